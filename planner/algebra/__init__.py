@@ -1,0 +1,1 @@
+"""Integers with divisibility, and the layout algebra built on them."""

@@ -1,0 +1,194 @@
+"""What each `arith` op does to partly known integers. None means that nothing is known."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+from planner.algebra.integers import Integer, either
+from planner.graph import Op, Type
+
+_MOST_TERMS = 32
+_RELATIONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
+_SIGNED_CASTS = ("index_cast", "extsi", "trunci", "bitcast")
+_UNSIGNED_CASTS = ("index_castui", "extui")
+
+
+def evaluate(op: Op, operands: Sequence[Integer]) -> Integer | None:
+    """Integers are read as signed. Like MLIR's own folds, ranges assume no overflow."""
+    name, result = op.name.removeprefix("arith."), op.result
+    found: Integer | None = None
+    if name == "constant":
+        value = op.attributes["value"]
+        found = Integer(int(value)) if isinstance(value, int) else None
+    elif len(operands) == 1 and name in _UNSIGNED_CASTS:
+        found = _unsigned(result.name, operands[0], op.operands[0].type)
+    elif len(operands) == 1 and name in _SIGNED_CASTS:
+        found = -operands[0] if op.operands[0].type.bits == 1 else operands[0]
+    elif len(operands) == 3 and name == "select":
+        condition = operands[0].constant
+        found = either(result.name, operands[1:]) if condition is None else operands[2 - condition]
+    elif len(operands) == 2 and name == "cmpi":
+        found = _compare(op.attributes["predicate"], *operands)
+    elif len(operands) == 2 and name in _BINARY:
+        found = _BINARY[name](result.name, *operands)
+    return None if found is None else fit(result.name, found, result.type)
+
+
+def fit(name: str, value: Integer, type_: Type) -> Integer:
+    """Wrap a value into its type, and keep its polynomial small."""
+    bits = type_.bits or 64
+    half = 0 if bits == 1 else 1 << (bits - 1)
+    if (constant := value.constant) is not None:
+        return Integer((constant + half) % (1 << bits) - half)
+    low, high = value.bounds()
+    modulus, residue = value.congruence()
+    if bits < 32 and not -half <= low <= high < (1 << bits) - half:
+        modulus = math.gcd(modulus, 1 << bits)
+        return Integer.unknown(name, modulus, residue, -half, (1 << bits) - half - 1)
+    if len(value.terms) > _MOST_TERMS or max(map(len, value.terms)) > 8 or modulus >> 64:
+        return Integer.unknown(name, math.gcd(modulus, 1 << 32), residue)
+    return value
+
+
+def _unsigned(name: str, value: Integer, type_: Type) -> Integer:
+    bits = type_.bits or 64
+    if value.bounds()[0] >= 0 or bits == 64:
+        return value
+    modulus, residue = value.congruence()
+    return Integer.unknown(name, math.gcd(modulus, 1 << bits), residue, 0, (1 << bits) - 1)
+
+
+def _compare(predicate: str, a: Integer, b: Integer) -> Integer | None:
+    low, high = (a - b).bounds()
+    if predicate in ("eq", "ne"):
+        if low == high == 0 or low > 0 or high < 0:
+            return Integer(int((low == 0) == (predicate == "eq")))
+        return None
+    if predicate.startswith("u") and min(a.bounds()[0], b.bounds()[0]) < 0:
+        return None
+    relation = _RELATIONS[predicate[1:]]
+    return Integer(int(relation(low, 0))) if relation(low, 0) == relation(high, 0) else None
+
+
+def _floor_divide(name: str, a: Integer, b: Integer) -> Integer | None:
+    if (exact := a.exact_quotient(b)) is not None:
+        return exact
+    divisor = b.constant
+    if divisor is None or divisor <= 0:
+        return None
+    whole = Integer({m: c // divisor for m, c in a.terms.items() if c % divisor == 0})
+    low, high = (
+        x if isinstance(x, float) else x // divisor for x in (a - whole * divisor).bounds()
+    )
+    if (a - a.terms.get((), 0)).is_multiple_of(divisor):
+        return whole + a.terms.get((), 0) // divisor - whole.terms.get((), 0)
+    return whole + Integer.unknown(name, low=low, high=high)
+
+
+def _divide(name: str, a: Integer, b: Integer) -> Integer | None:
+    """Truncating division, which floors only what is not negative."""
+    if a.bounds()[0] >= 0:
+        return _floor_divide(name, a, b)
+    if a.constant is not None and b.constant and b.constant > 0:
+        return Integer(-(-a.constant // b.constant))
+    return a.exact_quotient(b)
+
+
+def _divide_unsigned(name: str, a: Integer, b: Integer) -> Integer | None:
+    if a.bounds()[0] >= 0:
+        return _floor_divide(name, a, b)
+    # A negative dividend counts from 2^bits, which only a power of two divides.
+    divisor = b.constant
+    if a.constant is None and divisor and divisor > 0 and divisor & (divisor - 1) == 0:
+        return a.exact_quotient(divisor)
+    return None
+
+
+def _remainder(name: str, a: Integer, b: Integer, *, signed: bool) -> Integer | None:
+    divisor = b.constant
+    natural = a.bounds()[0] >= 0
+    if divisor is None or divisor <= 0:
+        shared = math.gcd(a.divisor(), b.divisor(), 1 << 16)
+        return Integer.unknown(name, shared, 0, 0 if natural else -math.inf)
+    if natural and a.bounds()[1] < divisor:
+        return a
+    modulus, residue = a.congruence()
+    modulus = math.gcd(modulus, divisor, 0 if natural or signed else 1 << 16)
+    low = 1 - divisor if signed and not natural else 0
+    return Integer.unknown(name, modulus, residue, low, divisor - 1)
+
+
+def _shift(scale: Callable[[str, Integer, Integer], Integer | None]) -> _Binary:
+    def shifted(name: str, a: Integer, b: Integer) -> Integer | None:
+        count = b.constant
+        return (
+            scale(name, a, Integer(1 << count))
+            if count in range(64) and count is not None
+            else None
+        )
+
+    return shifted
+
+
+def _extreme(*, larger: bool, signed: bool) -> _Binary:
+    def extreme(name: str, a: Integer, b: Integer) -> Integer:
+        (a_low, a_high), (b_low, b_high) = a.bounds(), b.bounds()
+        if not signed and min(a_low, b_low) < 0:
+            caps = [high for low, high in (a.bounds(), b.bounds()) if low >= 0]
+            if larger or not caps:
+                return either(name, (a, b))
+            return Integer.unknown(name, *either(name, (a, b)).congruence(), 0, caps[0])
+        low, high = (a - b).bounds()
+        if low >= 0 or high <= 0:
+            return a if (low >= 0) == larger else b
+        pick = max if larger else min
+        congruence = either(name, (a, b)).congruence()
+        return Integer.unknown(name, *congruence, pick(a_low, b_low), pick(a_high, b_high))
+
+    return extreme
+
+
+def _bitwise(function: Callable[[int, int], int]) -> _Binary:
+    def combined(name: str, a: Integer, b: Integer) -> Integer | None:
+        if a.constant is not None and b.constant is not None:
+            return Integer(function(a.constant, b.constant))
+        if function is operator.and_:
+            zeros = max(math.gcd(side.divisor(), 1 << 32) for side in (a, b))
+            caps = [high for low, high in (a.bounds(), b.bounds()) if low >= 0]
+            return Integer.unknown(name, zeros, 0, *((0, min(caps)) if caps else ()))
+        (m, r), (n, s) = a.congruence(), b.congruence()
+        return Integer.unknown(name, math.gcd(m, n, 1 << 32), function(r, s))
+
+    return combined
+
+
+def _ceil_divide(name: str, a: Integer, b: Integer) -> Integer | None:
+    exact = a.exact_quotient(b)
+    return _floor_divide(name, a + b - 1, b) if exact is None else exact
+
+
+_Binary = Callable[[str, Integer, Integer], Integer | None]
+_BINARY: dict[str, _Binary] = {
+    "addi": lambda _, a, b: a + b,
+    "subi": lambda _, a, b: a - b,
+    "muli": lambda _, a, b: a * b,
+    "divsi": _divide,
+    "divui": _divide_unsigned,
+    "floordivsi": _floor_divide,
+    "ceildivsi": _ceil_divide,
+    "ceildivui": lambda name, a, b: _ceil_divide(name, a, b) if a.bounds()[0] >= 0 else None,
+    "remsi": lambda name, a, b: _remainder(name, a, b, signed=True),
+    "remui": lambda name, a, b: _remainder(name, a, b, signed=False),
+    "shli": _shift(lambda _, a, b: a * b),
+    "shrsi": _shift(_floor_divide),
+    "shrui": _shift(_divide_unsigned),
+    "minsi": _extreme(larger=False, signed=True),
+    "maxsi": _extreme(larger=True, signed=True),
+    "minui": _extreme(larger=False, signed=False),
+    "maxui": _extreme(larger=True, signed=False),
+    "andi": _bitwise(operator.and_),
+    "ori": _bitwise(operator.or_),
+    "xori": _bitwise(operator.xor),
+}

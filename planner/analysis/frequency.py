@@ -1,0 +1,61 @@
+"""How often each block is expected to run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from planner.analysis.calls import callers_first
+from planner.analysis.scalars import Scalars
+from planner.errors import InputError, suggest
+from planner.graph import Block, Function, Kernel, Op
+
+UNKNOWN_TRIPS = 16
+
+
+class Frequencies:
+    """`weights` has every block; `guesses` says, by function, where a weight is not proved."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        functions: Sequence[Function],
+        scalars: Scalars,
+        trips: Mapping[str, float],
+    ) -> None:
+        self._scalars = scalars
+        self._trips = trips
+        self._loop_names: list[str] = []
+        self.weights: dict[Block, float] = {}
+        self.guesses: dict[Function, list[str]] = {function: [] for function in functions}
+        executions: dict[Op, float] = {}
+        for function, calls in callers_first(kernel, functions):
+            weight = sum(executions[call] for call in calls) if calls else 1
+            self.weights |= dict.fromkeys(function.body.blocks, weight)
+            for op in function.walk():
+                executions[op] = self.weights[function.block_of[op]]
+                if op.regions:
+                    factors = self._factors(op, self.guesses[function])
+                    for region, factor in zip(op.regions, factors, strict=False):
+                        self.weights |= dict.fromkeys(region.blocks, executions[op] * factor)
+        for name in trips:
+            if name not in self._loop_names:
+                message = f"--trips {name}: no loop has that counter"
+                raise InputError(message, hint=suggest(name, self._loop_names))
+
+    def _factors(self, op: Op, guesses: list[str]) -> list[float]:
+        arms = len(op.regions)
+        line = f"line {op.location.line}" if op.location else op.name
+        if op.name in ("scf.for", "scf.while"):
+            name = next((argument.name for argument in op.regions[0].entry.arguments), line)
+            self._loop_names.append(name)
+            known = self._scalars.trips(op) if op.name == "scf.for" else None
+            trips = self._trips.get(name, known)
+            if trips is None:
+                guesses.append(f"the loop over %{name} is guessed to run {UNKNOWN_TRIPS} times")
+            return [UNKNOWN_TRIPS if trips is None else trips] * arms
+        if op.name == "scf.if" and (taken := self._scalars[op.operands[0]].constant) is not None:
+            return [bool(taken), not taken]
+        if op.name in ("scf.if", "scf.index_switch"):
+            guesses.append(f"the arms of the branch on {line} are guessed to be equally likely")
+            return [0.5, 0.5] if op.name == "scf.if" else [1 / arms] * arms
+        return [1] * arms

@@ -1,0 +1,181 @@
+"""What is provable of each integer and address, through loops, branches and calls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from planner.algebra.integers import Integer, Symbol, either
+from planner.analysis import arithmetic
+from planner.analysis.assumptions import Promise
+from planner.analysis.calls import callers_first
+from planner.errors import InputError
+from planner.graph import Function, Kernel, Op, Region, Type, Value
+from planner.graph.joins import BRANCHES, Join, joins
+
+
+class Scalars:
+    """`facts[value]` is an Integer. A target subclasses this to follow its pointers too."""
+
+    def __init__(
+        self, kernel: Kernel, functions: Sequence[Function], promises: Mapping[str, Promise]
+    ) -> None:
+        self._promises = promises
+        self._facts: dict[Value, Integer] = {}
+        self._joins: dict[Value, Join] = {}
+        self.counters: dict[Op, Integer] = {}
+        """For each `scf.for`, the number of the current trip."""
+        for function, calls in callers_first(kernel, functions):
+            self._joins |= {value: join for join in joins(function) for value in join.values}
+            self._enter(function, calls)
+            self._region(function.body)
+
+    def __getitem__(self, value: Value) -> Integer:
+        if value not in self._facts:
+            self._record(value, None)
+        return self._facts[value]
+
+    def tracks(self, type_: Type) -> bool:
+        return type_.is_integer
+
+    def on_entry(self, argument: Value) -> Promise:
+        """What the calling convention says of an argument from outside."""
+        return Promise()
+
+    def of_op(self, op: Op) -> Integer | None:
+        """What is known of the single result of an op without regions."""
+        if op.name.startswith("arith.") and all(self.tracks(v.type) for v in op.operands):
+            return arithmetic.evaluate(op, [self[operand] for operand in op.operands])
+        if op.name == "builtin.unrealized_conversion_cast" and len(op.operands) == 1:
+            source = op.operands[0].type
+            if self.tracks(source) and (source.bits or 64) >= (op.result.type.bits or 64):
+                return arithmetic.fit(op.result.name, self[op.operands[0]], op.result.type)
+        return None
+
+    def trips(self, loop: Op) -> int | None:
+        low, high, step = (self[operand] for operand in loop.operands[:3])
+        length, stride = (high - low).constant, step.constant
+        if length is None or stride is None or stride <= 0:
+            return None
+        return max(0, -(-length // stride))
+
+    def _record(self, value: Value, fact: Integer | None) -> None:
+        promise = self._promises.get(value.name)
+        if fact is None and value.type.bits == 1:
+            fact = Integer.unknown(value.name, low=0, high=1)
+        if fact is None:
+            fact = (promise or Promise()).integer(value.name)
+        elif promise is not None:
+            modulus, residue = fact.congruence()
+            known = Promise(modulus or 1, residue if modulus else 0, *fact.bounds())
+            if (both := known.meet(promise)) is None:
+                message = f"--assume contradicts what the kernel computes for %{value.name}"
+                raise InputError(message, value.location)
+            fact = both.integer(value.name)
+        self._facts[value] = fact
+
+    def _enter(self, function: Function, calls: Sequence[Op] | None) -> None:
+        """`calls` is None for a recursive function, of whose arguments nothing is known."""
+        for position, argument in enumerate(function.arguments):
+            if calls is None or not self.tracks(argument.type):
+                continue
+            passed = [self[call.operands[position]] for call in calls]
+            if function.public or not calls:
+                promise = self._promises.get(argument.name)
+                entry = self.on_entry(argument)
+                if promise is not None:  # A promise overrides a convention that it contradicts.
+                    entry = entry.meet(promise) or promise
+                passed.append(entry.integer(argument.name))
+            self._record(argument, either(argument.name, passed))
+
+    def _region(self, region: Region) -> None:
+        merged = [a for block in region.blocks[1:] for a in block.arguments if self.tracks(a.type)]
+        self._fixed_point(merged, [region])
+
+    def _blocks(self, regions: Sequence[Region], merged: Sequence[Value]) -> None:
+        for region in regions:
+            for block in region.blocks:
+                for argument in block.arguments:
+                    if argument in merged and argument not in self._facts:
+                        self._start(argument)
+                for op in block.ops:
+                    self._op(op)
+
+    def _start(self, value: Value) -> None:
+        """Guess from the edges seen so far, with no range: `_fixed_point` then widens it."""
+        seen = [self._facts[e.value] for e in self._joins[value].edges if e.value in self._facts]
+        congruence = either(value.name, seen).congruence() if seen else (1, 0)
+        self._facts[value] = Integer.unknown(value.name, *congruence)
+
+    def _fixed_point(self, merged: Sequence[Value], regions: Sequence[Region]) -> None:
+        """Weaken each merged value's congruence until every edge keeps it."""
+        changed = True
+        while changed:
+            self._blocks(regions, merged)
+            changed = False
+            for value in merged:
+                modulus, residue = self[value].congruence()
+                edges = self._joins[value].edges
+                wider = math.gcd(modulus, *((self[e.value] - residue).divisor() for e in edges))
+                if wider != modulus:
+                    self._facts[value] = Integer.unknown(value.name, wider, residue)
+                    changed = True
+
+    def _op(self, op: Op) -> None:
+        if op.name == "scf.for":
+            self._for(op)
+        elif op.name == "scf.while":
+            arguments = [a for region in op.regions for a in region.entry.arguments]
+            self._fixed_point([a for a in arguments if self.tracks(a.type)], op.regions)
+        elif op.regions:
+            if op.name == "pto.strict_vecscope":
+                for inner, outer in zip(op.regions[0].entry.arguments, op.operands, strict=True):
+                    self._facts[inner] = self[outer]
+            for region in op.regions:
+                self._region(region)
+        elif len(op.results) == 1 and self.tracks(op.result.type):
+            self._record(op.result, self.of_op(op))
+            return
+        for result in op.results:
+            if self.tracks(result.type):
+                self._record(result, self._merged_result(op, result))
+
+    def _merged_result(self, op: Op, result: Value) -> Integer | None:
+        if result not in self._joins:
+            return None
+        passed = [self[edge.value] for edge in self._joins[result].edges]
+        if op.name == "scf.if" and (condition := self[op.operands[0]].constant) is not None:
+            return passed[0 if condition else 1]
+        merged = either(result.name, passed)
+        # After a loop, its symbols no longer stand for one trip.
+        return merged if op.name in BRANCHES else Integer.unknown(result.name, *merged.congruence())
+
+    def _for(self, loop: Op) -> None:
+        counter, *carried = loop.regions[0].entry.arguments
+        low, high, step = (self[operand] for operand in loop.operands[:3])
+        last, stride = (high - low).bounds()[1], step.constant
+        if isinstance(last, int) and stride and stride > 0:
+            last = max(0, (last - 1) // stride)
+        else:
+            last = math.inf
+        self.counters[loop] = trip = Integer.unknown(counter.name, low=0, high=last)
+        self._record(counter, low + step * trip)
+        carried = [value for value in carried if self.tracks(value.type)]
+        strides = self._strides(loop, carried, trip)
+        for value in carried:
+            initial = self[self._joins[value].edges[0].value]
+            if value in strides:
+                self._facts[value] = initial + strides[value] * trip
+            else:
+                self._facts[value] = Integer.unknown(value.name, *initial.congruence())
+        self._fixed_point([value for value in carried if value not in strides], loop.regions)
+
+    def _strides(self, loop: Op, carried: Sequence[Value], trip: Integer) -> dict[Value, Integer]:
+        """The carried values that grow by the same amount on every trip."""
+        if not carried:
+            return {}
+        inside = min((s.serial for s in trip.symbols), default=Symbol("").serial)
+        self._facts |= {value: Integer.unknown(value.name) for value in carried}
+        self._blocks(loop.regions, ())
+        growth = {v: self[self._joins[v].edges[-1].value] - self[v] for v in carried}
+        return {v: g for v, g in growth.items() if all(s.serial < inside for s in g.symbols)}

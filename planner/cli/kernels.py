@@ -1,0 +1,87 @@
+"""`plan`, `emit`, `verify` and `run`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from planner.cli.options import AsJson, File, Output, Planning, with_planning
+from planner.cli.output import show, warn, write, write_json
+
+
+@with_planning
+def plan(file: File, planning: Planning, as_json: AsJson = False) -> None:
+    """Choose every layout and lowering, and print the plan."""
+    result = planning.plan(file)
+    if as_json:
+        write_json(result.to_json())
+    else:
+        from planner.report.terminal import plan_tables
+
+        show(plan_tables(result))
+
+
+@with_planning
+def emit(file: File, planning: Planning, output: Output = None) -> None:
+    """Write the planned kernel as VPTO, KTIR or memref MLIR."""
+    write(planning.plan(file).emit(), output)
+
+
+@with_planning
+def verify(
+    file: File,
+    planning: Planning,
+    emitted: Annotated[
+        str | None, Option(metavar="OTHER", help="Check this file, from any compiler.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the random data.")] = 0,
+    inputs: Annotated[str | None, Option(metavar="IN.npz", help="Use these arguments.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a kernel and its emitted form on the same data, and compare."""
+    from planner.formats.arrays import read_arrays
+    from planner.pipeline import checking
+
+    arrays = None if inputs is None else read_arrays(inputs, planning.limits())
+    if emitted is None:
+        result = checking.verify(planning.plan(file), seed=seed, inputs=arrays)
+    else:
+        kernel = planning.load(file)
+        result = checking.verify(
+            kernel,
+            emitted=planning.load(emitted, kernel.target),
+            seed=seed,
+            inputs=arrays,
+            function=planning.function,
+            assume=planning.assume or (),
+            assume_aligned=planning.assume_aligned,
+            stagger=planning.permutation(),
+        )
+    warn(result.warnings)
+    if as_json:
+        write_json({"format": 1, "runs": dict(result.runs), "measurements": result.measurements})
+    else:
+        lines = [f"@{name}: verified in {runs} runs" for name, runs in result.runs.items()]
+        write("".join(f"{line}\n" for line in (*lines, *result.measurements)))
+
+
+@with_planning
+def run(
+    file: File,
+    planning: Planning,
+    inputs: Annotated[str, Option(metavar="IN.npz", help="The arguments: arg0, arg1, ...")],
+    outputs: Annotated[str, Option(metavar="OUT.npz", help="The buffers after the run.")],
+) -> None:
+    """Execute a kernel, logical or emitted, in the simulator."""
+    from planner.formats.arrays import read_arrays, write_arrays
+    from planner.pipeline import checking
+
+    outcome = checking.run(
+        planning.load(file),
+        read_arrays(inputs, planning.limits()),
+        function=planning.function,
+        stagger=planning.permutation(),
+    )
+    warn(outcome.warnings)
+    write_arrays(outputs, outcome.outputs)

@@ -1,0 +1,161 @@
+"""The options that every planning command takes, declared once."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+
+from typer import Argument, Option
+
+from planner.errors import InputError, suggest
+from planner.limits import Limits
+
+if TYPE_CHECKING:
+    from planner.graph import Kernel
+    from planner.pipeline.plan import Plan
+
+File = Annotated[str, Argument(metavar="FILE", help="A kernel; - reads standard input.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Output = Annotated[str | None, Option("-o", "--output", metavar="OUT", help="Write to this file.")]
+Words = list[str] | None
+
+
+@dataclass(frozen=True)
+class Planning:
+    target: Annotated[
+        str | None, Option(metavar="NAME", help="ascend, spyre, memref or custom.")
+    ] = None
+    function: Annotated[str | None, Option(metavar="NAME", help="One function only.")] = None
+    costs: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="A shipped cost table, or a TOML file.")
+    ] = None
+    set: Annotated[Words, Option(metavar="KEY=VALUE", help="Override a cost entry.")] = None
+    pin: Annotated[Words, Option(metavar="VALUE=LAYOUT", help="Require a layout.")] = None
+    prefer: Annotated[
+        Words, Option(metavar="VALUE=LAYOUT", help="Use a layout if any legal plan has it.")
+    ] = None
+    forbid: Annotated[Words, Option(metavar="INSTRUCTION", help="Never emit this.")] = None
+    assume: Annotated[Words, Option(metavar="PROMISE", help='E.g. "%off % 16 == 0".')] = None
+    trips: Annotated[Words, Option(metavar="LOOP=N", help="Expect a loop to run N times.")] = None
+    assume_aligned: Annotated[
+        bool, Option("--assume-aligned", help="Promise that unknown addresses are aligned.")
+    ] = False
+    precision: Annotated[str, Option(metavar="MODE", help="strict, keep or relaxed.")] = "keep"
+    stagger: Annotated[
+        str | None, Option(metavar="FILE", help="Spyre's lane permutation, as a JSON list.")
+    ] = None
+    parallel_scatter: Annotated[
+        bool, Option("--parallel-scatter", help="Allow linalg.generic scatters (LLVM 20+).")
+    ] = False
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Then return the best plan so far.")
+    ] = None
+    limit: Annotated[Words, Option(metavar="NAME=N", help="Change a limit on input size.")] = None
+
+    def limits(self) -> Limits:
+        limits = numbers("--limit", self.limit)
+        known = [field.name for field in fields(Limits)]
+        for name, amount in limits.items():
+            if name not in known:
+                raise InputError(f"there is no limit {name}", hint=suggest(name, known))
+            if not 0 < amount < 1e18:
+                raise InputError(f"--limit {name} must be a positive number")
+        return Limits(**{name: int(amount) for name, amount in limits.items()})
+
+    def load(self, file: str, target: str | None = None) -> Kernel:
+        from planner.pipeline.loading import load, loads
+
+        limits, target = self.limits(), target or self.target
+        if file == "-":
+            content = sys.stdin.buffer.read(limits.file_bytes + 1)
+            return loads(content, name="<stdin>", target=target, limits=limits)
+        return load(file, target=target, limits=limits)
+
+    def permutation(self) -> list[int] | None:
+        if self.stagger is None:
+            return None
+        import json
+
+        from planner.text import read_source
+
+        source = read_source(self.stagger, self.limits())
+        try:
+            lanes = json.loads(source.text)
+        except (ValueError, RecursionError):
+            lanes = None
+        if not isinstance(lanes, list) or not all(isinstance(lane, int) for lane in lanes):
+            raise InputError("expected a JSON list of lane numbers", source.at(0))
+        return lanes
+
+    def keywords(self) -> dict[str, Any]:
+        """These options as the keywords of `planner.plan`."""
+        return {
+            "function": self.function,
+            "costs": self.costs,
+            "set": numbers("--set", self.set),
+            "pin": pairs("--pin", self.pin),
+            "prefer": pairs("--prefer", self.prefer),
+            "forbid": self.forbid or (),
+            "assume": self.assume or (),
+            "trips": numbers("--trips", self.trips),
+            "assume_aligned": self.assume_aligned,
+            "precision": self.precision,
+            "stagger": self.permutation(),
+            "parallel_scatter": self.parallel_scatter,
+            "time_limit": self.time_limit,
+        }
+
+    def plan(self, file: str) -> Plan:
+        from planner.cli.output import warn
+        from planner.pipeline.planning import plan
+
+        result = plan(self.load(file), **self.keywords())
+        warn(result.warnings)
+        return result
+
+
+def pairs(flag: str, words: Words) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for word in words or ():
+        key, equals, value = (part.strip() for part in word.partition("="))
+        if not (key and equals and value):
+            raise InputError(f"{flag} takes NAME=VALUE, not {word}")
+        if found.setdefault(key, value) != value:
+            raise InputError(f"{flag} gives {key} two different values")
+    return found
+
+
+def numbers(flag: str, words: Words) -> dict[str, float]:
+    found = {}
+    for key, value in pairs(flag, words).items():
+        try:
+            found[key] = float(value)
+        except ValueError:
+            raise InputError(f"{flag} {key}: {value} is not a number") from None
+    return found
+
+
+def with_planning(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `Planning` in place of a command's `planning` parameter."""
+    shared = get_type_hints(Planning, include_extras=True)
+    hints = get_type_hints(command, include_extras=True) | shared
+    del hints["planning"]
+
+    @functools.wraps(command)
+    def expanded(**arguments: Any) -> None:
+        planning = Planning(**{name: arguments.pop(name) for name in shared})
+        command(planning=planning, **arguments)
+
+    declared = {**inspect.signature(command).parameters, **inspect.signature(Planning).parameters}
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
+        for name, parameter in declared.items()
+        if name != "planning"
+    ]
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = hints
+    return expanded

@@ -1,0 +1,29 @@
+"""Readers: each kind of file becomes a Kernel."""
+
+from __future__ import annotations
+
+import re
+
+from planner.errors import InputError, Source
+from planner.graph import Kernel
+from planner.limits import Limits
+
+_OPSPEC = re.compile(r"^[^/\n]*\b(OpSpec|LoopSpec)\(", re.MULTILINE)
+
+
+def read(source: Source, target: str | None, limits: Limits) -> Kernel:
+    """Read a kernel, telling its format and, unless given, its target from the content."""
+    text = source.text.lstrip()
+    if not text:
+        raise InputError("the file is empty", source.at(0))
+    if text.startswith(("{", "[")) and not text.startswith("{-#"):
+        from planner.formats.graphs import read_graph
+
+        return read_graph(source, target, limits)
+    if _OPSPEC.search(text):
+        from planner.formats.opspec import read_opspec
+
+        return read_opspec(source, limits)
+    from planner.formats.mlir import read_mlir
+
+    return read_mlir(source, target, limits)

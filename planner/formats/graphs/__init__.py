@@ -1,0 +1,38 @@
+"""Kernels as JSON graphs. Each target has a module with a pydantic `Graph` and a `build`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from planner.errors import InputError, Source, suggest
+from planner.formats.graphs.document import Document
+from planner.graph import Kernel
+from planner.limits import Limits
+
+GRAPH_TARGETS = ("ascend", "spyre", "custom")
+
+
+def _module(target: str) -> ModuleType:
+    return import_module(f"planner.formats.graphs.{target}")
+
+
+def graph_schema(target: str) -> dict[str, Any]:
+    schema: dict[str, Any] = _module(target).Graph.model_json_schema()
+    return schema
+
+
+def read_graph(source: Source, target: str | None, limits: Limits) -> Kernel:
+    document = Document(source, limits)
+    written = document.data.get("target")
+    target = target or (written.lower() if isinstance(written, str) else None)
+    if target not in GRAPH_TARGETS:
+        message = (
+            f"a graph cannot have the target {target}" if target else "the graph has no target"
+        )
+        raise InputError(message, document.at("target"), suggest(target or "", GRAPH_TARGETS))
+    document.data["target"] = target
+    module = _module(target)
+    kernel: Kernel = module.build(document.validate(module.Graph), document)
+    return kernel

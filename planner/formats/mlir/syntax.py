@@ -1,0 +1,176 @@
+"""What the custom forms of known ops leave unsaid, so that both forms read alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from planner.errors import InputError
+from planner.formats.mlir.attributes import Symbol
+from planner.formats.mlir.header import FUNCTIONS, Header
+from planner.formats.mlir.literals import scalar_value
+from planner.graph import Op, Type, Value
+
+ISOLATED = (*FUNCTIONS, "builtin.module", "pto.strict_vecscope")
+_I1, _I32, _I64, _INDEX = Type("i1"), Type("i32"), Type("i64"), Type("index")
+_UNKNOWN = Type("none")
+_PREDICATES = {
+    "arith.cmpi": ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"],
+    "arith.cmpf": [
+        *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+        *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+    ],
+}
+# The least and most regions, and the least operands, of the ops whose structure others rely on.
+_STRUCTURES = {
+    "scf.for": (1, 1, 3),
+    "scf.if": (1, 2, 1),
+    "scf.while": (2, 2, 0),
+    "scf.index_switch": (1, None, 1),
+    "scf.execute_region": (1, 1, 0),
+    "scf.condition": (0, 0, 1),
+    "cf.cond_br": (0, 0, 1),
+    "pto.vecscope": (1, 1, 0),
+    "pto.strict_vecscope": (1, 1, 0),
+}
+
+
+def _with_element(type_: Type, element: Type) -> Type:
+    return replace(type_, element=element) if type_.shape or type_.name == "tensor" else element
+
+
+def _pointee(pointers: Type) -> Type:
+    if pointers.name == "tensor" and pointers.element and pointers.element.element:
+        return replace(pointers, element=pointers.element.element)
+    return pointers.element or _UNKNOWN
+
+
+def _outputs(header: Header) -> list[Type]:
+    outs = next((items for keyword, items in header.clauses if keyword == "outs"), ())
+    return [value.type for value in outs if isinstance(value, Value)]
+
+
+# Ops whose custom form has no `->`, and whose result is not simply the last type written.
+_RESULTS: dict[str, Callable[[Header], list[Type]]] = {
+    "arith.constant": lambda h: h.types or [_I1],
+    "arith.cmpi": lambda h: [_with_element(h.types[0], _I1)],
+    "arith.cmpf": lambda h: [_with_element(h.types[0], _I1)],
+    "linalg.reduce": _outputs,
+    "linalg.transpose": _outputs,
+    "linalg.broadcast": _outputs,
+    "linalg.map": _outputs,
+    "tensor.extract": lambda h: [h.types[0].element or _UNKNOWN],
+    "tensor.insert": lambda h: h.types[-1:],
+    "tensor.dim": lambda h: [_INDEX],
+    "memref.load": lambda h: [h.types[0].element or _UNKNOWN],
+    "memref.dim": lambda h: [_INDEX],
+    "affine.apply": lambda h: [_INDEX],
+    "affine.min": lambda h: [_INDEX],
+    "affine.max": lambda h: [_INDEX],
+    "tt.addptr": lambda h: h.types[:1],
+    "tt.advance": lambda h: [h.operands[0].type],
+    "tt.load": lambda h: [_pointee(h.operands[0].type)],
+    "tt.get_program_id": lambda h: [_I32],
+    "tt.get_num_programs": lambda h: [_I32],
+    "spyreop.addi32toi32": lambda h: [_I32],
+    "spyreop.muli32toi32": lambda h: [_I32],
+    "spyreop.addi64toi64": lambda h: [_I64],
+    "spyreop.idx32toaddr": lambda h: h.arrow_types or [_I32],
+    "pto.addptr": lambda h: [h.operands[0].type],
+    **dict.fromkeys(
+        ("pto.get_block_idx", "pto.get_block_num", "pto.get_subblock_idx", "pto.get_subblock_num"),
+        lambda h: [_I64],
+    ),
+}
+
+
+def result_types(header: Header, count: int) -> list[Type]:
+    """A result whose type the text does not give has type `none`."""
+    if not header.generic and count and header.name in _RESULTS:
+        try:
+            types = _RESULTS[header.name](header)
+        except IndexError:
+            raise InputError(f"{header.name} lacks an operand or a type", header.location) from None
+        if header.name == "tt.load" and header.arrow_types:
+            types = header.arrow_types
+    elif header.arrow_types is not None:
+        types = header.arrow_types
+    elif len(header.types) >= count:
+        types = header.types[len(header.types) - count :]
+    else:
+        types = (header.types[-1:] or [_UNKNOWN]) * count
+    if len(types) != count and (count or header.name.startswith("pto.vmi.")):
+        message = f"{header.name} names {count} results but gives {len(types)} result types"
+        raise InputError(message, header.location)
+    _check_operand_types(header)
+    return types if count else []
+
+
+def _check_operand_types(header: Header) -> None:
+    """A type written for an operand must be the one that the operand was defined with."""
+    written = header.types
+    if header.name.startswith("pto.vmi.") and (header.arrow_types or "store" in header.name):
+        operands = [v for v in header.operands if v.type.name.startswith("!pto.vmi.")]
+        written = [type_ for type_ in written if type_.name.startswith("!pto.vmi.")]
+    elif header.generic or header.name.endswith((".yield", ".return")):
+        operands = header.operands
+    elif header.name.startswith(("arith.", "math.")) and len(written) == 1:
+        operands = header.operands[header.name == "arith.select" :]
+        written = written * len(operands)
+    else:
+        return
+    if len(written) != len(operands):
+        message = f"{header.name} has {len(operands)} such operands but {len(written)} types"
+        raise InputError(message, header.location)
+    for operand, type_ in zip(operands, written, strict=True):
+        if operand.type not in (type_, _UNKNOWN) and "" not in (type_.name, operand.type.name):
+            message = f"%{operand.name} is {operand.type}, but is used as {type_}"
+            raise InputError(message, header.location)
+
+
+def canonicalize(header: Header, results: list[Type]) -> None:
+    """Move what a custom form writes as bare words into the generic form's attributes."""
+    name, attributes, words = header.name, header.attributes, header.words
+    if name == "arith.constant":
+        if len(results) != 1 or not (words or "value" in attributes):
+            raise InputError("arith.constant needs one result and a value", header.location)
+        attributes["value"] = scalar_value(words[0] if words else attributes["value"], results[0])
+    elif name in _PREDICATES:
+        known = _PREDICATES[name]
+        predicate = words[0] if words else attributes.get("predicate")
+        if isinstance(predicate, int) and 0 <= predicate < len(known):
+            predicate = known[predicate]
+        if predicate not in known:
+            raise InputError(f"{name} has no predicate {predicate}", header.location)
+        attributes["predicate"] = str(predicate)
+    elif name in ("func.call", "tt.call"):
+        callees = [word for word in (*words, attributes.get("callee")) if isinstance(word, Symbol)]
+        if not callees:
+            raise InputError("a call needs a `@callee`", header.location)
+        attributes["callee"] = str(callees[0])
+    elif name == "scf.index_switch" and not header.generic:
+        attributes["cases"] = tuple(word for word in words if isinstance(word, int))
+
+
+def entry_arguments(header: Header) -> list[Value]:
+    """The arguments of the first region, where the op declares them outside it."""
+    return header.bound or header.arguments
+
+
+def check_structure(op: Op) -> None:
+    if op.name not in _STRUCTURES:
+        return
+    least, most, operands = _STRUCTURES[op.name]
+    regions = len(op.regions)
+    sound = least <= regions and (most is None or regions <= most) and len(op.operands) >= operands
+    if sound and op.name == "scf.for":
+        sound = len(op.regions[0].entry.arguments) == len(op.operands) - 2
+    elif sound and op.name == "scf.index_switch":
+        cases = op.attributes.get("cases")
+        sound = isinstance(cases, tuple) and len(cases) == regions - 1
+    elif sound and op.name == "cf.cond_br":
+        sound = len(op.successors) == 2
+    elif sound and op.name == "pto.strict_vecscope":
+        sound = len(op.regions[0].entry.arguments) == len(op.operands)
+    if not sound:
+        raise InputError(f"{op.name} has the wrong operands or regions", op.location)

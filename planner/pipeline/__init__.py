@@ -1,0 +1,1 @@
+"""The path of a kernel: load, propose, solve, emit, verify."""

@@ -1,0 +1,38 @@
+"""Loads kernels from files and from text."""
+
+from __future__ import annotations
+
+import os
+
+from planner.errors import InputError, suggest
+from planner.formats import read
+from planner.graph import Kernel
+from planner.limits import Limits
+from planner.targets import TARGETS
+from planner.text import read_source, to_source
+
+
+def load(
+    path: str | os.PathLike[str], *, target: str | None = None, limits: Limits | None = None
+) -> Kernel:
+    """Read a kernel. Its format, and its target unless given, are found from the content."""
+    limits = limits or Limits()
+    return read(read_source(path, limits), _checked(target), limits)
+
+
+def loads(
+    text: str | bytes,
+    *,
+    name: str = "<string>",
+    target: str | None = None,
+    limits: Limits | None = None,
+) -> Kernel:
+    """As `load`, from text; `name` is what messages call it."""
+    limits = limits or Limits()
+    return read(to_source(name, text, limits), _checked(target), limits)
+
+
+def _checked(target: str | None) -> str | None:
+    if target is not None and target not in TARGETS:
+        raise InputError(f"there is no target {target}", hint=suggest(target, TARGETS))
+    return target

@@ -1,0 +1,148 @@
+"""Describes a solution in the source's own names."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from planner.errors import Notice
+from planner.graph import Function, Op, Value
+from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
+from planner.solver import Candidate, Form, Prices, Solution
+from planner.targets import target_named
+
+
+def summarize(
+    basis: Basis, solution: Solution, seconds: float, warnings: Sequence[Notice] = ()
+) -> Plan:
+    proposal = basis.proposal
+    prices = Prices(basis.table, proposal.problem.weights)
+    review = target_named(basis.kernel.target).review(basis.kernel, proposal, solution.chosen)
+    home = {block: function for function in proposal.functions for block in function.owner}
+    chosen: dict[Function, list[Candidate]] = defaultdict(list)
+    gaps: dict[Function, float] = defaultdict(float)
+    for piece in solution.pieces:
+        shares: dict[Function, list[Candidate]] = defaultdict(list)
+        for candidate in piece.chosen:
+            shares[home[candidate.block]].append(candidate)
+        for function, share in shares.items():
+            chosen[function] += share
+            if piece.bound < piece.cost:
+                gaps[function] += (1 - piece.bound / piece.cost) * prices.cost(share)
+    functions = tuple(
+        _Summary(function, chosen[function], prices).plan(
+            gaps[function],
+            seconds,
+            proposal.guesses.get(function, ()),
+            review.facts.get(function, {}),
+        )
+        for function in proposal.functions
+    )
+    notices = (*basis.kernel.warnings, *proposal.warnings, *warnings, *review.warnings)
+    return Plan(functions, tuple(dict.fromkeys(notices)), basis, solution)
+
+
+def step_name(op: Op) -> str:
+    """An op's result; for one without, its own name or the first value that it reads."""
+    if op.results:
+        return op.result.name
+    return str(op.attributes.get("name") or next((v.name for v in op.operands), op.name))
+
+
+class _Summary:
+    def __init__(self, function: Function, chosen: Sequence[Candidate], prices: Prices) -> None:
+        self._function = function
+        self._chosen = chosen
+        self._prices = prices
+        self._position = {op: index for index, op in enumerate(function.walk())}
+        self._readers: dict[Form, list[Candidate]] = defaultdict(list)
+        for candidate in chosen:
+            for form in (*candidate.needs, *candidate.carried):
+                self._readers[form].append(candidate)
+
+    def plan(
+        self, gap: float, seconds: float, guesses: Sequence[str], facts: Mapping[str, Any]
+    ) -> FunctionPlan:
+        prices, cost = self._prices, self._prices.cost(self._chosen)
+        loads = dict.fromkeys(prices.table.units, 0.0)
+        for block, times in prices.loads(self._chosen).items():
+            for unit, time in zip(loads, times, strict=True):
+                loads[unit] += prices.weights[block] * time
+        notes = (note for candidate in self._chosen for note in candidate.notes)
+        return FunctionPlan(
+            name=self._function.name,
+            status="feasible" if gap else "optimal",
+            cost=cost,
+            bound=max(0.0, cost - gap),
+            seconds=seconds,
+            values=self._values(),
+            steps=self._steps(),
+            conversions=self._conversions(),
+            loads=loads,
+            notes=tuple(dict.fromkeys((*guesses, *notes))),
+            facts=facts,
+        )
+
+    def _values(self) -> tuple[PlannedValue, ...]:
+        layouts: dict[Value, str] = {}
+        for candidate in self._chosen:
+            for value, label in candidate.layouts:
+                layouts.setdefault(value, label)
+        ordered = [value for value in self._function.values if value in layouts]
+        return tuple(PlannedValue(v.name, _dtype(v), v.type.shape, layouts[v]) for v in ordered)
+
+    def _steps(self) -> tuple[Step, ...]:
+        """Shared helpers, such as a constant mask, belong to no op and come first."""
+        steps = []
+        for candidate in self._chosen:
+            op, instructions = candidate.op, tuple(map(str, candidate.instructions))
+            if op is None and (candidate.conversions or not instructions):
+                continue
+            step = Step(
+                value=step_name(op) if op else "",
+                op=op.name if op else "shared",
+                lowering=candidate.lowering,
+                instructions=instructions,
+                cost=self._prices.alone(candidate),
+                line=op.location.line if op and op.location else None,
+                origin=op.attributes.get("origin") if op else None,
+            )
+            steps.append((self._position.get(op, -1) if op else -1, step))
+        return tuple(step for _, step in sorted(steps, key=lambda pair: pair[0]))
+
+    def _conversions(self) -> tuple[PlannedConversion, ...]:
+        """One that an op absorbs costs nothing of its own."""
+        conversions = []
+        for candidate in self._chosen:
+            own = candidate.op is None
+            for index, (value, source, destination, before) in enumerate(candidate.conversions):
+                reader = candidate.op or self._first_reader(candidate)
+                origin = reader or self._function.producer.get(value)
+                paid = own and index == 0
+                conversion = PlannedConversion(
+                    value.name,
+                    source,
+                    destination,
+                    before or (step_name(reader) if reader else "return"),
+                    self._prices.alone(candidate) if paid else 0.0,
+                    tuple(map(str, candidate.instructions)) if paid else (),
+                    origin.attributes.get("origin") if origin else None,
+                )
+                place = self._position.get(reader, 0) if reader else len(self._position)
+                conversions.append((place, conversion))
+        return tuple(c for _, c in sorted(conversions, key=lambda pair: pair[0]))
+
+    def _first_reader(self, candidate: Candidate) -> Op | None:
+        reached, ops = [candidate], []
+        for giver in reached:
+            for reader in (r for form in giver.gives for r in self._readers[form]):
+                if reader.op is not None:
+                    ops.append(reader.op)
+                elif reader not in reached:
+                    reached.append(reader)
+        return min(ops, key=lambda op: self._position.get(op, 0), default=None)
+
+
+def _dtype(value: Value) -> str | None:
+    return None if value.type.name == "opaque" else str(value.type.element or value.type)

@@ -1,0 +1,1 @@
+"""Plans and studies as people read them."""

@@ -1,0 +1,87 @@
+"""The one problem that every target poses.
+
+A *form* is a value in a layout, at a place. A *candidate* needs some forms, gives others, and
+carries the instructions that do it. Here `x` comes in rows, and its reader can work either way:
+
+    load      needs ()          gives x:rows     choice "x"
+    convert   needs x:rows      gives x:tiles
+    by-rows   needs x:rows      gives y:rows     choice "y"
+    by-tiles  needs x:tiles     gives y:rows     choice "y"
+    store     needs y:rows                       choice "store", required
+
+A plan takes one candidate of each required choice, at most one of any other, and a giver for
+every form that it needs. A form is paid for once however many use it, so shared conversions,
+second copies, fused patterns and hoisting are all just more candidates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from planner.costs import Instruction
+from planner.graph import Block, Op, Value
+
+Form = Hashable
+
+
+class Conversion(NamedTuple):
+    """A change of layout, as the plan reports it. `before` names the first step to use it."""
+
+    value: Value
+    source: str
+    destination: str
+    before: str | None = None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Candidate:
+    """One way to do one thing. Candidates must not support each other in a circle.
+
+    `carried` are needs over a loop's back edge, which may close one. Candidates of one `choice`
+    exclude each other: give every op one, unless second copies of it are welcome, because it makes
+    the solver's bound much tighter. `holds` takes up room in the problem's `limits`.
+
+    The solver ignores the rest. A candidate with an `op` is a step of the plan. `layouts` are the
+    values whose layout it decides, `notes` what the user should be told if it is chosen, and
+    `detail` whatever its target needs to emit it (picklable).
+    """
+
+    lowering: str
+    block: Block
+    needs: tuple[Form, ...] = ()
+    gives: tuple[Form, ...] = ()
+    instructions: tuple[Instruction, ...] = ()
+    choice: Hashable | None = None
+    carried: tuple[Form, ...] = ()
+    holds: tuple[tuple[Hashable, int], ...] = ()
+    op: Op | None = None
+    layouts: tuple[tuple[Value, str], ...] = ()
+    conversions: tuple[Conversion, ...] = ()
+    notes: tuple[str, ...] = ()
+    detail: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`weights` says how often each block runs."""
+
+    candidates: Sequence[Candidate]
+    required: Sequence[Hashable]
+    weights: Mapping[Block, float]
+    limits: Mapping[Hashable, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    """Terms for one solve.
+
+    A plan has no `banned` candidate, at least one of each `demanded` set, and not all of any
+    `excluded` set. `surcharges` add to the cost outside any unit.
+    """
+
+    banned: frozenset[Candidate] = frozenset()
+    demanded: tuple[tuple[Candidate, ...], ...] = ()
+    excluded: tuple[tuple[Candidate, ...], ...] = ()
+    surcharges: Mapping[Candidate, float] = field(default_factory=dict)

@@ -1,0 +1,57 @@
+"""Files as text: reading them as people save them, and writing them whole or not at all."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import tempfile
+from pathlib import Path
+
+from planner.errors import InputError, Source
+from planner.limits import Limits
+
+
+def read_source(path: str | os.PathLike[str], limits: Limits) -> Source:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(limits.file_bytes + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return to_source(str(path), data, limits)
+
+
+def to_source(name: str, content: str | bytes, limits: Limits) -> Source:
+    """Bytes are UTF-8, or UTF-16 with its byte-order mark. Line ends become `\\n`."""
+    limits.check("file_bytes", len(content), Source(name, "").at(0))
+    if isinstance(content, bytes):
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        encoding = "utf-16" if wide else "utf-8"
+        try:
+            content = content.decode(encoding)
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start].decode(encoding, "replace")
+            location = Source(name, before).at(len(before))
+            raise InputError(f"not {encoding.upper()} text", location, "save it as UTF-8") from None
+    source = Source(name, content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    if "\0" in source.text:
+        location = Source(name, "").at(0)
+        raise InputError("not text: it holds NUL bytes", location, "save it as UTF-8")
+    return source
+
+
+def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """A failure leaves an existing file as it was."""
+    data = content.encode() if isinstance(content, str) else content
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            Path(path).write_bytes(data)  # A device or a pipe cannot be replaced.
+            return
+        target = Path(path).resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".planner-") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(data)
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
