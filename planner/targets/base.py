@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ class Options:
     """The options that change which candidates exist, or how often they run. None is a price.
 
     `wanted` are the (value name, layout) pairs that pins and preferences mention: a target offers
-    them wherever they are legal.
+    them wherever they are legal. `freed` are keys of `Proposal.written` whose layout is to be the
+    planner's choice after all: studies ask what that would save, and never emit the result.
     """
 
     function: str | None = None
@@ -31,6 +32,7 @@ class Options:
     precision: str = "keep"
     stagger: tuple[int, ...] | None = None
     parallel_scatter: bool = False
+    freed: frozenset[Value] = frozenset()
 
 
 class Rejection(NamedTuple):
@@ -46,8 +48,9 @@ class Rejection(NamedTuple):
 class Proposal:
     """Every legal way to compute some functions, whatever the cost table. It can be pickled.
 
-    `written` are the layouts that the source fixes, `guesses` the weights that are not proved,
-    and `detail` whatever else the target needs to emit.
+    `written` are the layouts that the source fixes, at its boundary too; the candidates already
+    keep them. `guesses` are the weights that are not proved, and `detail` is whatever else the
+    target needs to emit.
     """
 
     functions: tuple[Function, ...]
@@ -74,6 +77,14 @@ class Lanes(NamedTuple):
     rows: Sequence[Sequence[int | None]]
 
 
+class Padding(NamedTuple):
+    """Padding that might pay, in words, and the kernel and promises that would result from it."""
+
+    text: str
+    kernel: Kernel
+    promises: tuple[str, ...] = ()
+
+
 class Target:
     """A target's package exports one instance as `TARGET`."""
 
@@ -98,3 +109,7 @@ class Target:
     def lanes(self, proposal: Proposal, value: Value, label: str) -> Lanes | None:
         """None where a layout has no lanes to draw."""
         return None
+
+    def paddings(self, kernel: Kernel, proposal: Proposal) -> Iterable[Padding]:
+        """`explain` plans each, and advises those that save something."""
+        return ()
