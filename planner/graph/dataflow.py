@@ -10,6 +10,7 @@ import networkx as nx
 from planner.graph.joins import joins
 from planner.graph.kernel import Function
 from planner.graph.ops import Block, Op, Value
+from planner.graph.readonly import ReadOnly
 
 _LOOPS = ("scf.for", "scf.while")
 
@@ -37,6 +38,9 @@ def dataflow(functions: Sequence[Function]) -> nx.DiGraph[str]:
             graph.add_edges_from(
                 (nodes[edge.value], nodes[end]) for edge in join.edges for end in join.values
             )
+    # networkx freezes the structure only, and has no public way to freeze what nodes hold.
+    data = graph._node  # type: ignore[attr-defined]
+    data.update({name: ReadOnly(data[name]) for name in data})
     return nx.freeze(graph)  # type: ignore[no-any-return]
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from planner.errors import InputError, Location, Notice, Source, suggest
 from planner.graph.ops import Block, Op, Region, Value
+from planner.graph.readonly import protect
 from planner.graph.types import Type
 from planner.limits import Limits
 
@@ -33,6 +34,9 @@ class Function:
     location: Location | None = None
     op: Op | None = None
     module: int = 0
+
+    def __post_init__(self) -> None:
+        protect(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"<function @{self.name}>"
@@ -107,6 +111,9 @@ class Kernel:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[Notice, ...] = ()
     limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        protect(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"<{self.target} kernel {self.source.name}>"

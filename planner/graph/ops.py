@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from planner.errors import Location
+from planner.graph.readonly import protect
 from planner.graph.types import Type
 
 
@@ -32,6 +33,9 @@ class Value:
     type: Type
     location: Location | None = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        protect(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"%{self.name}"
@@ -72,6 +76,9 @@ class Op:
     successors: tuple[Successor, ...] = ()
     span: Span = NO_SPAN
     generic: bool = False
+
+    def __post_init__(self) -> None:
+        protect(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"<{self.name} at {self.location}>"

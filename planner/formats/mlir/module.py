@@ -13,6 +13,7 @@ from planner.formats.mlir.reader import read_ops
 from planner.formats.mlir.types import parse_type, split_parameters
 from planner.graph import Function, Kernel, Op, Type
 from planner.graph.joins import joins
+from planner.graph.readonly import protect
 from planner.limits import Limits
 
 _SPLIT = re.compile(r"^// -----\s*$", re.MULTILINE)
@@ -72,7 +73,7 @@ def _function(op: Op, module: int) -> Function:
         raise InputError("this function has no name", op.location)
     results = _generic_results(op) if op.generic else attributes["result_types"]
     for argument, extra in zip(body.entry.arguments, _dictionaries(op, "arg_attrs"), strict=False):
-        argument.attributes.update(extra)  # type: ignore[attr-defined]
+        protect(argument, {**argument.attributes, **extra})
     for block in body.blocks:
         end = block.ops[-1] if block.ops else op
         if not end.successors and not end.name.endswith(".return"):
