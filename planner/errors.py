@@ -22,6 +22,11 @@ class Source:
     def __repr__(self) -> str:
         return f"Source({self.name!r})"
 
+    @property
+    def original(self) -> Source:
+        """The text that the user wrote, where this one was made from it. Locations are in it."""
+        return self
+
     @cached_property
     def line_starts(self) -> list[int]:
         starts = [0]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -69,25 +68,33 @@ class Document:
 
     def at(self, *path: str | int) -> Location:
         """Where a member is, or the nearest enclosing one that exists."""
+        return self.source.at(self._offsets[self._existing(path)])
+
+    def _existing(self, path: Path) -> Path:
         found: Path = ()
         for step in path:
             if (*found, step) in self._offsets:
                 found = (*found, step)
-        return self.source.at(self._offsets[found])
+        return found
 
     def validate(self, model: type[Model]) -> Model:
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-            path, hint = fault["loc"], None
-            message = f"{'.'.join(map(str, path))}: {fault['msg'].removeprefix('Value error, ')}"
+            path, hint = self._existing(fault["loc"]), None
+            problem = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "missing":
+                problem = f'the key "{fault["loc"][-1]}" is missing'
+            message = f"{'.'.join(map(str, path))}: {problem}" if path else problem
             if fault["type"] == "extra_forbidden":
                 schema = model.model_json_schema()
                 parts = (schema, *schema.get("$defs", {}).values())
                 keys = [key for part in parts for key in part.get("properties", ())]
-                message = f'unknown key "{path[-1]}"'
-                hint = suggest(str(path[-1]), (key for key in keys if key != path[-1]))
+                word = str(fault["loc"][-1])
+                message = f'the key "{word}" does not belong here'
+                if word not in keys:
+                    message, hint = f'unknown key "{word}"', suggest(word, keys)
             raise InputError(message, self.at(*path), hint) from None
 
     def op_order(
@@ -101,20 +108,43 @@ class Document:
             if name in defined:
                 raise InputError(f"{name} is defined twice", self.at(key, index, "name"))
             defined[name] = index if key == "ops" else None
-        reads: dict[int, list[int]] = {}
+        reads = []
         for index, (_, operands) in enumerate(ops):
             for position, name in enumerate(operands):
                 self.require(name, defined, "ops", index, "inputs", position)
-            reads[index] = [op for name in operands if (op := defined[name]) is not None]
-        if all(read < index for index in reads for read in reads[index]):
-            return list(reads)
-        try:
-            return list(TopologicalSorter(reads).static_order())
-        except CycleError as error:
-            cycle = " -> ".join(ops[index][0] for index in error.args[1])
-            location = self.at("ops", error.args[1][0])
-            raise InputError(f"these ops form a cycle: {cycle}", location) from None
+            reads.append([op for name in operands if (op := defined[name]) is not None])
+        return in_order(reads, [(op[0], ("ops", i)) for i, op in enumerate(ops)], self)
 
     def require(self, name: str, defined: Mapping[str, Any], *path: str | int) -> None:
         if name not in defined:
             raise InputError(f"{name} is not defined", self.at(*path), suggest(name, defined))
+
+
+def in_order(
+    reads: Sequence[Sequence[int]],
+    places: Sequence[tuple[str, Path]],
+    document: Document,
+    first: Sequence[int] = (),
+) -> list[int]:
+    """Each index after those that it reads, and otherwise as listed. `places` name them.
+
+    Where something has to move, the indices in `first` keep their order if they can.
+    """
+    if all(read < index for index, earlier in enumerate(reads) for read in earlier):
+        return list(range(len(reads)))
+    done: dict[int, None] = {}
+    for root in (*first, *range(len(reads))):
+        trail = {root: iter(reads[root])}
+        while trail:
+            index = next(reversed(trail))
+            read = next((read for read in trail[index] if read not in done), None)
+            if read is None:
+                done[trail.popitem()[0]] = None
+            elif read in trail:
+                cycle = [places[i][0] for i in (*list(trail)[list(trail).index(read) :], read)]
+                shown = cycle if len(cycle) < 12 else [*cycle[:8], "...", cycle[-1]]
+                message = f"these form a cycle: {' needs '.join(shown)}"
+                raise InputError(message, document.at(*places[read][1]))
+            else:
+                trail[read] = iter(reads[read])
+    return list(done)
