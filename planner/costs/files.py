@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from planner.costs.table import LARGEST_COST, CostTable, Entry
+from planner.costs.table import LARGEST_COST, SMALLEST_CAPACITY, CostTable, Entry
 from planner.errors import InputError, Location, Source, suggest
 from planner.limits import Limits
 from planner.shipped import shipped
@@ -30,7 +33,10 @@ class EntryFile(BaseModel):
 
 
 class TableFile(BaseModel):
-    """A cost table. `extends` is a shipped table's name, or a path from this file."""
+    """A cost table. `extends` is a shipped table's name, or a path from this file.
+
+    `scale` multiplies the costs that are inherited.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -39,8 +45,9 @@ class TableFile(BaseModel):
     description: str = ""
     target: str | None = None
     extends: str | None = None
+    scale: Annotated[Cost, Field(gt=0)] = 1
     forbidden: list[str] | None = None
-    units: dict[str, Annotated[Cost, Field(gt=0)]] = {}
+    units: dict[str, Annotated[Cost, Field(ge=SMALLEST_CAPACITY)]] = {}
     instructions: dict[str, EntryFile] = {}
 
 
@@ -49,19 +56,23 @@ def shipped_tables() -> dict[str, Path]:
     return {path.stem: path for path in sorted(paths, key=lambda path: path.stem)}
 
 
-_shipped_cache: dict[str, CostTable] = {}
+@cache
+def _shipped(name: str) -> CostTable:
+    return _load(shipped_tables()[name], ())
 
 
 def load_table(name: str | os.PathLike[str]) -> CostTable:
     """A shipped table by name, or a TOML file."""
     if isinstance(name, str) and name in shipped_tables():
-        if name not in _shipped_cache:
-            _shipped_cache[name] = _load(shipped_tables()[name], ())
-        return _shipped_cache[name]
+        return _shipped(name)
     if not Path(name).exists():
-        hint = suggest(str(name), shipped_tables())
-        raise InputError(f"{name} is neither a shipped cost table nor a file", hint=hint)
+        raise _no_such_table(str(name))
     return _load(Path(name), ())
+
+
+def _no_such_table(name: str, location: Location | None = None) -> InputError:
+    message = f"{name} is neither a shipped cost table nor a file"
+    return InputError(message, location, suggest(name, shipped_tables()))
 
 
 def _locate(source: Source, *path: str | int) -> Location:
@@ -80,6 +91,8 @@ def _parse(source: Source) -> TableFile:
         place = re.search(r"line (\d+), column (\d+)", str(error))
         at = source.at_line(int(place[1]), int(place[2])) if place else source.at(len(source.text))
         raise InputError(f"not valid TOML: {str(error).partition(' (at ')[0]}", at) from None
+    except RecursionError:
+        raise InputError("not a cost table: it is nested too deeply", source.at(0)) from None
     except ValidationError as error:
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         path, hint = first["loc"], None
@@ -87,35 +100,29 @@ def _parse(source: Source) -> TableFile:
             hint = suggest(str(path[-1]), (TableFile if len(path) == 1 else EntryFile).model_fields)
         message = f"{'.'.join(map(str, path))}: {first['msg']}"
         raise InputError(message, _locate(source, *path), hint) from None
+    except ValueError:
+        raise InputError("a number is too long to read", source.at(0)) from None
 
 
 def _load(path: Path, children: tuple[Path, ...]) -> CostTable:
-    source = read_source(path, Limits())
+    return parse_table(read_source(path, Limits()), path, children)
+
+
+def parse_table(source: Source, path: Path, children: tuple[Path, ...] = ()) -> CostTable:
+    """`path` names the table if it does not name itself; `children` are those that extend it."""
     file = _parse(source)
-    base = CostTable("", {}, {})
-    if file.extends is not None:
-        parent = shipped_tables().get(file.extends, path.parent / file.extends)
-        if parent.resolve() in (*children, path.resolve()):
-            raise InputError("these tables extend one another", _locate(source, "extends"))
-        base = _load(parent, (*children, path.resolve()))
+    base = _parent(file, source, path, children)
     units = {**base.units, **file.units} or {"time": 1.0}
-    entries = dict(base.entries)
+    entries = {key: replace(old, cost=old.cost * file.scale) for key, old in base.entries.items()}
     for key, written in file.instructions.items():
-        at = _locate(source, "instructions", key)
-        inherited = base.entries.get(key) or base.entries.get(key.partition(".")[0])
-        if base.entries and inherited is None:
-            message = f"the table {base.name} has no instruction {key}"
-            raise InputError(message, at, suggest(key, base.entries))
-        held = (
-            dict.fromkeys(written.units, 1.0) if isinstance(written.units, list) else written.units
-        )
-        if held is None and inherited is None and len(units) > 1:
-            raise InputError(f"{key} must say which units it holds", at)
-        if held is None:
-            held = dict(inherited.units) if inherited else dict.fromkeys(units, 1.0)
-        for unit in held.keys() - units.keys():
-            raise InputError(f"{key} holds the unknown unit {unit}", at, suggest(unit, units))
-        entries[key] = Entry(written.cost, held, written.source)
+        try:
+            entries[key] = _entry(key, written, base, units)
+        except InputError as error:
+            at = _locate(source, "instructions", key)
+            raise InputError(error.message, at, error.hint) from None
+    for key, entry in entries.items():
+        if entry.cost > LARGEST_COST:
+            raise InputError(f"scale makes {key} too costly", _locate(source, "scale"))
     return CostTable(
         name=file.name or path.stem,
         units=units,
@@ -125,3 +132,36 @@ def _load(path: Path, children: tuple[Path, ...]) -> CostTable:
         description=file.description,
         location=source.at(0),
     )
+
+
+def _parent(file: TableFile, source: Source, path: Path, children: tuple[Path, ...]) -> CostTable:
+    if file.extends is None:
+        if file.scale != 1:
+            raise InputError("scale needs a table to extend", _locate(source, "scale"))
+        return CostTable("", {}, {})
+    at = _locate(source, "extends")
+    parent = shipped_tables().get(file.extends, path.parent / file.extends)
+    if not parent.exists():
+        raise _no_such_table(file.extends, at)
+    if parent.resolve() in (*children, path.resolve()):
+        raise InputError("these tables extend one another", at)
+    Limits().check("nesting", len(children), at)
+    return _load(parent, (*children, path.resolve()))
+
+
+def _entry(key: str, written: EntryFile, base: CostTable, units: Mapping[str, float]) -> Entry:
+    """An instruction that the parent lacks must give its units, so a misspelling cannot pass."""
+    inherited = base.entries.get(key)
+    held = dict.fromkeys(written.units, 1.0) if isinstance(written.units, list) else written.units
+    if held is None and base.entries and key not in base.entries:
+        hint = suggest(key, base.entries)
+        message = f"the table {base.name} has no entry {key}; a new one must give its units"
+        raise InputError(message, hint=hint)
+    if held is None and inherited is None and len(units) > 1:
+        raise InputError(f"{key} must say which units it holds")
+    if held is None:
+        held = dict(inherited.units) if inherited else dict.fromkeys(units, 1.0)
+    for unit in held:
+        if unit not in units:
+            raise InputError(f"{key} holds the unknown unit {unit}", hint=suggest(unit, units))
+    return Entry(written.cost, held, written.source)

@@ -6,14 +6,19 @@ of a block is that of its busiest unit: the sum of what holds the unit, over its
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import NamedTuple
 
+from immutabledict import immutabledict
+
 from planner.errors import InputError, Location, suggest
+from planner.text import write_whole
 
 LARGEST_COST = 1e15
+SMALLEST_CAPACITY = 1e-9
 
 
 class Instruction(NamedTuple):
@@ -36,6 +41,9 @@ class Entry:
     units: Mapping[str, float]
     source: str = "estimate"
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "units", immutabledict(self.units))
+
 
 @dataclass(frozen=True)
 class CostTable:
@@ -48,6 +56,13 @@ class CostTable:
     forbidden: tuple[str, ...] = ()
     description: str = ""
     location: Location | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "units", immutabledict(self.units))
+        object.__setattr__(self, "entries", immutabledict(self.entries))
+
+    def __repr__(self) -> str:
+        return f"<cost table {self.name} of {len(self.entries)} entries>"
 
     def key(self, instruction: Instruction) -> str | None:
         """The entry that prices an instruction."""
@@ -69,27 +84,29 @@ class CostTable:
 
     def matching(self, word: str) -> list[str]:
         """The entries that a word names: an instruction with its variants, or a variant alone."""
-        word = (
-            word.removeprefix("pto.").removeprefix("spyreop.") if word not in self.entries else word
-        )
-        return [
-            key
-            for key in self.entries
-            if key == word or key.startswith(f"{word}.") or key.endswith(f".{word}")
-        ]
+        exact = [key for key in self.entries if key == word or key.startswith(f"{word}.")]
+        return exact or [key for key in self.entries if names(word, *_name_and_tags(key))]
+
+    def unit_named(self, word: str) -> str | None:
+        """The unit that `units.NAME` means, or a bare NAME that no entry has."""
+        unit = word.removeprefix("units.")
+        return unit if unit in self.units and not self.matching(word) else None
 
     def known_words(self) -> list[str]:
         return [word for key in self.entries for word in (key, *key.split(".", 1))]
 
     def with_settings(self, settings: Mapping[str, float]) -> CostTable:
         """A copy with entries' costs, or capacities as `units.NAME`, replaced."""
+        if not settings:
+            return self
         units, entries = dict(self.units), dict(self.entries)
         for word, value in settings.items():
             check_cost(value, word)
-            if word.removeprefix("units.") in units and not self.matching(word):
-                if value == 0:
-                    raise InputError(f"{word}: a unit's capacity must be above 0")
-                units[word.removeprefix("units.")] = value
+            if unit := self.unit_named(word):
+                if value < SMALLEST_CAPACITY:
+                    message = f"{word}: a unit's capacity must be at least {SMALLEST_CAPACITY:g}"
+                    raise InputError(message)
+                units[unit] = value
             elif keys := self.matching(word):
                 entries |= {k: replace(entries[k], cost=value, source="set by hand") for k in keys}
             else:
@@ -98,14 +115,29 @@ class CostTable:
                 raise InputError(message, hint=suggest(word, known))
         return replace(self, units=units, entries=entries)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as TOML, complete in itself."""
+        from planner.costs.writing import table_text
+
+        write_whole(path, table_text(self))
+
 
 def check_cost(value: float, what: str, location: Location | None = None) -> None:
-    if not isinstance(value, int | float) or math.isnan(value) or not 0 <= value <= LARGEST_COST:
-        raise InputError(f"{what} is {value}; it must be from 0 to {LARGEST_COST:g}", location)
+    if not isinstance(value, Real) or not 0 <= float(value) <= LARGEST_COST:
+        raise InputError(f"{what} is {value!r}; it must be from 0 to {LARGEST_COST:g}", location)
 
 
-def spellings(instruction: Instruction) -> Iterable[str]:
-    """Every word by which `--forbid` can name an instruction."""
-    yield instruction.name
-    for tag in instruction.tags:
-        yield from (tag, f"{instruction.name}.{tag}")
+def names(word: str, name: str, tags: Sequence[str]) -> bool:
+    """Whether a word, in any letter case, means an instruction.
+
+    `vlds`, `pto.vlds`, `vlds.E2B_B16`, `E2B_B16` and the family `E2B` all mean `vlds E2B_B16`.
+    """
+    variants = [variant for tag in tags for variant in (tag, tag.partition("_")[0])]
+    spellings = {s.lower() for s in (name, *variants, *(f"{name}.{v}" for v in variants))}
+    word = word.lower()
+    return word in spellings or word.removeprefix("pto.").removeprefix("spyreop.") in spellings
+
+
+def _name_and_tags(key: str) -> tuple[str, Sequence[str]]:
+    name, _, tag = key.partition(".")
+    return name, (tag, tag.rpartition(".")[2]) if tag else ()

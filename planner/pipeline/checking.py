@@ -54,7 +54,7 @@ def verify(
             stagger=stagger,
         )
     if isinstance(subject, Plan):
-        options = subject._basis.options
+        options = subject._basis.request.options
         function = function or options.function
         promises = tuple(dict.fromkeys((*options.assume, *promises)))
         assume_aligned = assume_aligned or options.assume_aligned

@@ -1,50 +1,108 @@
-"""Says why there is no plan: a minimal set of the user's terms, and the op that they strand."""
+"""Says why there is no plan: a minimal set of demands, and the op that they strand.
+
+A demand is a pin, a forbidden instruction or a layout that the source writes. The first two ban
+candidates. The target itself keeps a written layout, so to lift one it must propose again.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from planner.errors import NoPlanError
+from planner.errors import NoPlanError, PlannerError
 from planner.graph import Op, Value
-from planner.pipeline.terms import Term
-from planner.solver import Candidate, Infeasible, Prices, Restrictions, solve
+from planner.pipeline.plan import Basis
+from planner.pipeline.terms import Term, banned_by, hard_terms
+from planner.solver import Candidate, Infeasible, Restrictions, solve
 from planner.solver.reduce import supported
+from planner.targets import target_named
 from planner.targets.base import Proposal
 
-
-def banned_by(terms: Sequence[Term]) -> frozenset[Candidate]:
-    return frozenset().union(*(term.banned for term in terms))
+Item = TypeVar("Item")
 
 
-def is_feasible(proposal: Proposal, prices: Prices, terms: Sequence[Term]) -> bool:
+class ConflictError(NoPlanError):
+    """No plan meets all of `demands`, and one would meet the rest if any were dropped."""
+
+    demands: tuple[str, ...] = ()
+
+
+def is_feasible(basis: Basis, terms: Sequence[Term]) -> bool:
     restrictions = Restrictions(banned_by(terms))
-    answer = solve(proposal.problem, prices, restrictions, deadline=time.monotonic())
+    answer = solve(basis.proposal.problem, basis.prices(), restrictions, deadline=time.monotonic())
     return not isinstance(answer, Infeasible)
 
 
-def no_plan(proposal: Proposal, prices: Prices, terms: Sequence[Term]) -> NoPlanError:
-    needed = list(terms)
-    for term in terms:
-        others = [other for other in needed if other is not term]
-        if not is_feasible(proposal, prices, others):
-            needed = others
+def freeing(basis: Basis, values: frozenset[Value]) -> Basis:
+    """As if the source left the layouts of these values open."""
+    options = replace(basis.request.options, freed=values)
+    proposal = target_named(basis.kernel.target).propose(basis.kernel, options)
+    return Basis(basis.kernel, basis.request, proposal)
+
+
+def minimal(items: Sequence[Item], suffices: Callable[[list[Item]], bool]) -> list[Item]:
+    """A part of `items` that suffices with nothing to spare. Halves go first, then quarters."""
+    kept, size = list(items), len(items)
+    while size:
+        start = 0
+        while start < len(kept):
+            rest = kept[:start] + kept[start + size :]
+            if suffices(rest):
+                kept = rest
+            else:
+                start += size
+        size //= 2
+    return kept
+
+
+def no_plan(basis: Basis, terms: Sequence[Term]) -> NoPlanError:
+    proposal = basis.proposal
+    needed, written = _conflict(basis, terms)
+    demands = [term.text for term in needed]
+    for value in written:
+        line = f" (line {value.location.line})" if value.location else ""
+        demands.append(f"the layout {proposal.written[value]} of %{value.name}{line}")
     message = "no legal plan"
-    location = next((term.location for term in needed if term.location), None)
+    location = next(filter(None, (term.location for term in needed)), None)
     stranded = _stranded(proposal, banned_by(needed))
     if stranded is not None:
-        value = next(iter(stranded.results or stranded.operands), None)
-        message += f" for {stranded.name}" + (f" of %{value.name}" if value else "")
+        subject = next(iter(stranded.results or stranded.operands), None)
+        message += f" for {stranded.name}" + (f" of %{subject.name}" if subject else "")
         location = stranded.location or location
-    if needed:
-        message += f" with {' and '.join(term.text for term in needed)}"
+    if demands:
+        message += f" with {' and '.join(demands)}"
     reasons = [r.reason for r in proposal.rejections if r.op is stranded]
     if reasons:
         message += f": {'; '.join(list(dict.fromkeys(reasons))[:3])}"
-    elif not needed:
+    elif not demands:
         message += ": no conversion gives its operands the layouts that it needs"
-    hint = "drop one of these" if len(needed) > 1 else f"drop {needed[0].text}" if needed else None
-    return NoPlanError(message, location or proposal.functions[0].location, hint)
+    location = location or proposal.functions[0].location
+    if not demands:
+        return NoPlanError(message, location)
+    hint = "drop one of these" if len(demands) > 1 else f"drop {demands[0]}"
+    error = ConflictError(message, location, hint)
+    error.demands = tuple(demands)
+    return error
+
+
+def _conflict(basis: Basis, terms: Sequence[Term]) -> tuple[list[Term], list[Value]]:
+    """Terms are cut down first, since that needs no new proposal.
+
+    One that is needed beside all written layouts is needed beside fewer, so the whole is minimal.
+    """
+    needed = minimal(terms, lambda rest: not is_feasible(basis, rest))
+    texts = {term.text for term in needed}
+
+    def still_conflicts(kept: list[Value]) -> bool:
+        try:
+            freer = freeing(basis, frozenset(basis.proposal.written).difference(kept))
+            return not is_feasible(freer, [t for t in hard_terms(freer) if t.text in texts])
+        except PlannerError:
+            return False
+
+    return needed, minimal(list(basis.proposal.written), still_conflicts)
 
 
 def _stranded(proposal: Proposal, banned: frozenset[Candidate]) -> Op | None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from planner.costs import CostTable
 from planner.errors import Notice
 from planner.graph import Kernel
-from planner.solver import Restrictions, Solution
+from planner.pipeline.plain import JSON_FORMAT, members, plain
+from planner.pipeline.request import Costs, Request
+from planner.solver import Prices, Restrictions, Solution
 from planner.targets import target_named
-from planner.targets.base import Options, Proposal
-
-PLAN_FORMAT = 1
+from planner.targets.base import Proposal
+from planner.text import write_whole
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,15 @@ class PlannedConversion:
 
     def to_json(self) -> dict[str, Any]:
         keys = {"source": "from", "destination": "to"}
-        return {keys.get(key, key): value for key, value in asdict(self).items()}
+        return {keys.get(key, key): value for key, value in members(self).items()}
 
 
 @dataclass(frozen=True)
 class FunctionPlan:
-    """`loads` is each unit's total time. `notes` has the guesses made, and advice."""
+    """`loads` is each unit's total time. `notes` has the guesses made, and advice.
+
+    `surcharge` is the part of `cost` that the call's extra prices add.
+    """
 
     name: str
     status: str
@@ -68,18 +73,18 @@ class FunctionPlan:
     steps: tuple[Step, ...]
     conversions: tuple[PlannedConversion, ...]
     loads: Mapping[str, float]
-    notes: tuple[str, ...] = ()
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...]
+    facts: Mapping[str, Any]
+    surcharge: float
 
     @property
     def busiest_unit(self) -> str:
         return max(self.loads, key=lambda unit: self.loads[unit])
 
     def to_json(self) -> dict[str, Any]:
-        members = asdict(self)
-        members["conversions"] = [conversion.to_json() for conversion in self.conversions]
-        del members["facts"]
-        return {**members, "busiest_unit": self.busiest_unit, **self.facts}
+        document = members(self)
+        facts = document.pop("facts")
+        return {**document, "busiest_unit": self.busiest_unit, **facts}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,27 +92,34 @@ class Basis:
     """Everything that a plan was chosen from, so that it can be chosen again on other terms."""
 
     kernel: Kernel
-    options: Options
+    request: Request
     proposal: Proposal
-    table: CostTable
-    pins: Mapping[str, str]
-    preferences: Mapping[str, str]
-    forbid: tuple[str, ...]
     restrictions: Restrictions = field(default_factory=Restrictions)
 
+    def prices(self) -> Prices:
+        return Prices(self.request.table, self.proposal.problem.weights)
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan:
     """`cost`, `bound` and `status` are over all functions; `functions` has each."""
 
     functions: tuple[FunctionPlan, ...]
     warnings: tuple[Notice, ...]
-    _basis: Basis = field(repr=False)
-    _solution: Solution = field(repr=False)
+    _basis: Basis
+    _solution: Solution
+
+    def __repr__(self) -> str:
+        return f"<{self.status} plan for {self.kernel.source.name}, cost {self.cost:g}>"
 
     @property
     def kernel(self) -> Kernel:
         return self._basis.kernel
+
+    @property
+    def table(self) -> CostTable:
+        """The cost table, with any `set` applied."""
+        return self._basis.request.table
 
     @property
     def cost(self) -> float:
@@ -126,13 +138,34 @@ class Plan:
         target = target_named(self.kernel.target)
         return target.emit(self.kernel, self._basis.proposal, self._solution.chosen)
 
+    def replan(self, **changes: Any) -> Plan:
+        """As `planner.plan` with this plan's keywords, but for `changes`.
+
+        The analysis is kept unless the changes bear on it, as prices and `forbid` do not.
+        """
+        from planner.pipeline.planning import replan
+
+        return replan(self, changes)
+
+    def reprice(self, costs: Costs | None = None, set: Mapping[str, float] | None = None) -> Plan:
+        """These same choices under another table, or under this one with entries set."""
+        from planner.pipeline.planning import reprice
+
+        return reprice(self, costs, set)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan as JSON, for `planner.load_plan`."""
+        from planner.pipeline.saving import saved_text
+
+        write_whole(path, saved_text(self))
+
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": PLAN_FORMAT,
+            "format": JSON_FORMAT,
             "target": self.kernel.target,
-            "costs": self._basis.table.name,
+            "costs": self.table.name,
             "status": self.status,
             "cost": self.cost,
             "bound": self.bound,
-            "functions": [function.to_json() for function in self.functions],
+            "functions": plain(self.functions),
         }

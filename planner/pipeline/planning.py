@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import math
-import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from planner.costs import CostTable
-from planner.costs.table import check_cost
-from planner.errors import InputError, Notice, suggest
+from planner.errors import NoPlanError, Notice
 from planner.graph import Kernel
-from planner.pipeline.conflicts import banned_by, is_feasible, no_plan
+from planner.pipeline.conflicts import is_feasible, no_plan
 from planner.pipeline.plan import Basis, Plan
+from planner.pipeline.request import Costs, Request, request_for
 from planner.pipeline.summary import summarize
-from planner.pipeline.terms import forbid_terms, pin_term
-from planner.solver import Infeasible, Prices, Restrictions, solve
+from planner.pipeline.terms import Term, banned_by, hard_terms, pin_term, surcharges
+from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
+from planner.solver.solve import Piece
 from planner.targets import target_named
-from planner.targets.base import Options
-
-Costs = str | os.PathLike[str] | CostTable
-PRECISIONS = ("strict", "keep", "relaxed")
 
 
 def plan(
@@ -32,6 +27,7 @@ def plan(
     set: Mapping[str, float] | None = None,
     pin: Mapping[str, str] | None = None,
     prefer: Mapping[str, str] | None = None,
+    surcharge: Mapping[str, float] | None = None,
     forbid: Iterable[str] = (),
     assume: Iterable[str] = (),
     trips: Mapping[str, float] | None = None,
@@ -42,69 +38,79 @@ def plan(
     time_limit: float | None = None,
 ) -> Plan:
     """The cheapest legal plan. The keywords mirror the command line's options."""
+    keywords = {name: value for name, value in locals().items() if name != "kernel"}
     started = time.monotonic()
-    if not isinstance(kernel, Kernel):
-        raise InputError("plan takes a kernel", hint="read one with planner.load(path)")
-    if precision not in PRECISIONS:
-        raise InputError(f"there is no precision {precision}", hint=suggest(precision, PRECISIONS))
-    pins, preferences = _by_name(pin), _by_name(prefer)
-    for name, count in (trips or {}).items():
-        check_cost(count, f"the trip count of {name}")
-    options = Options(
-        function=function,
-        assume=_words(assume),
-        assume_aligned=assume_aligned,
-        trips={name.removeprefix("%"): count for name, count in (trips or {}).items()},
-        wanted=(*pins.items(), *preferences.items()),
-        precision=precision,
-        stagger=None if stagger is None else tuple(stagger),
-        parallel_scatter=parallel_scatter,
-    )
-    table = table_for(kernel, costs).with_settings(set or {})
-    proposal = target_named(kernel.target).propose(kernel, options)
-    basis = Basis(kernel, options, proposal, table, pins, preferences, _words(forbid))
-    return choose(basis, started, time_limit)
+    return choose(propose(kernel, request_for(kernel, keywords)), started)
 
 
-def table_for(kernel: Kernel, costs: Costs | None) -> CostTable:
-    table = target_named(kernel.target).default_costs(kernel) if costs is None else costs
-    if not isinstance(table, CostTable):
-        from planner.costs.files import load_table
-
-        table = load_table(table)
-    if table.target not in (None, kernel.target):
-        message = f"the cost table {table.name} is for {table.target}, not {kernel.target}"
-        raise InputError(message)
-    return table
+def replan(earlier: Plan, changes: Mapping[str, Any]) -> Plan:
+    started = time.monotonic()
+    return choose(rebased(earlier._basis, changes), started)
 
 
-def choose(basis: Basis, started: float, time_limit: float | None = None) -> Plan:
+def planned(subject: Plan | Kernel, keywords: Mapping[str, Any]) -> Plan:
+    """What a study starts from: it takes a plan, or a kernel and the keywords to plan it with."""
+    if isinstance(subject, Plan):
+        return replan(subject, keywords) if keywords else subject
+    started = time.monotonic()
+    return choose(propose(subject, request_for(subject, keywords)), started)
+
+
+def propose(kernel: Kernel, request: Request) -> Basis:
+    return Basis(kernel, request, target_named(kernel.target).propose(kernel, request.options))
+
+
+def rebased(basis: Basis, changes: Mapping[str, Any]) -> Basis:
+    """The analysis is repeated only if the changes bear on it."""
+    request = request_for(basis.kernel, changes, basis.request)
+    if request.options == basis.request.options:
+        return Basis(basis.kernel, request, basis.proposal)
+    return propose(basis.kernel, request)
+
+
+def choose(basis: Basis, started: float) -> Plan:
     """Solve a proposal under its table and terms. Nothing here repeats the analysis."""
-    if time_limit is not None and (math.isnan(time_limit) or time_limit < 0):
-        raise InputError(f"the time limit is {time_limit}; it must be 0 or more seconds")
-    target, proposal = target_named(basis.kernel.target), basis.proposal
-    prices = Prices(basis.table, proposal.problem.weights)
-    terms = forbid_terms(proposal, basis.table, basis.forbid)
-    terms += [pin_term(target, proposal, *pin, "--pin") for pin in basis.pins.items()]
-    warnings = []
-    for preference in basis.preferences.items():
-        term = pin_term(target, proposal, *preference, "--prefer")
-        if is_feasible(proposal, prices, [*terms, term]):
-            terms.append(term)
-        else:
-            warnings.append(Notice(f"{term.text} is dropped: no legal plan has it", term.location))
-    restrictions = Restrictions(banned_by(terms))
-    deadline = None if time_limit is None else started + time_limit
-    solution = solve(proposal.problem, prices, restrictions, deadline)
+    basis, terms, warnings = restricted(basis)
+    deadline = basis.request.deadline(started)
+    solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
     if isinstance(solution, Infeasible):
-        raise no_plan(proposal, prices, terms)
-    basis = replace(basis, restrictions=restrictions)
+        raise no_plan(basis, terms)
     return summarize(basis, solution, time.monotonic() - started, warnings)
 
 
-def _words(words: Iterable[str]) -> tuple[str, ...]:
-    return (words,) if isinstance(words, str) else tuple(words)
+def restricted(basis: Basis) -> tuple[Basis, list[Term], list[Notice]]:
+    """With the request's terms as restrictions. Preferences are kept in order, while they can."""
+    terms, warnings = hard_terms(basis), []
+    for preference in basis.request.prefer.items():
+        term = pin_term(basis, *preference, "--prefer")
+        if is_feasible(basis, [*terms, term]):
+            terms.append(term)
+        else:
+            warnings.append(Notice(f"{term.text} is dropped: no legal plan has it", term.location))
+    restrictions = Restrictions(banned_by(terms), surcharges=surcharges(basis))
+    return replace(basis, restrictions=restrictions), terms, warnings
 
 
-def _by_name(layouts: Mapping[str, str] | None) -> dict[str, str]:
-    return {name.removeprefix("%"): layout for name, layout in (layouts or {}).items()}
+def reprice(earlier: Plan, costs: Costs | None, settings: Mapping[str, float] | None) -> Plan:
+    started = time.monotonic()
+    changes = {"costs": earlier.table if costs is None else costs, "set": settings}
+    basis = rebased(earlier._basis, changes)
+    if basis.request.table == earlier.table:
+        return earlier
+    return imposed(basis, [(piece.chosen, 0) for piece in earlier._solution.pieces], started)
+
+
+def imposed(
+    basis: Basis, pieces: Iterable[tuple[Sequence[Candidate], float]], started: float
+) -> Plan:
+    """A plan of given choices. Each piece comes with its proved bound, as a share of its cost."""
+    basis, _, warnings = restricted(basis)
+    terms, prices, extra = hard_terms(basis), basis.prices(), basis.restrictions.surcharges
+    priced = []
+    for chosen, proved in pieces:
+        for term in terms:
+            if not term.banned.isdisjoint(chosen):
+                raise NoPlanError(f"this plan is not legal, given {term.text}", term.location)
+        cost = prices.cost(chosen) + sum(extra.get(candidate, 0) for candidate in chosen)
+        priced.append(Piece(tuple(chosen), cost, cost * proved))
+    return summarize(basis, Solution(tuple(priced)), time.monotonic() - started, warnings)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from immutabledict import immutabledict
+
 from planner.errors import Notice
 from planner.graph import Function, Op, Value
 from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
@@ -17,7 +19,7 @@ def summarize(
     basis: Basis, solution: Solution, seconds: float, warnings: Sequence[Notice] = ()
 ) -> Plan:
     proposal = basis.proposal
-    prices = Prices(basis.table, proposal.problem.weights)
+    prices, surcharges = basis.prices(), basis.restrictions.surcharges
     review = target_named(basis.kernel.target).review(basis.kernel, proposal, solution.chosen)
     home = {block: function for function in proposal.functions for block in function.owner}
     chosen: dict[Function, list[Candidate]] = defaultdict(list)
@@ -29,10 +31,12 @@ def summarize(
         for function, share in shares.items():
             chosen[function] += share
             if piece.bound < piece.cost:
-                gaps[function] += (1 - piece.bound / piece.cost) * prices.cost(share)
+                cost = prices.cost(share) + sum(surcharges.get(c, 0) for c in share)
+                gaps[function] += (1 - piece.bound / piece.cost) * cost
     functions = tuple(
         _Summary(function, chosen[function], prices).plan(
             gaps[function],
+            sum(surcharges.get(candidate, 0) for candidate in chosen[function]),
             seconds,
             proposal.guesses.get(function, ()),
             review.facts.get(function, {}),
@@ -62,9 +66,14 @@ class _Summary:
                 self._readers[form].append(candidate)
 
     def plan(
-        self, gap: float, seconds: float, guesses: Sequence[str], facts: Mapping[str, Any]
+        self,
+        gap: float,
+        surcharge: float,
+        seconds: float,
+        guesses: Sequence[str],
+        facts: Mapping[str, Any],
     ) -> FunctionPlan:
-        prices, cost = self._prices, self._prices.cost(self._chosen)
+        prices, cost = self._prices, self._prices.cost(self._chosen) + surcharge
         loads = dict.fromkeys(prices.table.units, 0.0)
         for block, times in prices.loads(self._chosen).items():
             for unit, time in zip(loads, times, strict=True):
@@ -79,9 +88,10 @@ class _Summary:
             values=self._values(),
             steps=self._steps(),
             conversions=self._conversions(),
-            loads=loads,
+            loads=immutabledict(loads),
             notes=tuple(dict.fromkeys((*guesses, *notes))),
-            facts=facts,
+            facts=_frozen(facts),
+            surcharge=surcharge,
         )
 
     def _values(self) -> tuple[PlannedValue, ...]:
@@ -142,6 +152,12 @@ class _Summary:
                 elif reader not in reached:
                     reached.append(reader)
         return min(ops, key=lambda op: self._position.get(op, 0), default=None)
+
+
+def _frozen(fact: Any) -> Any:
+    if isinstance(fact, Mapping):
+        return immutabledict({key: _frozen(member) for key, member in fact.items()})
+    return tuple(map(_frozen, fact)) if isinstance(fact, list | tuple) else fact
 
 
 def _dtype(value: Value) -> str | None:

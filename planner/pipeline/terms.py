@@ -1,17 +1,20 @@
-"""Turns pins and forbidden instructions into the candidates that they rule out."""
+"""Turns pins, forbidden instructions and extra prices into the candidates that they touch."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from planner.costs import CostTable, Instruction
-from planner.costs.table import spellings
+from planner.costs import Instruction
+from planner.costs.table import names
 from planner.errors import InputError, Location, suggest
 from planner.graph import Value
+from planner.pipeline.plan import Basis
 from planner.solver import Candidate
-from planner.targets.base import Proposal, Target
+from planner.targets import target_named
+from planner.targets.base import Proposal
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,52 @@ class Term:
     location: Location | None = None
 
 
-def planned_values(proposal: Proposal) -> dict[Value, None]:
-    return {v: None for candidate in proposal.problem.candidates for v, _ in candidate.layouts}
+def banned_by(terms: Iterable[Term]) -> frozenset[Candidate]:
+    return frozenset().union(*(term.banned for term in terms))
+
+
+def hard_terms(basis: Basis) -> list[Term]:
+    """Forbidden instructions, whether by the call or by the table, and pins."""
+    request, table = basis.request, basis.request.table
+    asked = {word: f"--forbid {word}" for word in request.forbid}
+    asked |= {word: f"the table {table.name}'s ban on {word}" for word in table.forbidden}
+    terms = [Term(text, frozenset(_uses(basis, word, text))) for word, text in asked.items()]
+    return terms + [pin_term(basis, *pin, "--pin") for pin in request.pin.items()]
+
+
+def pin_term(basis: Basis, name: str, layout: str, flag: str) -> Term:
+    labels = _labels(basis, name, layout)
+    banned = frozenset(
+        candidate
+        for candidate in basis.proposal.problem.candidates
+        if any(labels.get(value, label) != label for value, label in candidate.layouts)
+    )
+    return Term(f"{flag} {name}={layout}", banned, next(iter(labels)).location)
+
+
+def surcharges(basis: Basis) -> dict[Candidate, float]:
+    """An extra price falls on each run of an instruction, or of what gives VALUE=LAYOUT."""
+    problem = basis.proposal.problem
+    extra: dict[Candidate, float] = defaultdict(float)
+    for key, amount in basis.request.surcharge.items():
+        name, equals, layout = (part.strip() for part in key.partition("="))
+        if equals:
+            labels = _labels(basis, name, layout)
+            counts = {c: 1 for c in problem.candidates if not labels.items().isdisjoint(_made(c))}
+        else:
+            counts = _uses(basis, key, f"--surcharge {key}")
+        for candidate, count in counts.items():
+            extra[candidate] += amount * count * problem.weights[candidate.block]
+    return dict(extra)
+
+
+def _made(candidate: Candidate) -> list[tuple[Value, str]]:
+    return [*candidate.layouts, *((c.value, c.destination) for c in candidate.conversions)]
 
 
 def values_named(proposal: Proposal, name: str) -> list[Value]:
     """Every planned value of that name: functions and sibling blocks may reuse one."""
-    planned = planned_values(proposal)
+    planned = {v: None for candidate in proposal.problem.candidates for v, _ in candidate.layouts}
     values = [value for value in planned if value.name == name.removeprefix("%")]
     if not values:
         hint = suggest(name.removeprefix("%"), (value.name for value in planned))
@@ -37,35 +79,22 @@ def values_named(proposal: Proposal, name: str) -> list[Value]:
     return values
 
 
-def pin_term(target: Target, proposal: Proposal, name: str, layout: str, flag: str) -> Term:
-    values = values_named(proposal, name)
-    labels = {value: target.layout_label(proposal, value, layout) for value in values}
-    banned = frozenset(
-        candidate
-        for candidate in proposal.problem.candidates
-        if any(labels.get(value, label) != label for value, label in candidate.layouts)
-    )
-    return Term(f"{flag} {name}={layout}", banned, values[0].location)
+def _labels(basis: Basis, name: str, layout: str) -> dict[Value, str]:
+    target, proposal = target_named(basis.kernel.target), basis.proposal
+    return {v: target.layout_label(proposal, v, layout) for v in values_named(proposal, name)}
 
 
-def forbid_terms(proposal: Proposal, table: CostTable, words: Iterable[str]) -> list[Term]:
-    """One term for each word, and for each instruction that the table says is missing."""
-    asked = {word: f"--forbid {word}" for word in words}
-    asked |= {word: f"the table {table.name} forbids {word}" for word in table.forbidden}
-    if not asked:
-        return []
+def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
+    """The candidates that hold an instruction, and how many times."""
 
     @cache
-    def names(instructions: tuple[Instruction, ...]) -> frozenset[str]:
-        return frozenset(word.lower() for one in instructions for word in spellings(one))
+    def is_named(instruction: Instruction) -> bool:
+        return names(word, instruction.name, instruction.tags)
 
-    terms = []
-    for word, text in asked.items():
-        forms = {word.lower(), word.lower().removeprefix("pto.").removeprefix("spyreop.")}
-        candidates = proposal.problem.candidates
-        banned = frozenset(c for c in candidates if not forms.isdisjoint(names(c.instructions)))
-        if not banned and forms.isdisjoint(known.lower() for known in table.known_words()):
-            hint = suggest(word, table.known_words())
-            raise InputError(f"{text}: there is no such instruction", hint=hint)
-        terms.append(Term(text, banned))
-    return terms
+    table, candidates = basis.request.table, basis.proposal.problem.candidates
+    counts = {c: count for c in candidates if (count := sum(map(is_named, c.instructions)))}
+    if not counts and not table.matching(word):
+        offered = (w for c in candidates for i in c.instructions for w in (i.name, *i.tags))
+        hint = suggest(word, (*table.known_words(), *offered))
+        raise InputError(f"{context}: there is no such instruction", hint=hint)
+    return counts
