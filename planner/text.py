@@ -6,6 +6,7 @@ import codecs
 import os
 import tempfile
 from pathlib import Path
+from typing import BinaryIO
 
 from planner.errors import InputError, Source
 from planner.limits import Limits
@@ -14,10 +15,18 @@ from planner.limits import Limits
 def read_source(path: str | os.PathLike[str], limits: Limits) -> Source:
     try:
         with Path(path).open("rb") as file:
-            data = file.read(limits.file_bytes + 1)
+            data = read_bounded(file, limits)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     return to_source(str(path), data, limits)
+
+
+def read_bounded(file: BinaryIO, limits: Limits) -> bytes:
+    """Stops just past the limit. One large read would reserve all that the limit allows."""
+    data = bytearray()
+    while len(data) <= limits.file_bytes and (piece := file.read(1 << 20)):
+        data += piece
+    return bytes(data)
 
 
 def to_source(name: str, content: str | bytes, limits: Limits) -> Source:
@@ -53,5 +62,7 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None

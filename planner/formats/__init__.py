@@ -13,6 +13,13 @@ _OPSPEC = re.compile(r"^[^/\n]*\b(OpSpec|LoopSpec)\(", re.MULTILINE)
 
 def read(source: Source, target: str | None, limits: Limits) -> Kernel:
     """Read a kernel, telling its format and, unless given, its target from the content."""
+    try:
+        return _read(source, target, limits)
+    except RecursionError:
+        raise InputError("this is nested too deeply to read", source.at(0)) from None
+
+
+def _read(source: Source, target: str | None, limits: Limits) -> Kernel:
     text = source.text.lstrip()
     if not text:
         raise InputError("the file is empty", source.at(0))
@@ -20,7 +27,7 @@ def read(source: Source, target: str | None, limits: Limits) -> Kernel:
         from planner.formats.graphs import read_graph
 
         return read_graph(source, target, limits)
-    if _OPSPEC.search(text):
+    if "Spec(" in text and _OPSPEC.search(text):
         from planner.formats.opspec import read_opspec
 
         return read_opspec(source, limits)

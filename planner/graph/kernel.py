@@ -128,18 +128,20 @@ class Kernel:
 
     def callee(self, caller: Function, call: Op) -> Function | None:
         """The function that a call runs; None for an external one."""
-        named = self._by_name.get(call.attributes.get("callee", ""), [])
+        named = self._by_name.get(str(call.attributes.get("callee", "")), [])
         return min(named, key=lambda f: abs(f.module - caller.module), default=None)
 
     def selected(self, name: str | None) -> tuple[Function, ...]:
         """The named function and all that it calls; with no name, every function."""
         if name is None:
             return self.functions
-        reached = [self.function(name)]
-        for caller in reached:
+        pending = [self.function(name)]
+        reached = set(pending)
+        for caller in pending:
             for op in caller.walk():
                 if (callee := self.callee(caller, op)) and callee not in reached:
-                    reached.append(callee)
+                    reached.add(callee)
+                    pending.append(callee)
         return tuple(function for function in self.functions if function in reached)
 
     @cached_property

@@ -6,8 +6,8 @@ import math
 import re
 from dataclasses import dataclass
 
-_INTEGER = re.compile(r"[su]?i(\d+)")
-_FLOAT = re.compile(r"(?:bf|f|tf)(\d+)(?:E\w+)?")
+_INTEGER = re.compile(r"[su]?i([1-9][0-9]{0,3})")
+_FLOAT = re.compile(r"(?:bf|f|tf)([1-9][0-9]{0,2})(?:E\w+)?")
 _DIALECT_FLOAT_BITS = {
     "!pto.hif8": 8,
     "!pto.f4E2M1x2": 8,

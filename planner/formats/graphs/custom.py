@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field
 
 from planner.costs.files import Cost
-from planner.errors import InputError
+from planner.errors import InputError, Notice, suggest
 from planner.formats.graphs.document import Document, GraphHeader, Strict
 from planner.graph import Block, Function, Kernel, Op, Region, Type, Value
 
@@ -62,71 +64,133 @@ def build(graph: Graph, document: Document) -> Kernel:
     order = document.op_order(
         [i.name for i in graph.inputs], [(o.name, o.inputs) for o in graph.ops]
     )
-    values: dict[str, Value] = {}
-    for index, entry in enumerate(graph.inputs):
-        type_ = Type("tensor", tuple(entry.shape), Type(entry.dtype)) if entry.dtype else _OPAQUE
-        layouts = {"layouts": _input_layouts(graph, entry)}
-        values[entry.name] = Value(entry.name, type_, document.at("inputs", index), layouts)
-    arguments = tuple(values.values())
-    ops = [_step(graph.ops[index], index, values, document) for index in order]
-    for index, output in enumerate(graph.outputs):
-        document.require(output.value, values, "outputs", index, "value")
-        if output.layout != _ANY:
-            attributes = {"name": "output", "options": [("output", [output.layout], None, None)]}
-            at = document.at("outputs", index)
-            ops.append(Op("output", (values[output.value],), (), attributes, location=at))
-    conversions = {}
-    for index, change in enumerate(graph.conversions):
-        document.require(change.value, values, "conversions", index, "value")
-        key = (values[change.value], change.source, change.to)
-        if key in conversions:
-            raise InputError("this conversion is listed twice", document.at("conversions", index))
-        conversions[key] = change.cost
+    builder = _Builder(graph, document)
+    arguments = tuple(builder.argument(index) for index in range(len(graph.inputs)))
+    ops = [builder.step(index) for index in order]
+    ops += filter(None, map(builder.output, range(len(graph.outputs))))
     function = Function(
         graph.name,
         Region((Block(arguments, tuple(ops)),)),
-        attributes={"conversions": [(*key, cost) for key, cost in conversions.items()]},
+        attributes={"conversions": builder.conversions()},
         location=document.at(),
     )
-    return Kernel("custom", "json", document.source, (function,), limits=document.limits)
+    warnings = tuple(builder.warnings.values())
+    return Kernel(
+        "custom", "json", document.source, (function,), warnings=warnings, limits=document.limits
+    )
 
 
-def _input_layouts(graph: Graph, entry: Input) -> list[str]:
-    if entry.layout != _ANY:
-        return [entry.layout]
-    layouts = [
-        layout
+def _is_any(layout: str) -> bool:
+    return layout.lower() == _ANY
+
+
+def _layouts(graph: Graph) -> dict[str, dict[str, None]]:
+    """The layouts in which each value can be produced."""
+    read = [
+        pair
         for step in graph.ops
         for option in step.options
-        for name, layout in zip(step.inputs, option.needs, strict=False)
-        if name == entry.name
+        for pair in zip(step.inputs, option.needs, strict=False)
     ]
-    layouts += [change.source for change in graph.conversions if change.value == entry.name]
-    layouts += [output.layout for output in graph.outputs if output.value == entry.name]
-    return list(dict.fromkeys(layouts)) or [_ANY]
+    read += [(change.value, change.source) for change in graph.conversions]
+    read += [(out.value, out.layout) for out in graph.outputs if not _is_any(out.layout)]
+    free = {entry.name for entry in graph.inputs if _is_any(entry.layout)}
+    pairs = [(entry.name, entry.layout) for entry in graph.inputs if entry.name not in free]
+    pairs += [(name, layout) for name, layout in read if name in free]
+    pairs += [(s.name, o.gives) for s in graph.ops for o in s.options if o.gives is not None]
+    layouts: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, layout in pairs:
+        layouts[name][layout] = None
+    return layouts
 
 
-def _step(step: Step, index: int, values: dict[str, Value], document: Document) -> Op:
-    has_result = step.options[0].gives is not None
-    names = set()
-    for number, option in enumerate(step.options):
-        at = document.at("ops", index, "options", number)
-        if len(option.needs) != len(step.inputs):
-            raise InputError(f"`needs` must have a layout for each input of {step.name}", at)
-        if (option.gives is not None) != has_result:
-            raise InputError(f"either every option of {step.name} has `gives`, or none", at)
-        if option.name in names:
-            raise InputError(f"{step.name} has two options named {option.name}", at)
-        names.add(option.name)
-    for position, name in enumerate(step.inputs):
-        if name not in values:
-            raise InputError(
-                f"{name} gives no result", document.at("ops", index, "inputs", position)
+class _Builder:
+    def __init__(self, graph: Graph, document: Document) -> None:
+        self._graph = graph
+        self._document = document
+        self._values: dict[str, Value] = {}
+        self._produced = _layouts(graph)
+        self._usable = defaultdict(dict, {n: dict(x) for n, x in self._produced.items()})
+        for change in graph.conversions:
+            self._usable[change.value][change.to] = None
+        self._known = {layout: None for layouts in self._usable.values() for layout in layouts}
+        self.warnings: dict[str, Notice] = {}
+
+    def _layout(self, layout: str, offered: Mapping[str, None], *path: str | int) -> str:
+        """An option may need a layout that its input lacks, but a misspelt one is reported."""
+        if layout in offered:
+            return layout
+        twins = [other for other in offered if other.lower() == layout.lower()]
+        if len(twins) == 1:
+            message, hint = f"the layout {layout} is read as {twins[0]}", "spell them alike"
+            self.warnings.setdefault(layout, Notice(message, self._document.at(*path), hint))
+            return twins[0]
+        if layout not in self._known and layout not in self.warnings:
+            message = f"nothing in the graph gives the layout {layout}"
+            notice = Notice(message, self._document.at(*path), suggest(layout, offered))
+            if path[0] == "outputs":
+                raise InputError(notice.message, notice.location, notice.hint)
+            self.warnings[layout] = notice
+        return layout
+
+    def _value(self, name: str, *path: str | int) -> Value:
+        if name not in self._values and any(step.name == name for step in self._graph.ops):
+            raise InputError(f"{name} gives no result", self._document.at(*path))
+        self._document.require(name, self._values, *path)
+        return self._values[name]
+
+    def argument(self, index: int) -> Value:
+        entry = self._graph.inputs[index]
+        type_ = Type("tensor", tuple(entry.shape), Type(entry.dtype)) if entry.dtype else _OPAQUE
+        layouts = {"layouts": tuple(self._produced[entry.name]) or (_ANY,)}
+        value = Value(entry.name, type_, self._document.at("inputs", index), layouts)
+        return self._values.setdefault(entry.name, value)
+
+    def step(self, index: int) -> Op:
+        step, location = self._graph.ops[index], self._document.at("ops", index)
+        operands = tuple(
+            self._value(name, "ops", index, "inputs", at) for at, name in enumerate(step.inputs)
+        )
+        has_result = step.options[0].gives is not None
+        options = {}
+        for number, option in enumerate(step.options):
+            path = ("ops", index, "options", number)
+            problem = None
+            if len(option.needs) != len(step.inputs):
+                problem = f"`needs` must have a layout for each input of {step.name}"
+            elif (option.gives is not None) != has_result:
+                problem = f"either every option of {step.name} has `gives`, or none"
+            elif option.name in options:
+                problem = f"{step.name} has two options named {option.name}"
+            if problem:
+                raise InputError(problem, self._document.at(*path))
+            needs = tuple(
+                self._layout(layout, self._usable[name], *path, "needs")
+                for name, layout in zip(step.inputs, option.needs, strict=True)
             )
-    location = document.at("ops", index)
-    operands = tuple(values[name] for name in step.inputs)
-    if has_result:
-        values[step.name] = Value(step.name, _OPAQUE, location)
-    options = [(option.name, option.needs, option.gives, option.cost) for option in step.options]
-    results = (values[step.name],) if has_result else ()
-    return Op(step.op, operands, results, {"name": step.name, "options": options}, (), location)
+            options[option.name] = (option.name, needs, option.gives, option.cost)
+        if has_result:
+            self._values[step.name] = Value(step.name, _OPAQUE, location)
+        results = (self._values[step.name],) if has_result else ()
+        attributes = {"name": step.name, "options": tuple(options.values())}
+        return Op(step.op, operands, results, attributes, (), location)
+
+    def output(self, index: int) -> Op | None:
+        output = self._graph.outputs[index]
+        value = self._value(output.value, "outputs", index, "value")
+        if _is_any(output.layout):
+            return None
+        layout = self._layout(output.layout, self._usable[value.name], "outputs", index, "layout")
+        attributes = {"name": "output", "options": (("output", (layout,), None, None),)}
+        return Op("output", (value,), (), attributes, location=self._document.at("outputs", index))
+
+    def conversions(self) -> tuple[tuple[Value, str, str, float], ...]:
+        costs = {}
+        for index, change in enumerate(self._graph.conversions):
+            path = ("conversions", index)
+            value = self._value(change.value, *path, "value")
+            source = self._layout(change.source, self._produced[value.name], *path, "from")
+            if (value, source, change.to) in costs:
+                raise InputError("this conversion is listed twice", self._document.at(*path))
+            costs[value, source, change.to] = change.cost
+        return tuple((*key, cost) for key, cost in costs.items())

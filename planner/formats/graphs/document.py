@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
@@ -14,7 +15,7 @@ from planner.limits import Limits
 
 Path = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"|[\[\]{},:]|[^\s\[\]{},:"]+')
+_GAP = re.compile(r"[\s,:]*")
 
 
 class Strict(BaseModel):
@@ -28,61 +29,97 @@ class GraphHeader(Strict):
     name: str = "kernel"
 
 
+class _Ambiguous(dict[str, Any]):
+    """An object that has a key twice."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    return members if len(members) == len(pairs) else _Ambiguous(members)
+
+
 class Document:
+    """The members of an object or a list are located only when one of them is asked for."""
+
     def __init__(self, source: Source, limits: Limits) -> None:
         self.source = source
         self.limits = limits
-        self._offsets = self._index()
+        self._members: dict[int, dict[str | int, tuple[int, int]]] = {}
+        self._start = len(source.text) - len(source.text.lstrip())
+        here = source.at(self._start)
+        limits.check_words(source.text.count(","), here)
         try:
-            self.data: dict[str, Any] = json.loads(source.text)
+            self.data: dict[str, Any] = json.loads(source.text, object_pairs_hook=_object)
         except json.JSONDecodeError as error:
-            raise InputError(f"not valid JSON: {error.msg}", source.at(error.pos)) from None
+            hint = "is the file truncated?" if not source.text[error.pos :].strip() else None
+            raise InputError(f"not valid JSON: {error.msg}", source.at(error.pos), hint) from None
         except ValueError:
-            raise InputError("a number is too long to read", source.at(0)) from None
+            raise InputError("a number is too long to read", here) from None
+        except RecursionError:
+            limits.check("nesting", sys.getrecursionlimit(), here)
+            raise
         if not isinstance(self.data, dict):
-            raise InputError("expected a JSON object", source.at(0))
+            raise InputError("expected a JSON object", here)
+        if isinstance(ops := self.data.get("ops"), list):
+            limits.check("ops", len(ops), here)
+        self._check(self.data, ())
 
-    def _index(self) -> dict[Path, int]:
-        offsets: dict[Path, int] = {(): 0}
-        path: list[str | int] = []
-        previous = ""
-        for match in _TOKEN.finditer(self.source.text):
-            token = match[0]
-            if path and previous in ("{", "[", ",") and token not in "]}":
-                if isinstance(path[-1], int):
-                    path[-1] += 1
-                else:
-                    path[-1] = token.strip('"')
-                    if tuple(path) in offsets:
-                        raise InputError(
-                            f"the key {token} is given twice", self.source.at(match.start())
-                        )
-                offsets[tuple(path)] = match.start()
-            if token in "[{":
-                path.append(-1 if token == "[" else "")
-                self.limits.check("nesting", len(path), self.source.at(match.start()))
-            elif token in "]}" and path:
-                path.pop()
-            previous = token
-        return offsets
+    def _check(self, container: dict[str, Any] | list[Any], path: Path) -> None:
+        if len(path) >= self.limits.nesting:
+            self.limits.check("nesting", len(path) + 1, self.at(*path))
+        if isinstance(container, _Ambiguous):
+            self._members_of(self._follow(path)[2])
+        for key, member in (
+            container.items() if isinstance(container, dict) else enumerate(container)
+        ):
+            if member and isinstance(member, dict | list):
+                self._check(member, (*path, key))
+
+    def _members_of(self, start: int) -> dict[str | int, tuple[int, int]]:
+        """Where each member of the value at `start` begins, and where its own value does."""
+        if start in self._members:
+            return self._members[start]
+        text, skip = self.source.text, json.JSONDecoder().raw_decode
+        members: dict[str | int, tuple[int, int]] = {}
+        at = self._past_gap(start + 1)
+        while text[start] in "[{" and text[at] not in "]}":
+            key, value = len(members), at
+            if text[start] == "{":
+                key, end = skip(text, at)
+                value = self._past_gap(end)
+            if key in members:
+                raise InputError(f'the key "{key}" is given twice', self.source.at(at))
+            members[key] = (at, value)
+            at = self._past_gap(skip(text, value)[1])
+        self._members[start] = members
+        return members
+
+    def _past_gap(self, at: int) -> int:
+        gap = _GAP.match(self.source.text, at)
+        return gap.end() if gap else at
+
+    def _follow(self, path: Path) -> tuple[Path, int, int]:
+        """The steps of a path that exist, where that member begins, and where its value does."""
+        found, member, value = [], self._start, self._start
+        for step in path:
+            if place := self._members_of(value).get(step):
+                found.append(step)
+                member, value = place
+        return tuple(found), member, value
 
     def at(self, *path: str | int) -> Location:
         """Where a member is, or the nearest enclosing one that exists."""
-        return self.source.at(self._offsets[self._existing(path)])
-
-    def _existing(self, path: Path) -> Path:
-        found: Path = ()
-        for step in path:
-            if (*found, step) in self._offsets:
-                found = (*found, step)
-        return found
+        return self.source.at(self._follow(path)[1])
 
     def validate(self, model: type[Model]) -> Model:
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
-            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-            path, hint = self._existing(fault["loc"]), None
+            fault = min(
+                error.errors(include_url=False, include_input=False),
+                key=lambda fault: fault["type"] != "extra_forbidden",
+            )
+            path, hint = self._follow(fault["loc"])[0], None
             problem = fault["msg"].removeprefix("Value error, ")
             if fault["type"] == "missing":
                 problem = f'the key "{fault["loc"][-1]}" is missing'
@@ -101,7 +138,6 @@ class Document:
         self, inputs: Sequence[str], ops: Sequence[tuple[str, Sequence[str]]]
     ) -> list[int]:
         """The indices of `ops`, given as (name, inputs), each after those that it reads."""
-        self.limits.check("ops", len(ops), self.at("ops"))
         defined: dict[str, int | None] = {}
         places = [("inputs", i, name) for i, name in enumerate(inputs)]
         for key, index, name in (*places, *(("ops", i, op[0]) for i, op in enumerate(ops))):

@@ -8,16 +8,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from planner.errors import InputError, Source
 from planner.formats.mlir.tokens import Token, find, split
 from planner.formats.mlir.types import parse_type
 from planner.graph import Type
+from planner.limits import Limits
 
 _ALIAS = re.compile(r"[!#][A-Za-z_][\w$]*+(?![.<])")
 _ARRAY = re.compile(r"array<\s*\w+\s*(?::(.*))?>", re.DOTALL)
-_LONGEST_EXPANSION = 1 << 22
+_OPENING = re.compile(r"->|[<>]")
 
 
 class Opaque(str):
@@ -31,8 +33,10 @@ class Symbol(str):
 class Context:
     """What reading an attribute needs: the source, and the aliases defined so far."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, limits: Limits) -> None:
         self.source = source
+        self._limits = limits
+        self._expanded = 0
         self._aliases: dict[str, str] = {}
         self._aliased_values: dict[str, Any] = {}
 
@@ -43,21 +47,32 @@ class Context:
         return self.source.text[tokens[0].start : tokens[-1].end]
 
     def define(self, name: Token, definition: Sequence[Token]) -> None:
-        text = self._expand(self.text(definition))
-        if len(text) > _LONGEST_EXPANSION:
-            raise self.error(f"the alias {name.text} expands to too much text", name)
-        self._aliases[name.text] = text
-        self._aliased_values[name.text] = self.attribute(definition)
+        if definition[0].kind != "loc":
+            self._aliases[name.text] = self._expand(self.text(definition), name)
+            self._aliased_values[name.text] = self.attribute(definition)
 
-    def _expand(self, text: str) -> str:
+    def _expand(self, text: str, token: Token) -> str:
+        """Aliases of aliases can grow without bound, so what they add counts as input."""
         if not self._aliases:
             return text
-        return _ALIAS.sub(lambda match: self._aliases.get(match[0], match[0]), text)
+        here = self.source.at(token.start)
+
+        def definition(alias: re.Match[str]) -> str:
+            found = self._aliases.get(alias[0], alias[0])
+            self._expanded += len(found)
+            self._limits.check("file_bytes", self._expanded, here)
+            return found
+
+        text = _ALIAS.sub(definition, text)
+        if text.count("<") > self._limits.nesting:
+            steps = ({"<": 1, ">": -1}.get(mark, 0) for mark in _OPENING.findall(text))
+            self._limits.check("nesting", max(accumulate(steps)), here)
+        return text
 
     def type(self, token: Token) -> Type:
         if token.kind not in ("word", "<") or token.text.startswith("#"):
             raise self.error(f"expected a type, not `{token.text}`", token)
-        return parse_type(self._expand(token.text))
+        return parse_type(self._expand(token.text, token))
 
     def types(self, tokens: Sequence[Token]) -> list[Type]:
         """`T, U` or `(T, U)`; attributes and separators such as `*` are passed over."""
@@ -73,7 +88,7 @@ class Context:
         first = tokens[0]
         untyped = tokens[: find(tokens, ":")]
         if len(untyped) != 1:
-            return Opaque(self._expand(self.text(tokens)))
+            return Opaque(self._expand(self.text(tokens), first))
         match first.kind:
             case "number":
                 return self._number(first.text, first)
@@ -92,7 +107,7 @@ class Context:
         if array := _ARRAY.fullmatch(first.text):
             items = (array[1] or "").replace("true", "1").replace("false", "0").split(",")
             return tuple(self._number(item, first) for item in items if item.strip())
-        return Opaque(self._expand(first.text))
+        return Opaque(self._expand(first.text, first))
 
     def dictionary(self, group: Token) -> dict[str, Any]:
         entries: dict[str, Any] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from planner.errors import Source
@@ -10,6 +11,7 @@ from planner.graph import Block, Op, Region, Span
 
 _NAME = re.compile(r"%([\w$.-]+)")
 _UNSAFE = re.compile(r"[^\w$.]", re.ASCII)
+_MARGIN = re.compile(r"[ \t]*")
 _REMOVED = "\0"
 _EMPTIED_LINE = re.compile(rf"^[ \t]*{_REMOVED}[ \t{_REMOVED}]*\n", re.MULTILINE)
 
@@ -19,6 +21,7 @@ class Edits:
 
     def __init__(self, source: Source) -> None:
         self._text = source.text
+        self._line_starts = source.line_starts
         self._changes: list[tuple[int, int, str]] = []
         self._taken = set(_NAME.findall(source.text))
         self._suffixes: dict[str, int] = {}
@@ -36,8 +39,9 @@ class Edits:
 
     def indent(self, offset: int) -> str:
         """The white space that opens the line holding `offset`."""
-        line = self._text[self._text.rfind("\n", 0, offset) + 1 : offset]
-        return line[: len(line) - len(line.lstrip())]
+        start = self._line_starts[bisect_right(self._line_starts, offset) - 1]
+        margin = _MARGIN.match(self._text, start, offset)
+        return margin[0] if margin else ""
 
     def replace(self, span: Span, text: str) -> None:
         self._changes.append((span.start, span.end, text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -55,7 +56,7 @@ def _functions(source: Source, ops: Sequence[Op]) -> Iterator[Function]:
     def visit(op: Op, module: Op | None) -> Iterator[Function]:
         if op.name in FUNCTIONS:
             if op.regions and (op.regions[0].entry.ops or op.regions[0].entry.arguments):
-                section = sum(split < op.span.start for split in splits)
+                section = bisect(splits, op.span.start)
                 yield _function(op, numbers.setdefault((module, section), len(numbers)))
             return
         for region in op.regions:

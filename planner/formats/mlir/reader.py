@@ -89,7 +89,7 @@ class _Reader:
     def __init__(self, source: Source, limits: Limits) -> None:
         self._source = source
         self._limits = limits
-        self._context = Context(source)
+        self._context = Context(source, limits)
         self._scope: dict[str, Value] = {}
         self._op_count = 0
 

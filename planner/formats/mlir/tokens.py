@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from planner.errors import InputError, Source
 from planner.limits import Limits
 
 _TOKEN = re.compile(
-    r"""(?:\s+|//[^\n]*|\{-\#.*?\#-\})*+
+    r"""(?:[\s\xa0]+|//[^\n]*|\{-\#.*?\#-\})*+
     (?: (?P<value>%[\w$.-]+(?:\#\d+)?)
       | (?P<word>[!\#]?[A-Za-z_][\w$.]*)
       | (?P<number>-?(?:0x[0-9a-fA-F]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?))
@@ -19,9 +20,12 @@ _TOKEN = re.compile(
       | (?P<label>\^[\w$.-]+)
       | (?P<mark>->|\S)
       | \Z )""",
-    re.VERBOSE | re.DOTALL,
+    re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_ANGLE = re.compile(r'->|[<>]=|[<>]|"(?:\\.|[^"\\\n])*+"|//[^\n]*')
+_ANGLE = re.compile(r'->|[<>]=|[<>]|"(?:\\.|[^"\\\n])*+"?|//[^\n]*')
+# How an op usually starts: a dotted name after `=`, or first on its line.
+_OP_START = re.compile(r'[\n=][ \t]*+"?[a-z]\w*+\.[\w.]++(?! *[=,}])')
+_TRUNCATED = "is the file truncated?"
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -39,13 +43,15 @@ class Token:
     inside: Sequence[Token] = ()
 
 
-def tokenize(source: Source, limits: Limits, start: int = 0, end: int | None = None) -> list[Token]:
+def tokenize(source: Source, limits: Limits) -> list[Token]:
     text = source.text
-    end = len(text) if end is None else end
+    _refuse_too_many_ops(source, limits)
     tokens: list[Token] = []
     open_groups: list[tuple[Token, list[Token]]] = []
-    at = start
-    while (match := _TOKEN.match(text, at, end)) and (kind := match.lastgroup):
+    at, count, most = 0, 0, limits.words
+    while (match := _TOKEN.match(text, at)) and (kind := match.lastgroup):
+        if (count := count + 1) > most:
+            limits.check_words(count, source.at(at))
         start, at = match.span(kind)
         spelled = match[kind]
         if kind == "mark":
@@ -59,9 +65,12 @@ def tokenize(source: Source, limits: Limits, start: int = 0, end: int | None = N
         elif kind in "<>":
             continue  # The angles round a generic op's properties.
         elif kind in _CLOSER:
+            if text.startswith("{-#", start):
+                raise InputError("this `{-#` is never closed", source.at(start), _TRUNCATED)
             group = Token(kind, kind, start, at, [])
             open_groups.append((group, tokens))
-            limits.check("nesting", len(open_groups), source.at(start))
+            if len(open_groups) > limits.nesting:
+                limits.check("nesting", len(open_groups), source.at(start))
             tokens = []
             continue
         elif kind in ")]}":
@@ -75,14 +84,25 @@ def tokenize(source: Source, limits: Limits, start: int = 0, end: int | None = N
             else:
                 tokens.append(group)
             continue
+        elif not kind.isascii():
+            message = f"unexpected character U+{ord(kind):04X}"
+            raise InputError(message, source.at(start), "retype it in plain ASCII")
         elif kind == '"':
             raise InputError("this string does not end on its line", source.at(start))
         tokens.append(Token(kind, spelled, start, at))
     if open_groups:
         group = open_groups[-1][0]
         message = f"this `{group.kind}` is never closed"
-        raise InputError(message, source.at(group.start), "is the file truncated?")
+        raise InputError(message, source.at(group.start), _TRUNCATED)
     return tokens
+
+
+def _refuse_too_many_ops(source: Source, limits: Limits) -> None:
+    """Far quicker than reading them. The reader makes the exact count."""
+    if len(source.text) > limits.words:
+        code = re.sub(r"//[^\n]*", lambda comment: " " * len(comment[0]), source.text)
+        if extra := next(islice(_OP_START.finditer(code), limits.ops, None), None):
+            limits.check("ops", limits.ops + 1, source.at(extra.end()))
 
 
 def _past_angle(source: Source, at: int, limits: Limits) -> int:
@@ -90,12 +110,13 @@ def _past_angle(source: Source, at: int, limits: Limits) -> int:
     for match in _ANGLE.finditer(source.text, at):
         if match[0] == "<":
             depth += 1
-            limits.check("nesting", depth, source.at(at))
+            if depth > limits.nesting:
+                limits.check("nesting", depth, source.at(at))
         elif match[0] == ">":
             depth -= 1
             if depth == 0:
                 return match.end()
-    raise InputError("this `<` is never closed", source.at(at), "is the file truncated?")
+    raise InputError("this `<` is never closed", source.at(at), _TRUNCATED)
 
 
 def split(tokens: Sequence[Token], separator: str = ",") -> list[list[Token]]:
