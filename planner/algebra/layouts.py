@@ -1,0 +1,194 @@
+"""The public `Layout`: a tree of leaves, and the guards under which it is right."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner.algebra import trees, unknowns
+from planner.algebra.integers import Integer, Symbol
+from planner.algebra.notation import read_layout
+from planner.algebra.proofs import Guard, Prover, RefusedError, decide, substituted
+from planner.algebra.trees import Axis, Leaf, Tree
+from planner.algebra.unknowns import ANONYMOUS, Variable, public
+from planner.errors import InputError, suggest
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Layout:
+    """`Layout("(4,n):(1,4)")`, or `Layout((4, "n"), (1, 4))`; an omitted stride is compact.
+
+    `guards` must hold at run time, and pass to every layout made from this one. `notes` say where
+    a mask is needed. After `coalesce`, `origins` has the argument's leaves behind each leaf.
+    """
+
+    _tree: Tree
+    guards: tuple[Guard, ...]
+    notes: tuple[str, ...] = field(compare=False)
+    origins: tuple[tuple[int, ...], ...] = field(compare=False)
+    _unknowns: tuple[Symbol, ...] = field(compare=False)
+
+    def __init__(self, shape: Any, stride: Any = None) -> None:
+        text = _as_text(shape) + ("" if stride is None else f":{_as_text(stride)}")
+        tree, symbols = read_layout(text)
+        changes = unknowns.unify(symbols)
+        _fill(self, _replaced(tree, changes), (), (), (), _renamed(symbols, changes))
+
+    def __str__(self) -> str:
+        return trees.spell_tree(self._tree)
+
+    def __repr__(self) -> str:
+        guards = f" if {' and '.join(map(str, self.guards))}" if self.guards else ""
+        return f"<Layout {self}{guards}>"
+
+    @property
+    def exact(self) -> str:
+        """The text in terms of the arguments' unknowns: `16*?:8`, not `?{div=16}:8`."""
+        return trees.spell_tree(self._tree, unknowns.labels_for(self._unknowns))
+
+    @property
+    def shape(self) -> Any:
+        return _side(self._tree, stride=False)
+
+    @property
+    def stride(self) -> Any:
+        """A scaled basis appears as its text."""
+        return _side(self._tree, stride=True)
+
+    @property
+    def modes(self) -> tuple[Layout, ...]:
+        trees_, prover = trees.modes(self._tree), Prover(self._unknowns, self.guards)
+        return tuple(finish(mode, prover) for mode in trees_)
+
+    @property
+    def rank(self) -> int:
+        return len(trees.modes(self._tree))
+
+    def substitute(self, /, *anonymous: int, **named: int) -> Layout:
+        """Give values to the arguments' `?`s, in the order written, and to names.
+
+        A value that breaks its declaration or a guard is refused.
+        """
+        values = bind(self._unknowns, anonymous, named)
+        guards = [substituted(guard, values) for guard in self.guards]
+        for guard in guards:
+            if decide(guard) is False:
+                raise RefusedError(f"these values fail the guard {guard}")
+        remaining = [symbol for symbol in self._unknowns if symbol not in values]
+        prover = Prover(remaining, (guard for guard in guards if not decide(guard)))
+        prover.notes += self.notes
+        return finish(_replaced(self._tree, values), prover, self.origins)
+
+    def __call__(self, *coordinate: Any) -> Any:
+        """The offset of an index, or of one coordinate for each mode; a tuple for scaled bases."""
+        totals: dict[Axis, Integer] = {}
+        point = coordinate[0] if len(coordinate) == 1 else coordinate
+        for leaf, digit in _digits(self._tree, point):
+            totals[leaf.axis] = totals.get(leaf.axis, Integer()) + leaf.stride * digit
+        return by_axis(totals)
+
+
+def _fill(layout: Layout, *values: Any) -> Layout:
+    for name, value in zip(Layout.__dataclass_fields__, values, strict=True):
+        object.__setattr__(layout, name, value)
+    return layout
+
+
+def finish(tree: Tree, prover: Prover, origins: Iterable[tuple[int, ...]] = ()) -> Layout:
+    notes = tuple(dict.fromkeys(prover.notes))
+    members = tree, tuple(prover.guards), notes, tuple(origins), prover.unknowns
+    return _fill(object.__new__(Layout), *members)
+
+
+def begin(arguments: Sequence[Any], strict: bool = False) -> tuple[list[Tree], Prover]:
+    """The trees of an operation's arguments, in which one name is one unknown, and its prover."""
+    layouts = [a if isinstance(a, Layout) else Layout(a) for a in arguments]
+    symbols = [symbol for layout in layouts for symbol in layout._unknowns]
+    changes = unknowns.unify(symbols)
+    guards = [substituted(guard, changes) for layout in layouts for guard in layout.guards]
+    prover = Prover(_renamed(symbols, changes), guards, strict)
+    prover.notes += [note for layout in layouts for note in layout.notes]
+    return [_replaced(layout._tree, changes) for layout in layouts], prover
+
+
+def bind(
+    symbols: Sequence[Symbol], anonymous: Sequence[int], named: Mapping[str, int]
+) -> dict[Symbol, Integer]:
+    unnamed = [symbol for symbol in symbols if symbol.name == ANONYMOUS]
+    by_name = {symbol.name: symbol for symbol in symbols if symbol.name != ANONYMOUS}
+    if len(anonymous) > len(unnamed):
+        raise InputError(f"there are {len(anonymous)} values for {len(unnamed)} `?`")
+    for name in named:
+        if name not in by_name:
+            raise InputError(f"the layout has no symbol {name}", hint=suggest(name, by_name))
+    values = {}
+    pairs = [*zip(unnamed, anonymous, strict=False), *((by_name[n], v) for n, v in named.items())]
+    for symbol, value in pairs:
+        scale = symbol.scale if isinstance(symbol, Variable) else 1
+        if not hasattr(value, "__index__"):
+            raise InputError(f"{symbol.name} takes an integer, not {value!r}")
+        if value % scale or not symbol.low <= value // scale <= symbol.high:
+            raise RefusedError(f"{value} is not what is declared of {symbol.name}")
+        values[symbol] = Integer(int(value) // scale)
+    return values
+
+
+def by_axis(values: Mapping[Axis, Integer], absent: int = 0) -> Any:
+    """One integer for offsets, and nested tuples for scaled bases."""
+    if not any(values):
+        return public(values.get((), Integer(absent)))
+    if values.get((), absent) != absent:
+        raise InputError("a layout cannot mix offsets with scaled bases")
+    count = 1 + max(axis[0] for axis in values if axis)
+    return tuple(
+        by_axis({axis[1:]: v for axis, v in values.items() if axis[:1] == (step,)}, absent)
+        for step in range(count)
+    )
+
+
+def _digits(tree: Tree, point: Any) -> list[tuple[Leaf, int]]:
+    if isinstance(point, tuple | list):
+        if len(point) != len(trees.modes(tree)):
+            raise InputError(f"the coordinate {point} does not fit {trees.spell_tree(tree)}")
+        return [d for pair in zip(trees.modes(tree), point, strict=True) for d in _digits(*pair)]
+    if not hasattr(point, "__index__") or point < 0:
+        raise InputError(f"an index is an integer from 0 on, not {point!r}")
+    *inner, last = trees.leaves(tree)
+    digits, index = [], int(point)
+    for leaf in inner:
+        extent = leaf.extent.constant
+        if extent is None and index >= leaf.extent.bounds()[0]:
+            message = f"the digits of {point} depend on the extent {unknowns.spell(leaf.extent)}"
+            raise RefusedError(message, hint="substitute a value, or give one index for each mode")
+        index, digit = (0, index) if extent is None else divmod(index, extent)
+        digits.append((leaf, digit))
+    return [*digits, (last, index)]
+
+
+def _as_text(part: Any) -> str:
+    if isinstance(part, tuple | list):
+        return f"({','.join(map(_as_text, part))})"
+    if isinstance(part, Layout):
+        raise InputError("a shape holds integers, not layouts")
+    return str(part)
+
+
+def _side(tree: Tree, stride: bool) -> Any:
+    if not isinstance(tree, Leaf):
+        return tuple(_side(mode, stride) for mode in tree)
+    if stride and tree.axis:
+        return trees.spell_stride(tree)
+    return public(tree.stride if stride else tree.extent)
+
+
+def _replaced(tree: Tree, values: Mapping[Symbol, Integer]) -> Tree:
+    def change(leaf: Leaf) -> Leaf:
+        extent, stride = (unknowns.replace(part, values) for part in leaf[:2])
+        return Leaf(extent, stride, leaf.axis)
+
+    return trees.transform(tree, change) if values else tree
+
+
+def _renamed(symbols: Iterable[Symbol], changes: Mapping[Symbol, Integer]) -> tuple[Symbol, ...]:
+    return tuple(dict.fromkeys(changes[s].symbols[0] if s in changes else s for s in symbols))
