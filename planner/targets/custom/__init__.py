@@ -17,11 +17,14 @@ class Custom(Target):
 
     def default_costs(self, kernel: Kernel) -> CostTable:
         _require_graph(kernel)
-        entries = {
-            ".".join((instruction.name, *instruction.tags)): Entry(c.detail, {"time": 1}, "graph")
-            for c in _candidates(kernel.functions[0])
-            for instruction in c.instructions
-        }
+        entries: dict[str, Entry] = {}
+        for candidate in _candidates(kernel.functions[0]):
+            for instruction in candidate.instructions:
+                key = ".".join((instruction.name, *instruction.tags))
+                if key in entries:
+                    location = candidate.op.location if candidate.op else kernel.source.at(0)
+                    raise InputError(f"two prices would be named {key}", location, "rename one")
+                entries[key] = Entry(candidate.detail, {"time": 1}, "graph")
         return CostTable("custom", {"time": 1}, entries, target="custom")
 
     def propose(self, kernel: Kernel, options: Options) -> Proposal:
@@ -83,7 +86,6 @@ def _candidates(function: Function) -> Iterator[Candidate]:
 
 
 def _options(op: Op, function: Function) -> Iterator[Candidate]:
-    is_output = op.name == "output"
     for name, needs, gives, cost in op.attributes["options"]:
         yield Candidate(
             name,
@@ -92,7 +94,7 @@ def _options(op: Op, function: Function) -> Iterator[Candidate]:
             gives=_produced(op.result, gives) if op.results else (),
             instructions=() if cost is None else (Instruction(op.attributes["name"], (name,)),),
             choice=op,
-            op=None if is_output and cost is None else op,
+            op=None if cost is None else op,
             layouts=((op.result, gives),) if op.results else (),
             detail=cost,
         )
