@@ -84,9 +84,9 @@ def tokenize(source: Source, limits: Limits) -> list[Token]:
             else:
                 tokens.append(group)
             continue
-        elif not kind.isascii():
+        elif not " " < kind < "\x7f":
             message = f"unexpected character U+{ord(kind):04X}"
-            raise InputError(message, source.at(start), "retype it in plain ASCII")
+            raise InputError(message, source.at(start), "write plain ASCII, without colour codes")
         elif kind == '"':
             raise InputError("this string does not end on its line", source.at(start))
         tokens.append(Token(kind, spelled, start, at))

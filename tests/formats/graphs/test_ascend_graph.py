@@ -107,6 +107,12 @@ def test_a_number_takes_the_type_of_its_role(step, numbers):
     assert [(str(o.result.type), o.attributes["value"]) for o in ops] == numbers
 
 
+def test_a_graph_as_people_type_it():
+    pointer = {"name": "p", "dtype": "FP32", "memory": "UB"}
+    kernel = load(op("r", "VLOAD", "p", 8.0, shape=[64.0]), name="größe 2", inputs=[pointer])
+    assert (kernel.functions[0].name, types(kernel)["r"]) == ("größe 2", "vreg<64xf32>")
+
+
 def test_alignment_becomes_an_argument_attribute():
     assert load().functions[0].arguments[0].attributes == {"planner.alignment": 64}
 

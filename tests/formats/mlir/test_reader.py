@@ -130,6 +130,7 @@ def test_every_corpus_file_reads(corpus):
         ("@main", "@pick", "@pick is defined twice", 9),
         ("%r#0 : f32\n}", "%r#0 : f32", "is the file truncated?", 9),
         ("%c0, %i]", "%c0, %i)", "unexpected `)`", 14),
+        ("ogt,", "\x1b[0mogt,", "unexpected character U+001B", 15),
         ("ogt,", '"ogt,', "does not end on its line", 15),
         ("ogt,", "\u201cogt\u201d,", "unexpected character U+201C", 15),
     ],

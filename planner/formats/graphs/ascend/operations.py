@@ -108,7 +108,7 @@ class Operations:
         raise ValueError(node)
 
     def compute(self, step: Compute) -> None:
-        prefix, _, name = step.op.rpartition(".")
+        prefix, _, name = step.op.lower().rpartition(".")
         on_vectors = step.shape or any(is_planned(self.known(x) or INDEX) for x in step.inputs)
         if name in _SCALAR_OPS and prefix in ("", "arith", "pto") and not on_vectors:
             self._scalar(step, name)

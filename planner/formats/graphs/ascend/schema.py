@@ -21,7 +21,9 @@ _STRUCTURES = ("for", "while", "if", "vecscope", "call", "mlir")
 
 def _name(text: str) -> str:
     if not re.fullmatch(NAME, text.removeprefix("%")):
-        raise ValueError(f'"{text}" is no name; use letters, digits, _ and ., with a letter first')
+        raise ValueError(
+            f'"{text}" is no name; use ASCII letters, digits, _ and ., with a letter first'
+        )
     return text.removeprefix("%")
 
 
@@ -39,6 +41,10 @@ def _layout(text: str) -> str:
     return f"#pto.vmi.layout<{match[1]}>"
 
 
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -47,7 +53,7 @@ Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 Dtype = Annotated[str, AfterValidator(_dtype)]
 Layout = Annotated[str, AfterValidator(_layout)]
-Count = Annotated[int, Field(ge=1, lt=1 << 62, strict=True)]
+Count = Annotated[int, Field(ge=1, lt=1 << 62)]
 Shape = Annotated[list[Count], Field(min_length=1, max_length=1, description="[lanes]")]
 Number = Annotated[int, Field(strict=True)] | Annotated[float, Field(strict=True)]
 Operand = Annotated[
@@ -60,7 +66,7 @@ class Typed(Strict):
 
     dtype: Dtype | None = None
     shape: Shape | None = None
-    memory: Literal["ub", "gm"] | None = None
+    memory: Annotated[Literal["ub", "gm"], BeforeValidator(_lower)] | None = None
     layout: Layout | None = None
 
 
@@ -177,7 +183,7 @@ class Helper(Strict):
 
 class Graph(GraphHeader):
     target: Literal["ascend"]
-    name: Name = "kernel"
+    name: str = Field("kernel", pattern=r'^[^"\\\x00-\x1f]+$')
     public: bool = True
     inputs: list[Input] = []
     ops: list[Step]

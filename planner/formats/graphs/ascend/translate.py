@@ -87,8 +87,13 @@ class _FunctionWriter:
         closing = ")" + (f" -> ({', '.join(map(str, results))})" if results else "")
         if function.public and any(entry.memory == "gm" for entry in function.inputs):
             closing += " attributes {pto.kernel}"
+        symbol = (
+            function.name
+            if function.name.isascii() and function.name.isidentifier()
+            else f'"{function.name}"'
+        )
         lines = [
-            Line(f"func.func {'' if function.public else 'private '}@{function.name}(", here),
+            Line(f"func.func {'' if function.public else 'private '}@{symbol}(", here),
             *indented(indented(Line(f"{text},", at) for text, at in arguments[:-1])),
             *indented(indented(arguments[-1:])),
             Line(f"{closing} {{", out.origin),
