@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from planner import algebra as algebra
     from planner.costs import CostTable as CostTable
     from planner.costs.files import load_table as load_table
     from planner.errors import DeviceFaultError as DeviceFaultError
@@ -19,12 +20,26 @@ if TYPE_CHECKING:
     from planner.errors import PlannerError as PlannerError
     from planner.graph import Kernel as Kernel
     from planner.limits import Limits as Limits
+    from planner.pipeline.building import KernelBuilder as KernelBuilder
     from planner.pipeline.checking import run as run
     from planner.pipeline.checking import verify as verify
+    from planner.pipeline.conflicts import ConflictError as ConflictError
     from planner.pipeline.loading import load as load
     from planner.pipeline.loading import loads as loads
     from planner.pipeline.plan import Plan as Plan
     from planner.pipeline.planning import plan as plan
+    from planner.pipeline.saving import load_plan as load_plan
+    from planner.report.page import html_report as html_report
+    from planner.report.plots import study_plot as study_plot
+    from planner.report.sheets import study_csv as study_csv
+    from planner.studies.batch import plan_many as plan_many
+    from planner.studies.calibrate import Calibration as Calibration
+    from planner.studies.calibrate import calibrate as calibrate
+    from planner.studies.explain import Explanation as Explanation
+    from planner.studies.explain import explain as explain
+    from planner.studies.ranking import best_plans as best_plans
+    from planner.studies.whatif import Study as Study
+    from planner.studies.whatif import whatif as whatif
 
 _EXPORTS = {
     "costs": ("CostTable",),
@@ -40,16 +55,29 @@ _EXPORTS = {
     "formats.pytorch": ("from_torch",),
     "graph": ("Kernel",),
     "limits": ("Limits",),
+    "pipeline.building": ("KernelBuilder",),
     "pipeline.checking": ("run", "verify"),
+    "pipeline.conflicts": ("ConflictError",),
     "pipeline.loading": ("load", "loads"),
     "pipeline.plan": ("Plan",),
     "pipeline.planning": ("plan",),
+    "pipeline.saving": ("load_plan",),
+    "report.page": ("html_report",),
+    "report.plots": ("study_plot",),
+    "report.sheets": ("study_csv",),
+    "studies.batch": ("plan_many",),
+    "studies.calibrate": ("Calibration", "calibrate"),
+    "studies.explain": ("Explanation", "explain"),
+    "studies.ranking": ("best_plans",),
+    "studies.whatif": ("Study", "whatif"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "algebra":
+        return import_module("planner.algebra")
     if name not in _HOMES:
         raise AttributeError(f"module 'planner' has no attribute {name!r}")
     return getattr(import_module(f"planner.{_HOMES[name]}"), name)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from planner.cli import kernels, shipped
+from planner.cli import batches, kernels, layout, shipped, studies
 
 app = typer.Typer(
     add_completion=False,
@@ -34,8 +34,9 @@ def planner(
     """Choose data layouts for accelerator kernels by constraint solving."""
 
 
-for command in (kernels.plan, kernels.emit, kernels.verify, kernels.run):
+for command in (
+    *(kernels.plan, kernels.emit, kernels.verify, kernels.run),
+    *(studies.explain, studies.alternatives, batches.whatif, studies.calibrate, studies.report),
+    *(batches.batch, layout.layout, shipped.costs, shipped.schema, shipped.examples),
+):
     app.command()(command)
-app.command()(shipped.costs)
-app.command()(shipped.schema)
-app.command()(shipped.examples)

@@ -6,14 +6,22 @@ from typing import Annotated
 
 from typer import Option
 
-from planner.cli.options import AsJson, File, Output, Planning, with_planning
+from planner.cli.options import AsJson, File, Output, Planning, SavedPlan, with_planning
 from planner.cli.output import show, warn, write, write_json
 
 
 @with_planning
-def plan(file: File, planning: Planning, as_json: AsJson = False) -> None:
+def plan(
+    file: File,
+    planning: Planning,
+    save: Annotated[str | None, Option(metavar="PLAN.json", help="Save it, for --plan.")] = None,
+    saved: SavedPlan = None,
+    as_json: AsJson = False,
+) -> None:
     """Choose every layout and lowering, and print the plan."""
-    result = planning.plan(file)
+    result = planning.plan(file, saved)
+    if save is not None:
+        result.save(save)
     if as_json:
         write_json(result.to_json())
     else:
@@ -23,9 +31,9 @@ def plan(file: File, planning: Planning, as_json: AsJson = False) -> None:
 
 
 @with_planning
-def emit(file: File, planning: Planning, output: Output = None) -> None:
+def emit(file: File, planning: Planning, output: Output = None, saved: SavedPlan = None) -> None:
     """Write the planned kernel as VPTO, KTIR or memref MLIR."""
-    write(planning.plan(file).emit(), output)
+    write(planning.plan(file, saved).emit(), output)
 
 
 @with_planning
@@ -37,15 +45,20 @@ def verify(
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Seeds the random data.")] = 0,
     inputs: Annotated[str | None, Option(metavar="IN.npz", help="Use these arguments.")] = None,
+    saved: SavedPlan = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run a kernel and its emitted form on the same data, and compare."""
+    """Run a kernel and its emitted form, and compare."""
     from planner.formats.arrays import read_arrays
     from planner.pipeline import checking
 
     arrays = None if inputs is None else read_arrays(inputs, planning.limits())
     if emitted is None:
-        result = checking.verify(planning.plan(file), seed=seed, inputs=arrays)
+        result = checking.verify(planning.plan(file, saved), seed=seed, inputs=arrays)
+    elif saved is not None:
+        subject = planning.plan(file, saved)
+        other = planning.load(emitted, subject.kernel.target)
+        result = checking.verify(subject, emitted=other, seed=seed, inputs=arrays)
     else:
         kernel = planning.load(file)
         result = checking.verify(

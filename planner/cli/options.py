@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from typer import Argument, Option
 
-from planner.errors import InputError, suggest
+from planner.errors import InputError, Source, suggest
 from planner.limits import Limits
+from planner.text import read_source, to_source
 
 if TYPE_CHECKING:
     from planner.graph import Kernel
@@ -22,6 +24,10 @@ File = Annotated[str, Argument(metavar="FILE", help="A kernel; - reads standard 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="OUT", help="Write to this file.")]
 Words = list[str] | None
+Limit = Annotated[Words, Option(metavar="NAME=N", help="Change a limit on input size.")]
+SavedPlan = Annotated[
+    str | None, Option("--plan", metavar="PLAN.json", help="Use this saved plan; do not solve.")
+]
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Planning:
     pin: Annotated[Words, Option(metavar="VALUE=LAYOUT", help="Require a layout.")] = None
     prefer: Annotated[
         Words, Option(metavar="VALUE=LAYOUT", help="Use a layout if any legal plan has it.")
+    ] = None
+    surcharge: Annotated[
+        Words,
+        Option(metavar="KEY=AMOUNT", help="An extra price on an instruction or VALUE=LAYOUT."),
     ] = None
     forbid: Annotated[Words, Option(metavar="INSTRUCTION", help="Never emit this.")] = None
     assume: Annotated[Words, Option(metavar="PROMISE", help='E.g. "%off % 16 == 0".')] = None
@@ -54,34 +64,22 @@ class Planning:
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Then return the best plan so far.")
     ] = None
-    limit: Annotated[Words, Option(metavar="NAME=N", help="Change a limit on input size.")] = None
+    limit: Limit = None
 
     def limits(self) -> Limits:
-        limits = numbers("--limit", self.limit)
-        known = [field.name for field in fields(Limits)]
-        for name, amount in limits.items():
-            if name not in known:
-                raise InputError(f"there is no limit {name}", hint=suggest(name, known))
-            if not 0 < amount < 1e18:
-                raise InputError(f"--limit {name} must be a positive number")
-        return Limits(**{name: int(amount) for name, amount in limits.items()})
+        return limits_from(self.limit)
 
     def load(self, file: str, target: str | None = None) -> Kernel:
-        from planner.pipeline.loading import load, loads
+        from planner.pipeline.loading import loads
 
-        limits, target = self.limits(), target or self.target
-        if file == "-":
-            content = sys.stdin.buffer.read(limits.file_bytes + 1)
-            return loads(content, name="<stdin>", target=target, limits=limits)
-        return load(file, target=target, limits=limits)
+        source = read_input(file, self.limits())
+        return loads(
+            source.text, name=source.name, target=target or self.target, limits=self.limits()
+        )
 
     def permutation(self) -> list[int] | None:
         if self.stagger is None:
             return None
-        import json
-
-        from planner.text import read_source
-
         source = read_source(self.stagger, self.limits())
         try:
             lanes = json.loads(source.text)
@@ -99,6 +97,7 @@ class Planning:
             "set": numbers("--set", self.set),
             "pin": pairs("--pin", self.pin),
             "prefer": pairs("--prefer", self.prefer),
+            "surcharge": numbers("--surcharge", self.surcharge),
             "forbid": self.forbid or (),
             "assume": self.assume or (),
             "trips": numbers("--trips", self.trips),
@@ -109,19 +108,50 @@ class Planning:
             "time_limit": self.time_limit,
         }
 
-    def plan(self, file: str) -> Plan:
+    def plan(self, file: str, saved: str | None = None) -> Plan:
         from planner.cli.output import warn
         from planner.pipeline.planning import plan
 
-        result = plan(self.load(file), **self.keywords())
+        kernel = self.load(file)
+        result = plan(kernel, **self.keywords()) if saved is None else self._restore(saved, kernel)
         warn(result.warnings)
         return result
 
+    def _restore(self, saved: str, kernel: Kernel) -> Plan:
+        """A saved plan has its options already. Only its prices can change."""
+        from planner.pipeline.saving import load_plan
 
-def pairs(flag: str, words: Words) -> dict[str, str]:
+        for option in fields(self):
+            allowed = option.name in ("costs", "set", "target", "limit")
+            if not allowed and getattr(self, option.name) != option.default:
+                flag = f"--{option.name.replace('_', '-')}"
+                raise InputError(f"{flag} cannot change a saved plan", hint="drop it, or --plan")
+        return load_plan(saved, kernel).reprice(self.costs, numbers("--set", self.set))
+
+
+def limits_from(words: Words) -> Limits:
+    limits = numbers("--limit", words)
+    known = [field.name for field in fields(Limits)]
+    for name, amount in limits.items():
+        if name not in known:
+            raise InputError(f"there is no limit {name}", hint=suggest(name, known))
+        if not 0 < amount < 1e18:
+            raise InputError(f"--limit {name} must be a positive number")
+    return Limits(**{name: int(amount) for name, amount in limits.items()})
+
+
+def read_input(file: str, limits: Limits) -> Source:
+    if file == "-":
+        return to_source("<stdin>", sys.stdin.buffer.read(limits.file_bytes + 1), limits)
+    return read_source(file, limits)
+
+
+def pairs(flag: str, words: Words, *, last: bool = False) -> dict[str, str]:
+    """Each word splits at its first `=`, or at its `last`: a layout may hold one too."""
     found: dict[str, str] = {}
     for word in words or ():
-        key, equals, value = (part.strip() for part in word.partition("="))
+        parts = word.rpartition("=") if last else word.partition("=")
+        key, equals, value = (part.strip() for part in parts)
         if not (key and equals and value):
             raise InputError(f"{flag} takes NAME=VALUE, not {word}")
         if found.setdefault(key, value) != value:
@@ -131,7 +161,7 @@ def pairs(flag: str, words: Words) -> dict[str, str]:
 
 def numbers(flag: str, words: Words) -> dict[str, float]:
     found = {}
-    for key, value in pairs(flag, words).items():
+    for key, value in pairs(flag, words, last=True).items():
         try:
             found[key] = float(value)
         except ValueError:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from planner.errors import Notice
+from planner.errors import InputError, Notice, PlannerError
+from planner.report.wording import printable
 from planner.text import write_whole
 
 if TYPE_CHECKING:
@@ -38,6 +41,28 @@ def show(parts: Iterable[RenderableType]) -> None:
     write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
 
 
-def warn(notices: Iterable[Notice]) -> None:
-    for notice in notices:
-        sys.stderr.write(f"{notice}\n")
+def warn(messages: Iterable[Notice | PlannerError | str]) -> None:
+    for message in messages:
+        sys.stderr.write(f"{printable(str(message))}\n")
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from None
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal only. It is gone once the work is done."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = (BarColumn(), MofNCompleteColumn(), unit, TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(unit, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -28,7 +28,7 @@ def costs(name: Name = None, output: Output = None) -> None:
 
 
 def schema(name: Name = None, output: Output = None) -> None:
-    """Print the JSON Schema of a graph: of any, or of ascend, spyre or custom; or of `costs`."""
+    """Print a JSON Schema. NAME is ascend, spyre, custom or costs; without it, any graph's."""
     from planner.costs.files import TableFile
     from planner.formats.graphs import GRAPH_TARGETS, graph_schema
 

@@ -69,16 +69,20 @@ class CostTable:
         keys = (*(f"{instruction.name}.{tag}" for tag in instruction.tags), instruction.name)
         return next((key for key in keys if key in self.entries), None)
 
-    def times(self, instruction: Instruction, location: Location | None = None) -> list[float]:
-        """The time that an instruction adds to each unit, in the order of `units`."""
+    def priced_by(self, instruction: Instruction, location: Location | None = None) -> str:
+        """As `key`, but an instruction with no price is an error."""
         key = self.key(instruction)
         if key is None:
             raise InputError(
-                f"the cost table {self.name} has no price for {instruction.name}",
+                f"the cost table {self.name} has no price for {instruction}",
                 location,
                 f"add an entry for it, or pass --forbid {instruction.name}",
             )
-        entry = self.entries[key]
+        return key
+
+    def times(self, instruction: Instruction, location: Location | None = None) -> list[float]:
+        """The time that an instruction adds to each unit, in the order of `units`."""
+        entry = self.entries[self.priced_by(instruction, location)]
         held = entry.cost * instruction.amount
         return [held * entry.units.get(unit, 0) / size for unit, size in self.units.items()]
 

@@ -113,7 +113,7 @@ def load_plan(path: str | os.PathLike[str], kernel: Kernel) -> Plan:
 
 def _fingerprint(kernel: Kernel) -> str:
     """Of the text, however it is indented or wrapped, and wherever the file lies."""
-    words = " ".join((kernel.target, *kernel.source.text.split()))
+    words = " ".join((kernel.target, *kernel.source.original.text.split()))
     return f"sha256:{hashlib.sha256(words.encode(errors='replace')).hexdigest()}"
 
 

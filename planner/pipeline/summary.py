@@ -54,16 +54,33 @@ def step_name(op: Op) -> str:
     return str(op.attributes.get("name") or next((v.name for v in op.operands), op.name))
 
 
+class Readers:
+    """Finds the ops that use what a chosen candidate gives, past any conversions on the way."""
+
+    def __init__(self, chosen: Sequence[Candidate]) -> None:
+        self._needing: dict[Form, list[Candidate]] = defaultdict(list)
+        for candidate in chosen:
+            for form in (*candidate.needs, *candidate.carried):
+                self._needing[form].append(candidate)
+
+    def of(self, candidate: Candidate) -> list[Op]:
+        reached, ops = [candidate], []
+        for giver in reached:
+            for reader in (r for form in giver.gives for r in self._needing[form]):
+                if reader.op is not None:
+                    ops.append(reader.op)
+                elif reader not in reached:
+                    reached.append(reader)
+        return ops
+
+
 class _Summary:
     def __init__(self, function: Function, chosen: Sequence[Candidate], prices: Prices) -> None:
         self._function = function
         self._chosen = chosen
         self._prices = prices
         self._position = {op: index for index, op in enumerate(function.walk())}
-        self._readers: dict[Form, list[Candidate]] = defaultdict(list)
-        for candidate in chosen:
-            for form in (*candidate.needs, *candidate.carried):
-                self._readers[form].append(candidate)
+        self._readers = Readers(chosen)
 
     def plan(
         self,
@@ -144,13 +161,7 @@ class _Summary:
         return tuple(c for _, c in sorted(conversions, key=lambda pair: pair[0]))
 
     def _first_reader(self, candidate: Candidate) -> Op | None:
-        reached, ops = [candidate], []
-        for giver in reached:
-            for reader in (r for form in giver.gives for r in self._readers[form]):
-                if reader.op is not None:
-                    ops.append(reader.op)
-                elif reader not in reached:
-                    reached.append(reader)
+        ops = self._readers.of(candidate)
         return min(ops, key=lambda op: self._position.get(op, 0), default=None)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
@@ -11,29 +10,29 @@ from rich.table import Table
 from rich.text import Text
 
 from planner.pipeline.plan import FunctionPlan, Plan
+from planner.report.wording import figure, op_label, printable, tally
+
+Cell = str | float | None
 
 
-def figure(value: float) -> str:
-    return (
-        f"{value:.2f}".rstrip("0").rstrip(".")
-        if value == 0 or abs(value) >= 0.1
-        else f"{value:.3g}"
-    )
+def line(text: str, style: str = "") -> Text:
+    return Text(printable(text), style=style)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> Table:
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:
+    """Numbers stand to the right. A column that no row fills is left out."""
+    filled = [list(row) for row in rows]
+    shown = [i for i in range(len(headings)) if any(row[i] not in ("", None) for row in filled)]
     result = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in headings:
-        result.add_column(Text(heading), overflow="fold")
-    for row in rows:
-        cells = (Text(c) if isinstance(c, str) else Text(figure(c), justify="right") for c in row)
-        result.add_row(*cells)
+    for index in shown:
+        numeric = any(isinstance(row[index], int | float) for row in filled)
+        result.add_column(
+            line(headings[index]), overflow="fold", justify="right" if numeric else "left"
+        )
+    for row in filled:
+        cells = (row[index] for index in shown)
+        result.add_row(*(line(figure(c) if isinstance(c, int | float) else c or "") for c in cells))
     return result
-
-
-def tally(instructions: Sequence[str]) -> str:
-    counts = Counter(instructions)
-    return ", ".join(name if n == 1 else f"{n} {name}" for name, n in counts.items())
 
 
 def plan_tables(plan: Plan) -> Iterator[RenderableType]:
@@ -48,10 +47,10 @@ def _function_tables(function: FunctionPlan) -> Iterator[RenderableType]:
         (name, layout, "", "", "", "") for name, layout in layouts.items() if name not in computed
     ]
     for step in function.steps:
-        op = step.op.removeprefix("pto.vmi.") + (f" ({step.origin})" if step.origin else "")
+        op = op_label(step.op) + (f" ({step.origin})" if step.origin else "")
         layout = layouts.pop(step.value, "")
         rows.append((step.value, layout, op, step.lowering, tally(step.instructions), step.cost))
-    yield Text(f"@{function.name}", style="bold")
+    yield line(f"@{function.name}", style="bold")
     yield table(("value", "layout", "op", "lowering", "instructions", "cost"), rows)
     if function.conversions:
         yield ""
@@ -64,10 +63,12 @@ def _function_tables(function: FunctionPlan) -> Iterator[RenderableType]:
         )
     loads = ", ".join(f"{unit} {figure(time)}" for unit, time in function.loads.items())
     yield ""
-    yield Text(f"{function.status}: cost {figure(function.cost)}, bound {figure(function.bound)}")
-    yield Text(f"busiest unit: {function.busiest_unit} ({loads})")
+    yield line(f"{function.status}: cost {figure(function.cost)}, bound {figure(function.bound)}")
+    if function.surcharge:
+        yield line(f"of which surcharges: {figure(function.surcharge)}")
+    yield line(f"busiest unit: {function.busiest_unit} ({loads})")
     for name, fact in function.facts.items():
         if isinstance(fact, int | float | str):
-            yield Text(f"{name.replace('_', ' ')}: {fact}")
-    yield from (Text(f"note: {note}") for note in function.notes)
+            yield line(f"{name.replace('_', ' ')}: {fact}")
+    yield from (line(f"note: {note}") for note in function.notes)
     yield ""

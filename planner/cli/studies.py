@@ -1,0 +1,129 @@
+"""`explain`, `alternatives`, `report` and `calibrate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from planner.cli.options import (
+    AsJson,
+    File,
+    Limit,
+    Output,
+    Planning,
+    SavedPlan,
+    limits_from,
+    read_input,
+    with_planning,
+)
+from planner.cli.output import make_folder, progress_bar, show, warn, write, write_json
+
+
+@with_planning
+def explain(
+    file: File,
+    planning: Planning,
+    value: Annotated[str | None, Argument(metavar="[VALUE]", help="All, if left out.")] = None,
+    saved: SavedPlan = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what each alternative costs, or why it is illegal."""
+    from planner.pipeline.conflicts import ConflictError
+    from planner.pipeline.plain import JSON_FORMAT
+    from planner.studies.explain import explain
+
+    try:
+        subject = planning.plan(file, saved)
+    except ConflictError as error:
+        if as_json:
+            write_json({"format": JSON_FORMAT, "status": "infeasible", "conflict": error.demands})
+        raise
+    with progress_bar("values") as progress:
+        explanation = explain(subject, value, progress=progress)
+    if as_json:
+        write_json(explanation.to_json())
+    else:
+        from planner.report.studies import explanation_tables
+
+        show(explanation_tables(explanation))
+
+
+@with_planning
+def alternatives(
+    file: File,
+    planning: Planning,
+    k: Annotated[int, Option("-k", min=1, metavar="N", help="How many plans.")] = 5,
+    save: Annotated[
+        str | None, Option(metavar="FOLDER", help="Save them as plan-1.json and so on.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the best distinct plans, cheapest first."""
+    from planner.pipeline.plain import JSON_FORMAT, plain
+    from planner.studies.ranking import best_plans
+
+    plans = best_plans(planning.load(file), k, **planning.keywords())
+    warn(plans[0].warnings)
+    if save is not None:
+        make_folder(Path(save))
+        for number, plan in enumerate(plans, 1):
+            plan.save(Path(save, f"plan-{number}.json"))
+    if as_json:
+        write_json({"format": JSON_FORMAT, "plans": plain(plans)})
+    else:
+        from planner.report.studies import ranking_tables
+
+        show(ranking_tables(plans))
+
+
+@with_planning
+def report(file: File, planning: Planning, output: Output = None, saved: SavedPlan = None) -> None:
+    """Write the plan as one self-contained HTML page."""
+    from planner.report.page import html_report
+
+    write(html_report(planning.plan(file, saved)), output)
+
+
+def calibrate(
+    file: Annotated[
+        str, Argument(metavar="MEASUREMENTS.csv", help="With the columns kernel and time.")
+    ],
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="TABLE.toml", help="Write the fitted table.")
+    ] = None,
+    costs: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="The table to start from.")
+    ] = None,
+    overhead: Annotated[
+        bool, Option("--overhead", help="Also fit a fixed time for each run.")
+    ] = False,
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="The decimal mark, where the file leaves it open.")
+    ] = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a cost table to measured kernel times."""
+    from planner.studies.calibrate import calibrate
+
+    limits = limits_from(limit)
+    with progress_bar("measurements") as progress:
+        calibration = calibrate(
+            read_input(file, limits),
+            costs=costs,
+            overhead=overhead,
+            decimal=decimal,
+            progress=progress,
+            limits=limits,
+        )
+    warn(calibration.warnings)
+    if output is not None:
+        calibration.save(output)
+    if as_json:
+        write_json(calibration.to_json())
+    else:
+        from planner.report.studies import calibration_tables
+
+        show(calibration_tables(calibration))

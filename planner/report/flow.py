@@ -1,0 +1,191 @@
+"""A function's planned values as an SVG graph, coloured by layout, with its conversions."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from xml.etree.ElementTree import Element
+
+import networkx as nx
+
+from planner.graph import Function, Op, Value
+from planner.graph.joins import joins
+from planner.pipeline.summary import Readers
+from planner.report.layers import Point, draw
+from planner.report.markup import element, svg
+from planner.report.wording import op_label, tally
+from planner.solver import Candidate
+from planner.targets.base import ELIDED
+
+_ROW, _BOX, _CHARACTER, _LONGEST_TEXT, _MARGIN = 62, 38, 6.7, 40, 30
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    kind: str
+    title: str
+    detail: str
+    layout: str | None
+    tip: str
+    line: int | None = None
+
+
+def layouts_of(chosen: Sequence[Candidate]) -> dict[Value, list[str]]:
+    """Each value's layouts as computed: more than one if it is computed more than once."""
+    layouts: dict[Value, dict[str, None]] = defaultdict(dict)
+    for candidate in chosen:
+        for value, label in candidate.layouts:
+            layouts[value][label] = None
+    return {value: sorted(labels, key=ELIDED.__eq__) for value, labels in layouts.items()}
+
+
+def flow_picture(
+    function: Function, chosen: Sequence[Candidate], colours: Mapping[str, str]
+) -> Element:
+    graph = _graph(function, chosen)
+    if not graph:
+        return element("p", "This function has no planned values.")
+    nodes = [node for node in graph if isinstance(node, _Node)]
+    widths: dict[Hashable, float] = {
+        n: 20 + _CHARACTER * min(_LONGEST_TEXT, max(len(n.title), len(n.detail))) for n in nodes
+    }
+    drawing = draw(graph, widths)
+    head = element("path", d="M0 0L8 4L0 8z")
+    marker = element(
+        "marker",
+        head,
+        id="arrow",
+        refX=7,
+        refY=4,
+        markerWidth=8,
+        markerHeight=8,
+        markerUnits="userSpaceOnUse",
+        orient="auto",
+    )
+    parts = [
+        marker,
+        *(element("path", class_="edge", d=_route(r)) for r in drawing.routes.values()),
+    ]
+    for edge in drawing.back_edges:
+        (x1, y1), (x2, y2) = (
+            (drawing.places[n][0] + widths[n] / 2, _y(drawing.places[n])) for n in edge
+        )
+        bulge = max(x1, x2) + _MARGIN
+        path = f"M{x1:.0f} {y1 + 6}C{bulge:.0f} {y1 + 6} {bulge:.0f} {y2 - 6} {x2:.0f} {y2 - 6}"
+        parts.append(element("path", class_="edge back", d=path))
+    parts += [_box(node, drawing.places[node], widths[node], colours) for node in nodes]
+    return svg(drawing.width + _MARGIN, drawing.rows * _ROW, f"dataflow of {function.name}", *parts)
+
+
+def _graph(function: Function, chosen: Sequence[Candidate]) -> nx.DiGraph[Hashable]:
+    layouts = layouts_of(chosen)
+    work: dict[Op | None, list[Candidate]] = defaultdict(list)
+    for candidate in chosen:
+        work[candidate.op].append(candidate)
+    nodes: dict[Value | Op, _Node] = {}
+    for value in function.values:
+        op = function.producer.get(value)
+        if value in layouts or (op and op in work):
+            steps = work[op] if op else []
+            nodes[value] = _node(f"%{value.name}", op, steps, layouts.get(value, []), value)
+    edges: list[tuple[Value, Op, Value | Op]] = [
+        (edge.value, edge.op, end) for j in joins(function) for edge in j.edges for end in j.values
+    ]
+    joining = {op for _, op, _ in edges}
+    for op in function.walk():
+        if op not in joining and any(operand in nodes for operand in op.operands):
+            ends: list[Value | Op] = [result for result in op.results if result in nodes]
+            if not op.results:
+                nodes[op] = _node("", op, work.get(op, []), [], op)
+                ends = [op]
+            edges += [(operand, op, end) for operand in op.operands for end in ends]
+    graph: nx.DiGraph[Hashable] = nx.DiGraph()
+    graph.add_nodes_from(nodes.values())
+    converted = _add_conversions(graph, nodes, chosen)
+    for value, op, end in edges:
+        if value in nodes and end in nodes:
+            graph.add_edge(converted.get((value, op), nodes[value]), nodes[end])
+    return graph
+
+
+def _node(
+    name: str, op: Op | None, work: Sequence[Candidate], layouts: Sequence[str], item: Value | Op
+) -> _Node:
+    what = op_label(op.name) if op else "argument"
+    lowerings = [c.lowering for c in work if c.lowering != what]
+    detail = " · ".join(dict.fromkeys((*lowerings, *layouts)))
+    instructions = tally([str(i) for candidate in work for i in candidate.instructions])
+    title = f"{name} = {what}" if name and op else name or what
+    type_ = str(item.type) if isinstance(item, Value) else ""
+    kind = "fused" if layouts[:1] == [ELIDED] else "value" if layouts else "effect"
+    tip = "\n".join(filter(None, (title, type_, detail, instructions)))
+    return _Node(
+        kind,
+        title,
+        detail,
+        next(iter(layouts), None),
+        tip,
+        item.location.line if item.location else None,
+    )
+
+
+def _add_conversions(
+    graph: nx.DiGraph[Hashable], nodes: Mapping[Value | Op, _Node], chosen: Sequence[Candidate]
+) -> dict[tuple[Value, Op], _Node]:
+    """Returns the conversion through which each op reads each value: the last of a chain."""
+    readers = Readers(chosen)
+    made: dict[tuple[Value, str], _Node] = {}
+    converted = {}
+    for candidate in chosen:
+        for value, source, destination, _ in (c for c in candidate.conversions if c.value in nodes):
+            how = (
+                "absorbed" if candidate.op else tally([*map(str, candidate.instructions)]) or "free"
+            )
+            tip = f"%{value.name}: {source} to {destination}\n{how}"
+            node = _Node("conversion", f"⇄ {destination}", how, destination, tip)
+            graph.add_edge(made.get((value, source), nodes[value]), node)
+            made[value, destination] = node
+            for op in [candidate.op] if candidate.op else readers.of(candidate):
+                converted[value, op] = node
+    return converted
+
+
+def _y(point: Point) -> int:
+    return point[1] * _ROW + _ROW // 2
+
+
+def _route(points: Sequence[Point]) -> str:
+    """Straight through each row, and curved between rows."""
+    path = f"M{points[0][0]:.0f} {_y(points[0])}"
+    for above, below in pairwise(points):
+        top, bottom = _y(above) + _BOX // 2, _y(below) - _BOX // 2
+        middle = (top + bottom) // 2
+        path += (
+            f"V{top}C{above[0]:.0f} {middle} {below[0]:.0f} {middle - 6} {below[0]:.0f} {bottom}"
+        )
+    return path
+
+
+def _box(node: _Node, place: Point, width: float, colours: Mapping[str, str]) -> Element:
+    x, y = place[0], _y(place)
+    radius = _BOX // 2 if node.kind == "conversion" else 5
+    fill = colours.get(node.layout or "", "#fff")
+    box = element(
+        "g",
+        element("title", node.tip),
+        element(
+            "rect", x=x - width / 2, y=y - _BOX // 2, width=width, height=_BOX, rx=radius, fill=fill
+        ),
+        element(
+            "text", _shortened(node.title), x=x, y=y - 3 if node.detail else y + 4, class_="name"
+        ),
+        element("text", _shortened(node.detail), x=x, y=y + 12),
+        class_=f"node {node.kind}",
+    )
+    return element("a", box, href=f"#source-{node.line}") if node.line else box
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"

@@ -1,0 +1,167 @@
+"""Explanations, studies and calibrations as rich tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from planner.pipeline.plan import Plan
+from planner.report.terminal import Cell, line, table
+from planner.report.wording import figure, op_label, tally
+from planner.studies.comparing import below, differences
+
+if TYPE_CHECKING:
+    from planner.studies.calibrate import Calibration
+    from planner.studies.explain import Decision, Explanation
+    from planner.studies.sweep import Sweep
+    from planner.studies.whatif import Finding, Study
+
+Parts = Iterator[RenderableType]
+_MOST_DIFFERENCES = 4
+_UNPROVED = "not proved"
+
+
+def explanation_tables(explanation: Explanation) -> Parts:
+    for decision in explanation.decisions:
+        yield from _decision(decision, explanation.cost)
+    yield line(f"{explanation.status}: cost {figure(explanation.cost)}")
+    for advice in explanation.advice:
+        share = f"{advice.saving / explanation.cost:.0%}"
+        saves = f"saves {figure(advice.saving)} ({share}), for a cost of {figure(advice.cost)}"
+        yield line(f"advice: {advice.text}: {saves}")
+    if not explanation.advice:
+        yield line(
+            "advice: none; no promise, padding or freed layout that was tried saves anything"
+        )
+
+
+def _decision(decision: Decision, cost: float) -> Parts:
+    place = f"@{decision.function}" + (f", line {decision.line}" if decision.line else "")
+    yield line(f"%{decision.value}: {op_label(decision.op)} ({place})", "bold")
+    rows: list[Sequence[Cell]] = [
+        ("chosen", way.lowering, way.layout, tally(way.instructions), cost, None, "")
+        for way in decision.chosen
+    ]
+    for way in decision.alternatives:
+        extra = None if way.cost is None else way.cost - cost
+        if way.cost is not None and not (below(cost, way.cost) or below(way.cost, cost)):
+            extra = 0
+        remark = {"optimal": "", "feasible": _UNPROVED, "unsolved": "out of time"}[way.status]
+        rows.append(
+            ("", way.lowering, way.layout, tally(way.instructions), way.cost, extra, remark)
+        )
+    if not decision.chosen:
+        yield line("the plan does not compute it on its own")
+    if rows:
+        yield table(("", "lowering", "layout", "instructions", "best plan", "extra", ""), rows)
+    for illegal in decision.illegal:
+        what = illegal.lowering + (f" in {illegal.layout}" if illegal.layout else "")
+        yield line(f"illegal: {what}: {illegal.reason}")
+    yield ""
+
+
+def ranking_tables(plans: Sequence[Plan]) -> Parts:
+    best = plans[0]
+    yield table(
+        ("plan", "cost", "extra", "differs from the first in"),
+        (
+            (number, plan.cost, plan.cost - best.cost, _listed(differences(best, plan)))
+            for number, plan in enumerate(plans, 1)
+        ),
+    )
+
+
+def study_tables(study: Study) -> Parts:
+    for finding in study.findings:
+        today = f"today's plan costs {figure(finding.cost)} ({finding.status})"
+        yield line(f"{finding.kernel}: {today}", "bold")
+        if finding.scenarios:
+            yield _scenarios(finding)
+            yield ""
+        described: set[str] = set()
+        for sweep in finding.sweeps:
+            yield from _sweep(sweep, described)
+
+
+def _scenarios(finding: Finding) -> RenderableType:
+    return table(
+        ("scenario", "status", "best plan", "keeping today's", "what changes"),
+        (
+            (
+                scenario.name,
+                scenario.status,
+                scenario.cost,
+                "illegal" if scenario.keeping is None else scenario.keeping,
+                _listed(scenario.differences) or "nothing",
+            )
+            for scenario in finding.scenarios
+        ),
+    )
+
+
+def _sweep(sweep: Sweep, described: set[str]) -> Parts:
+    """Each plan is described where it first appears."""
+    if sweep.second_key:
+        yield line(f"with {sweep.second_key} = {sweep.second_value:g}")
+    rows = []
+    for segment in sweep.segments:
+        first, last = (
+            min(sweep.samples, key=lambda sample: abs(sample.at - end))
+            for end in (segment.low, segment.high)
+        )
+        solved = sum(segment.low <= sample.at <= segment.high for sample in sweep.samples)
+        rows.append(
+            (
+                f"{segment.low:g} to {segment.high:g}",
+                segment.plan,
+                _span(first.cost, last.cost),
+                _span(first.keeping, last.keeping),
+                "proved" if segment.proved else f"solved at {solved} values",
+                "" if segment.plan in described else _listed(segment.differences),
+            )
+        )
+        described.add(segment.plan)
+    headings = (sweep.key, "plan", "best plan", "keeping today's", "evidence", "what changes")
+    yield table(headings, rows)
+    for change in sweep.changes:
+        where = f"{sweep.key} = {change.at:g}" + ("" if change.proved else f" ({_UNPROVED})")
+        yield line(f"the plan changes from {change.before} to {change.after} at {where}")
+    if not sweep.changes:
+        yield line(f"the best plan is {sweep.segments[0].plan} throughout")
+    yield ""
+
+
+def calibration_tables(calibration: Calibration) -> Parts:
+    rows = []
+    for entry in calibration.entries:
+        error = "not determined" if entry.uncertainty is None else f"{entry.uncertainty:.1%}"
+        rows.append((entry.key, entry.before, entry.after, error))
+    yield table(("entry", "before", "after", "standard error"), rows)
+    yield ""
+    if unused := calibration.unused:
+        scaled = f"{len(unused)} entries are in no measured plan, and are multiplied by"
+        yield line(f"{scaled} {calibration.scale:g}: {_listed(unused, ', ')}")
+    if calibration.overhead:
+        yield line(f"each run also takes a fixed {figure(calibration.overhead)}")
+    before, after = calibration.before, calibration.after
+    if before is None or after is None:
+        yield line("one plan was measured, so none could be left out to test the fit")
+    else:
+        yield line(
+            f"error on left-out measurements, of {calibration.measurements}: "
+            f"mean {after.mean:.1%}, worst {after.worst:.1%} "
+            f"(the starting table, scaled: {before.mean:.1%} and {before.worst:.1%})"
+        )
+
+
+def _span(first: float, last: float) -> str:
+    return " to ".join(dict.fromkeys((figure(first), figure(last))))
+
+
+def _listed(phrases: Sequence[str], separator: str = "\n") -> str:
+    hidden = len(phrases) - _MOST_DIFFERENCES
+    if hidden > 1:
+        phrases = [*phrases[:_MOST_DIFFERENCES], f"and {hidden} more"]
+    return separator.join(phrases)

@@ -1,0 +1,177 @@
+"""Runs one task on many kernels. A kernel that fails, however it fails, loses no other's result.
+
+Files are read here and parsed by the workers, which therefore need no shared disk.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from planner.errors import InputError, PlannerError, Source
+from planner.graph import Kernel
+from planner.limits import Limits
+from planner.pipeline.loading import loads
+from planner.pipeline.plan import Plan
+from planner.pipeline.planning import planned
+from planner.pipeline.request import checked_keywords
+from planner.text import read_source
+
+Subject = Plan | Kernel | str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+"""Is told how many steps are done, and of how many."""
+Result = TypeVar("Result")
+
+_KERNEL_SUFFIXES = (".json", ".ktir", ".mlir", ".opspec", ".pto", ".ttir")
+
+
+def plan_many(
+    kernels: Iterable[Subject],
+    *,
+    executor: Executor | int | None = None,
+    progress: Progress | None = None,
+    target: str | None = None,
+    limits: Limits | None = None,
+    **keywords: Any,
+) -> list[Plan | PlannerError]:
+    """For each kernel or path in turn, its plan or the error that stopped it.
+
+    `executor` may be a number of local processes; by default there is one for each core.
+    """
+    task = partial(planned, keywords=checked_keywords(keywords))
+    return run_each(task, _listed(kernels), executor, progress, target, limits)
+
+
+def name_of(subject: Subject) -> str:
+    subject = subject.kernel if isinstance(subject, Plan) else subject
+    return subject.source.name if isinstance(subject, Kernel) else str(subject)
+
+
+def with_folders_opened(subjects: Subject | Iterable[Subject]) -> list[Subject]:
+    opened: list[Subject] = []
+    for subject in _listed(subjects):
+        if isinstance(subject, Plan | Kernel) or not Path(subject).is_dir():
+            opened.append(subject)
+            continue
+        paths = (path for path in sorted(Path(subject).rglob("*")) if path.is_file())
+        found = [path for path in paths if path.suffix.lower() in _KERNEL_SUFFIXES]
+        if not found:
+            hint = f"name the files, or end them in {', '.join(_KERNEL_SUFFIXES)}"
+            raise InputError(f"the folder {subject} holds no kernels", hint=hint)
+        opened += found
+    return opened
+
+
+def _listed(subjects: Subject | Iterable[Subject]) -> list[Subject]:
+    if isinstance(subjects, Plan | Kernel | str | os.PathLike):
+        return [subjects]
+    return list(subjects)
+
+
+def local_processes(count: int | None = None) -> Executor:
+    """Unlike the standard pool, it neither forks a threaded process nor runs `__main__` again."""
+    from loky import ProcessPoolExecutor
+
+    executor: Executor = ProcessPoolExecutor(max_workers=count)
+    return executor
+
+
+def run_each(
+    task: Callable[[Plan | Kernel], Result],
+    subjects: Sequence[Subject],
+    executor: Executor | int | None,
+    progress: Progress | None,
+    target: str | None,
+    limits: Limits | None,
+) -> list[Result | PlannerError]:
+    if isinstance(executor, int) and executor < 1:
+        raise InputError(f"the number of processes is {executor}; it must be 1 or more")
+    limits = limits or Limits()
+    batch: _Batch[Result] = _Batch([name_of(subject) for subject in subjects], progress)
+    jobs: dict[int, Callable[[], Result | PlannerError]] = {}
+    for index, subject in enumerate(subjects):
+        try:
+            read = subject if isinstance(subject, Plan | Kernel) else read_source(subject, limits)
+            jobs[index] = partial(_attempt, task, read, target, limits)
+        except PlannerError as error:
+            batch.finish(index, error)
+    if executor is not None and not isinstance(executor, int):
+        batch.give_up(batch.run(jobs, executor))
+    elif len(jobs) == 1:
+        for index, job in jobs.items():
+            batch.finish(index, job())
+    elif jobs:
+        from loky import cpu_count
+
+        batch.run_locally(jobs, executor or cpu_count())
+    return [batch.results[index] for index in range(len(subjects))]
+
+
+def _attempt(
+    task: Callable[[Plan | Kernel], Result],
+    subject: Plan | Kernel | Source,
+    target: str | None,
+    limits: Limits,
+) -> Result | PlannerError:
+    try:
+        if isinstance(subject, Source):
+            subject = loads(subject.text, name=subject.name, target=target, limits=limits)
+        return task(subject)
+    except PlannerError as error:
+        return error
+
+
+class _Batch(Generic[Result]):
+    def __init__(self, names: Sequence[str], progress: Progress | None) -> None:
+        self._names = names
+        self._progress = progress
+        self.results: dict[int, Result | PlannerError] = {}
+
+    def finish(self, index: int, result: Result | PlannerError) -> None:
+        self.results[index] = result
+        if self._progress:
+            self._progress(len(self.results), len(self._names))
+
+    def give_up(self, lost: Iterable[int]) -> None:
+        for index in lost:
+            self.finish(index, PlannerError(f"a worker died before {self._names[index]} was done"))
+
+    def run(self, jobs: Mapping[int, Callable[[], Any]], executor: Executor) -> list[int]:
+        """Returns the jobs that were left undone because the executor broke."""
+        futures: dict[Future[Any], int] = {}
+        try:
+            for index, job in jobs.items():
+                try:
+                    futures[executor.submit(job)] = index
+                except BrokenExecutor:
+                    break
+            for future in as_completed(futures):
+                self._collect(futures[future], future)
+        finally:
+            for future in futures:
+                future.cancel()
+        return [index for index in jobs if index not in self.results]
+
+    def _collect(self, index: int, future: Future[Any]) -> None:
+        try:
+            result = future.result()
+        except BrokenExecutor:
+            return
+        except Exception as error:
+            result = PlannerError(f"{self._names[index]} failed: {error!r}")
+        self.finish(index, result)
+
+    def run_locally(self, jobs: Mapping[int, Callable[[], Any]], processes: int) -> None:
+        """A worker that dies breaks its pool. Those that might have been running then run alone."""
+        pending = list(jobs)
+        while pending:
+            with local_processes(min(processes, len(pending))) as pool:
+                pending = self.run({index: jobs[index] for index in pending}, pool)
+            suspects, pending = pending[:processes], pending[processes:]
+            for index in suspects:
+                with local_processes(1) as pool:
+                    self.give_up(self.run({index: jobs[index]}, pool))

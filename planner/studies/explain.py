@@ -1,0 +1,191 @@
+"""Why this plan: for each value, the choice, what each other way would cost, and what is illegal.
+
+An alternative is priced by solving again with the value computed that way alone, so its cost is
+that of the best whole plan, with every neighbour free to adapt.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from planner.errors import InputError, suggest
+from planner.graph import Kernel
+from planner.pipeline.plain import JSON_FORMAT, members
+from planner.pipeline.plan import Plan
+from planner.pipeline.planning import planned, restricted
+from planner.solver import Candidate, Infeasible, Problem, Solution, solve
+from planner.solver.reduce import independent_parts, supported, useful
+from planner.studies.advice import Advice, advise
+from planner.studies.batch import Progress
+from planner.studies.comparing import rank
+from planner.studies.sites import Site, Way, sites_of
+
+_UNREACHABLE = "no conversions join it to its neighbours"
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """`cost` is that of the best whole plan that takes it, and `status` says how sure that is.
+
+    Where the time limit passed first, the status is `unsolved` and there is no cost.
+    """
+
+    lowering: str
+    layout: str | None
+    instructions: tuple[str, ...]
+    cost: float | None
+    status: str
+
+
+@dataclass(frozen=True)
+class Illegal:
+    """`promises` are those under which it would be legal."""
+
+    lowering: str
+    layout: str | None
+    reason: str
+    promises: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`chosen` has more than one member where the plan computes the value more than once."""
+
+    function: str
+    value: str
+    op: str
+    line: int | None
+    chosen: tuple[Alternative, ...]
+    alternatives: tuple[Alternative, ...]
+    illegal: tuple[Illegal, ...]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cost: float
+    status: str
+    decisions: tuple[Decision, ...]
+    advice: tuple[Advice, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": JSON_FORMAT, **members(self)}
+
+
+def explain(
+    subject: Plan | Kernel,
+    value: str | None = None,
+    *,
+    progress: Progress | None = None,
+    **keywords: Any,
+) -> Explanation:
+    """For the values of one name, or for all. The keywords are those of `planner.plan`."""
+    plan = planned(subject, keywords)
+    started = time.monotonic() - max((f.seconds for f in plan.functions), default=0)
+    sites = sites_of(plan._basis.proposal)
+    if value is not None:
+        name, known = value.removeprefix("%"), [site.name for site in sites]
+        sites = [site for site in sites if site.name == name]
+        if not sites:
+            raise InputError(f"the kernel has no planned value {value}", hint=suggest(name, known))
+    advice = advise(plan, {site.function for site in sites}, started)
+    explainer = _Explainer(plan, sites, plan._basis.request.deadline(started))
+    decisions = []
+    for site in sites:
+        decisions.append(explainer.decision(site))
+        if progress:
+            progress(len(decisions), len(sites))
+    return Explanation(plan.cost, plan.status, tuple(decisions), advice)
+
+
+class _Explainer:
+    def __init__(self, plan: Plan, sites: Sequence[Site], deadline: float | None) -> None:
+        self._plan = plan
+        self._basis, self._terms, _ = restricted(plan._basis)
+        self._prices = self._basis.prices()
+        self._deadline = deadline
+        self._chosen = set(plan._solution.chosen)
+        problem = self._basis.proposal.problem
+        required = set(problem.required)
+        alive = supported(problem.candidates)
+        self._usable = set(useful(alive, (c for c in alive if c.choice in required)))
+        # Only the part of the problem that holds a site is solved again.
+        ties = [site.candidates for site in sites if site.ways]
+        self._part: dict[Candidate, Problem] = {}
+        for share in independent_parts(problem.candidates, ties, by_block=True):
+            choices = dict.fromkeys(c.choice for c in share if c.choice in required)
+            part = replace(problem, candidates=share, required=tuple(choices))
+            self._part |= dict.fromkeys(share, part)
+
+    def decision(self, site: Site) -> Decision:
+        plan = self._plan
+        chosen, alternatives = [], []
+        illegal = [Illegal(r.lowering, None, r.reason, r.promises) for r in site.rejections]
+        for way, candidates in site.ways.items():
+            if taken := [c for c in candidates if c in self._chosen]:
+                chosen.append(Alternative(*way, _instructions(taken), plan.cost, plan.status))
+            elif not self._usable.isdisjoint(candidates):
+                verdict = self._try(site, way)
+                if isinstance(verdict, Illegal):
+                    illegal.append(verdict)
+                else:
+                    alternatives.append(verdict)
+            else:
+                illegal.append(Illegal(*way, _UNREACHABLE))
+        alternatives.sort(key=lambda a: (a.cost is None, a.cost, len(a.instructions)))
+        return Decision(
+            site.function.name,
+            site.name,
+            site.op.name if site.op else "argument",
+            site.location.line if site.location else None,
+            tuple(chosen),
+            tuple(alternatives),
+            tuple(dict.fromkeys(illegal)),
+        )
+
+    def _try(self, site: Site, way: Way) -> Alternative | Illegal:
+        candidates = site.ways[way]
+        if self._basis.restrictions.banned.issuperset(candidates):
+            causes = [term.text for term in self._terms if not term.banned.isdisjoint(candidates)]
+            return Illegal(*way, f"ruled out by {' and '.join(causes)}")
+        if self._deadline is not None and time.monotonic() > self._deadline:
+            return Alternative(*way, _instructions(candidates[:1]), None, "unsolved")
+        part = self._part[candidates[0]]
+        others = set(site.candidates).difference(candidates)
+        answer = self._solve(part, others)
+        if isinstance(answer, Solution) and set(candidates).isdisjoint(answer.chosen):
+            answer = self._solve(part, others | _bypassing(part, candidates), candidates)
+        if isinstance(answer, Infeasible):
+            given = f", given {' and '.join(t.text for t in self._terms)}" if self._terms else ""
+            return Illegal(*way, _UNREACHABLE + given)
+        replaced = [c for c in part.candidates if c in self._chosen]
+        cost = self._plan.cost - rank(self._basis, replaced)[0] + answer.cost
+        proved = answer.optimal and self._plan.status == "optimal"
+        taken = [c for c in answer.chosen if c in candidates]
+        return Alternative(*way, _instructions(taken), cost, "optimal" if proved else "feasible")
+
+    def _solve(
+        self, part: Problem, banned: set[Candidate], demanded: Sequence[Candidate] = ()
+    ) -> Solution | Infeasible:
+        terms = self._basis.restrictions
+        demands = (tuple(demanded),) if demanded else ()
+        terms = replace(terms, banned=terms.banned | banned, demanded=demands)
+        return solve(part, self._prices, terms, self._deadline)
+
+
+def _bypassing(part: Problem, sources: Sequence[Candidate]) -> set[Candidate]:
+    """Candidates that do without `sources`, of ops that could use what those give."""
+    downstream = {form for candidate in sources for form in candidate.gives}
+    fed = set(sources)
+    for candidate in supported(part.candidates):
+        if not downstream.isdisjoint(candidate.needs):
+            downstream.update(candidate.gives)
+            fed.add(candidate)
+    tasks = {(c.op, c.choice) for c in fed if c.op is not None}
+    return {c for c in part.candidates if (c.op, c.choice) in tasks and c not in fed}
+
+
+def _instructions(candidates: Sequence[Candidate]) -> tuple[str, ...]:
+    return tuple(str(instruction) for c in candidates for instruction in c.instructions)

@@ -1,0 +1,192 @@
+"""Reads measured times from CSV, as people and spreadsheets save it."""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import io
+import math
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from planner.errors import InputError, Location, Notice, Source
+
+_ALIASES = {
+    "kernel": ("kernel", "file", "path"),
+    "time": ("time", "cycles", "seconds", "latency", "duration", "ms", "us", "µs", "ns"),
+    **{name: (name,) for name in ("plan", "function", "pin", "forbid", "assume", "trips")},
+    "precision": ("precision",),
+}
+_COLUMNS = {alias: column for column, aliases in _ALIASES.items() for alias in aliases}
+_DELIMITERS = ",;\t|"
+_SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3}(?!\d))")
+_HEADER = "the first columns are usually kernel,time"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What ran: the plan saved in `plan`, or else the one that `keywords` give for `kernel`."""
+
+    kernel: Path
+    plan: Path | None
+    keywords: Mapping[str, Any]
+    time: float
+    location: Location
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    location: Location
+
+
+def read_measurements(
+    source: Source, folder: Path, decimal: str | None = None
+) -> tuple[list[Measurement], list[Notice]]:
+    """Paths are relative to `folder`. `decimal` settles whether 1,234 is more than a thousand."""
+    if decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark is {decimal!r}; it must be . or ,")
+    delimiter, header, body = _table(source)
+    columns, warnings = _columns(header)
+    records = [(_record(row, columns, header), row.location) for row in body]
+    if not records:
+        raise InputError("there are no measurements below the header", header.location)
+    times = [(_SPACES.sub("", record["time"]), at) for record, at in records]
+    mark = decimal or _decimal_mark(times, delimiter)
+    measurements = [
+        Measurement(
+            folder / record["kernel"].replace("\\", "/"),
+            folder / record["plan"].replace("\\", "/") if "plan" in record else None,
+            _keywords(record, at),
+            _time(text, mark, at),
+            at,
+        )
+        for (record, at), (text, _) in zip(records, times, strict=True)
+    ]
+    return measurements, warnings
+
+
+def _rows(source: Source, delimiter: str) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(source.text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells) and not cells[0].startswith("#"):
+                yield _Row(cells, source.at_line(reader.line_num))
+    except csv.Error as error:
+        raise InputError(f"not valid CSV: {error}", source.at_line(reader.line_num)) from None
+
+
+def _column(heading: str) -> str | None:
+    """`Time (us)` and `time_us` are the time."""
+    first, *rest = re.findall(r"[^\W_]+", heading.lower()) or [""]
+    column = _COLUMNS.get(first)
+    with_unit = column == "time" and all(
+        _COLUMNS.get(word) == "time" or word == "s" for word in rest
+    )
+    return column if with_unit or not rest else None
+
+
+def _table(source: Source) -> tuple[str, _Row, list[_Row]]:
+    """The header is the first row that names both needed columns; titles above it are passed by."""
+    nearest: tuple[str, _Row] | None = None
+    for delimiter in _DELIMITERS:
+        rows = _rows(source, delimiter)
+        for row in rows:
+            missing = [c for c in ("kernel", "time") if c not in map(_column, row.cells)]
+            if not missing:
+                return delimiter, row, [other for other in rows if other.cells != row.cells]
+            if len(missing) == 1 and len(row.cells) > 1:
+                nearest = nearest or (missing[0], row)
+    if nearest is None:
+        raise InputError("no row names the columns kernel and time", source.at(0), _HEADER)
+    _columns(nearest[1])
+    raise InputError(f"there is no column {nearest[0]}", nearest[1].location, _HEADER)
+
+
+def _columns(header: _Row) -> tuple[dict[str, int], list[Notice]]:
+    columns: dict[str, int] = {}
+    warnings = []
+    for index, heading in enumerate(header.cells):
+        if column := _column(heading):
+            if columns.setdefault(column, index) != index:
+                message = f"both {header.cells[columns[column]]} and {heading} give the {column}"
+                raise InputError(message, header.location, "remove or rename one")
+        elif close := difflib.get_close_matches(heading.lower(), _COLUMNS, 1, cutoff=0.75):
+            hint = f"did you mean {close[0]}?"
+            raise InputError(f"there is no column {heading}", header.location, hint)
+        elif heading:
+            warnings.append(Notice(f"the column {heading} is not used", header.location))
+    return columns, warnings
+
+
+def _record(row: _Row, columns: Mapping[str, int], header: _Row) -> dict[str, str]:
+    named = max(index for index, heading in enumerate(header.cells) if heading) + 1
+    if any(row.cells[named:]):
+        hint = "put quotes around a cell that holds the separator, such as a decimal comma"
+        raise InputError("this row has more cells than the header", row.location, hint)
+    cells = dict(enumerate(row.cells))
+    record = {column: cells[index] for column, index in columns.items() if cells.get(index)}
+    for needed in ("kernel", "time"):
+        if needed not in record:
+            raise InputError(f"this row has no {needed}", row.location)
+    return record
+
+
+def _number(text: str, mark: str) -> float | None:
+    group, point = re.escape("," if mark == "." else "."), re.escape(mark)
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
+    match = re.fullmatch(rf"([-+]?)({whole})(?:{point}(\d*))?([eE][-+]?\d+)?", text, re.ASCII)
+    if match is None or not (match[2] or match[3]):
+        return None
+    return float(f"{match[1]}{re.sub(group, '', match[2])}.{match[3] or 0}{match[4] or ''}")
+
+
+def _decimal_mark(times: Sequence[tuple[str, Location]], delimiter: str) -> str:
+    """Any time that can be read in one way only settles it for all."""
+    unclear = None
+    for text, at in times:
+        point, comma = _number(text, "."), _number(text, ",")
+        if (point is None) != (comma is None):
+            return "," if point is None else "."
+        if point != comma and ("," in text or delimiter != ","):
+            unclear = unclear or (text, at)
+    if unclear:
+        message = f"{unclear[0]} may have a decimal mark or a thousands separator"
+        raise InputError(
+            message, unclear[1], "say which mark is decimal: --decimal , or --decimal ."
+        )
+    return "."
+
+
+def _time(text: str, mark: str, location: Location) -> float:
+    time = _number(text, mark)
+    if time is None:
+        hint = f"write digits alone, with {mark} as the decimal mark throughout"
+        raise InputError(f"the time {text} is not a number", location, hint)
+    if not 1e-15 <= time <= 1e15 or math.isnan(time):
+        raise InputError(f"the time is {text}; it must be from 1e-15 to 1e15", location)
+    return time
+
+
+def _keywords(record: Mapping[str, str], location: Location) -> dict[str, Any]:
+    """A cell lists its items as a shell would: with spaces between, and quotes where needed."""
+    keywords: dict[str, Any] = {c: record[c] for c in ("function", "precision") if c in record}
+    for column in (c for c in ("pin", "trips", "forbid", "assume") if c in record):
+        cell = record[column]
+        try:
+            lone_promise = column == "assume" and not cell.startswith(("'", '"'))
+            items = [cell] if lone_promise else shlex.split(cell)
+            keywords[column] = items
+            if column in ("pin", "trips"):
+                read = float if column == "trips" else str
+                keywords[column] = {k: read(v) for k, v in (item.split("=", 1) for item in items)}
+        except ValueError:
+            hint = "write NAME=VALUE for pin and trips, and close every quote"
+            raise InputError(f"cannot read the {column} {cell}", location, hint) from None
+    if keywords and "plan" in record:
+        raise InputError(f"a saved plan already has its {next(iter(keywords))}", location)
+    return keywords
