@@ -53,19 +53,25 @@ def grid(extents: Sequence[int]) -> tuple[Array, ...]:
     return tuple(np.indices(extents, sparse=True))
 
 
-def lower_bounds(text: Any, location: Location | None) -> list[int]:
-    """The least value of each dimension of a set; 0 where no constraint on it alone gives one."""
+def box(text: Any, symbols: Sequence[int], location: Location | None) -> list[range] | None:
+    """The values that each dimension of a set takes; None unless the set is a bounded box."""
     parsed = _data(text, "affine_set", location)
-    units, symbols = np.eye(parsed.num_dims, dtype=int).tolist(), [0] * parsed.num_symbols
-    bounds: dict[int, int] = {}
+    dims, symbols = parsed.num_dims, [*symbols, *[0] * parsed.num_symbols]
+    lows: list[list[int]] = [[] for _ in range(dims)]
+    highs: list[list[int]] = [[] for _ in range(dims)]
     for constraint in parsed.constraints:
-        slack = constraint.lhs - constraint.rhs
-        at_zero = slack.eval([0] * parsed.num_dims, symbols)
-        slopes = [slack.eval(unit, symbols) - at_zero for unit in units]
-        if sum(map(abs, slopes)) == 1 and 1 in slopes:
-            dim = slopes.index(1)
-            bounds[dim] = max(bounds.get(dim, -at_zero), -at_zero)
-    return [bounds.get(dim, 0) for dim in range(parsed.num_dims)]
+        slack, relation = constraint.lhs - constraint.rhs, constraint.kind.value
+        at_zero = slack.eval([0] * dims, symbols)
+        slopes = [slack.eval(unit, symbols) - at_zero for unit in np.eye(dims, dtype=int).tolist()]
+        if sum(map(abs, slopes)) != 1 or re.search("mod|div", str(slack)):
+            return None
+        dim, slope = next((dim, slope) for dim, slope in enumerate(slopes) if slope)
+        is_low = (slope > 0) == (relation == ">=")
+        for bounds in (lows, highs) if relation == "==" else (lows if is_low else highs,):
+            bounds[dim].append(-at_zero * slope)
+    if not all(lows + highs):
+        return None
+    return [range(max(low), min(high) + 1) for low, high in zip(lows, highs, strict=True)]
 
 
 def prepare(op: Op) -> Step | None:

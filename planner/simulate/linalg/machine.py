@@ -21,6 +21,7 @@ from planner.simulate.linalg.named import general_form
 from planner.simulate.linalg.structured import Structured
 
 _RULES = tensors.RULES | triton.RULES
+_MISFITS = (ValueError, LookupError, TypeError, AttributeError, StopIteration)
 
 
 class TensorInterpreter(Interpreter):
@@ -64,9 +65,20 @@ class TensorInterpreter(Interpreter):
             return self.prepare(replace(op, name=triton.SCALAR_NAMES[op.name]))
         try:
             step = self._tensor_step(op)
-        except (ValueError, IndexError, KeyError, TypeError) as error:
+        except _MISFITS as error:
             raise _malformed(op, error) from None
-        return super().prepare(op) if step is None else partial(_guarded, op, step)
+        return super().prepare(op) if step is None else self.guarded(op, step)
+
+    def guarded(self, op: Op, rule: Step, *first: Any) -> Step:
+        """The reader checks no dialect's shapes, so NumPy is the first to see a wrong one."""
+
+        def step(*operands: Any) -> Any:
+            try:
+                return rule(*first, *operands)
+            except _MISFITS as error:
+                raise _malformed(op, error) from None
+
+        return step
 
     def structured(self, form: Structured) -> Step:
         op = form.op
@@ -106,11 +118,3 @@ class TensorInterpreter(Interpreter):
 
 def _malformed(op: Op, error: Exception) -> InputError:
     return InputError(f"this {op.name} does not fit its operands: {error}", op.location)
-
-
-def _guarded(op: Op, step: Step, *operands: Any) -> Any:
-    """The reader checks no dialect's shapes, so NumPy is the first to see a wrong one."""
-    try:
-        return step(*operands)
-    except (ValueError, IndexError, KeyError, TypeError, StopIteration) as error:
-        raise _malformed(op, error) from None

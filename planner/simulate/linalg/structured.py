@@ -191,7 +191,9 @@ def _with_rank(value: Any, rank: int) -> Array:
 
 
 def _widened(array: Array) -> Array:
-    return array.astype(np.int64 if array.dtype.kind in "iub" else np.float64)
+    if array.dtype.kind in "iub":
+        return array.astype(np.int64)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
 def _reduce(

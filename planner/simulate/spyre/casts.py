@@ -1,0 +1,135 @@
+"""Holds casts between 16 and 32 bits to the device's wiring.
+
+Indexing maps can spell any movement of lanes, but a cast has one. Emitted text in which a cast's
+maps say anything else would compute one thing here and another on the device, so it faults. Values
+with one element a stick have no lanes to misplace, and only those known to fill sticks are checked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from planner.errors import DeviceFaultError
+from planner.graph import Function, Op, Value
+from planner.simulate.linalg.affine import IndexMap
+from planner.simulate.linalg.arrays import Array
+from planner.simulate.linalg.named import general_form
+from planner.simulate.spyre.lanes import GROUP, Hint
+from planner.simulate.spyre.numbers import float_bits
+
+_CASTS = ("cast", "spyreop.numeric_cast", "arith.extf", "arith.truncf")
+_LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
+
+
+def is_width_cast(op: Op) -> bool:
+    return op.name in _CASTS and {float_bits(v.type) for v in op.operands + op.results} == {16, 32}
+
+
+def check_casts(function: Function, wiring: Array) -> None:
+    dense = {value for value in function.arguments if _fills_sticks(value, value.attributes)}
+    for op in function.walk():
+        if op.name in _LOADS:
+            if _fills_sticks(op.result, _view_attributes(function, op.operands[0])):
+                dense.add(op.result)
+        elif op.name in ("tt.dot", "linalg.matmul", "linalg.batch_matmul"):
+            dense.update(result for result in op.results if _fills_sticks(result, {}))
+        elif op.name == "scf.for":
+            carried = zip(
+                op.operands[3:], op.regions[0].entry.arguments[1:], op.results, strict=True
+            )
+            dense.update(value for first, *later in carried if first in dense for value in later)
+        elif op.name == "linalg.generic":
+            if _check_generic(op, dense, wiring):
+                dense.update(op.results)
+        elif op.name.startswith(("arith.", "math.", "tt.trans")) and dense & {*op.operands}:
+            if is_width_cast(op):
+                shape = op.result.type.shape
+                _check(op, [(IndexMap.without(len(shape)), shape)] * 2, wiring)
+            dense.update(op.results)
+
+
+def _fills_sticks(value: Value, attributes: Any) -> bool:
+    stick = attributes.get("planner.dims", (0,))[-1]
+    is_sparse = stick < 0 or Hint.written(attributes).stick is None
+    return value.type.name == "tensor" and value.type.shape[-1:] not in ((), (1,)) and not is_sparse
+
+
+def _view_attributes(function: Function, value: Value) -> Any:
+    while (op := function.producer.get(value)) and op.operands:
+        if op.name == "ktdp.construct_memory_view":
+            return op.attributes
+        value = op.operands[0]
+    return {}
+
+
+def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
+    """Gives whether the results fill sticks."""
+    form = general_form(op)
+    if form is None or form.reduced or len(form.maps) != len(op.operands):
+        return False
+    sides = [(m, value.type.shape) for m, value in zip(form.maps, op.operands, strict=True)]
+    inputs = [
+        at
+        for at, value in enumerate(op.operands[: form.inputs])
+        if value in dense and _moves(form.maps[at])
+    ]
+    if any(map(is_width_cast, form.body.ops)):
+        for at in inputs:
+            for out in range(form.inputs, len(op.operands)):
+                widths = [float_bits(op.operands[side].type) for side in (at, out)]
+                if widths in ([16, 32], [32, 16]):
+                    _check(op, [sides[at], sides[out]][:: 1 if widths[0] == 16 else -1], wiring)
+    return bool(inputs)
+
+
+def _moves(index_map: IndexMap) -> bool:
+    """Whether the last index varies, as it does not where one lane is broadcast."""
+    return any(isinstance(last, int) or "d" in str(last) for last in index_map.results[-1:])
+
+
+def _check(op: Op, sides: Sequence[tuple[IndexMap, Sequence[int | None]]], wiring: Array) -> None:
+    """`sides` are the map and shape of the 16-bit operand, then of the 32-bit one."""
+    extents = {
+        dim: min(extent or GROUP, 2 * GROUP)
+        for index_map, shape in sides
+        for dim, extent in zip(index_map.results, shape, strict=True)
+        if isinstance(dim, int)
+    }
+    points = np.indices([extents.get(dim, 1) for dim in range(sides[0][0].dims)], sparse=True)
+    narrow, wide = (index_map(points) for index_map, _ in sides)
+    narrow_shape, wide_shape = (shape for _, shape in sides)
+    on_sticks = (narrow_shape[-1], wide_shape[-1]) == (GROUP, GROUP // 2)
+    # The text does not say which dimension has the sticks, so any one may fit.
+    ways = [
+        (lane, lanes, slot, slots)
+        for lane, lanes in _positions(narrow, narrow_shape, on_sticks)
+        for slot, slots in _positions(wide, wide_shape, on_sticks)
+        if on_sticks or (min(lanes, slots) > 1 and np.shape(lane) == np.shape(slot))
+    ]
+    if ways and not any(_is_wired(*way, wiring) for way in ways):
+        raise DeviceFaultError(
+            "this cast does not move its lanes as the device's casts do",
+            op.location,
+            "write the stagger in its indexing maps; --stagger gives the device another one",
+        )
+
+
+def _positions(
+    index: Sequence[Any], shape: Sequence[int | None], on_sticks: bool
+) -> list[tuple[Any, int]]:
+    """The position and extent along each dimension; on device shapes, counted in lanes."""
+    pairs = [(at, extent or GROUP) for at, extent in zip(index, shape, strict=True)]
+    if not on_sticks:
+        return pairs
+    lane, lanes = pairs.pop()
+    return [(stick * lanes + lane, sticks * lanes) for stick, sticks in pairs]
+
+
+def _is_wired(lane: Any, lanes: int, slot: Any, slots: int, wiring: Array) -> bool:
+    """A lane or slot whose partner lies beyond the tensor is padding, and may read anything."""
+    wired_slot = lane - lane % GROUP + wiring[lane % GROUP]
+    wired_lane = slot - slot % GROUP + np.argsort(wiring)[slot % GROUP]
+    return bool(np.all((slot == wired_slot) | (wired_slot >= slots) | (wired_lane >= lanes)))
