@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import io
 import sys
 
 from planner.errors import PlannerError
@@ -12,10 +12,10 @@ def main(arguments: list[str] | None = None) -> None:
     from planner.cli.app import app
     from planner.cli.output import warn
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="planner")
     except PlannerError as error:
         warn([error])
         sys.exit(error.exit_status)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,163 @@
+import json
+import random
+import shutil
+
+import pytest
+
+import planner
+from planner.costs import Entry
+
+CONV = "models/custom/conv_block.json"
+# Each instruction's unit and true price. The last four are beyond the measurements below.
+TRUE = {
+    "read": ("load", 3),
+    "gather": ("load", 11),
+    "add": ("alu", 8),
+    "exp": ("alu", 17),
+    "pack": ("alu", 9),
+    "unpack": ("alu", 4),
+    "tiny": ("load", 0.01),
+    "idle": ("alu", 1),
+}
+
+
+def table(prices):
+    entries = {name: Entry(prices[name], {unit: 1}) for name, (unit, _) in TRUE.items()}
+    return planner.CostTable("device", {"load": 1, "alu": 2}, entries)
+
+
+TRUTH = table({name: price for name, (_, price) in TRUE.items()})
+START = table(dict.fromkeys(TRUE, 5))
+
+
+def measured(seed, noise, unit=1.0, overhead=0):
+    """`pack` and `unpack` only ever run together, and `tiny` beside something far larger."""
+    rng = random.Random(seed)
+    pieces = [["read"], ["gather"], ["add"], ["exp"], ["pack", "unpack"]]
+    runs = []
+    for _ in range(60):
+        names = [name for piece in rng.sample(pieces, rng.randint(1, 4)) for name in piece]
+        graph = planner.KernelBuilder("custom")
+        for name in names + ["tiny"] * (rng.random() < 0.5):
+            graph.effect("op", name=name, options=[{"name": "only", "cost": 1}])
+        plan = planner.plan(graph.build(), costs=START)
+        time = (plan.reprice(TRUTH).cost + overhead) * rng.lognormvariate(0, noise)
+        runs.append((plan, time * unit))
+    return runs
+
+
+@pytest.mark.parametrize(("seed", "unit"), [(0, 1), (1, 1e-6), (2, 250)])
+def test_a_known_table_is_recovered_where_the_data_determine_it(seed, unit):
+    result = planner.calibrate(measured(seed, 0.02, unit))
+    determined = {entry.key: entry.after / unit for entry in result.entries if entry.determined}
+    assert determined == pytest.approx({"read": 3, "gather": 11, "add": 8, "exp": 17}, rel=0.05)
+    assert [e.key for e in result.entries if not e.determined] == ["pack", "unpack", "tiny"]
+    assert result.unused == ("idle",)
+    assert result.table.entries["idle"].cost == pytest.approx(5 * result.scale)
+    assert result.after.mean < 0.03 < 0.15 < result.before.mean
+
+
+def test_a_fixed_time_for_each_run_can_be_fitted():
+    result = planner.calibrate(measured(3, 0.005, overhead=20), overhead=True)
+    assert result.overhead == pytest.approx(20, rel=0.03)
+    assert result.table.entries["gather"].cost == pytest.approx(11, rel=0.05)
+
+
+def test_repeats_of_one_plan_are_left_out_together():
+    plan = planner.plan(planner.load(CONV))
+    result = planner.calibrate([(plan, 100), (plan, 101), (plan, 99)])
+    assert (result.before, result.after) == (None, None)
+    assert not any(entry.determined for entry in result.entries)
+    assert plan.reprice(result.table).cost == pytest.approx(100, rel=0.001)
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    shutil.copy(CONV, tmp_path / "conv é.json")
+
+    def write(text, encoding="utf-8"):
+        path = tmp_path / "times.csv"
+        path.write_bytes(text.replace("K", "conv é.json").encode(encoding))
+        return path
+
+    return write
+
+
+CLEAN = "kernel,pin,time\nK,,1200.5\nK,features=NCHW,1500\nK,pooled=NCHW joined=NHWC,1300.25\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        (CLEAN.replace(",", ";").replace(".", ","), "utf-8"),
+        (
+            "sep=;\n" + CLEAN.replace(",", ";").replace("1200.5", "1.200,5").replace(".25", ",25"),
+            "utf-8",
+        ),
+        (CLEAN.replace("1200.5", '"1,200.5"').replace("1500", "1 500"), "utf-8"),
+        (CLEAN.replace("1200.5", '"1200,5"').replace("1300.25", '"1300,25"'), "utf-8"),
+        ("Times of May, on the device\n\n" + CLEAN.replace("\nK", "\n,,\n\nK") + ",,\n", "utf-8"),
+        (
+            CLEAN.replace("kernel,pin,time", " File , PIN , Time (µs) ").replace("1500", "1.5E3"),
+            "utf-8",
+        ),
+        (CLEAN.replace("\n", ",,\n") + "# the end\n", "utf-8"),
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_was_saved(cli, sheet, text, encoding):
+    expected = cli("calibrate", sheet(CLEAN), "--json")
+    assert json.loads(expected.out)["measurements"] == 3
+    assert cli("calibrate", sheet(text, encoding), "--json") == expected
+
+
+def test_an_unclear_decimal_mark_is_asked_for(cli, sheet):
+    path = sheet("kernel;time\nK;1,234\n")
+    status, _, err = cli("calibrate", path)
+    assert (status, "times.csv:2:1" in err, "--decimal" in err) == (2, True, True)
+    for mark, time in ((",", 1.234), (".", 1234)):
+        scale = json.loads(cli("calibrate", path, "--decimal", mark, "--json").out)["scale"]
+        assert scale == pytest.approx(time / 92, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "message"),
+    [
+        ("", 1, "no row names the columns"),
+        ("kernel,time\n", 1, "no measurements"),
+        ("kernel,tiime\nK,1\n", 1, "did you mean time?"),
+        ("kernel,time,forbd\nK,1,direct\n", 1, "did you mean forbid?"),
+        ("kernel,time,cycles\nK,1,2\n", 1, "both time and cycles"),
+        ("kernel,time\nK,1\nK,12,5\n", 3, "more cells than the header"),
+        ("kernel,time\nK,\n", 2, "no time"),
+        ("kernel,time\nK,-1\n", 2, "must be from"),
+        ("kernel,time\nK,nan\n", 2, "not a number"),
+        ("kernel;time\nK;1,5\nK;2.5\n", 3, "not a number"),
+        ("kernel,time\nmissing.json,1\n", 2, "cannot read"),
+        ("kernel,time,pin\nK,1,features\n", 2, "cannot read the pin"),
+        ("kernel,time,forbid\nK,1,drect\n", 2, "did you mean direct?"),
+    ],
+)
+def test_a_bad_sheet_is_refused_at_its_line_and_nothing_is_written(cli, sheet, text, line, message):
+    path = sheet(text)
+    status, out, err = cli("calibrate", path, "-o", path.with_suffix(".toml"))
+    assert (status, out, path.with_suffix(".toml").exists()) == (2, "", False)
+    assert f"times.csv:{line}:" in err
+    assert message in err
+
+
+def test_a_column_of_notes_is_passed_over_aloud(cli, sheet):
+    status, _, err = cli("calibrate", sheet("kernel,time,remark\nK,5,warm\n"))
+    assert status == 0
+    assert "the column remark is not used" in err
+
+
+def test_saved_plans_are_measured_and_the_table_predicts_them(cli, sheet, tmp_path):
+    cli("alternatives", CONV, "-k", 4, "--save", tmp_path)
+    path = sheet("kernel,plan,time\nK,plan-1.json,300\nK,plan-4.json,200\n")
+    assert cli("calibrate", path, "-o", tmp_path / "fitted.toml").status == 0
+    for number, time in ((1, 300), (4, 200)):
+        saved = tmp_path / f"plan-{number}.json"
+        out = cli("plan", CONV, "--plan", saved, "--costs", tmp_path / "fitted.toml", "--json").out
+        assert json.loads(out)["cost"] == pytest.approx(time, rel=0.001)
