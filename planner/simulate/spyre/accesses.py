@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from planner.formats.mlir import parse_type
-from planner.graph import Op, Type, Value
+from planner.graph import Function, Op, Type, Value
 from planner.simulate.arith import scalar_type
 from planner.simulate.interpreter import cannot_execute, results_of
 from planner.simulate.linalg.affine import IndexMap, box
@@ -33,16 +33,21 @@ _map = lru_cache(maxsize=1024)(IndexMap.parse)
 
 
 def view_of(
-    machine: Machine, value: Value, address: int, sizes: Sequence[int], strides: Sequence[int]
+    machine: Machine,
+    function: Function,
+    value: Value,
+    address: int,
+    sizes: Sequence[int],
+    strides: Sequence[int],
 ) -> View:
     """The view that `value` stands for."""
-    op = machine.function.producer.get(value)
+    op = function.producer.get(value)
     attributes = op.attributes if op else value.attributes
     space, scratchpad = str(attributes.get("memory_space")), None
     if "ct_local" in space or "LX" in space:
         scratchpad = int(core[1]) if (core := _CORE.search(space)) else machine.core_number
     buffer, offset = machine.memory.locate(address, element_of(value.type), scratchpad)
-    hint = Hint() if machine.is_literal else _marked(machine, value) or Hint.written(attributes)
+    hint = Hint() if machine.is_literal else _marked(function, value) or Hint.written(attributes)
     return View(buffer, offset, tuple(sizes), tuple(strides), (0,) * len(sizes), hint)
 
 
@@ -57,11 +62,11 @@ def element_of(type_: Type) -> Type:
     return scalar_type(scalar_type(_block_type(type_)))
 
 
-def _marked(machine: Machine, value: Value) -> Hint | None:
-    for user in machine.function.users[value]:
+def _marked(function: Function, value: Value) -> Hint | None:
+    for user in function.users[value]:
         if user.name in MARKERS:
             return Hint.written(user.attributes)
-        if user.name.endswith("conversion_cast") and (hint := _marked(machine, user.result)):
+        if user.name.endswith("conversion_cast") and (hint := _marked(function, user.result)):
             return hint
     return None
 
@@ -71,7 +76,7 @@ def _memory_view(machine: Machine, op: Op, *operands: Any) -> Parts:
         sizes, strides = mixed_lists(op, operands, ("sizes", "strides"))
     else:
         sizes, strides = (numbers(op, listed(op, key), operands) for key in ("sizes", "strides"))
-    return (view_of(machine, op.result, operands[0], sizes, strides),)
+    return (view_of(machine, machine.function, op.result, operands[0], sizes, strides),)
 
 
 def _distributed_view(machine: Machine, op: Op, *views: Parts) -> Parts:
@@ -162,7 +167,7 @@ def _store(machine: Machine, op: Op, values: Array, tile: Tile) -> None:
 
 def _descriptor(machine: Machine, op: Op, address: int, *extents: int) -> Parts:
     rank = len(extents) // 2
-    return (view_of(machine, op.result, address, extents[:rank], extents[rank:]),)
+    return (view_of(machine, machine.function, op.result, address, extents[:rank], extents[rank:]),)
 
 
 def block_shape(descriptor: Type) -> tuple[int, ...]:

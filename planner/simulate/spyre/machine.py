@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +38,6 @@ class Machine(TensorInterpreter):
         self.wiring = wiring
         self.is_literal = is_literal
         self.numbers = memory.numbers
-        self.function = kernel.functions[0]
         self.grid: tuple[int, ...] = (1,)
         self.core_number = 0
         self.work = 0
@@ -48,13 +46,6 @@ class Machine(TensorInterpreter):
     def core(self) -> list[int]:
         """The core's place in the grid, whose first dimension varies fastest."""
         return [int(at) for at in np.unravel_index(self.core_number, self.grid, order="F")]
-
-    def call(self, function: Function, arguments: Sequence[Any]) -> list[Any]:
-        outer, self.function = self.function, function
-        try:
-            return super().call(function, arguments)
-        finally:
-            self.function = outer
 
     def dtype(self, type_: Type) -> np.dtype[Any]:
         return self.numbers.dtype(type_)

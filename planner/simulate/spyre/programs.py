@@ -72,7 +72,7 @@ class Launch:
         self.memory = memory
         self.results: list[Array] = []
         self.machine = machine = Machine(kernel, memory, wiring, any(marks))
-        machine.function, machine.grid = function, grid_of(function)
+        machine.grid = grid_of(function)
         self.cores = math.prod(machine.grid)
         machine.count(self.cores, function.op)
         self._arguments = [
@@ -118,7 +118,9 @@ class Launch:
             raise NotCheckedError(message, argument.location)
         sizes = block_shape(argument.type)
         strides = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
-        return (view_of(self.machine, argument, address_of(position), sizes, strides),)
+        return (
+            view_of(self.machine, self.function, argument, address_of(position), sizes, strides),
+        )
 
 
 def _views(function: Function) -> dict[Value, Op]:
