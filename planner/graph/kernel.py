@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from planner.graph.ops import Block, Op, Region, Value
 from planner.graph.readonly import protect
 from planner.graph.types import Type
 from planner.limits import Limits
+from planner.text import write_whole
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -117,6 +119,10 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<{self.target} kernel {self.source.name}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the text that the kernel was read from, so that `load` gives it back."""
+        write_whole(path, self.source.original.text)
 
     def function(self, name: str) -> Function:
         names = [function.name for function in self.functions]

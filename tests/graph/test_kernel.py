@@ -5,6 +5,7 @@ import pytest
 
 import planner
 from planner.graph import Type
+from planner.shipped import shipped
 
 TEXT = """
 func.func private @square(%x: f32) -> f32 {
@@ -63,6 +64,12 @@ def test_a_kernel_cannot_be_changed(kernel):
     copy = kernel.graph.copy()
     copy.nodes["y"]["colour"] = "red"
     assert "colour" not in kernel.graph.nodes["y"]
+
+
+def test_a_graph_is_saved_as_it_was_written(tmp_path):
+    model = shipped("models") / "ascend/scale_rows.json"
+    planner.load(model).save(tmp_path / "copy")
+    assert (tmp_path / "copy").read_text() == model.read_text()
 
 
 def test_a_long_kernel_pickles():
