@@ -76,7 +76,7 @@ def _roles(op: Op, spelling: Spelling) -> dict[str, Any]:
     rest = list(op.operands)
     for word in spelling.operands.split():
         role = word.rstrip("?*")
-        taken = []
+        taken: list[Value] = []
         while rest and _fits(role, rest[0]) and (word.endswith("*") or not taken):
             taken.append(rest.pop(0))
         if not taken and not word.endswith("?"):

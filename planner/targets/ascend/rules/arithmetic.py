@@ -1,0 +1,139 @@
+"""The instructions for one register of a lane-wise op."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from planner.targets.ascend import isa
+from planner.targets.ascend.code import Ref
+from planner.targets.ascend.data import Splat
+from planner.targets.ascend.machine import FLOATS, integer, is_integer, movable, unsigned, width_of
+from planner.targets.ascend.scalars import float_constant
+
+COMMUTATIVE = ("add", "mul", "max", "min")
+MIRRORED = {"eq": "eq", "ne": "ne", "one": "one", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_BITWISE = ("and", "or", "xor", "not")
+_SIGN_MATTERS = ("max", "min", "shr", "cmp", "abs", "relu", "mull")
+
+
+class Operation(NamedTuple):
+    """`element` is the operands' type, and None for masks."""
+
+    kind: str
+    element: str | None
+    signed: bool = False
+    predicate: str = ""
+
+    def limit(self) -> str | None:
+        """What the hardware lacks for this op, if anything."""
+        kind, element = self.kind, self.element
+        if element is None or kind == "select":
+            return None
+        if is_integer(element):
+            bits = 8 * width_of(element)
+            lacks = kind in ("div", "exp", "ln", "sqrt", "expdif", "prelu")
+            lacks |= (kind in ("mul", "fma") and bits == 8) or (
+                kind in ("mull", "addc") and bits < 32
+            )
+        elif element in FLOATS:
+            lacks = kind in ("shl", "shr", "mull", "addc")
+            lacks |= element == "bf16" and kind in ("div", "exp", "ln", "sqrt", "expdif")
+        else:
+            lacks = kind not in _BITWISE
+        return f"A5 has no {kind} on {element}" if lacks else None
+
+    @property
+    def typed(self) -> str:
+        """The element with its sign spelled out, where the result depends on it."""
+        element = self.element or "ui8"
+        if self.kind in (*_BITWISE, "select"):
+            return movable(element, width_of(element))
+        if is_integer(element) and self.kind in (*_SIGN_MATTERS, "neg", "shl", "addc"):
+            signed = self.kind == "neg" or (self.signed and self.kind in _SIGN_MATTERS)
+            return integer(width_of(element), signed)
+        return element
+
+
+def on_masks(kind: str, width: int, operands: Sequence[Ref], mask: Ref) -> Ref:
+    if kind == "select":
+        condition, true, false = operands
+        if condition in (isa.ALL, isa.NOTHING):
+            return true if condition == isa.ALL else false
+        return isa.logic("psel", width, true, false, condition)
+    if kind == "and" and mask == isa.ALL:
+        return isa.both(operands[0], operands[1], width)
+    return isa.logic(f"p{kind}", width, *operands, mask)
+
+
+def on_vectors(operation: Operation, operands: Sequence[Ref], mask: Ref) -> tuple[Ref, ...]:
+    kind, element = operation.kind, operation.typed
+    a, b = operands[0], operands[-1]
+    match kind:
+        case "select":
+            return (isa.select(a, operands[1], b, element),)
+        case "cmp":
+            return (_compare(operation, "vcmp", "vvm>m", a, b, mask),)
+        case "shl" | "shr":
+            return (isa.op(f"v{kind}", element, "vcm>v", a, b, mask),)
+        case "fma":
+            return (isa.op("vmula", element, "vvvm>v", *operands, mask),)
+        case "expdif":
+            return (isa.op("vexpdif", element, "vvm>w", a, b, mask, suffix=', "ODD"'),)
+        case "mull" | "addc":
+            name, shape = ("vmull", "vvm>vv") if kind == "mull" else ("vaddc", "vvm>vm")
+            if len(operands) == 3:
+                name, shape = "vaddcs", "vvmm>vm"
+            node = isa.op(name, element, shape, *operands, mask)
+            return node, node.result(1)
+        case "prelu":  # vprelu would give +0 where the slope times zero is -0.
+            positive = isa.op("vcmp", element, "vvm>m", a, isa.ZERO, mask, suffix=', "gt"')
+            return (isa.select(positive, a, isa.binary("vmul", element, a, b, mask), element),)
+        case "abs" | "neg" if element == "bf16":
+            name, bits = ("vand", 0x7FFF) if kind == "abs" else ("vxor", 0x8000)
+            return (isa.binary(name, "ui16", a, isa.splat_bits(bits, 2), mask),)
+        case "abs" | "relu" if element.startswith("u"):
+            return (isa.select(mask, a, isa.ZERO, element),)
+        case "relu" if element not in ("f32", "f16", "si32"):
+            return (isa.binary("vmax", element, a, isa.ZERO, mask),)
+        case "not":
+            return (isa.op("vnot", unsigned(width_of(element)), "vm>v", a, mask),)
+    return (isa.op(f"v{kind}", element, "v" * len(operands) + "m>v", *operands, mask),)
+
+
+def _compare(operation: Operation, name: str, shape: str, a: Ref, b: Ref, mask: Ref) -> Ref:
+    def by(relation: str) -> Ref:
+        return isa.op(name, operation.typed, shape, a, b, mask, suffix=f', "{relation}"')
+
+    if operation.predicate == "one":
+        return isa.logic("por", width_of(operation.typed), by("lt"), by("gt"), mask)
+    return by(operation.predicate)
+
+
+def with_scalar(
+    operation: Operation, operands: Sequence[Ref], splat: Splat, mask: Ref
+) -> Ref | None:
+    """The form that takes the last operand as a scalar, where there is one."""
+    kind, element, a = operation.kind, operation.typed, operands[0]
+    scalar, number = splat.scalar, splat.number
+    if kind in ("shl", "shr") and splat.count is not None:
+        return isa.op(f"v{kind}s", element, "vnm>v", a, splat.count, mask)
+    if scalar is None:
+        return None
+    if kind == "cmp":
+        return _compare(operation, "vcmps", "vsm>m", a, scalar, mask)
+    if kind in COMMUTATIVE and (kind, element) != ("mul", "bf16"):
+        return isa.with_scalar(f"v{kind}s", element, a, scalar, mask)
+    if kind == "sub" and number is not None and not math.isnan(number):
+        if is_integer(element):
+            negated = isa.number(-int(number), width_of(element))
+        else:
+            negated = float_constant(-number, element)
+        return isa.with_scalar("vadds", element, a, negated, mask)
+    if element in ("f32", "f16"):
+        if kind == "fma":
+            return isa.op("vaxpy", element, "vvsm>v", operands[1], a, scalar, mask)
+        if kind == "prelu" and number is not None and 0 < number < 65504:
+            return isa.with_scalar("vlrelu", element, a, scalar, mask)
+    return None

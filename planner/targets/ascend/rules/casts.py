@@ -1,0 +1,227 @@
+"""Conversions between element types.
+
+A widening `vcvt` reads every second or fourth lane of a register, and a narrowing one writes them.
+So a frame here is a layout of the narrow side, and each of its parts is one wide register.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from planner.errors import Notice
+from planner.targets.ascend import isa
+from planner.targets.ascend.code import Ref
+from planner.targets.ascend.data import Datum, Known, joint_classes
+from planner.targets.ascend.layouts import (
+    CACHED,
+    UNDEFINED,
+    Layout,
+    deinterleavings,
+    dense,
+    registers_for,
+    tidy,
+)
+from planner.targets.ascend.machine import integer, is_integer, unsigned, width_of
+from planner.targets.ascend.program import Program
+from planner.targets.ascend.rules.folding import as_numbers, known_registers
+from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant
+
+Converter = Callable[[Sequence[Ref], str], Ref]
+"""Builds one `vcvt` from the operands' registers and the part."""
+
+_FP8 = ("f8E4M3FN", "f8E5M2")
+_FP4 = ("!pto.f4E2M1x2", "!pto.f4E1M2x2")
+# The pairs that the hardware has, by whether they take a rounding mode and a saturation mode.
+_PAIRS = {
+    (False, False): {
+        **dict.fromkeys(("f16", "bf16", *_FP8, "!pto.hif8"), ("f32",)),
+        **dict.fromkeys(_FP4, ("!pto.bf16x2",)),
+        "ui8": ("ui16", "ui32", "f16"),
+        "si8": ("si16", "si32", "f16"),
+        "ui16": ("ui32",),
+        "si16": ("si32", "f32"),
+    },
+    (True, False): {"f16": ("si32",), "si16": ("f16",), "si32": ("f32",), "!pto.bf16x2": _FP4},
+    (False, True): {
+        **dict.fromkeys(("ui16", "si16"), ("ui8",)),
+        **dict.fromkeys(("ui32", "si32"), ("ui8", "ui16", "si16")),
+    },
+    (True, True): {
+        "f32": ("f16", "bf16", "si16", "si32", *_FP8, "!pto.hif8"),
+        "f16": ("si16", "si8", "ui8", "!pto.hif8"),
+        "bf16": ("f16", "si32"),
+    },
+}
+
+
+def hardware_modes(source: str, result: str) -> tuple[bool, bool] | None:
+    return next((m for m, pairs in _PAIRS.items() if result in pairs.get(source, ())), None)
+
+
+@lru_cache(CACHED)
+def _parts(narrow: Layout, ratio: int) -> tuple[Layout, tuple[tuple[int, int], ...]]:
+    """The wide registers, and the narrow register and part that each is."""
+    origins = [(row, part) for row in range(len(narrow)) for part in range(ratio)]
+    origins = [(row, part) for row, part in origins if (narrow.rows[row, part::ratio] >= 0).any()]
+    rows = np.array([narrow.rows[row, part::ratio] for row, part in origins])
+    return Layout(rows, narrow.width * ratio), tuple(origins)
+
+
+@lru_cache(CACHED)
+def _mergers(wide: Layout, ratio: int) -> tuple[Layout, ...]:
+    """The narrow layouts whose parts are these registers: apart, or woven into ascending order."""
+    found, count = [], len(wide)
+    for together in (1, 2, 4)[: ratio.bit_length()]:
+        for apart in (1, 2)[: 1 + (together > 1)]:
+            if count % (together * apart):
+                continue
+            groups = wide.rows.reshape(-1, together, apart, wide.rows.shape[1])
+            woven = np.full((len(groups), apart, wide.rows.shape[1], ratio), UNDEFINED)
+            woven[..., :: ratio // together] = groups.transpose(0, 2, 3, 1)
+            rows = woven.reshape(count // together, -1)
+            if together == 1 or all((np.diff(row[row >= 0]) > 0).all() for row in rows):
+                found.append(tidy(rows, wide.width // ratio))
+    return tuple(found)
+
+
+class Cast(Step):
+    """A cast that `keeps_bits` is free wherever each wide lane already holds the right bytes."""
+
+    def __init__(
+        self,
+        program: Program,
+        result: Datum,
+        operands: Sequence[Datum],
+        converter: Converter,
+        *,
+        keeps_bits: bool = False,
+    ) -> None:
+        super().__init__(program.op, [result], [Reader(d, result.first) for d in operands])
+        self._converter = converter
+        self._keeps_bits = keeps_bits
+        self._narrow, self._wide = sorted((operands[0].width, result.width))
+        self._ratio = self._wide // self._narrow
+        self._widens = result.width > self._narrow
+        self.depth = max(d.splat.register.depth if d.splat else 0 for d in operands)
+
+    def seeds(self) -> Iterator[Seed]:
+        result = self.results[0]
+        plain = result.holding(dense(result.lanes, self._wide))
+        yield Seed(_mergers(plain, self._ratio)[0], plain=True)
+        for layout in deinterleavings(result.lanes, self._wide)[: self._ratio.bit_length()]:
+            yield from map(Seed, _mergers(result.holding(layout), self._ratio))
+        if result.count < result.lanes:
+            yield Seed(_mergers(dense(result.count, self._wide), self._ratio)[0], spreads=False)
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        least = registers_for(self.results[0].count, self._wide)
+        for frame in super().frames(datum, layout):
+            if datum.width > self._narrow:
+                yield from _mergers(frame, self._ratio)
+            elif frame.width == self._narrow:
+                wide = _parts(frame, self._ratio)[0].canonical[0]
+                if len(wide) <= max(least, len(frame)):  # Else the registers would be half empty.
+                    yield frame
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        result = self.results[0]
+        wide, origins = _parts(frame, self._ratio)
+        apart = all(part == 0 for _, part in origins)
+        if self._widens or self._ratio == 1:
+            needs = Needs()
+            rows = list(zip(*(reader.read(frame, needs) for reader in self.readers), strict=True))
+            registers = [self._convert(rows[row], part) for row, part in origins]
+            yield self.variant("convert", needs, wide, registers)
+            if self._keeps_bits and apart and not self.readers[0].datum.generated:
+                needs = Needs()
+                registers = self.readers[0].read(frame, needs, zeros=self._ratio)
+                yield self.variant("zeros in place", needs, wide, registers)
+        else:
+            yield self._narrowed(frame, wide, origins, apart)
+        if result.known is not None:
+            layout = wide.canonical[0] if self._widens else frame
+            built = known_registers(result, result.known, layout)
+            yield self.variant("constant lanes", Needs(), layout, built)
+
+    def _convert(self, operands: Sequence[Ref], part: int) -> Ref:
+        return self._converter(operands, isa.part_name(part, self._ratio) * (self._ratio > 1))
+
+    def _narrowed(
+        self, frame: Layout, wide: Layout, origins: Sequence[tuple[int, int]], apart: bool
+    ) -> Variant:
+        needs = Needs()
+        sources = self.readers[0].read(wide, needs)
+        if self._keeps_bits and apart:
+            return self.variant("low bits in place", needs, frame, sources)
+        pieces: list[list[Ref]] = [[] for _ in range(len(frame))]
+        living = self.results[0].living(wide).occupied
+        for (row, part), source, used in zip(origins, sources, living, strict=True):
+            pieces[row] += [self._convert([source], part)] * used
+        element = unsigned(self._narrow)
+        registers = [
+            isa.balanced(lambda a, b: isa.binary("vor", element, a, b), parts) if parts else None
+            for parts in pieces
+        ]
+        name = "convert" if apart else "convert and merge"
+        return self.variant(name, needs, frame, registers, zeros=self._ratio if apart else 1)
+
+
+def converted(
+    program: Program,
+    datum: Datum,
+    result: str,
+    *,
+    signed: bool = False,
+    rounding: str = "R",
+    saturate: bool = False,
+) -> Datum:
+    """`result` and the source are types that one `vcvt` connects, or both are integers."""
+    source, known = datum.element or "", None
+    source = integer(datum.width, signed) if is_integer(source) else source
+    keeps_bits = is_integer(source) and is_integer(result) and not saturate
+    spelled = result
+    if keeps_bits:
+        width = width_of(result)
+        if datum.known is not None and datum.known.offset is None:
+            known = Known(as_numbers(datum.known.lanes, datum.width, signed) % (1 << 8 * width))
+        if known and datum.splat:
+            return program.integer_splat(int(known.lanes[0]), datum.lanes, result)
+        signed = signed and width > datum.width
+        source, spelled, keeps_bits = (
+            integer(datum.width, signed),
+            integer(width, signed),
+            not signed,
+        )
+    modes = hardware_modes(source, spelled)
+    if modes is None:
+        raise program.impossible(f"A5 has no conversion from {source} to {spelled}")
+    if modes[0] and rounding != "R" and (rounding == "H" or spelled in _FP8):
+        reading = "is simulated as R" if rounding == "H" else "is documented only by the verifier"
+        program.warnings.append(
+            Notice(f"rounding {rounding} to {spelled} {reading}", program.op.location)
+        )
+    attributes = (rounding * modes[0], ("SAT" if saturate else "NOSAT") * modes[1])
+    pair = [name.replace("!pto.bf16x2", "bf16") for name in (source, spelled)]
+
+    def converter(operands: Sequence[Ref], part: str) -> Ref:
+        return isa.convert(operands[0], pair[0], pair[1], part, *attributes)
+
+    made = program.vector(result, datum.classes, known)
+    return program.add(Cast(program, made, [datum], converter, keeps_bits=keeps_bits))[0]
+
+
+def widening_difference(program: Program, inputs: Sequence[Datum], mask: Datum | None) -> Datum:
+    """`vexpdif` on f16 widens as a cast does."""
+
+    def converter(operands: Sequence[Ref], part: str) -> Ref:
+        a, b, active = (*operands, isa.ALL)[:3]
+        if active == isa.NOTHING:
+            return isa.ZERO
+        return isa.op("vexpdif", "f16", "vvm>w", a, b, active, suffix=f', "{part}"')
+
+    operands = [*inputs, *filter(None, [mask])]
+    result = program.vector("f32", joint_classes(operands))
+    return program.add(Cast(program, result, operands, converter))[0]

@@ -1,0 +1,134 @@
+"""Ops with no vector operand: constants, index ramps and masks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from planner.formats.vmi import Vmi, element_of, is_mask, lanes_of
+from planner.targets.ascend import isa
+from planner.targets.ascend.code import Ref
+from planner.targets.ascend.constants import constant_vector
+from planner.targets.ascend.data import Datum, Known, Splat, classes_of
+from planner.targets.ascend.layouts import Ints, Layout
+from planner.targets.ascend.machine import FLOATS, integer, is_integer, signless, width_of
+from planner.targets.ascend.program import Program
+from planner.targets.ascend.rules.folding import known_registers
+from planner.targets.ascend.scalars import Scalar, float_constant
+from planner.targets.ascend.steps import Needs, Step, Variant
+
+_NUMPY_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+_NUMPY_NAMES |= {"f8E4M3FN": "float8_e4m3fn", "f8E5M2": "float8_e5m2"}
+
+
+class Constant(Step):
+    copies = transparent = True
+
+    def __init__(self, program: Program, result: Datum, known: Known) -> None:
+        super().__init__(program.op, [result], [])
+        self._known = known
+        self.depth = known.offset.ref.depth if known.offset else 0
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        registers = known_registers(self.results[0], self._known, frame)
+        yield self.variant("constant lanes", Needs(), frame, registers)
+
+
+class FloatRamp(Step):
+    """`base + steps`, rounded once: the steps are whole numbers, so they are built exactly."""
+
+    copies = transparent = True
+
+    def __init__(self, program: Program, result: Datum, base: Splat, steps: Ints) -> None:
+        super().__init__(program.op, [result], [])
+        self._base, self._steps = base, steps[result.first]
+        self.depth = base.register.depth
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        living = self.results[0].living(frame)
+        rows = zip(living.rows, living.occupied, strict=True)
+        registers = [self._register(row) if used else None for row, used in rows]
+        yield self.variant("ramp", Needs(), frame, registers)
+
+    def _register(self, row: Ints) -> Ref:
+        element, width = self.results[0].element or "", self.results[0].width
+        base, number = self._base.scalar or self._base.register, self._base.number
+        lanes = np.flatnonzero(row >= 0)
+        starts = self._steps[row[lanes]] - lanes
+        if (starts == starts[0]).all():
+            start = int(starts[0])
+            if start == 0:
+                return isa.ramp(base, element)
+            if (
+                number is not None
+                and float(number).is_integer()
+                and abs(number) + abs(start) < 2048
+            ):
+                return isa.ramp(float_constant(number + start, element), element)
+            steps: Ref = isa.ramp(float_constant(start, element), element)
+        else:
+            bits = np.where(row < 0, row, self._steps[row] % (1 << 8 * width))
+            steps = isa.convert(
+                constant_vector(bits, width), integer(width, True), element, "", "R"
+            )
+        return isa.with_scalar("vadds", element, steps, base)
+
+
+def known_vector(program: Program, element: str, known: Known) -> Datum:
+    if (known.lanes == known.lanes[0]).all():
+        scalar = (known.offset or Scalar.of(0, signless(width_of(element)))) + int(known.lanes[0])
+        return program.integer_splat(scalar, len(known.lanes), element)
+    result = program.vector(element, classes_of(known.lanes), known)
+    return program.add(Constant(program, result, known))[0]
+
+
+def _iota(program: Program, vmi: Vmi) -> list[Datum]:
+    element, lanes = element_of(vmi.op.result).name, lanes_of(vmi.op.result)
+    steps = np.arange(lanes) % (lanes // vmi.groups) * (-1 if vmi.descending else 1)
+    base = program.operand(vmi.inputs[0], lanes, element)
+    if base.known is not None:
+        bits = (base.known.lanes + steps) % (1 << 8 * base.width)
+        return [known_vector(program, element, Known(bits, base.known.offset))]
+    if base.splat is None or element not in ("f32", "f16") or (element == "f16" and lanes > 2048):
+        raise program.impossible(f"A5 has no exact ramp of {lanes} {element}")
+    result = program.vector(element, classes_of(steps))
+    return list(program.add(FloatRamp(program, result, base.splat, steps)))
+
+
+def _constant(program: Program, vmi: Vmi) -> list[Datum]:
+    result = vmi.op.result
+    element, lanes = element_of(result).name, lanes_of(result)
+    if is_mask(result.type):
+        return [program.constant_mask(np.resize(np.array(vmi.numbers, bool), lanes))]
+    width = width_of(element)
+    if element in FLOATS and len(vmi.numbers) == 1:
+        scalar = float_constant(vmi.numbers[0], element)
+        splat = Splat(isa.splat(scalar, element), scalar, vmi.numbers[0])
+        return [program.splat(splat, lanes, element)]
+    if is_integer(element):
+        bits = np.array([int(number) % (1 << 8 * width) for number in vmi.numbers])
+    elif element in _NUMPY_NAMES:
+        import ml_dtypes  # noqa: F401  (registers its types with NumPy)
+
+        bits = np.array(vmi.numbers, _NUMPY_NAMES[element]).view(f"u{width}").astype(np.int64)
+    else:
+        raise program.impossible(f"{element} has no literals")
+    return [known_vector(program, element, Known(np.resize(bits, lanes)))]
+
+
+def _prefix_mask(program: Program, vmi: Vmi) -> list[Datum]:
+    lanes = lanes_of(vmi.op.result)
+    count = program.integer(vmi.inputs[0]) if vmi.inputs else Scalar.of(int(vmi.numbers[0]))
+    if vmi.kind == "remaining_mask":
+        rest = count - count.at_least(0).at_most(lanes)
+        program.renames[vmi.op.results[1]] = rest.ref
+    return [program.prefix_mask(count.to("index"), lanes, lanes // vmi.groups)]
+
+
+RULES = {
+    "iota": _iota,
+    "constant": _constant,
+    "prefix_mask": _prefix_mask,
+    "remaining_mask": _prefix_mask,
+}

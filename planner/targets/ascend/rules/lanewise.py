@@ -1,0 +1,161 @@
+"""Lane-wise ops: any layout will do, so long as all operands and results share it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from planner.formats.vmi import Vmi, element_of, lanes_of
+from planner.targets.ascend import isa
+from planner.targets.ascend.code import Node, Ref
+from planner.targets.ascend.data import Datum, Known, joint_classes
+from planner.targets.ascend.layouts import Flags, Layout, deinterleavings
+from planner.targets.ascend.machine import signless
+from planner.targets.ascend.program import Program, element_name
+from planner.targets.ascend.rules import arithmetic
+from planner.targets.ascend.rules.arithmetic import COMMUTATIVE, MIRRORED, Operation
+from planner.targets.ascend.rules.casts import widening_difference
+from planner.targets.ascend.rules.folding import fold, known_registers
+from planner.targets.ascend.scalars import Scalar
+from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant
+
+_KINDS = "add sub mul div max min and or xor shl shr prelu expdif mull abs neg relu exp ln sqrt not"
+_KINDS += " fma addc cmp select"
+
+
+class Lanewise(Step):
+    def __init__(
+        self,
+        program: Program,
+        operation: Operation,
+        results: Sequence[Datum],
+        inputs: Sequence[Datum],
+        mask: Datum | None,
+    ) -> None:
+        first = results[0].first
+        self._operation = operation
+        self._inputs = [Reader(datum, first) for datum in inputs]
+        self._mask = None if mask is None else Reader(mask, first)
+        super().__init__(program.op, results, [*self._inputs, *filter(None, [self._mask])])
+        self.depth = max(map(generated_depth, self.operands))
+
+    def live(self) -> Flags:
+        return self.results[0].live | self.results[-1].live
+
+    def demand(self) -> None:
+        live = self.live()
+        if self._mask is not None:
+            self._mask.demand(live)
+            live = live & self._mask.active
+        wanted = [live] * len(self._inputs)
+        if self._operation.kind == "select" and self._inputs[0].datum.pattern is not None:
+            on = self._inputs[0].active
+            wanted = [live, live & on, live & ~on]
+        for reader, lanes in zip(self._inputs, wanted, strict=True):
+            reader.demand(lanes)
+
+    def seeds(self) -> Iterator[Seed]:
+        yield from super().seeds()
+        result = self.results[0]
+        if any(1 < datum.count < result.count and not datum.is_mask for datum in self.operands):
+            # In these, one register of a group broadcast may serve every part.
+            for layout in deinterleavings(result.lanes, result.width):
+                yield Seed(result.holding(layout))
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if self._operation.element is None or layout.width == self.results[0].width:
+            yield from super().frames(datum, layout)
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs, operation, result = Needs(), self._operation, self.results[0]
+        masks = self._mask.read(frame, needs) if self._mask else [isa.ALL] * len(frame)
+        rows = list(zip(*(reader.read(frame, needs) for reader in self._inputs), strict=True))
+        splat = self._inputs[-1].datum.splat
+        zeros = [isa.NOTHING if datum.is_mask else isa.ZERO for datum in self.results]
+        for by_scalar in (True, False)[splat is None :]:
+            built: list[Sequence[Ref | None]] = []
+            for operands, mask in zip(rows, masks, strict=True):
+                if mask == isa.NOTHING:
+                    built.append(zeros)
+                elif operation.element is None:
+                    built.append([arithmetic.on_masks(operation.kind, frame.width, operands, mask)])
+                elif by_scalar and splat is not None:
+                    built.append([arithmetic.with_scalar(operation, operands, splat, mask)])
+                else:
+                    built.append(arithmetic.on_vectors(operation, operands, mask))
+            if all(row[0] is not None for row in built):
+                name = "scalar operand" if by_scalar else "lane-wise"
+                yield self.variant(name, needs, frame, *zip(*built, strict=True))
+        if result.known is not None:
+            registers = known_registers(result, result.known, frame)
+            if all(_is_short(register) for register in registers):
+                yield self.variant("constant lanes", Needs(), frame, registers)
+
+
+def _is_short(ref: Ref | None, levels: int = 6) -> bool:
+    """Whether a constant is built without blending lane ranges, of which there can be hundreds."""
+    if not isinstance(ref, Node) or ref.signature.price is None:
+        return True
+    blends = ref.signature.price.name == "vsel"
+    return levels > 0 and all(_is_short(o, levels - 1 - 2 * blends) for o in ref.operands)
+
+
+def generated_depth(datum: Datum) -> int:
+    if datum.prefix is not None:
+        return datum.prefix.count.ref.depth
+    return datum.splat.register.depth if datum.splat else 0
+
+
+def apply(
+    program: Program, operation: Operation, inputs: Sequence[Datum], mask: Datum | None = None
+) -> Sequence[Datum]:
+    if limit := operation.limit():
+        raise program.impossible(limit)
+    kind, element = operation.kind, operation.element
+    if kind == "expdif" and element == "f16":
+        return [widening_difference(program, inputs, mask)]
+    if inputs[-1].splat is None:  # Only the last operand has a scalar form.
+        if kind in (*COMMUTATIVE, "cmp") and inputs[0].splat is not None:
+            inputs = inputs[::-1]
+            operation = operation._replace(predicate=MIRRORED.get(operation.predicate, ""))
+        elif kind == "fma" and inputs[1].splat is not None:
+            inputs = [inputs[0], inputs[2], inputs[1]]
+    folded = fold(operation, inputs, mask)
+    if isinstance(folded, np.ndarray):
+        return [program.constant_mask(folded)]
+    if folded is not None and element is not None and (splat := _as_splat(folded, inputs[-1])):
+        return [program.integer_splat(splat, len(folded.lanes), element)]
+    classes = joint_classes([*inputs, *filter(None, [mask])])
+    stored = [datum for datum in inputs if not datum.generated]
+    width = stored[0].width if element is None and stored else inputs[-1].width
+    special: dict[str, list[str | None]] = {"cmp": [None], "mull": [element] * 2, "addc": [element, None]}
+    elements = special.get(kind, [element])
+    results = [program.datum(e, width, classes, known=folded) for e in elements]
+    return program.add(Lanewise(program, operation, results, inputs, mask))
+
+
+def _as_splat(known: Known, like: Datum) -> Scalar | None:
+    if (known.lanes != known.lanes[0]).any():
+        return None
+    return (known.offset or Scalar.of(0, signless(like.width))) + int(known.lanes[0])
+
+
+def blended(program: Program, mask: Datum | None, true: Datum, false: Datum | None) -> Datum:
+    """`true` where the mask is on, and elsewhere `false`, or zero."""
+    if mask is None or true.element is None:
+        return true
+    false = false or program.integer_splat(0, true.lanes, true.element)
+    return apply(program, Operation("select", true.element), [mask, true, false])[0]
+
+
+def _lanewise(program: Program, vmi: Vmi) -> Sequence[Datum]:
+    data = vmi.inputs[-1] if vmi.kind == "select" else vmi.inputs[0]
+    inputs = [program.operand(v, lanes_of(data), element_of(data).name) for v in vmi.inputs]
+    if vmi.kind in ("shl", "shr") and inputs[0].width != inputs[1].width:
+        raise program.impossible("a vector of shift counts must be as wide as the data")
+    operation = Operation(vmi.kind, element_name(data), vmi.signed, vmi.predicate)
+    return apply(program, operation, inputs, program.mask(vmi.mask))
+
+
+RULES = dict.fromkeys(_KINDS.split(), _lanewise)

@@ -1,0 +1,208 @@
+"""Loads. Any layout is loaded by whichever modes put the right bytes in its lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from planner.formats.vmi import Vmi, element_of, lanes_of
+from planner.targets.ascend import isa, memory
+from planner.targets.ascend.addresses import Doubt
+from planner.targets.ascend.code import Ref
+from planner.targets.ascend.data import Datum
+from planner.targets.ascend.layouts import Layout, Table, counting, dense, repeated
+from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, width_of
+from planner.targets.ascend.memory import LOAD_MODES, NORM, STREAM_FOOTPRINT
+from planner.targets.ascend.program import Program
+from planner.targets.ascend.rules.access import Access, Site, access_of, advice, spans_blocks
+from planner.targets.ascend.rules.casts import converted
+from planner.targets.ascend.rules.lanewise import blended
+from planner.targets.ascend.rules.moves import dealt
+from planner.targets.ascend.steps import Needs, Seed, Step, Variant, occupancy
+
+_MOST_SINGLES = 16
+_MOST_MODES = 2  # A register of one live lane fits nearly every mode.
+
+
+class Load(Step):
+    """`access` is by class. A `packet` is a few scales, which reads no more blocks than it needs."""
+
+    copies = True
+
+    def __init__(
+        self, program: Program, result: Datum, access: Access, *, packet: bool = False
+    ) -> None:
+        super().__init__(program.op, [result], [])
+        self.access = access
+        self.reads, self.depth = access.extent, access.depth
+        self._packet = packet
+
+    def seeds(self) -> Iterator[Seed]:
+        result, access = self.results[0], self.access
+        count, width = result.count, result.width
+        few = count <= _MOST_SINGLES
+        if result.count == result.lanes:
+            yield Seed(dense(count, width), plain=True)
+        else:
+            yield Seed(result.holding(dense(result.lanes, width)), spreads=False)
+        if few and access.run == 1:
+            yield Seed(
+                repeated(count, width, isa.lane_count(width)), spreads=count <= 2, plain=True
+            )
+        yield Seed(access.by_rows(width), spreads=False, plain=True)
+        if width == 1:  # Near the end of UB only a gather is left, and it spreads its bytes.
+            yield Seed(dense(count, width, stride=2), spreads=False, plain=True)
+        if result.count < result.lanes or (few and access.run == 1):
+            yield Seed(repeated(count, width, BLOCK_BYTES // width), spreads=False)
+        elif (blocks := access.run * width / BLOCK_BYTES) in (2, 4) and len(
+            access.by_rows(width)
+        ) > len(dense(count, width)):
+            yield Seed(dense(count, width, int(blocks), BLOCK_BYTES // width).canonical[0])
+        if count > isa.lane_count(width):
+            yield Seed(dense(count, width, 2).canonical[0], spreads=False)
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        living = self.results[0].living(frame)
+        aligned = list(self._aligned(frame, living))
+        yield from aligned
+        slots = self.results[0].count <= _MOST_SINGLES
+        if (slots or not aligned) and (blocks := self._blocks(frame, living)):
+            yield blocks
+        elif not aligned:
+            streamed = self._streamed(frame, living)
+            yield from filter(None, [streamed])
+            if (streamed is None or self.doubts.get("unaligned")) and (
+                gathered := self._gathered(frame, living)
+            ):
+                yield gathered
+
+    def _is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
+        if doubt is not None:
+            self.doubts.setdefault(lowering, doubt)
+        return doubt is None
+
+    def _aligned(self, frame: Layout, living: Layout) -> Iterator[Variant]:
+        offered = 0
+        for mode in LOAD_MODES:
+            if (
+                self._packet
+                and mode.family in ("NORM", "BRC_BLK")
+                and not spans_blocks(dense(self.results[0].count, frame.width))
+            ):
+                continue
+            sites = self.access.sites(living, mode)
+            if sites is None:
+                continue
+            name = f"{'vldsx2' if len(mode.maps) > 1 else 'vlds'} {mode.name}"
+            if self._is_legal(
+                mode.name, self.access.doubt(sites, name, mode.alignment, mode.footprint)
+            ):
+                registers = [
+                    site and memory.load(mode, self.access.at(site)).result(site.half)
+                    for site in sites
+                ]
+                zeros = mode.spread if mode.width == frame.width else 1
+                yield self.variant(mode.name, Needs(), frame, registers, zeros=zeros)
+                offered += 1
+                if offered == _MOST_MODES:
+                    return
+
+    def _blocks(self, frame: Layout, living: Layout) -> Variant | None:
+        found = self.access.block_sites(living)
+        if found is None:
+            return None
+        sites = [entry and entry[0] for entry in found]
+        slots = not spans_blocks(living)
+        if not slots and self.results[0].count <= BLOCKS:
+            return None
+        name = "group slots (vsldb)" if slots else "strided blocks (vsldb)"
+        if not self._is_legal(name, self.access.doubt(sites, "vsldb", BLOCK_BYTES)):
+            return None
+        registers = [
+            entry
+            and memory.load_blocks(self.access.at(entry[0]), entry[1], isa.ALL if slots else mask)
+            for entry, mask in zip(found, occupancy(living), strict=True)
+        ]
+        return self.variant(name, Needs(), frame, registers)
+
+    def _streamed(self, frame: Layout, living: Layout) -> Variant | None:
+        """Unaligned registers that follow one another share a stream."""
+        access, element = self.access, self.access.address.element
+        sites = access.sites(living, NORM)
+        if sites is None or not self._is_legal(
+            "unaligned", access.doubt(sites, "vldus", 1, STREAM_FOOTPRINT)
+        ):
+            return None
+        registers: list[Ref | None] = []
+        streams: dict[tuple[int, int], tuple[Ref, Ref]] = {}
+        for site in sites:
+            if site is None or access.doubt([site], "vlds", BLOCK_BYTES) is None:
+                registers.append(site and memory.load(NORM, access.at(site)))
+                continue
+            pointer = access.at(site).pointer()
+            state = streams.pop(site[:2], None) or (pointer, memory.open_load(pointer, element))
+            node = memory.load_next(*state, element)
+            streams[site.row, site.column + isa.lane_count(frame.width)] = (
+                node.result(2),
+                node.result(1),
+            )
+            registers.append(node)
+        notes = advice(
+            f"the load of %{self.results[0].value.name}", access.doubt(sites, "", BLOCK_BYTES)
+        )
+        return self.variant("unaligned", Needs(), frame, registers, notes=notes)
+
+    def _gathered(self, frame: Layout, living: Layout) -> Variant | None:
+        access, element = self.access, self.access.address.element
+        spacing = memory.index_width(frame.width) // frame.width
+        in_order = frame in (
+            dense(self.results[0].count, frame.width, stride=spacing),
+            access.by_rows(frame.width),
+        )
+        if not in_order or (spacing > 1 and (living.rows[:, 1::2] >= 0).any()):
+            return None
+        if not self._is_legal(
+            "gather",
+            access.doubt([Site(0, int(access.columns.numbers.max()), frame.width)], "vgather2", 1),
+        ):
+            return None
+        registers: list[Ref | None] = []
+        for row, used, mask in zip(living.rows, living.occupied, occupancy(living), strict=True):
+            found = access.indexed(row[::spacing]) if used else None
+            if used and found is None:
+                return None
+            registers.append(found and memory.gather(*found, mask, element))
+        return self.variant("gather", Needs(), frame, registers, zeros=spacing)
+
+
+def _loaded(program: Program, vmi: Vmi, lanes: int, element: str) -> Datum:
+    if vmi.kind == "broadcast_load":
+        result = program.vector(element, Table(np.arange(lanes) // (lanes // vmi.groups)))
+        step = Load(program, result, access_of(program, vmi, vmi.groups, 1), packet=True)
+    else:
+        result = program.vector(element, counting(lanes))
+        step = Load(program, result, access_of(program, vmi, lanes, lanes // vmi.groups))
+    return program.add(step)[0]
+
+
+def _load(program: Program, vmi: Vmi) -> Sequence[Datum]:
+    element, lanes = element_of(vmi.op.result).name, lanes_of(vmi.op.result)
+    if vmi.kind == "deinterleave_load":
+        return dealt(program, _loaded(program, vmi, 2 * lanes, element), 2)
+    if vmi.kind == "unpack_load" and vmi.pointer is not None:
+        narrow = element_of(vmi.pointer).name
+        if width_of(narrow) >= width_of(element):
+            raise program.impossible(f"{element} is no wider than {narrow}")
+        datum = _loaded(program, vmi, lanes, narrow)
+        return [converted(program, datum, element, signed=narrow.startswith("s"))]
+    passthru = program[vmi.passthru] if vmi.passthru else None
+    return [
+        blended(program, program.mask(vmi.mask), _loaded(program, vmi, lanes, element), passthru)
+    ]
+
+
+RULES = dict.fromkeys(
+    ("load", "group_load", "broadcast_load", "block_load", "deinterleave_load", "unpack_load"),
+    _load,
+)

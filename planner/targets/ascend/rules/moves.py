@@ -1,0 +1,252 @@
+"""Ops that only say where lanes go: broadcasts, shuffles, interleaves and reinterpretation.
+
+None has an instruction of its own. It renames the lanes of its operands' registers, and whatever
+that leaves out of place is the business of a conversion.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from planner.formats.vmi import Vmi, element_of, lanes_of
+from planner.targets.ascend.code import Recipe, Ref
+from planner.targets.ascend.data import Datum, Known, Splat, classes_of
+from planner.targets.ascend.layouts import (
+    UNDEFINED,
+    Ints,
+    Layout,
+    Table,
+    counting,
+    deinterleavings,
+    dense,
+    renumbered,
+)
+from planner.targets.ascend.machine import is_integer, width_of
+from planner.targets.ascend.program import Program
+from planner.targets.ascend.routing import routes
+from planner.targets.ascend.rules.lanewise import blended, generated_depth
+from planner.targets.ascend.scalars import float_constant
+from planner.targets.ascend.steps import Held, Needs, Reader, Seed, Step, Variant
+
+
+class View(Step):
+    """Each lane of the result is some lane of one operand."""
+
+    copies = transparent = True
+
+    def __init__(self, program: Program, result: Datum, source: Datum, lanes: Ints) -> None:
+        super().__init__(program.op, [result], [Reader(source, lanes[result.first])])
+        self.depth = generated_depth(source)
+        # A view of some of the lanes leaves gaps, which a conversion of the result may close.
+        self.copies = self.transparent = result.count >= source.count
+
+    def seeds(self) -> Iterator[Seed]:
+        source = self.operands[0]
+        if not self.transparent:
+            yield from super().seeds()
+            for layout in deinterleavings(source.lanes, source.width):
+                yield from map(Seed, self.frames(source, source.holding(layout)))
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs = Needs()
+        yield self.variant("same registers", needs, frame, self.readers[0].read(frame, needs))
+
+
+class Merge(Step):
+    """Lane `i` of result `r` is lane `picks[r][i]` of all the operands laid end to end.
+
+    A frame is a layout of logical lanes, shared by the operands.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        results: Sequence[Datum],
+        sources: Sequence[Datum],
+        picks: Sequence[Ints],
+    ) -> None:
+        super().__init__(program.op, results, [Reader(source) for source in sources])
+        self._picks = picks
+        self._lanes = sources[0].lanes
+        self.depth = max(map(generated_depth, sources))
+
+    def demand(self) -> None:
+        wanted = np.zeros((len(self.readers), self._lanes), bool)
+        for result, picks in zip(self.results, self._picks, strict=True):
+            wanted.reshape(-1)[picks[result.live]] = True
+        self._wanted = Table(np.where(wanted.ravel(), np.arange(wanted.size), UNDEFINED))
+        for index, reader in enumerate(self.readers):
+            reader.demand(wanted[index])
+
+    def seeds(self) -> Iterator[Seed]:
+        layouts = deinterleavings(self._lanes, self.results[0].width)
+        return (Seed(layout, plain=not index) for index, layout in enumerate(layouts))
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if datum.lanes == self._lanes:
+            yield from super().frames(datum, layout)
+        elif datum in self.results:  # Offer each operand's share of the lanes, closed up or not.
+            places = self._picks[0]
+            share = renumbered(layout, Table(np.where(places < self._lanes, places, UNDEFINED)))
+            yield share.canonical[0]
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs, width, lanes = Needs(), frame.width, self._lanes
+        refs = tuple(ref for reader in self.readers for ref in reader.read(frame, needs))
+        rows = [
+            np.where(frame.rows < 0, UNDEFINED, frame.rows + at)
+            for at in range(0, len(self.readers) * lanes, lanes)
+        ]
+        held = renumbered(Layout(np.concatenate(rows), width), self._wanted)
+        whole = Layout(np.concatenate(rows), width)
+        gives, outputs = [], []
+        for result, picks in zip(self.results, self._picks, strict=True):
+            numbers = np.full(len(self.readers) * lanes, UNDEFINED)
+            numbers[picks] = np.arange(len(picks))
+            layout, places = renumbered(whole, Table(numbers)).canonical
+            placed, used = dict(zip(places, refs, strict=True)), result.living(layout).occupied
+            gives.append(Held(result, layout))
+            outputs.append([placed[row] if used[row] else None for row in range(len(layout))])
+        yield Variant("same registers", needs, gives, Recipe(outputs))
+        if len(self.results) > 1:  # One instruction gives a register of each result.
+            yield from self._woven(frame, needs, held, refs)
+
+    def _woven(
+        self, frame: Layout, needs: Needs, held: Layout, refs: tuple[Ref, ...]
+    ) -> Iterator[Variant]:
+        pairs = zip(self.results, self._picks, strict=True)
+        rows = [renumbered(result.living(frame), Table(picks)).rows for result, picks in pairs]
+        target = Layout(np.concatenate(rows), frame.width)
+        for route in routes(held, refs, target, self.results[0].element, certain=False):
+            outputs = [route.registers[: len(frame)], route.registers[len(frame) :]]
+            yield self.variant(route.name, needs, frame, *outputs)
+
+
+class Rewidth(Step):
+    """The same bytes as lanes of another width. A frame is a layout of the wide side's lanes."""
+
+    def __init__(self, program: Program, result: Datum, source: Datum) -> None:
+        super().__init__(program.op, [result], [Reader(source)])
+        self._wide, self._narrow = sorted((result, source), key=lambda datum: datum.lanes)
+        self._ratio = self._narrow.lanes // self._wide.lanes
+        self.depth = generated_depth(source)
+
+    def demand(self) -> None:
+        live = self.live()
+        widens = self.results[0] is self._wide
+        lanes = live.repeat(self._ratio) if widens else live.reshape(-1, self._ratio).any(axis=1)
+        self.readers[0].demand(lanes)
+
+    def seeds(self) -> Iterator[Seed]:
+        yield Seed(dense(self._wide.lanes, self._wide.width), plain=True)
+
+    def _split(self, frame: Layout) -> Layout:
+        return Layout(
+            frame.bytes_held()[:, :: self._narrow.width] // self._narrow.width, self._narrow.width
+        )
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        for frame in super().frames(datum, layout):
+            if datum is self._narrow:
+                wide = Layout(frame.rows[:, :: self._ratio] // self._ratio, self._wide.width)
+                if self._split(wide) == frame:
+                    yield wide
+            else:
+                yield frame
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs, layouts = Needs(), (frame, self._split(frame))
+        source, result = layouts[::-1] if self.results[0] is self._wide else layouts
+        yield self.variant("same registers", needs, result, self.readers[0].read(source, needs))
+
+
+def viewed(program: Program, source: Datum, lanes: Ints, element: str | None = None) -> Datum:
+    """Lane `i` of the result is lane `lanes[i]` of the source, read as `element` if given."""
+    element = element or source.element
+    known = source.known and replace(source.known, lanes=source.known.lanes[lanes])
+    if source.splat is not None and element is not None:
+        return program.splat(_retyped(source, source.splat, element), len(lanes), element, known)
+    classes = classes_of(source.classes.numbers[lanes])
+    if source.pattern is not None:
+        return program.constant_mask(source.pattern[lanes])
+    if source.prefix is not None and np.array_equal(lanes, np.arange(source.lanes)):
+        return program.datum(None, source.width, classes, prefix=source.prefix)
+    result = program.datum(element, source.width, classes, known=known)
+    return program.add(View(program, result, source, lanes))[0]
+
+
+def _retyped(source: Datum, splat: Splat, element: str) -> Splat:
+    if element == source.element or (is_integer(element) and is_integer(source.element or "")):
+        return splat
+    if source.known and source.known.offset is None and element in ("f32", "f16"):
+        bits = int(source.known.lanes[0]).to_bytes(source.width, "little")
+        (number,) = struct.unpack("<f" if element == "f32" else "<e", bits)
+        if number == number:  # A NaN's payload would not survive as a literal.
+            return Splat(splat.register, float_constant(number, element), number)
+    return Splat(splat.register)
+
+
+def reinterpreted(program: Program, source: Datum, element: str) -> Datum:
+    if width_of(element) == source.width:
+        return viewed(program, source, counting(source.lanes).numbers, element)
+    result = program.vector(element, counting(source.lanes * source.width // width_of(element)))
+    return program.add(Rewidth(program, result, source))[0]
+
+
+def merged(program: Program, sources: Sequence[Datum], picks: Sequence[Ints]) -> Sequence[Datum]:
+    element, known = sources[0].element or "", [source.known for source in sources]
+    lanes = [k.lanes for k in known if k is not None and k.offset is None]
+    results = [
+        program.vector(
+            element,
+            counting(len(p)),
+            Known(np.concatenate(lanes)[p]) if len(lanes) == len(known) else None,
+        )
+        for p in picks
+    ]
+    return program.add(Merge(program, results, sources, picks))
+
+
+def woven(program: Program, sources: Sequence[Datum]) -> Datum:
+    """One lane of each source in turn."""
+    lanes = np.arange(len(sources) * sources[0].lanes)
+    return merged(program, sources, [lanes.reshape(len(sources), -1).T.ravel()])[0]
+
+
+def dealt(program: Program, source: Datum, count: int) -> list[Datum]:
+    """The inverse of `woven`."""
+    return [viewed(program, source, np.arange(at, source.lanes, count)) for at in range(count)]
+
+
+def _interleave(program: Program, vmi: Vmi) -> list[Datum]:
+    lanes = np.arange(2 * lanes_of(vmi.op.result))
+    if vmi.kind == "interleave":
+        picks = np.split(lanes.reshape(2, -1).T.ravel(), 2)
+    else:
+        picks = [lanes[0::2], lanes[1::2]]
+    results = merged(program, [program[value] for value in vmi.inputs], picks)
+    return [blended(program, program.mask(vmi.mask), result, None) for result in results]
+
+
+def _broadcast(program: Program, vmi: Vmi) -> list[Datum]:
+    result = vmi.op.result
+    lanes = lanes_of(result)
+    if vmi.inputs[0] not in program.data:
+        return [program.operand(vmi.inputs[0], lanes, element_of(result).name)]
+    return [viewed(program, program[vmi.inputs[0]], np.arange(lanes) // (lanes // vmi.groups))]
+
+
+RULES = {
+    "broadcast": _broadcast,
+    "interleave": _interleave,
+    "deinterleave": _interleave,
+    "identity": lambda p, vmi: [viewed(p, p[vmi.inputs[0]], np.arange(lanes_of(vmi.op.result)))],
+    "bitcast": lambda p, vmi: [reinterpreted(p, p[vmi.inputs[0]], element_of(vmi.op.result).name)],
+    "shuffle": lambda p, vmi: [viewed(p, p[vmi.inputs[0]], np.array(vmi.numbers, np.int64))],
+    "channel_split": lambda p, vmi: dealt(p, p[vmi.inputs[0]], len(vmi.op.results)),
+    "channel_merge": lambda p, vmi: [woven(p, [p[value] for value in vmi.inputs])],
+}

@@ -1,0 +1,182 @@
+"""Ops that count along the lanes: compression, prefix counts and histograms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from planner.formats.vmi import Vmi, element_of
+from planner.targets.ascend import isa, memory
+from planner.targets.ascend.code import Node, Ref
+from planner.targets.ascend.data import Datum
+from planner.targets.ascend.layouts import Layout, counting, dense
+from planner.targets.ascend.machine import movable, predicate, signless, unsigned, vreg, width_of
+from planner.targets.ascend.pointers import Address
+from planner.targets.ascend.program import Program
+from planner.targets.ascend.rules.access import address_of
+from planner.targets.ascend.rules.conversions import resized
+from planner.targets.ascend.rules.moves import reinterpreted
+from planner.targets.ascend.steps import Extent, Needs, Reader, Seed, Step, Variant, effect
+
+
+class _InOrder(Step):
+    """Works on contiguous lanes only, and reads them all."""
+
+    moves = False
+
+    def __init__(
+        self, program: Program, results: Sequence[Datum], operands: Sequence[Datum], width: int
+    ) -> None:
+        super().__init__(program.op, results, [Reader(datum) for datum in operands])
+        self._frame = dense(operands[-1].lanes, width)
+
+    def demand(self) -> None:
+        for reader in self.readers:
+            reader.demand(np.ones(reader.datum.lanes, bool))
+
+    def seeds(self) -> Iterator[Seed]:
+        yield Seed(self._frame, plain=True)
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        return iter(())
+
+
+def _totals_before(masks: Sequence[Ref], width: int) -> list[Ref | None]:
+    """For each register, a splat of how many lanes are on in the earlier ones."""
+    element = unsigned(width)
+    totals: list[Ref | None] = [None]
+    for mask in masks[:-1]:
+        count = isa.op(
+            "vcadd", element, "vm>w" if width == 2 else "vm>v", isa.splat_bits(1, width), mask
+        )
+        count = isa.duplicate(count, element)
+        totals.append(
+            count if totals[-1] is None else isa.binary("vadd", element, totals[-1], count)
+        )
+    return totals
+
+
+def _squeezed(register: Ref, mask: Ref, element: str) -> Node:
+    """`vstur` takes its length from the `vsqz` just before it, so that one is never moved away."""
+    types = (vreg(element), predicate(width_of(element)))
+    return Node(isa.signature("vsqz", types, types[:1], uses_memory=True), (register, mask))
+
+
+class PrefixCount(_InOrder):
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs, width = Needs(), frame.width
+        masks = self.readers[0].read(frame, needs, exact=len(frame) > 1)
+        registers = []
+        for mask, before in zip(masks, _totals_before(masks, width), strict=True):
+            within = isa.op("vusqz", signless(width), "vm>v", isa.ZERO, mask)
+            registers.append(
+                within if before is None else isa.binary("vadd", unsigned(width), within, before)
+            )
+        yield self.variant("vusqz", needs, frame, registers)
+
+
+class Compress(_InOrder):
+    """Each register is squeezed, then slid to where the earlier ones end."""
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs, width = Needs(), frame.width
+        element, bits = movable(self.results[0].element or "", width), unsigned(width)
+        sources, masks = (reader.read(frame, needs, exact=True) for reader in self.readers)
+        squeezed = [_squeezed(*pair, element) for pair in zip(sources, masks, strict=True)]
+        befores, lanes = _totals_before(masks, width), isa.lane_count(width)
+        registers = []
+        for index in range(len(frame)):
+            pieces: list[Ref] = [squeezed[0]] * (index == 0)
+            for source, before in list(zip(squeezed, befores, strict=True))[index:]:
+                if before is not None:
+                    places = isa.binary(
+                        "vsub", bits, isa.ramp(isa.number(index * lanes, width), bits), before
+                    )
+                    inside = isa.compare("lt", bits, places, isa.number(lanes, width))
+                    pieces.append(
+                        isa.select(inside, isa.permute(source, places, element), isa.ZERO, element)
+                    )
+            registers.append(isa.balanced(lambda a, b: isa.binary("vor", bits, a, b), pieces))
+        yield self.variant("vsqz", needs, frame, registers)
+
+
+class CompressStore(_InOrder):
+    def __init__(self, program: Program, value: Datum, mask: Datum, address: Address) -> None:
+        super().__init__(program, [], [value, mask], value.width)
+        self._address = address
+        self.writes = Extent(address.fact, value.lanes * value.width)
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs = Needs()
+        pairs = zip(
+            *(reader.read(frame, needs, exact=True) for reader in self.readers), strict=True
+        )
+        squeezed = [_squeezed(value, mask, self._address.element) for value, mask in pairs]
+        yield effect("vsqz", needs, memory.store_squeezed(squeezed, self._address))
+
+
+class Histogram(_InOrder):
+    def __init__(
+        self, program: Program, result: Datum, operands: Sequence[Datum], kind: str
+    ) -> None:
+        super().__init__(program, [result], operands, 1)
+        self._name = f"{kind}v2"
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs, bins = Needs(), dense(self.results[0].lanes, 2)
+        registers = self.readers[0].read(bins, needs)
+        types = (vreg("ui16"), vreg("ui8"), predicate(1), "i32")
+        count = isa.signature(self._name, types, types[:1])
+        for source, mask in zip(
+            *(r.read(frame, needs, exact=True) for r in self.readers[1:]), strict=True
+        ):
+            if mask != isa.NOTHING:
+                registers = [
+                    Node(count, (acc, source, mask, isa.number(half, 4)))
+                    for half, acc in enumerate(registers)
+                ]
+        yield self.variant("histogram", needs, bins, registers)
+
+
+def _needs_wider_lanes(lanes: int, width: int) -> bool:
+    """Bytes cannot count across registers."""
+    return width == 1 and lanes > isa.lane_count(1)
+
+
+def counted_before(program: Program, mask: Datum, element: str) -> Datum:
+    if _needs_wider_lanes(mask.lanes, width_of(element)):
+        return resized(program, counted_before(program, mask, "ui16"), element)
+    result = program.vector(element, counting(mask.lanes))
+    return program.add(PrefixCount(program, [result], [mask], result.width))[0]
+
+
+def _compressed(program: Program, source: Datum, mask: Datum) -> Datum:
+    element = source.element or ""
+    if _needs_wider_lanes(source.lanes, source.width):
+        wide = _compressed(
+            program, resized(program, reinterpreted(program, source, "ui8"), "ui16"), mask
+        )
+        return reinterpreted(program, resized(program, wide, "ui8"), element)
+    result = program.vector(element, counting(source.lanes))
+    return program.add(Compress(program, [result], [source, mask], source.width))[0]
+
+
+def _sequence(program: Program, vmi: Vmi) -> Sequence[Datum]:
+    assert vmi.mask is not None
+    mask, inputs = program[vmi.mask], [program[value] for value in vmi.inputs]
+    if vmi.pointer is not None:
+        address = address_of(program, vmi.pointer, vmi.offset)
+        return program.add(CompressStore(program, inputs[0], mask, address))
+    element = element_of(vmi.op.result).name
+    if vmi.kind == "compress":
+        return [_compressed(program, inputs[0], mask)]
+    if vmi.kind == "prefix_index":
+        return [counted_before(program, mask, element)]
+    if (inputs[0].width, inputs[1].width) != (2, 1):
+        raise program.impossible("a histogram counts bytes into 16-bit bins")
+    result = program.vector(element, counting(inputs[0].lanes))
+    return program.add(Histogram(program, result, [*inputs, mask], vmi.kind))
+
+
+RULES = dict.fromkeys(("compress", "compress_store", "prefix_index", "dhist", "chist"), _sequence)

@@ -1,0 +1,234 @@
+"""Stores. Nothing but the active elements is ever written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from planner.formats.vmi import Vmi, element_of, lanes_of
+from planner.targets.ascend import isa, memory
+from planner.targets.ascend.addresses import Doubt
+from planner.targets.ascend.code import Node, Ref
+from planner.targets.ascend.data import Datum, kept
+from planner.targets.ascend.layouts import Layout, dense, renumbered, slotted
+from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS
+from planner.targets.ascend.memory import NORM, STORE_MODES, Mode
+from planner.targets.ascend.prefixes import leading
+from planner.targets.ascend.program import Program
+from planner.targets.ascend.rules.access import Access, Site, access_of, advice, spans_blocks
+from planner.targets.ascend.rules.conversions import resized
+from planner.targets.ascend.rules.moves import viewed, woven
+from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant, effect, occupancy
+
+_MOST_SINGLES = 16
+
+
+class Store(Step):
+    """A frame is a layout of the value's logical lanes. A constant mask just leaves lanes out."""
+
+    moves = False
+
+    def __init__(self, program: Program, value: Datum, mask: Datum | None, access: Access) -> None:
+        self._value = Reader(value)
+        self._mask = Reader(mask) if mask is not None and mask.pattern is None else None
+        super().__init__(program.op, [], [self._value, *filter(None, [self._mask])])
+        self.access, self.writes = access, access.extent
+        self._active = np.ones(value.lanes, bool) if mask is None else Reader(mask).active
+        places = access.rows.numbers * (1 << 32) + access.columns.numbers
+        if self._mask is None and len(np.unique(places)) < len(places):  # The last write wins.
+            lanes = np.flatnonzero(self._active)[::-1]
+            self._active = np.isin(
+                np.arange(value.lanes), lanes[np.unique(places[lanes], return_index=True)[1]]
+            )
+        self._overlaps = self._mask is not None and len(np.unique(places)) < len(places)
+        self._written = kept(self._active)
+
+    def demand(self) -> None:
+        for reader in self.readers:
+            reader.demand(self._active)
+
+    def seeds(self) -> Iterator[Seed]:
+        lanes, width = self._value.datum.lanes, self._value.datum.width
+        by_rows = self.access.by_rows(width)
+        yield Seed(dense(lanes, width), plain=True)
+        yield Seed(by_rows, spreads=False, plain=True)
+        if lanes > isa.lane_count(width):
+            yield Seed(dense(lanes, width, 2).canonical[0], spreads=False)
+        if 1 < lanes <= _MOST_SINGLES:
+            yield Seed(slotted(lanes, width, 1), spreads=False)
+        if width == 1 and (self._mask or self._written or by_rows != dense(lanes, width)):
+            yield Seed(self.access.by_rows(width, stride=2), spreads=False, plain=True)
+        if (blocks := self.access.run * width / BLOCK_BYTES) in (2, 4) and len(by_rows) > len(
+            dense(lanes, width)
+        ):
+            yield Seed(dense(lanes, width, int(blocks), BLOCK_BYTES // width).canonical[0])
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if layout.width == self._value.datum.width:
+            yield from (frame for frame in super().frames(datum, layout) if not frame.repeats)
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        written = frame if self._written is None else renumbered(frame, self._written)
+        if not any(written.occupied):
+            yield effect("nothing to store", Needs(), ())
+            return
+        if self._overlaps and frame not in (self.access.by_rows(frame.width, s) for s in (1, 2)):
+            return
+        aligned = [v for mode in STORE_MODES if (v := self._aligned(frame, written, mode))][:2]
+        fallbacks = (self._blocks, self._streamed, self._scattered)
+        yield from aligned or filter(None, (fallback(frame, written) for fallback in fallbacks))
+
+    def _is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
+        if doubt is not None:
+            self.doubts.setdefault(lowering, doubt)
+        return doubt is None
+
+    def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
+        """The predicates, of lanes `width` bytes wide, that are on for just the written elements."""
+        if self._mask is None:
+            return occupancy(Layout(written.rows[:, :: width // frame.width], width))
+        return self._mask.read(
+            Layout(frame.rows[:, :: width // frame.width], width), needs, exact=True
+        )
+
+    def _aligned(self, frame: Layout, written: Layout, mode: Mode) -> Variant | None:
+        sites = self.access.sites(written, mode)
+        if sites is None:
+            return None
+        unit = (mode.width or frame.width) // frame.width
+        lanes = (written.rows >= 0).reshape(len(written), -1, unit)
+        unmasked = len(mode.maps) > 1 or mode.family == "1PT"
+        if (lanes.any(axis=2) != lanes.all(axis=2)).any() or (
+            self._mask and (unmasked or unit > 1)
+        ):
+            return None
+        needs = Needs()
+        groups: dict[tuple[int, int], list[int]] = {}
+        for row, site in enumerate(sites):
+            if site is not None:
+                groups.setdefault(site[:2] if len(mode.maps) > 1 else (row, 0), []).append(row)
+        if len(mode.maps) > 1 and any(
+            len(rows) < 2 or not lanes[rows].all() for rows in groups.values()
+        ):
+            return None
+        name = f"{'vstsx2' if len(mode.maps) > 1 else 'vsts'} {mode.name}"
+        if not self._is_legal(mode.name, self.access.doubt(sites, name, mode.alignment)):
+            return None
+        registers = self._value.read(frame, needs)
+        width = memory.predicate_width(mode, frame.width)
+        gates = [isa.ALL] * len(frame) if unmasked else self._gates(frame, written, width, needs)
+        nodes = []
+        for rows in groups.values():
+            ordered = sorted((site.half, row, site) for row in rows if (site := sites[row]))
+            address = self.access.at(ordered[0][2])
+            nodes.append(
+                memory.store(
+                    mode, [registers[row] for _, row, _ in ordered], address, gates[rows[0]]
+                )
+            )
+        return effect(mode.name, needs, nodes)
+
+    def _blocks(self, frame: Layout, written: Layout) -> Variant | None:
+        """Manuals disagree on a partly active block, so only whole ones are stored this way."""
+        found = self.access.block_sites(written)
+        lanes = (written.rows >= 0).reshape(len(written), BLOCKS, -1)
+        if (
+            found is None
+            or self._mask
+            or not spans_blocks(written)
+            or (lanes.any(axis=2) != lanes.all(axis=2)).any()
+        ):
+            return None
+        name = "strided blocks (vsstb)"
+        if not self._is_legal(
+            name, self.access.doubt((e and e[0] for e in found), "vsstb", BLOCK_BYTES)
+        ):
+            return None
+        needs = Needs()
+        rows = zip(found, self._value.read(frame, needs), occupancy(written), strict=True)
+        return effect(
+            name,
+            needs,
+            [memory.store_blocks(r, self.access.at(e[0]), e[1], m) for e, r, m in rows if e],
+        )
+
+    def _notes(self, sites: Sequence[Site | None]) -> tuple[str, ...]:
+        doubt = self.access.doubt(sites, "", BLOCK_BYTES)
+        return advice(f"the store of %{self._value.datum.value.name}", doubt)
+
+    def _streamed(self, frame: Layout, written: Layout) -> Variant | None:
+        """A stream appends the first lanes of each register, so a mask must be a prefix."""
+        access, element = self.access, self.access.address.element
+        sites, prefix = access.sites(written, NORM), self._mask and self._mask.datum.prefix
+        counts = (written.rows >= 0).sum(axis=1).tolist()
+        if sites is None or any(
+            (row[:n] < 0).any() for row, n in zip(written.rows, counts, strict=True)
+        ):
+            return None
+        if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
+            return None
+        if not self._is_legal("unaligned", access.doubt(sites, "vstus", 1)):
+            return None
+        needs = Needs()
+        nodes: list[Node] = []
+        stream: tuple[tuple[int, int], Node] | None = None
+        for site, register, row, count in zip(
+            sites, self._value.read(frame, needs), written.rows, counts, strict=True
+        ):
+            if site is None:
+                continue
+            if prefix and (np.diff(row[:count]) != 1).any():
+                return None
+            if stream and stream[0] == site[:2]:
+                nodes.pop()
+                align, pointer = stream[1], stream[1].result(1)
+            else:
+                align, pointer = memory.open_store(len(nodes)), access.at(site).pointer()
+            amount = (
+                leading(prefix.count, int(row[0]), 1, count).ref if prefix else isa.number(count, 4)
+            )
+            node = memory.store_next(align, amount, register, pointer, element)
+            stream = (site.row, site.column + count), node
+            nodes.append(memory.flush(node, node.result(1), element))
+        return effect("unaligned", needs, nodes, self._notes(sites))
+
+    def _scattered(self, frame: Layout, written: Layout) -> Variant | None:
+        width = memory.index_width(frame.width)
+        spacing = width // frame.width
+        in_order = (
+            dense(self._value.datum.lanes, frame.width, stride=spacing),
+            self.access.by_rows(frame.width, spacing),
+        )
+        last = Site(0, int(self.access.columns.numbers[self._active].max()), frame.width)
+        if frame not in in_order or (
+            self._mask is None
+            and not self._is_legal("scatter", self.access.doubt([last], "vscatter", 1))
+        ):
+            return None
+        needs, nodes = Needs(), []
+        gates = self._gates(frame, written, width, needs)
+        for row, register, gate in zip(
+            written.rows, self._value.read(frame, needs), gates, strict=True
+        ):
+            if (row >= 0).any():
+                if (found := self.access.indexed(row[::spacing])) is None:
+                    return None
+                nodes.append(memory.scatter(register, *found, gate))
+        return effect("scatter", needs, nodes, self._notes(self.access.sites(written, NORM) or ()))
+
+
+def _store(program: Program, vmi: Vmi) -> Sequence[Datum]:
+    assert vmi.pointer is not None
+    value, mask, lanes = program[vmi.inputs[0]], program.mask(vmi.mask), lanes_of(vmi.inputs[0])
+    if vmi.kind == "interleave_store":
+        value = woven(program, [program[half] for half in vmi.inputs])
+        mask = mask and viewed(program, mask, np.arange(2 * lanes) // 2)
+    pointee = element_of(vmi.pointer)
+    if (pointee.bits or 0) < 8 * value.width:
+        value = resized(program, value, pointee.name)
+    access = access_of(program, vmi, value.lanes, value.lanes // vmi.groups)
+    return program.add(Store(program, value, mask, access))
+
+
+RULES = dict.fromkeys(("store", "group_store", "block_store", "interleave_store"), _store)
