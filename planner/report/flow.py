@@ -19,14 +19,14 @@ from planner.report.wording import op_label, tally
 from planner.solver import Candidate
 from planner.targets.base import ELIDED
 
-_ROW, _BOX, _CHARACTER, _LONGEST_TEXT, _MARGIN = 62, 38, 6.7, 40, 30
+_ROW, _BOX, _LINE, _CHARACTER, _LONGEST_TEXT, _MARGIN = 76, 48, 13, 6.7, 36, 30
+_LEAST_ZOOM = 0.75  # A wider graph scrolls.
 
 
 @dataclass(frozen=True, eq=False)
 class _Node:
     kind: str
-    title: str
-    detail: str
+    lines: Sequence[str]
     layout: str | None
     tip: str
     line: int | None = None
@@ -49,7 +49,7 @@ def flow_picture(
         return element("p", "This function has no planned values.")
     nodes = [node for node in graph if isinstance(node, _Node)]
     widths: dict[Hashable, float] = {
-        n: 20 + _CHARACTER * min(_LONGEST_TEXT, max(len(n.title), len(n.detail))) for n in nodes
+        n: 20 + _CHARACTER * min(_LONGEST_TEXT, max(map(len, n.lines))) for n in nodes
     }
     drawing = draw(graph, widths)
     head = element("path", d="M0 0L8 4L0 8z")
@@ -76,7 +76,10 @@ def flow_picture(
         path = f"M{x1:.0f} {y1 + 6}C{bulge:.0f} {y1 + 6} {bulge:.0f} {y2 - 6} {x2:.0f} {y2 - 6}"
         parts.append(element("path", class_="edge back", d=path))
     parts += [_box(node, drawing.places[node], widths[node], colours) for node in nodes]
-    return svg(drawing.width + _MARGIN, drawing.rows * _ROW, f"dataflow of {function.name}", *parts)
+    width = drawing.width + _MARGIN * bool(drawing.back_edges)
+    picture = svg(width, drawing.rows * _ROW, f"dataflow of {function.name}", *parts)
+    picture.set("style", f"min-width: {width * _LEAST_ZOOM:.0f}px")
+    return picture
 
 
 def _graph(function: Function, chosen: Sequence[Candidate]) -> nx.DiGraph[Hashable]:
@@ -115,16 +118,16 @@ def _node(
 ) -> _Node:
     what = op_label(op.name) if op else "argument"
     lowerings = [c.lowering for c in work if c.lowering != what]
-    detail = " · ".join(dict.fromkeys((*lowerings, *layouts)))
     instructions = tally([str(i) for candidate in work for i in candidate.instructions])
     title = f"{name} = {what}" if name and op else name or what
     type_ = str(item.type) if isinstance(item, Value) else ""
     kind = "fused" if layouts[:1] == [ELIDED] else "value" if layouts else "effect"
-    tip = "\n".join(filter(None, (title, type_, detail, instructions)))
+    lines = (title, " · ".join(dict.fromkeys(lowerings)), " · ".join(layouts))
+    lines_shown = list(dict.fromkeys(filter(None, lines)))
+    tip = "\n".join(filter(None, (*lines_shown, type_, instructions)))
     return _Node(
         kind,
-        title,
-        detail,
+        lines_shown,
         next(iter(layouts), None),
         tip,
         item.location.line if item.location else None,
@@ -144,7 +147,7 @@ def _add_conversions(
                 "absorbed" if candidate.op else tally([*map(str, candidate.instructions)]) or "free"
             )
             tip = f"%{value.name}: {source} to {destination}\n{how}"
-            node = _Node("conversion", f"⇄ {destination}", how, destination, tip)
+            node = _Node("conversion", ("⇄ convert", how, destination), destination, tip)
             graph.add_edge(made.get((value, source), nodes[value]), node)
             made[value, destination] = node
             for op in [candidate.op] if candidate.op else readers.of(candidate):
@@ -172,16 +175,17 @@ def _box(node: _Node, place: Point, width: float, colours: Mapping[str, str]) ->
     x, y = place[0], _y(place)
     radius = _BOX // 2 if node.kind == "conversion" else 5
     fill = colours.get(node.layout or "", "#fff")
+    top = y + 4 - (len(node.lines) - 1) * _LINE / 2
     box = element(
         "g",
         element("title", node.tip),
         element(
             "rect", x=x - width / 2, y=y - _BOX // 2, width=width, height=_BOX, rx=radius, fill=fill
         ),
-        element(
-            "text", _shortened(node.title), x=x, y=y - 3 if node.detail else y + 4, class_="name"
+        *(
+            element("text", _shortened(line), x=x, y=top + n * _LINE)
+            for n, line in enumerate(node.lines)
         ),
-        element("text", _shortened(node.detail), x=x, y=y + 12),
         class_=f"node {node.kind}",
     )
     return element("a", box, href=f"#source-{node.line}") if node.line else box

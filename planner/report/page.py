@@ -112,12 +112,10 @@ class _Page:
             ),
         )
         notes = (element("p", f"Note: {note}", class_="faint") for note in summary.notes)
-        return element(
-            "div",
-            _panel("Steps", steps, *notes),
-            _panel("Conversions", conversions if summary.conversions else element("p", "None.")),
-            class_="pair",
-        )
+        if not summary.conversions:
+            return _panel("Steps", steps, *notes)
+        panels = _panel("Steps", steps, *notes), _panel("Conversions", conversions)
+        return element("div", *panels, class_="pair")
 
     def _chip(self, label: str) -> Element:
         style = f"background: {self._colours.get(label, '#eee')}"

@@ -22,10 +22,9 @@ class Axis:
         self.counts_trips = key.startswith("trips.") and not table.matching(key)
         self._inverse = table.unit_named(key) is not None
         self.basis = basis
-        """What to choose from. A loop that runs often gets the widest offer of hoisted work."""
         if self.counts_trips:
-            first, middle, self.basis = (self.set(basis, x) for x in (low, (low + high) / 2, high))
-            before, after = first.proposal.problem.weights, self.basis.proposal.problem.weights
+            first, middle, last = (self.set(basis, x) for x in (low, (low + high) / 2, high))
+            before, after = first.proposal.problem.weights, last.proposal.problem.weights
             self._weights = {block: Line(before[block], after[block]) for block in after}
             for block, weight in middle.proposal.problem.weights.items():
                 if not math.isclose(self._weights[block].at(0.5), weight):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
+from planner.graph import Op
 from planner.pipeline.plan import Basis, Plan
+from planner.pipeline.summary import step_name
 from planner.solver import Candidate
 
 Rank = tuple[float, float]
@@ -31,35 +33,61 @@ def rank(basis: Basis, chosen: Sequence[Candidate]) -> Rank:
     return prices.cost(chosen) + surcharge_of(basis, chosen), sum(map(prices.work, chosen))
 
 
+def deed(candidate: Candidate) -> Hashable:
+    """What a candidate does and where, which is the same in any proposal for the kernel."""
+    c = candidate
+    return c.block, c.op, c.lowering, c.layouts, c.conversions, c.instructions
+
+
 def identity(chosen: Sequence[Candidate]) -> Hashable:
-    """Equal for plans that do the same things in the same places, whatever the proposal."""
-    visible = (c for c in chosen if c.instructions or c.layouts)
-    deeds = ((c.block, c.op, c.lowering, c.layouts, c.conversions, c.instructions) for c in visible)
-    return frozenset(Counter(deeds).items())
+    return frozenset(Counter(deed(c) for c in chosen if c.instructions or c.layouts).items())
 
 
 def differences(before: Plan, after: Plan) -> tuple[str, ...]:
-    """A phrase for each value that is computed or converted in another way."""
-    old, new = _treatments(before), _treatments(after)
-    phrases = [
-        f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"
-        for name in {**old, **new}
-        if old.get(name) != new.get(name)
-    ]
-    if phrases or identity(before._solution.chosen) == identity(after._solution.chosen):
-        return tuple(phrases)
-    return ("the same lowerings, placed or built in another way",)
+    """A phrase for each value that is treated otherwise; failing that, for each instruction."""
+    for describe in (_treatments, _placements):
+        old, new = describe(before), describe(after)
+        changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+        if changed:
+            return tuple(f"{n}: {old.get(n, 'none')} -> {new.get(n, 'none')}" for n in changed)
+    return ()
 
 
 def _treatments(plan: Plan) -> dict[str, str]:
     ways: dict[str, list[str]] = defaultdict(list)
-    for function in plan.functions:
-        prefix = f"@{function.name} " if len(plan.functions) > 1 else ""
-        for step in function.steps:
-            if step.value:
-                ways[prefix + step.value].append(step.lowering)
-        for value in function.values:
-            ways[prefix + value.name].append(f"in {value.layout}")
-        for conversion in function.conversions:
-            ways[prefix + conversion.value].append(f"(converted to {conversion.destination})")
-    return {name: " ".join(words) for name, words in ways.items()}
+    for prefix, _, candidate in _located(plan):
+        op = candidate.op
+        for value, label in candidate.layouts:
+            ways[prefix + value.name].append(f"{candidate.lowering} in {label}" if op else label)
+        if op and not candidate.layouts:
+            role = "" if op.results else f"{op.name.rpartition('.')[2]} of "
+            ways[prefix + role + step_name(op)].append(candidate.lowering)
+        for conversion in candidate.conversions:
+            ways[prefix + conversion.value.name].append(f"to {conversion.destination}")
+    return {name: ", then ".join(sorted(words, key=_converts_last)) for name, words in ways.items()}
+
+
+def _converts_last(phrase: str) -> tuple[bool, str]:
+    return phrase.startswith("to "), phrase
+
+
+def _placements(plan: Plan) -> dict[str, str]:
+    places: dict[str, Counter[str]] = defaultdict(Counter)
+    for prefix, owner, candidate in _located(plan):
+        line = owner.location.line if owner and owner.location else None
+        for instruction in candidate.instructions:
+            places[f"{prefix}{instruction}"][f"under line {line}" if line else "at the top"] += 1
+    return {
+        name: ", ".join(f"{count} {place}" for place, count in sorted(counts.items()))
+        for name, counts in places.items()
+    }
+
+
+def _located(plan: Plan) -> Iterator[tuple[str, Op | None, Candidate]]:
+    """Each choice, with its function's name where there are several, and the op that it is in."""
+    functions = plan._basis.proposal.functions
+    home = {block: function for function in functions for block in function.owner}
+    for candidate in plan._solution.chosen:
+        function = home[candidate.block]
+        prefix = f"@{function.name} " if len(functions) > 1 else ""
+        yield prefix, function.owner[candidate.block], candidate

@@ -1,45 +1,84 @@
-"""The best plans of a kernel, in order, for an autotuner to measure."""
+"""The best plans of a kernel, in order, for an autotuner to measure.
+
+Plans are distinct if they differ in a lowering, a layout or a conversion, and not merely in where a
+shared mask is built. Each plan found is excluded from the next search, and with it any plan that
+makes all the same decisions and more.
+"""
 
 from __future__ import annotations
 
 import time
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
 from planner.errors import InputError
 from planner.graph import Kernel
-from planner.pipeline.plan import Plan
+from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.planning import planned
 from planner.pipeline.summary import summarize
-from planner.solver import Infeasible, Solution, solve
+from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
-from planner.studies.comparing import below, identity
+from planner.studies.comparing import below, deed
 
 
 def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
     """The `k` cheapest distinct plans, or fewer if no more exist or the time limit passes.
 
-    No plan is an earlier one with something added. A plan's `bound` and `status` compare it with
-    all plans, so only those that tie with the best are `optimal`.
+    A plan's `bound` and `status` compare it with all plans, so only those that tie with the best
+    are `optimal`.
     """
     if not isinstance(k, int) or k < 1:
         raise InputError(f"k is {k!r}; it must be 1 or more")
     started = time.monotonic()
     best = planned(subject, keywords)
-    basis, solution = best._basis, best._solution
-    prices, deadline = basis.prices(), basis.request.deadline(started)
-    plans = {identity(solution.chosen): best}
-    restrictions = basis.restrictions
+    basis, deadline = best._basis, best._basis.request.deadline(started)
+    search, plans = _Search(basis), [best]
     while len(plans) < k and (deadline is None or time.monotonic() < deadline):
-        seen = tuple(c for c in solution.chosen if c.instructions or c.layouts)
-        restrictions = replace(restrictions, excluded=(*restrictions.excluded, seen))
         began = time.monotonic()
-        answer = solve(basis.proposal.problem, prices, restrictions, deadline)
-        if isinstance(answer, Infeasible):
+        found = search.other_than(plans[-1], deadline)
+        if found is None:
             break
-        solution = answer
-        bound = best.bound if below(best.bound, answer.cost) else answer.cost
-        among_all = Solution((Piece(tuple(answer.chosen), answer.cost, bound),))
-        plan = summarize(basis, among_all, time.monotonic() - began)
-        plans.setdefault(identity(answer.chosen), plan)
-    return sorted(plans.values(), key=lambda plan: float(f"{plan.cost:.12g}"))
+        chosen, cost = found
+        piece = Piece(chosen, cost, best.bound if below(best.bound, cost) else cost)
+        plans.append(summarize(basis, Solution((piece,)), time.monotonic() - began))
+    return sorted(plans, key=lambda plan: float(f"{plan.cost:.12g}"))
+
+
+class _Search:
+    """Candidates that make one decision all need a free token, so one exclusion covers them all."""
+
+    def __init__(self, basis: Basis) -> None:
+        problem, terms = basis.proposal.problem, basis.restrictions
+        allowed = [candidate for candidate in problem.candidates if candidate not in terms.banned]
+        alike: dict[Hashable, list[Candidate]] = defaultdict(list)
+        for candidate in allowed:
+            if candidate.op or candidate.layouts or candidate.conversions:
+                alike[deed(candidate)].append(candidate)
+        self._decision: dict[Candidate, Candidate] = {}
+        stand_ins, tokens = {candidate: candidate for candidate in allowed}, []
+        for number, members in enumerate(alike.values()):
+            token = members[0]
+            if len(members) > 1:
+                token = Candidate("token", token.block, gives=((_Search, number),))
+                tokens.append(token)
+                stand_ins |= {c: replace(c, needs=(*c.needs, *token.gives)) for c in members}
+            self._decision |= dict.fromkeys(members, token)
+        self._original = {stand_in: candidate for candidate, stand_in in stand_ins.items()}
+        self._problem = replace(problem, candidates=[*tokens, *stand_ins.values()])
+        self._prices = basis.prices()
+        surcharges = {stand_ins[c]: x for c, x in terms.surcharges.items() if c in stand_ins}
+        self._terms = Restrictions(surcharges=surcharges)
+
+    def other_than(
+        self, plan: Plan, deadline: float | None
+    ) -> tuple[tuple[Candidate, ...], float] | None:
+        """The best plan unlike this one and those before it, and its cost."""
+        made = (self._decision[c] for c in plan._solution.chosen if c in self._decision)
+        excluded = (*self._terms.excluded, tuple(dict.fromkeys(made)))
+        self._terms = replace(self._terms, excluded=excluded)
+        answer = solve(self._problem, self._prices, self._terms, deadline)
+        if isinstance(answer, Infeasible):
+            return None
+        return tuple(self._original[c] for c in answer.chosen if c in self._original), answer.cost

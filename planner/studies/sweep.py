@@ -162,9 +162,9 @@ class _Search:
 
     def _solve(self, t: float) -> None:
         axis = self._axis
-        plan = choose(axis.moved(axis.basis, axis.value(t)), self._started)
+        plan = choose(axis.set(axis.basis, axis.value(t)), self._started)
         self._bounds[t] = plan.bound
-        curve = self._curve(axis.basis, plan._solution.chosen)
+        curve = self._curve(plan._basis, plan._solution.chosen)
         if all(beats(curve.rank(t), found.curve.rank(t)) for found in self._found):
             self._found.append(_Found(plan, curve))
 

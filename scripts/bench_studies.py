@@ -1,0 +1,72 @@
+"""Times what autotuners do most: solving again under new costs, and planning batches.
+
+Usage: python scripts/bench_studies.py [FILE or FOLDER ...]   (by default, models/)
+"""
+
+import argparse
+import itertools
+import random
+import statistics
+import time
+
+import planner
+from planner.studies.batch import with_folders_opened
+
+REPEATS = 5
+BATCH = 200
+
+
+def timed(work, *arguments, **keywords):
+    started = time.perf_counter()
+    result = work(*arguments, **keywords)
+    return time.perf_counter() - started, result
+
+
+def from_text(path, table=None):
+    return planner.plan(planner.load(path), costs=table)
+
+
+def solving_again(paths):
+    """Each repeat moves every price by up to a half, so no answer can be reused."""
+    rng, rows = random.Random(0), []
+    for path in paths:
+        first = from_text(path)
+        afresh, again = [], []
+        for _ in range(REPEATS):
+            entries = first.table.entries
+            settings = {key: round(e.cost * rng.uniform(0.5, 1.5), 1) for key, e in entries.items()}
+            table = first.table.with_settings(settings)
+            afresh.append(timed(from_text, path, table)[0])
+            again.append(timed(first.replan, costs=table)[0])
+        rows.append((statistics.median(afresh), statistics.median(again)))
+        print(f"{rows[-1][0] * 1e3:8.1f} ms {rows[-1][1] * 1e3:8.1f} ms  {path}")
+    ratios = [afresh / again for afresh, again in rows]
+    total = sum(afresh for afresh, _ in rows) / sum(again for _, again in rows)
+    print(
+        f"solving again is {total:.1f} times faster than from text in all; "
+        f"median {statistics.median(ratios):.1f}, least {min(ratios):.1f}"
+    )
+
+
+def batches(paths):
+    """The times include starting the processes and receiving every plan."""
+    kernels = list(itertools.islice(itertools.cycle(paths), BATCH))
+    seconds = {}
+    for processes in (1, 2):
+        seconds[processes], plans = timed(planner.plan_many, kernels, executor=processes)
+        failed = sum(isinstance(plan, planner.PlannerError) for plan in plans)
+        print(f"{BATCH} kernels, {processes} processes: {seconds[processes]:.1f} s, {failed} failed")
+        del plans
+    print(f"two processes are {seconds[1] / seconds[2]:.2f} times faster than one")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", default=["models"])
+    parser.add_argument("--only", choices=["again", "batch"])
+    options = parser.parse_args()
+    files = with_folders_opened(options.paths)
+    if options.only != "batch":
+        solving_again(files)
+    if options.only != "again":
+        batches(files)
