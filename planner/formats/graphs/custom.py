@@ -84,20 +84,32 @@ def _is_any(layout: str) -> bool:
     return layout.lower() == _ANY
 
 
-def _layouts(graph: Graph) -> dict[str, dict[str, None]]:
-    """The layouts in which each value can be produced."""
-    read = [
+def _read_layouts(graph: Graph) -> dict[str, dict[str, None]]:
+    """The layouts in which something would read each value."""
+    pairs = [
         pair
         for step in graph.ops
         for option in step.options
         for pair in zip(step.inputs, option.needs, strict=False)
     ]
-    read += [(change.value, change.source) for change in graph.conversions]
-    read += [(out.value, out.layout) for out in graph.outputs if not _is_any(out.layout)]
-    free = {entry.name for entry in graph.inputs if _is_any(entry.layout)}
-    pairs = [(entry.name, entry.layout) for entry in graph.inputs if entry.name not in free]
-    pairs += [(name, layout) for name, layout in read if name in free]
+    pairs += [(change.value, change.source) for change in graph.conversions]
+    pairs += [(out.value, out.layout) for out in graph.outputs if not _is_any(out.layout)]
+    return _by_value(pairs)
+
+
+def _produced_layouts(
+    graph: Graph, read: Mapping[str, dict[str, None]]
+) -> dict[str, dict[str, None]]:
+    pairs = [
+        (entry.name, layout)
+        for entry in graph.inputs
+        for layout in (read[entry.name] if _is_any(entry.layout) else [entry.layout])
+    ]
     pairs += [(s.name, o.gives) for s in graph.ops for o in s.options if o.gives is not None]
+    return _by_value(pairs)
+
+
+def _by_value(pairs: list[tuple[str, str]]) -> dict[str, dict[str, None]]:
     layouts: dict[str, dict[str, None]] = defaultdict(dict)
     for name, layout in pairs:
         layouts[name][layout] = None
@@ -109,7 +121,8 @@ class _Builder:
         self._graph = graph
         self._document = document
         self._values: dict[str, Value] = {}
-        self._produced = _layouts(graph)
+        self._read = _read_layouts(graph)
+        self._produced = _produced_layouts(graph, self._read)
         self._usable = defaultdict(dict, {n: dict(x) for n, x in self._produced.items()})
         for change in graph.conversions:
             self._usable[change.value][change.to] = None
@@ -142,8 +155,11 @@ class _Builder:
     def argument(self, index: int) -> Value:
         entry = self._graph.inputs[index]
         type_ = Type("tensor", tuple(entry.shape), Type(entry.dtype)) if entry.dtype else _OPAQUE
-        layouts = {"layouts": tuple(self._produced[entry.name]) or (_ANY,)}
-        value = Value(entry.name, type_, self._document.at("inputs", index), layouts)
+        attributes = {
+            "written": None if _is_any(entry.layout) else entry.layout,
+            "layouts": tuple(self._produced[entry.name] | self._read[entry.name]) or (_ANY,),
+        }
+        value = Value(entry.name, type_, self._document.at("inputs", index), attributes)
         return self._values.setdefault(entry.name, value)
 
     def step(self, index: int) -> Op:
@@ -181,7 +197,7 @@ class _Builder:
         if _is_any(output.layout):
             return None
         layout = self._layout(output.layout, self._usable[value.name], "outputs", index, "layout")
-        attributes = {"name": "output", "options": (("output", (layout,), None, None),)}
+        attributes = {"written": layout, "options": (("output", (layout,), None, 0),)}
         return Op("output", (value,), (), attributes, location=self._document.at("outputs", index))
 
     def conversions(self) -> tuple[tuple[Value, str, str, float], ...]:

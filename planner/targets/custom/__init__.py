@@ -18,7 +18,7 @@ class Custom(Target):
     def default_costs(self, kernel: Kernel) -> CostTable:
         _require_graph(kernel)
         entries: dict[str, Entry] = {}
-        for candidate in _candidates(kernel.functions[0]):
+        for candidate in _candidates(kernel.functions[0], frozenset()):
             for instruction in candidate.instructions:
                 key = ".".join((instruction.name, *instruction.tags))
                 if key in entries:
@@ -32,9 +32,15 @@ class Custom(Target):
         (function,) = kernel.selected(options.function)
         if options.assume or options.trips:
             raise InputError("a custom graph has no integers to assume and no loops to count")
-        required = [*function.arguments, *function.body.entry.ops]
-        problem = Problem(list(_candidates(function)), required, {function.body.entry: 1})
-        return Proposal((function,), problem)
+        candidates = list(_candidates(function, options.freed))
+        required = [*function.arguments, *_ops(function, options.freed)]
+        written = {
+            v: v.attributes["written"] for v in function.arguments if v.attributes["written"]
+        }
+        for op in filter(_is_output, function.body.entry.ops):
+            written.setdefault(op.operands[0], op.attributes["written"])
+        problem = Problem(candidates, required, {function.body.entry: 1})
+        return Proposal((function,), problem, written=written)
 
     def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
         known = {label for c in proposal.problem.candidates for _, label in c.layouts}
@@ -65,10 +71,21 @@ def _produced(value: Value, layout: str) -> tuple[tuple[str, Value, str], ...]:
     return ("produced", value, layout), ("usable", value, layout)
 
 
-def _candidates(function: Function) -> Iterator[Candidate]:
+def _is_output(op: Op) -> bool:
+    return "written" in op.attributes
+
+
+def _ops(function: Function, freed: frozenset[Value]) -> list[Op]:
+    return [
+        op for op in function.body.entry.ops if not (_is_output(op) and op.operands[0] in freed)
+    ]
+
+
+def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candidate]:
     block = function.body.entry
     for value in function.arguments:
-        for layout in value.attributes["layouts"]:
+        written = None if value in freed else value.attributes["written"]
+        for layout in (written,) if written else value.attributes["layouts"]:
             gives = _produced(value, layout)
             yield Candidate("input", block, (), gives, choice=value, layouts=((value, layout),))
     for value, source, destination, cost in function.attributes["conversions"]:
@@ -81,7 +98,7 @@ def _candidates(function: Function) -> Iterator[Candidate]:
             conversions=(Conversion(value, source, destination),),
             detail=cost,
         )
-    for op in block.ops:
+    for op in _ops(function, freed):
         yield from _options(op, function)
 
 
@@ -92,9 +109,9 @@ def _options(op: Op, function: Function) -> Iterator[Candidate]:
             function.body.entry,
             needs=tuple(("usable", *pair) for pair in zip(op.operands, needs, strict=True)),
             gives=_produced(op.result, gives) if op.results else (),
-            instructions=() if cost is None else (Instruction(op.attributes["name"], (name,)),),
+            instructions=() if _is_output(op) else (Instruction(op.attributes["name"], (name,)),),
             choice=op,
-            op=None if cost is None else op,
+            op=None if _is_output(op) else op,
             layouts=((op.result, gives),) if op.results else (),
             detail=cost,
         )
