@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from planner.errors import InputError, Location, suggest
+from planner.formats.graphs.dtypes import mlir_dtype
 from planner.graph import Type, Value
 
 STANDARD = "STANDARD"
@@ -24,13 +25,11 @@ _WIDTHS = {
     EXX2: (16, 32),
 }
 F16, BF16, F32, FP8, I32, BOOL = map(Type, ("f16", "bf16", "f32", "f8E4M3FN", "i32", "i1"))
-_DTYPES = {
-    **dict.fromkeys(("f16", "fp16", "float16", "half", "dl16", "df16"), F16),
-    **dict.fromkeys(("bf16", "bfloat16"), BF16),
-    **dict.fromkeys(("f32", "fp32", "float32", "float"), F32),
-    **dict.fromkeys(("f8", "fp8", "f8e4m3", "f8e4m3fn", "float8_e4m3fn"), FP8),
-    **dict.fromkeys(("i32", "int32", "int", "i64", "int64", "long"), I32),
-    **dict.fromkeys(("i1", "bool"), BOOL),
+# Spyre narrows 64-bit integers, and its f16 is DL16.
+_DTYPES = {type_.name: type_ for type_ in (F16, BF16, F32, FP8, I32, BOOL)} | {
+    **dict.fromkeys(("dl16", "df16"), F16),
+    **dict.fromkeys(("i64", "int", "long"), I32),
+    "f8": FP8,
 }
 
 
@@ -71,9 +70,9 @@ def lane_bits(value: Value) -> int:
 
 
 def parse_dtype(text: str, location: Location | None) -> Type:
-    name = text.strip().lower().removeprefix("torch.")
-    if name not in _DTYPES:
-        hint = suggest(name, _DTYPES) or "choose from f16, bf16, f32, fp8, i32, bool"
+    name = mlir_dtype(text, _DTYPES)
+    if name is None:
+        hint = suggest(text, _DTYPES)
         raise InputError(f"Spyre has no dtype {text}", location, hint)
     return _DTYPES[name]
 
