@@ -76,13 +76,13 @@ def _memory_view(machine: Machine, op: Op, *operands: Any) -> Parts:
         sizes, strides = mixed_lists(op, operands, ("sizes", "strides"))
     else:
         sizes, strides = (numbers(op, listed(op, key), operands) for key in ("sizes", "strides"))
-    return (view_of(machine, machine.function, op.result, operands[0], sizes, strides),)
+    return (view_of(machine, machine.running, op.result, operands[0], sizes, strides),)
 
 
 def _distributed_view(machine: Machine, op: Op, *views: Parts) -> Parts:
     parts = []
     for value, (view,) in zip(op.operands, views, strict=True):
-        maker = machine.function.producer.get(value)
+        maker = machine.running.producer.get(value)
         ranges = maker and _box(maker.attributes.get("coordinate_set"), (), op.location)
         if not ranges:
             raise cannot_execute(op, "of a view whose coordinates are not a box")
@@ -167,7 +167,7 @@ def _store(machine: Machine, op: Op, values: Array, tile: Tile) -> None:
 
 def _descriptor(machine: Machine, op: Op, address: int, *extents: int) -> Parts:
     rank = len(extents) // 2
-    return (view_of(machine, machine.function, op.result, address, extents[:rank], extents[rank:]),)
+    return (view_of(machine, machine.running, op.result, address, extents[:rank], extents[rank:]),)
 
 
 def block_shape(descriptor: Type) -> tuple[int, ...]:

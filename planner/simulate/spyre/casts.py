@@ -76,7 +76,8 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
         for at, value in enumerate(op.operands[: form.inputs])
         if value in dense and _moves(form.maps[at])
     ]
-    if any(map(is_width_cast, form.body.ops)):
+    absorbs_a_repair = "planner.repair" in op.attributes
+    if any(map(is_width_cast, form.body.ops)) and not absorbs_a_repair:
         for at in inputs:
             for out in range(form.inputs, len(op.operands)):
                 widths = [float_bits(op.operands[side].type) for side in (at, out)]

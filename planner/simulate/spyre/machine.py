@@ -43,6 +43,10 @@ class Machine(TensorInterpreter):
         self.work = 0
 
     @property
+    def running(self) -> Function:
+        return self._stack[-1]
+
+    @property
     def core(self) -> list[int]:
         """The core's place in the grid, whose first dimension varies fastest."""
         return [int(at) for at in np.unravel_index(self.core_number, self.grid, order="F")]
