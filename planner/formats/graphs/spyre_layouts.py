@@ -16,6 +16,8 @@ QFP8CH = "QFP8CH"
 QFP8WT = "QFP8WT"
 EXX2 = "EXX2"
 ANY = "any"
+NO_DIM = -1
+"""In the `dims` of a device array, one that walks no logical dimension."""
 _WIDTHS = {
     STANDARD: (8, 16, 32),
     DL16_TO_FP32: (32,),

@@ -7,7 +7,9 @@ attribute is filled in, axes count from 0, and an op's numeric operands share on
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from planner.errors import InputError, Location, suggest
@@ -95,6 +97,7 @@ class Builder:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.ops: list[Op] = []
         self._taken = set(taken)
+        self._suffixes: Counter[str] = Counter()
         self._promoted: dict[tuple[Value, Type], Value] = {}
         self._constants: set[Value] = set()
         self._location: Location | None = None
@@ -105,10 +108,19 @@ class Builder:
         self._location = location
         self._notes = {key: note for key, note in notes.items() if note is not None}
 
+    @contextmanager
+    def noting(self, **notes: Any) -> Iterator[None]:
+        """Further notes, for the ops added meanwhile."""
+        before = self._notes
+        self.at(self._location, **{**before, **notes})
+        yield
+        self._notes = before
+
     def fresh(self, stem: str) -> str:
-        name, number = stem, 1
+        name = stem
         while name in self._taken:
-            name, number = f"{stem}_{number}", number + 1
+            self._suffixes[stem] += 1
+            name = f"{stem}_{self._suffixes[stem]}"
         self._taken.add(name)
         return name
 
@@ -241,7 +253,8 @@ class Builder:
             return value
         if (value, dtype) not in self._promoted:
             name = self.fresh(f"{value.name}_{dtype}")
-            self._promoted[value, dtype] = self.add("cast", name, [value], dtype)
+            with self.noting(recorded=None):
+                self._promoted[value, dtype] = self.add("cast", name, [value], dtype)
         return self._promoted[value, dtype]
 
     def _dtype(self, kind: str, operands: Sequence[Value], written: Type | None) -> Type:

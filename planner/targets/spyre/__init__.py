@@ -82,7 +82,10 @@ class Spyre(Target):
         return edits.apply()
 
     def review(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> Review:
-        reviews = {o.function: review_function(o, share) for o, share in _shares(proposal, chosen)}
+        reviews = {
+            o.function: review_function(o, share, kernel.syntax == "opspec")
+            for o, share in _shares(proposal, chosen)
+        }
         warnings = [warning for found, _ in reviews.values() for warning in found]
         return Review(warnings, {function: facts for function, (_, facts) in reviews.items()})
 

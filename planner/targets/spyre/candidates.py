@@ -136,7 +136,8 @@ class Candidates:
     def _repairs(self, value: Value, wanted: dict[Layout, None]) -> None:
         """Only those that lead to a layout that some reader can use."""
         reach, block = self._reachable(value), self._home(origin(value))
-        pending, found = list(wanted), {}
+        pending = list(wanted)
+        found: dict[Repair, None] = {}
         for layout in pending:
             for repair in reach.get(layout, ()):
                 found[repair] = None
@@ -203,7 +204,7 @@ class Candidates:
         for value, layout in zip(site.results, way.gives, strict=False):
             self._made.setdefault(value, {})[layout] = None
             gives += [_made(value, layout), _usable(value, layout)]
-            layouts.append((origin(value), label(value, layout)))
+            layouts += [] if site.is_implicit else [(origin(value), label(value, layout))]
         if not site.ways:
             gives, layouts = [*map(_scalar, site.results)], [(v, SCALAR) for v in site.results]
         notes: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 
-from planner.formats.graphs.spyre_layouts import QFP8WT, STANDARD, element
+from planner.formats.graphs.spyre_layouts import NO_DIM, QFP8WT, STANDARD, element
 from planner.formats.graphs.spyre_ops import REDUCTIONS
 from planner.formats.graphs.spyre_shapes import extents
 from planner.graph import Op
@@ -14,7 +14,7 @@ from planner.targets.spyre.affine import ZERO, Index
 from planner.targets.spyre.candidates import ACCEPT, REARRANGE, Repair
 from planner.targets.spyre.device import Device, Held, Step
 from planner.targets.spyre.from_graph import SEPARATE_SUMS
-from planner.targets.spyre.geometry import NO_DIM, lanes, on_device
+from planner.targets.spyre.geometry import lanes, on_device
 from planner.targets.spyre.rules import Way
 from planner.targets.spyre.sites import Site
 

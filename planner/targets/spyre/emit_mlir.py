@@ -187,7 +187,7 @@ class Rewriter:
         lead = site.space.varying(way.loop)[0].value
         lengths[way.loop] = on_logical_shape(lead, layouts[0]).sizes[layouts[0].stick or 0]
         counters, count = loops(lengths), len(linalg.inputs(op))
-        read = {slot[1]: pair for slot, *pair in zip(site.slots, tensors, way.needs, strict=True)}
+        read = {slot[1]: (t, x) for slot, t, x in zip(site.slots, tensors, way.needs, strict=True)}
         uses = []
         for position, (value, followed) in enumerate(linalg.generic_accesses(op) or ()):
             tensor, layout = read.get(position, (self._tensor(value, SPARSE), SPARSE))

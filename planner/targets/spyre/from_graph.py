@@ -22,9 +22,9 @@ from planner.targets.spyre.selection import Selection, Selector
 from planner.targets.spyre.sites import Outline, Site, elements, per_element, scheduler_warning
 from planner.targets.spyre.terms import Term, Terms, cast_constant, cast_kind
 
-_VIEWS = ("reshape", "transpose", "slice", "identity")
+VIEWS = ("reshape", "transpose", "slice", "identity")
 _STRUCTURAL = (
-    *(*_VIEWS, *REDUCTIONS, "broadcast", "concat", "gather", "matmul"),
+    *(*VIEWS, *REDUCTIONS, "broadcast", "concat", "gather", "matmul"),
     *("constant", "iota", "barrier", "return"),
 )
 _LOGICAL = {"and": "both", "or": "either", "not": "inverse"}
@@ -90,7 +90,7 @@ class _Graph:
         """A constant, or a cast or view of one, is written where it is used."""
         constants = self._terms.constants
         number = op.attributes["value"] if op.name == "constant" else None
-        if op.name in (*_VIEWS, "broadcast", "cast") and op.operands[0] in constants:
+        if op.name in (*VIEWS, "broadcast", "cast") and op.operands[0] in constants:
             number = constants[op.operands[0]]
             if op.name == "cast":
                 number = cast_constant(number, op.operands[0], op.result)
@@ -103,7 +103,8 @@ class _Graph:
         """An op that the reader added only to line dimensions up is no step."""
         step = None if op.attributes.get("implicit") else op
         ways = self.outline.legal(op, name, offered)
-        return Site(name, op, self._block, step, op.operands, op.results, ways, detail=op, **rest)
+        rest |= {"detail": op, "is_implicit": step is None}
+        return Site(name, op, self._block, step, op.operands, op.results, ways, **rest)
 
     def _op(self, op: Op) -> None:
         if op.name in REDUCTIONS:

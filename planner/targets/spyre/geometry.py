@@ -10,6 +10,7 @@ from planner.formats.graphs.spyre_layouts import (
     DL16_TO_FP32,
     EXX2,
     FP32_TO_DL16,
+    NO_DIM,
     QFP8CH,
     QFP8WT,
     SPARSE,
@@ -25,7 +26,6 @@ from planner.targets.spyre.wiring import GROUP
 
 STICK_BYTES = 128
 STAGGER = {16: FP32_TO_DL16, 32: DL16_TO_FP32}
-NO_DIM = -1
 
 
 def lanes(value: Value) -> int:

@@ -155,8 +155,8 @@ class Memory:
         self, memory: Value, text: str | None, stick: int | None, at: Location | None
     ) -> None:
         if memory.type.name == "!tt.ptr":
-            hint = "put it on the tt.spyre_tensor_layout of the descriptor"
-            raise InputError("a pointer has no shape to arrange", at, hint)
+            way_out = "put it on the tt.spyre_tensor_layout of the descriptor"
+            raise InputError("a pointer has no shape to arrange", at, way_out)
         aliases = [memory]
         for value in aliases:
             linked = [self._function.producer.get(value), *self._function.users[value]]

@@ -32,8 +32,10 @@ def integers(op: Op, name: str) -> tuple[int, ...] | None:
     found = op.clause(name)
     listed = op.attributes.get(name) if found is None else found
     listed = (listed,) if isinstance(listed, int) else listed
-    is_static = isinstance(listed, tuple) and all(isinstance(item, int) for item in listed)
-    return listed if is_static else None
+    if not isinstance(listed, tuple):
+        return None
+    numbers = tuple(item for item in listed if isinstance(item, int))
+    return numbers if len(numbers) == len(listed) else None
 
 
 def inputs(op: Op) -> tuple[Value, ...]:
@@ -111,7 +113,7 @@ def generic_space(
     body, count = op.regions[0].entry, len(inputs(op))
     reduced = tuple(loop for loop, kind in enumerate(iterators(op)) if kind == "reduction")
     ordered = [
-        inner.words[0] if inner.words else inner.attributes.get("dim")
+        inner.words[0] if inner.words else inner.attributes.get("dim", 0)
         for inner in op.walk()
         if inner.name == "linalg.index"
     ]

@@ -42,6 +42,7 @@ class Site:
     slots: tuple[tuple[Op, int], ...] = ()
     scalars: tuple[Value, ...] = ()
     is_join: bool = False
+    is_implicit: bool = False
     warning: Notice | None = None
     detail: Any = None
 

@@ -1,0 +1,19 @@
+"""torch-spyre's OpSpec dumps and Inductor's `output_code.py`. They are parsed, never executed."""
+
+from __future__ import annotations
+
+from planner.errors import Notice, Source
+from planner.formats.opspec.dump import read_dump
+from planner.formats.opspec.translate import translate
+from planner.graph import Kernel
+from planner.limits import Limits
+
+__all__ = ["read_opspec"]
+
+
+def read_opspec(source: Source, limits: Limits) -> Kernel:
+    """Each list of OpSpecs becomes a function in the ops of a JSON graph."""
+    warnings: list[Notice] = []
+    functions = tuple(translate(kernel, limits, warnings) for kernel in read_dump(source))
+    notices = tuple(dict.fromkeys(warnings))
+    return Kernel("spyre", "opspec", source, functions, warnings=notices, limits=limits)
