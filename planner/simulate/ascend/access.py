@@ -15,8 +15,7 @@ from planner.simulate.ascend.numbers import Array, integer
 
 
 def byte_offsets(starts: Array, width: int) -> Array:
-    offsets: Array = starts[:, None] + np.arange(width)
-    return offsets
+    return starts[:, None] + np.arange(width)
 
 
 def indices_of(op: Op, indices: Cells, mask: Cells) -> Array:

@@ -35,7 +35,7 @@ def positions(lanes: int, width: int, layout: dict[str, int]) -> Array:
     lane, stride, per_register = np.arange(lanes), layout.get("lane_stride", 1), REGISTER // width
     if "num_groups" in layout:
         register, slot = np.divmod(lane, layout.get("slots", 1))
-        return register * per_register + slot * stride  # type: ignore[no-any-return]
+        return register * per_register + slot * stride
     parts = layout.get("deinterleaved") or layout.get("block_deinterleaved", 1)
     run = BLOCK // width if "block_deinterleaved" in layout else 1
     physical, start = np.zeros(lanes, np.int64), 0
@@ -97,8 +97,8 @@ class Boundary:
     """Translates between a source function's values and its emitted twin's."""
 
     def __init__(self, source: Function, emitted: Function) -> None:
-        arguments = [[value.type for value in f.arguments] for f in (source, emitted)]
-        self._arguments = _slots(*arguments, emitted, "argument")  # type: ignore[call-arg]
+        ours, theirs = ([value.type for value in f.arguments] for f in (source, emitted))
+        self._arguments = _slots(ours, theirs, emitted, "argument")
         self._results = _slots(source.result_types, emitted.result_types, emitted, "result")
         has_layouts = any(slot.where is not None for slot in (*self._arguments, *self._results))
         self.hint = _CONVENTION if has_layouts else None

@@ -11,15 +11,16 @@ the same indexing. A vector has the shape (lanes, width). A mask has (lanes, 1),
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from planner.simulate.ascend.numbers import Array, Element
 
-Cells = Array
+Cells: TypeAlias = Array
 POISON = np.uint32(1 << 31)
 ZERO, ONE = np.uint32(0), np.uint32(1)
+_HIGHEST_BYTE = np.uint32(255)
 REGISTER, BLOCK = 256, 32
 
 
@@ -54,33 +55,31 @@ def to_numbers(cells: Cells, element: Element) -> Array:
 
 def is_plain(cells: Cells) -> bool:
     """No byte is poisoned, and none has a range."""
-    return not cells.size or bool(cells.max() < 256)
+    return not np.count_nonzero(cells > _HIGHEST_BYTE)
 
 
 def lane_poison(cells: Cells) -> Cells:
     """(lanes, 1): POISON for a lane with any poisoned byte."""
-    poison: Cells = cells.max(axis=-1, keepdims=True) & POISON
-    return poison
+    return cells.max(axis=-1, keepdims=True) & POISON
 
 
 def may_be_on(mask: Cells) -> Array:
     """A Boolean for each lane; an undefined predicate may enable it."""
-    enabled: Array = mask[..., 0] != 0
-    return enabled
+    return mask[..., 0] != 0
 
 
 def select(mask: Cells, on: Any, off: Any = ZERO) -> Cells:
     """An undefined predicate poisons only the bytes in which the two choices differ."""
+    if on.ndim == mask.ndim and len(on) == len(mask) and not np.count_nonzero(mask != ONE):
+        return on
     if is_plain(mask):
         return np.where(mask, on, off)
-    chosen: Cells = np.where(mask & ONE, on, off) | (mask & POISON) * (on != off)
-    return chosen
+    return np.where(mask & ONE, on, off) | (mask & POISON) * (on != off)
 
 
 def flip(a: Cells, b: Any = ONE) -> Cells:
     """Exclusive or of masks."""
-    flipped: Cells = (a ^ b) & ONE | (a | b) & POISON
-    return flipped
+    return (a ^ b) & ONE | (a | b) & POISON
 
 
 def logic(kind: str, a: Cells, b: Any = ONE) -> Cells:

@@ -15,12 +15,14 @@ from planner.graph import Function, Op, Type
 from planner.simulate.ascend import cells, ranges
 from planner.simulate.ascend.boundary import Boundary
 from planner.simulate.ascend.cells import POISON, Cells
-from planner.simulate.ascend.core import Core
-from planner.simulate.ascend.launching import Launch
+from planner.simulate.ascend.core import OTHER_READINGS, Core
 from planner.simulate.ascend.lanewise import BYTE
+from planner.simulate.ascend.launching import Launch
 from planner.simulate.ascend.memory import Buffer, Memory, Pointer
 from planner.simulate.ascend.numbers import Array, Element, element_of
 from planner.simulate.ascend.syntax import kind_of
+
+Reread = Callable[[str], Launch]
 
 
 @dataclass
@@ -82,21 +84,16 @@ class Comparison:
     boundary: Boundary
     coverage: Coverage = field(default_factory=Coverage)
 
-    def check(self, wanted: Launch, got: Launch, lenient: Callable[[], Launch]) -> None:
-        """`lenient` runs the source again, with transcendental functions open by an ulp."""
-        lenient = cache(lenient)
-        for number, (ours, theirs) in enumerate(zip(wanted.memories, got.memories, strict=True)):
-            self._memory(wanted, ours, theirs, lambda n=number: lenient().memories[n])  # type: ignore[misc]
-        results = self.boundary.lanes(got.results)
-        for number, type_ in enumerate(self.function.result_types):
-            pair = [_as_cells(values[number], type_) for values in (wanted.results, results)]
-            self._result(
-                number, *pair, lambda n=number, t=type_: _as_cells(lenient().results[n], t)
-            )  # type: ignore[misc, call-arg]
+    def check(self, wanted: Launch, got: Launch, reread: Reread) -> None:
+        """`reread` runs the source again under another reading, for what does not agree."""
+        reread = cache(reread)
+        for number in range(len(wanted.memories)):
+            self._memory(number, wanted, got.memories[number], reread)
+        for number, actual in enumerate(self.boundary.lanes(got.results)):
+            self._result(number, wanted, actual, reread)
 
-    def _memory(
-        self, launch: Launch, ours: Memory, theirs: Memory, lenient: Callable[[], Memory]
-    ) -> None:
+    def _memory(self, number: int, launch: Launch, theirs: Memory, reread: Reread) -> None:
+        ours = launch.memories[number]
         size = max(len(ours.cells), len(theirs.cells))
         for memory in (ours, theirs):
             if len(memory.cells) < size:
@@ -106,8 +103,10 @@ class Comparison:
         agrees = _agrees(expected, actual)
         # A byte that the source leaves alone may be written back as it was.
         free = np.where(writers > 0, expected >= POISON, actual == theirs.initial[at])
-        if not (agrees | free).all() and len(lenient().cells):
-            agrees |= _agrees(lenient().cells.take(at, mode="clip"), actual) & (writers > 0)
+        for reading in OTHER_READINGS:
+            if not (agrees | free | (writers <= 0)).all():
+                other = reread(reading).memories[number].cells[at]
+                agrees |= _agrees(other, actual) & (writers > 0)
         self.coverage.seen.update(dict.fromkeys(self._writers(writers)))
         self.coverage.checked.update(self._writers(writers[agrees]))
         wrong = at[~(agrees | free)]
@@ -140,26 +139,29 @@ class Comparison:
         blamed = culprit or wanted
         return self._mismatch(f"{buffer.describe(address)}, {problem}", count, blamed)
 
-    def _result(
-        self, number: int, expected: Cells, actual: Cells, lenient: Callable[[], Cells]
-    ) -> None:
-        actual = actual.reshape(expected.shape)
+    def _result(self, number: int, wanted: Launch, value: Any, reread: Reread) -> None:
+        type_ = self.function.result_types[number]
+        expected, actual = _as_cells(wanted.results[number], type_), _as_cells(value, type_)
         agrees, free = _agrees(expected.ravel(), actual.ravel()), expected.ravel() >= POISON
-        if not (agrees | free).all():
-            agrees |= _agrees(lenient().ravel(), actual.ravel())
+        for reading in OTHER_READINGS:
+            if not (agrees | free).all():
+                other = _as_cells(reread(reading).results[number], type_)
+                agrees |= _agrees(other.ravel(), actual.ravel())
         self.coverage.seen[number] = None
-        self.coverage.checked.update([number] * bool(agrees.any()))
+        if agrees.any():
+            self.coverage.checked.add(number)
         wrong = np.flatnonzero((~(agrees | free)).reshape(expected.shape).any(axis=1))
         if len(wrong):
-            lane, position = wrong[0], self.boundary.emitted_result(number, wrong[0])
-            returns = [op for op in self.twin.walk() if op.name == "func.return"]
-            culprit = (
-                self.twin.producer.get(returns[0].operands[position]) if len(returns) == 1 else None
-            )
-            element = _element(self.function.result_types[number])
-            problem = f"result {number}, lane {lane}, is {_difference(expected[lane], actual[lane], element)}"
-            made = f"; {_by(culprit)} made it" if culprit else ""
-            raise self._mismatch(problem + made, len(wrong), culprit or returns[0])
+            lane = wrong[0]
+            culprit = self._maker(self.boundary.emitted_result(number, lane))
+            difference = _difference(expected[lane], actual[lane], _element(type_))
+            problem = f"result {number}, lane {lane}, is {difference}; {_by(culprit)} gave it"
+            raise self._mismatch(problem, len(wrong), culprit)
+
+    def _maker(self, position: int) -> Op:
+        """The op behind an emitted result, where it is always the same one; else a return."""
+        first, *others = (op for op in self.twin.walk() if op.name == "func.return")
+        return first if others else self.twin.producer.get(first.operands[position], first)
 
     def _mismatch(self, problem: str, count: int, op: Op | None) -> MismatchError:
         others = f" ({count} elements differ)" if count > 1 else ""
@@ -179,5 +181,5 @@ def _as_cells(value: Any, type_: Type) -> Cells:
     """A result of any kind as lanes."""
     element = _element(type_)
     if is_planned(type_) or kind_of(type_) in "vm":
-        return value.reshape(-1, element.width)  # type: ignore[no-any-return]
+        return value.reshape(-1, element.width)
     return cells.of_scalar(value.address if isinstance(value, Pointer) else value, element)

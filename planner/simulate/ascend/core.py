@@ -7,7 +7,7 @@ and a VMI mask (lanes, 1). A VPTO register or predicate is 256 cells, of any sha
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -30,8 +30,13 @@ from planner.simulate.ascend.ordering import LOAD_STORE, Ordering, feeds
 from planner.simulate.interpreter import Interpreter
 
 Maker = Callable[["Core", Op], Step]
-Where = int | Array
+Where: TypeAlias = "int | Array"
 """A number of bytes from a pointer on, or the offset of each byte."""
+
+LAST_PLACE, UNSIGNED = OTHER_READINGS = ("last place", "unsigned")
+"""What compilers may differ on: the last place of a transcendental function, and whether a signless
+integer that saturates is signed (as for PTOAS's conversion) or unsigned (as for its full pipeline).
+"""
 
 
 class Stream(Protocol):
@@ -43,12 +48,12 @@ def fault(op: Op, problem: str, hint: str | None = None) -> DeviceFaultError:
 
 
 class Core(Interpreter):
-    """With `tolerant`, VMI results have ranges; `last_place` gives transcendental ones an ulp."""
+    """With `tolerant`, VMI results have ranges, and `reading` may be one of OTHER_READINGS."""
 
     def __init__(self, kernel: Kernel, makers: Mapping[str, Maker], tolerant: bool = False) -> None:
         super().__init__(kernel)
         self.tolerant = tolerant
-        self.last_place = False
+        self.reading = ""
         self.warnings: dict[object, Notice] = {}
         self.ordering = Ordering()
         self.ops: list[Op] = []

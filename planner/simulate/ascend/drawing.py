@@ -1,4 +1,4 @@
-"""Seeded inputs for `verify`. Successive draws differ in kind, since each kind shows other faults."""
+"""Seeded inputs for `verify`. Draws differ in kind, since each kind shows other faults."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from planner.analysis.assumptions import Promise
 from planner.errors import NotCheckedError
 from planner.formats.vmi import is_mask, is_planned
 from planner.graph import Function, Value
-from planner.simulate import arith
+from planner.simulate import Trial, arith
 from planner.simulate.ascend import cells
 from planner.simulate.ascend.launching import Setup, nearest, promise_of
 from planner.simulate.ascend.memory import Pointer
@@ -23,7 +23,7 @@ from planner.simulate.ascend.syntax import kind_of
 
 # `plain` has a different number in every lane; `whole` makes sums exact and lanes equal; `positive`
 # suits roots and logarithms; `wide` overflows narrow types; `special` has infinities and NaNs.
-_FLOAT_STYLES = ("plain", "whole", "positive", "wide", "whole", "special")
+_FLOAT_STYLES = ("plain", "whole", "special", "positive", "wide", "whole")
 _EXPONENTS = {"plain": (-5, 3), "positive": (-6, 4), "wide": (-16, 18), "special": (-150, 128)}
 _SPECIALS = (0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 0.5, 2.5)
 # Integers are often indices or shift counts, so they also come below a bound. 0 is no bound.
@@ -48,7 +48,7 @@ def _codes(element: Element, style: str) -> Array:
     suits = (abs(numbers) >= 2.0**low) & (abs(numbers) < 2.0**high) | (
         element.format != element.name
     )
-    return codes[suits & (numbers > 0) if style == "positive" else suits]  # type: ignore[no-any-return]
+    return codes[suits & (numbers > 0) if style == "positive" else suits]
 
 
 def _floats(random: Generator, element: Element, style: str) -> Array:
@@ -100,7 +100,17 @@ class _Data:
     def supply(self, pointer: Pointer, addresses: Array) -> Array:
         pattern = self.pattern(pointer.buffer.name, pointer.element).ravel()
         origin = pointer.buffer.base if pointer.buffer.is_placed else 0
-        return pattern[(addresses - origin) % len(pattern)]  # type: ignore[no-any-return]
+        return pattern[(addresses - origin) % len(pattern)]
+
+
+def _bounds_a_loop(function: Function, argument: Value) -> bool:
+    derived = {argument}
+    for op in function.walk():
+        if op.name == "scf.for" and derived.intersection(op.operands[:2]):
+            return True
+        if op.name.startswith("arith.") and derived.intersection(op.operands):
+            derived.update(op.results)
+    return False
 
 
 class Drawer:
@@ -111,15 +121,11 @@ class Drawer:
         functions: Sequence[Function],
         given: Mapping[Value, Any],
         promises: Mapping[str, Promise],
-        seed: int,
+        trial: Trial,
     ) -> None:
         """`functions` are the one to run, then those that it calls."""
-        self._function, self._given, self._promises, self._seed = (
-            functions[0],
-            given,
-            promises,
-            seed,
-        )
+        self._function, self._given, self._promises = functions[0], given, promises
+        self._trial = trial
         ops = [op for function in functions for op in function.walk()]
         self._uses_blocks = any(op.name.startswith("pto.get_block_") for op in ops)
         constants = [op.attributes["value"] for op in ops if op.name == "arith.constant"]
@@ -128,12 +134,13 @@ class Drawer:
         self._landmarks = sorted({n for n in constants if type(n) is int and 0 <= n <= 4096} | {32})
         arguments = self._function.arguments
         self.integers = [a for a in arguments if a.type.is_integer and a not in given]
+        self._counts = [a for a in self.integers if _bounds_a_loop(self._function, a)]
         self.is_free = bool(self.integers) or self._uses_blocks
         """Whether control flow can differ from draw to draw."""
 
     def draw(self, attempt: int, run: int, parent: Setup | None) -> Setup:
         """Half of the later draws keep most integers of `parent`, a draw that went well."""
-        seed = (self._seed, attempt)
+        seed = (self._trial.seed, attempt)
         random, style = np.random.default_rng(seed), _FLOAT_STYLES[run % len(_FLOAT_STYLES)]
         data, values = _Data(seed, attempt, style), dict(self._given)
         inherits = parent is not None and attempt > 3 and random.random() < 0.5
@@ -171,6 +178,12 @@ class Drawer:
     def _integer(self, argument: Value, random: Generator, attempt: int) -> int:
         if argument.type.bits == 1:
             number = int(random.integers(2)) if attempt > 1 else 1 - attempt
+        elif argument in self._counts and random.random() * len(self._counts) > 0.6:
+            number = int(
+                random.integers(1, 4)
+            )  # Trip counts multiply, so few may be large at once.
+        elif self._trial.assume_aligned and argument not in self._counts and attempt % 3 != 2:
+            number = int(random.integers(12)) * cells.BLOCK
         elif attempt == 0:
             number = int(random.choice((3, 5, 7)))
         elif attempt % 8 == 2:

@@ -193,8 +193,8 @@ def _copy_groups(op: Op, operands: Sequence[Any], head: int) -> tuple[list[Any],
     """A copy's (count, source stride, destination stride) triples, innermost first; its padding."""
     bursts, rest = operands[head : head + 3], operands[head + 3 :]
     if not op.generic:
-        values = dict(zip(op.operands, operands, strict=True))
-        lists = [(c.keyword, [values.get(item) for item in c.items]) for c in op.clauses]  # type: ignore[arg-type]
+        values: dict[object, Any] = dict(zip(op.operands, operands, strict=True))
+        lists = [(c.keyword, [values.get(item) for item in c.items]) for c in op.clauses]
         loops = [items for keyword, items in lists if keyword == "loop"]
         padding = next((items for keyword, items in lists if keyword == "pad"), [])
     else:

@@ -26,8 +26,7 @@ def _whole_lane(formula: Formula, *operands: Cells) -> Cells:
 def _upwards(formula: Formula, *operands: Cells) -> Cells:
     """A byte of an integer sum, product or truncation depends on no higher byte."""
     poison = np.maximum.accumulate(reduce(np.bitwise_or, operands) & POISON, axis=-1)
-    taken: Cells = poison.take(range(formula.result.width), axis=-1, mode="clip")
-    return taken
+    return poison.take(range(formula.result.width), axis=-1, mode="clip")
 
 
 def _bit_by_bit(formula: Formula, *operands: Cells) -> Cells:
@@ -165,8 +164,7 @@ def neutral(kind: str, element: Element) -> Cells:
 def fold(kind: str, rows: Array, element: Element) -> Array:
     """Reduce each row of numbers. Floats add as a balanced tree that rounds at every level."""
     if not element.is_float:
-        totals: Array = {"add": np.sum, "max": np.max, "min": np.min}[kind](rows, axis=1)  # type: ignore[operator]
-        return totals
+        return _FOR_INTEGERS[kind].reduce(rows, axis=1)  # type: ignore[attr-defined]
     while rows.shape[1] > 1:
         pairs = _FOR_FLOATS[kind](rows[:, 0:-1:2], rows[:, 1::2])
         if kind == "add":
@@ -188,4 +186,4 @@ def histogram(total: Cells, data: Cells, mask: Cells, first_bin: int, cumulative
     element = integer(total.shape[-1])
     result = cells.of_numbers(cells.to_numbers(total, element)[:, 0] + counts, element)
     unknown = (active.max(initial=0) | mask.max()) & POISON
-    return result | cells.lane_poison(total) | unknown  # type: ignore[no-any-return]
+    return result | cells.lane_poison(total) | unknown

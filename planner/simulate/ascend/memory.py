@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,7 @@ UB_BYTES = 256 << 10
 UNTOUCHED, GIVEN = -1, 0
 """In `Memory.writers`; a positive number is that of an op."""
 
-Index = slice | Array
+Index: TypeAlias = "slice | Array"
 
 
 class AlignmentFault(DeviceFaultError):

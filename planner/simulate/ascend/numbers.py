@@ -8,16 +8,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
 from planner.errors import NotCheckedError
 from planner.graph import Type
 
-Array = NDArray[Any]
+Array: TypeAlias = Any  # A NumPy array; its stubs lose the type at the first arithmetic.
 
 _NATIVE: dict[str, Any] = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 _FLOAT8 = {"f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E5M2": ml_dtypes.float8_e5m2}
@@ -81,8 +80,7 @@ def to_whole(numbers: Array, mode: str) -> Array:
     size = np.abs(numbers)
     below = np.floor(size)
     up = _rounds_up(size, below, below + 1, below % 2 == 1, numbers < 0, mode)
-    whole: Array = np.copysign(below + up, numbers)
-    return whole
+    return np.copysign(below + up, numbers)
 
 
 def _small_float_codes(name: str, numbers: Array, mode: str, saturate: bool) -> Array:
@@ -105,8 +103,7 @@ def _to_f32(numbers: Array, mode: str) -> Array:
     above = np.nextafter(below, np.float32(np.inf))
     odd = below.view(np.uint32) % 2 == 1
     up = _rounds_up(size, below.astype(np.float64), above, odd, numbers < 0, mode)
-    result: Array = np.copysign(np.where(up, above, below), numbers)
-    return result
+    return np.copysign(np.where(up, above, below), numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +133,8 @@ class Element:
     def dtype(self) -> np.dtype[Any]:
         """NumPy's own type for a lane, or else an unsigned integer of the width."""
         kind = "i" if self.name.startswith("si") else "u"
-        return np.dtype(_NATIVE.get(self.name, f"{kind}{self.width}"))  # type: ignore[no-any-return]
+        dtype: np.dtype[Any] = np.dtype(_NATIVE.get(self.name, f"{kind}{self.width}"))
+        return dtype
 
     @property
     def computes(self) -> bool:
@@ -177,7 +175,9 @@ class Element:
             numbers = np.clip(np.nan_to_num(numbers), -largest, largest)
         if self.name == "f32" or (self.name in _NATIVE and rounding == "R" and not saturate):
             numbers = numbers if rounding in "RH" else _to_f32(numbers, rounding)
-            return np.where(np.isnan(numbers), np.nan, numbers).astype(self.dtype).view(np.uint8)
+            if np.count_nonzero(nans := np.isnan(numbers)):
+                numbers = np.where(nans, np.nan, numbers)
+            return numbers.astype(self.dtype).view(np.uint8)
         codes = _small_float_codes(self.format, numbers, rounding, saturate)
         if self.format in _FLOAT4:
             codes = codes[..., :1] | codes[..., -1:] << 4

@@ -44,8 +44,7 @@ def ends(lanes: Cells, element: Element) -> tuple[Array, Array]:
 
 
 def _has_range(lanes: Cells) -> Array:
-    flags: Array = (lanes[..., :1] & _TAG_BITS) != 0
-    return flags
+    return (lanes[..., :1] & _TAG_BITS) != 0
 
 
 def _spanning(lanes: Cells, samples: Array, element: Element) -> Cells:
@@ -59,7 +58,7 @@ def _spanning(lanes: Cells, samples: Array, element: Element) -> Cells:
     lows, highs = (cells.of_bytes(element.encode(end)) for end in (low, high))
     is_open = ((lows != highs) | nans.any(axis=(0, -1))[:, None]).any(axis=-1, keepdims=True)
     ranged: Cells = lanes | (lows << 8 | highs << 16 | _TAGS[element]) * is_open
-    return ranged | unbounded * POISON  # type: ignore[no-any-return]
+    return ranged | unbounded * POISON
 
 
 def _corners(operands: list[Cells], formula: Formula) -> list[Array]:
@@ -80,11 +79,14 @@ def apply(formula: Formula, operands: list[Cells], last_place: bool) -> Cells:
     element = formula.result
     wraps = not element.is_float and not formula.saturate
     monotonic = formula.sources[0].is_float or formula.kind in ("convert", "max", "min")
-    readings = formula.sources if monotonic else (None,) * len(operands)
-    operands = [settle(*pair) for pair in zip(operands, readings, strict=False)]
-    result = formula(*operands)
+    is_plain = all(map(cells.is_plain, operands))
+    if not is_plain:
+        readings = formula.sources if monotonic else (None,) * len(operands)
+        operands = [settle(*pair) for pair in zip(operands, readings, strict=False)]
+    result = formula.exact(*operands) if is_plain and monotonic else formula(*operands)
     approximate = last_place and formula.kind in TRANSCENDENTAL
-    if not (approximate or formula.kind == "prelu" or any(_has_range(o).any() for o in operands)):
+    is_open = not is_plain and any(_has_range(operand).any() for operand in operands)
+    if not (is_open or approximate or formula.kind == "prelu"):
         has_nan = element.is_float and np.isnan(numbers := cells.to_numbers(result, element)).any()
         return _spanning(result, numbers[None], element) if has_nan else result
     corners = _corners(operands, formula)
@@ -93,7 +95,7 @@ def apply(formula: Formula, operands: list[Cells], last_place: bool) -> Cells:
     if formula.kind == "cmp":
         (a, b), (c, d) = map(ends, operands, formula.sources)
         undecided = (a <= d) & (c <= b) & ((a < b) | (c < d))
-        return result | undecided * POISON  # type: ignore[no-any-return]
+        return result | undecided * POISON
     if formula.kind == "convert" and wraps:
         low, high = ends(operands[0], formula.sources[0])
         result |= (
@@ -162,7 +164,7 @@ def admits(expected: Cells, actual: Cells) -> Array:
     inside = np.zeros(len(expected), bool)
     tags = expected & (_TAG_BITS | POISON)
     for element, tag in _TAGS.items():
-        at = np.flatnonzero(tags == tag)
+        at: Array = np.flatnonzero(tags == tag)
         if len(at) and not len(at) % element.width:
             at = at.reshape(-1, element.width)
             (low, high), got = ends(expected[at], element), cells.to_numbers(actual[at], element)

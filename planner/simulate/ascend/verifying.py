@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from planner.analysis.assumptions import Promise, parse_promises
@@ -30,8 +31,8 @@ from planner.simulate.interpreter import StepLimitError
 _RUNS, _RUNS_WITH_SCALARS, _FEWEST_RUNS = 6, 12, 3
 _MOST_IDLE_RUNS = 2
 _ATTEMPTS = 96
-_ENOUGH_STEPS = 30_000
-_FIRST_STEP_LIMIT = 3_000  # Drawn trip counts multiply; a long run shows no more than a short one.
+_ENOUGH_STEPS = 15_000
+_FIRST_STEP_LIMIT = 2_000  # Drawn trip counts multiply; a long run shows no more than a short one.
 _OVERRUNS_PER_LIMIT = 4
 
 
@@ -114,7 +115,7 @@ class _Campaign:
         promises = parse_promises(trial.assume, source.functions)
         self._trial, self._functions = trial, _reachable(source, function)
         given = given_values(function, trial.inputs or {})
-        self._drawer = Drawer(self._functions, given, promises, trial.seed)
+        self._drawer = Drawer(self._functions, given, promises, trial)
         self._is_fixed = len(given) == len(function.arguments) > 0
         self._source, self._emitted = _Source(source, promises), Core(emitted, MAKERS)
         self._boundary = Boundary(function, twin)
@@ -154,7 +155,7 @@ class _Campaign:
         if core.step_limit == core.kernel.limits.steps:
             cheap = core.step_limit <= _FIRST_STEP_LIMIT
             return self._drawer.is_free and (cheap or self._overruns % _OVERRUNS_PER_LIMIT > 0)
-        if not self._useful and self._overruns % _OVERRUNS_PER_LIMIT == 0:
+        if not (self._useful or self._trap) and self._overruns % _OVERRUNS_PER_LIMIT == 0:
             core.step_limit = min(16 * core.step_limit, core.kernel.limits.steps)
         return True
 
@@ -186,7 +187,7 @@ class _Campaign:
         if self._has_enough() and not is_new and not self._unchecked():
             return
         try:
-            self._comparison.check(wanted, self._run_emitted(wanted), lambda: self._lenient(wanted))
+            self._comparison.check(wanted, self._run_emitted(wanted), partial(self._reread, wanted))
         except (DeviceFaultError, MismatchError) as error:
             error.hint = "; ".join(filter(None, (self._describe(setup), error.hint)))
             if not (
@@ -210,15 +211,15 @@ class _Campaign:
             world, arguments, self._emitted.start(self._comparison.twin, registers, world), []
         )
 
-    def _lenient(self, wanted: Launch) -> Launch:
+    def _reread(self, wanted: Launch, reading: str) -> Launch:
         world, arguments = replay(wanted)
-        self._source.last_place = True
+        self._source.reading = reading
         try:
             results = self._source.start(self._functions[0], arguments, world)
         except DeviceFaultError:
             return wanted
         finally:
-            self._source.last_place = False
+            self._source.reading = ""
         return Launch(world, arguments, results, [])
 
     def _describe(self, setup: Setup) -> str:

@@ -13,7 +13,7 @@ from planner.simulate import arith
 from planner.simulate.arith import Step
 from planner.simulate.ascend import cells, lanewise, ranges, vmi_memory
 from planner.simulate.ascend.cells import POISON, Cells
-from planner.simulate.ascend.core import Core
+from planner.simulate.ascend.core import LAST_PLACE, UNSIGNED, Core
 from planner.simulate.ascend.lanewise import Formula
 from planner.simulate.ascend.numbers import Element, element_of, integer
 from planner.simulate.ascend.syntax import defines
@@ -37,9 +37,7 @@ def _means(kinds: str) -> Callable[[Meaning], Meaning]:
 def _prepare(core: Core, op: Op) -> Step:
     vmi = decode(op)
     if vmi.kind == "unpack_load":
-        load, pointee = vmi_memory.prepare(core, vmi), element_of(op.operands[0].type)
-        signed = op.operands[0].type.element.name.startswith("si")  # type: ignore[union-attr]
-        source = pointee if pointee.is_float else integer(pointee.width, signed)
+        load, source = vmi_memory.prepare(core, vmi), _element(op.operands[0])
         widen = _evaluator(core, lanewise.conversion(source, _element(op.result), "R", False))
         return lambda *operands: widen(load(*operands))
     if vmi.pointer is not None:
@@ -61,7 +59,7 @@ def _element(value: Value) -> Element:
 
 def _evaluator(core: Core, formula: Formula) -> Step:
     if core.tolerant:
-        return lambda *operands: ranges.apply(formula, list(operands), core.last_place)
+        return lambda *operands: ranges.apply(formula, list(operands), core.reading == LAST_PLACE)
     return formula
 
 
@@ -129,7 +127,12 @@ def _convert(core: Core, vmi: Vmi) -> Step:
         result = element_of(vmi.op.result.type, vmi.op.name.endswith("si"))
     if (source.format == source.name) != (result.format == result.name):
         raise cannot_execute(vmi.op, f"from {source} to {result}")
-    return _lanewise(core, vmi, lanewise.conversion(source, result, vmi.rounding, vmi.saturate))
+    formula = lanewise.conversion(source, result, vmi.rounding, vmi.saturate)
+    step, written = _lanewise(core, vmi, formula), _element(vmi.inputs[0])
+    if written is source or not vmi.saturate or result.is_float:
+        return step
+    unsigned = _lanewise(core, vmi, lanewise.conversion(written, result, vmi.rounding, True))
+    return lambda *operands: (unsigned if core.reading == UNSIGNED else step)(*operands)
 
 
 @_means("select")
@@ -165,7 +168,7 @@ def _within_group(vmi: Vmi) -> Any:
 def _iota(core: Core, vmi: Vmi) -> Step:
     element, ramp = _element(vmi.op.result), _within_group(vmi) * (-1 if vmi.descending else 1)
     number = float if element.is_float else lambda base: arith.wrap(base, 32, signed=True)
-    return lambda base, _: cells.of_numbers(number(base) + ramp, element)  # type: ignore[no-untyped-call]
+    return lambda base, _: cells.of_numbers(number(base) + ramp, element)
 
 
 @_means("prefix_mask")
@@ -209,7 +212,7 @@ def _permute(core: Core, vmi: Vmi) -> Step:
         indices = ranges.settle(indices, None)
         chosen = cells.to_numbers(indices, integer(indices.shape[1]))
         undefined = cells.lane_poison(indices) | (chosen >= len(lanes)) * POISON
-        return lanes[chosen[:, 0] % len(lanes)] | undefined  # type: ignore[no-any-return]
+        return lanes[chosen[:, 0] % len(lanes)] | undefined
 
     return step
 

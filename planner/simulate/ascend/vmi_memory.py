@@ -52,11 +52,11 @@ def _starts(vmi: Vmi, given: Operands, mask: Cells, width: int) -> Array | None:
     if vmi.kind in ("group_load", "group_store", "broadcast_load"):
         group, within = np.divmod(lane, len(lane) // vmi.groups)
         stride = max(-_FARTHEST, min(given.get(vmi.stride, 0), _FARTHEST))
-        return (group * stride + within * (vmi.kind != "broadcast_load")) * width  # type: ignore[no-any-return]
+        return (group * stride + within * (vmi.kind != "broadcast_load")) * width
     if vmi.kind in ("block_load", "block_store"):
         block, within = np.divmod(lane * width, BLOCK)
         stride, first = (given.get(v, 0) % (1 << 16) for v in (vmi.block_stride, vmi.repeat_stride))
-        return (first + block * stride) * BLOCK + within  # type: ignore[no-any-return]
+        return (first + block * stride) * BLOCK + within
     if vmi.kind in ("gather", "gather_bytes", "scatter"):
         indices = access.indices_of(vmi.op, given[vmi.inputs[-1]], mask)
         return indices * (1 if vmi.kind == "gather_bytes" else width)
@@ -68,7 +68,7 @@ def _starts(vmi: Vmi, given: Operands, mask: Cells, width: int) -> Array | None:
 def _after_doubt(vmi: Vmi, mask: Cells) -> Cells:
     """Where addresses count the active lanes, one undefined predicate spoils all that follow."""
     if vmi.kind in ("expand_load", "compress_store"):
-        return mask | np.maximum.accumulate(mask & POISON) * (mask != 0)  # type: ignore[no-any-return]
+        return mask | np.maximum.accumulate(mask & POISON) * (mask != 0)
     return mask
 
 

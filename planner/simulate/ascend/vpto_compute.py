@@ -93,7 +93,7 @@ def _lanewise(op: Op, *formulas: Formula) -> Step:
 
     def lanes(value: Any, kind: str, element: Element) -> Cells:
         if kind == "v":
-            return value.reshape(-1, width)  # type: ignore[no-any-return]
+            return value.reshape(-1, width)
         if kind == "m":
             return active(value, width)
         if formulas[0].kind in ("shl", "shr"):
@@ -160,7 +160,7 @@ def _add_with_carry(core: Core, op: Op) -> Step:
 
 
 def _resized(op: Op, formula: Formula, mask_width: int) -> Step:
-    """Widening reads every k-th lane from `part` on; narrowing writes those, and zeroes the rest."""
+    """Widening reads every k-th lane from `part` on; narrowing writes those and zeroes the rest."""
     source, result = formula.sources[0].width, formula.result.width
     ratio = max(source, result) // min(source, result)
     part = _PARTS[ratio].index(token(op, "part", _PARTS[ratio])) if ratio > 1 else 0
@@ -269,7 +269,7 @@ def _permute(core: Core, op: Op) -> Step:
 
     def step(register: Cells, indices: Cells) -> Cells:
         lanes, lowest = register.reshape(-1, width), indices.reshape(-1, width)[:, :1]
-        return lanes[(lowest[:, 0] & 255) % len(lanes)] | lowest & cells.POISON  # type: ignore[no-any-return]
+        return lanes[(lowest[:, 0] & 255) % len(lanes)] | lowest & cells.POISON
 
     return step
 

@@ -151,9 +151,12 @@ def _blocks(core: Core, op: Op) -> Step:
         if loads:
             data = access.read_lanes(core, op, pointer, starts, BLOCK, mask, ordered=False)
             return _finish(op, [data], moved)
-        # The manuals disagree on whether the rest of a partly active block is written.
-        data = register[0].reshape(-1, width) | (lanes != 1) * POISON
-        access.write_lanes(core, op, pointer, starts, data.reshape(-1, BLOCK), mask, ordered=False)
+        if (lanes != mask.repeat(BLOCK // width, axis=0)).any():
+            problem = "has a partly active block, and the manuals disagree on what it then writes"
+            core.warn(op, problem, "it is simulated lane by lane; store whole blocks only")
+        starts = (starts[:, None] + np.arange(0, BLOCK, width)).ravel()
+        data = register[0].reshape(-1, width)
+        access.write_lanes(core, op, pointer, starts, data, lanes, ordered=False)
         return moved
 
     return step
