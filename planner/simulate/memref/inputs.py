@@ -1,0 +1,198 @@
+"""A kernel's arguments: taken from arrays, or drawn at random."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planner.analysis.assumptions import Promise
+from planner.errors import InputError, suggest
+from planner.formats import triton
+from planner.graph import Function, Type, Value
+from planner.limits import Limits
+from planner.simulate.arith import cast, dtype_of
+from planner.simulate.linalg.arrays import Array
+from planner.simulate.memref.memory import PAGE, Memory, base_address, locate
+from planner.simulate.memref.memrefs import View, element_dtype
+
+GRID_ARGUMENTS = 6
+STYLES = ("ample", "small", "mixed", "small", "mixed", "signed")
+"""Sizes that fill every mask, that cut masks short, both, and also zeros and negative numbers."""
+_LARGEST_CONSTANT = 1024
+_INDEX_RANGE = 12
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`numbers` has each argument that is no buffer, and `grids` a `Machine.grid` for each program."""
+
+    memory: Memory
+    numbers: Mapping[int, Any]
+    grids: Sequence[Sequence[int]]
+
+    def describe(self, function: Function) -> str:
+        given = [f"%{function.arguments[at].name} = {n}" for at, n in self.numbers.items()]
+        return ", ".join([*given, f"program {tuple(self.grids[-1][3:])}"])
+
+
+def is_buffer(value: Value) -> bool:
+    return value.type.name in ("!tt.ptr", "memref")
+
+
+def takes_grid(function: Function) -> bool:
+    """Whether it follows the calling convention, with the grid as its last arguments."""
+    last = [value.type for value in function.arguments[-GRID_ARGUMENTS:]]
+    is_triton = any(triton.is_pointer(value.type) for value in function.arguments)
+    is_triton |= function.op is not None and function.op.name == "tt.func"
+    return not is_triton and last == [Type("i32")] * GRID_ARGUMENTS
+
+
+def parameters(function: Function) -> tuple[Value, ...]:
+    return function.arguments[:-GRID_ARGUMENTS] if takes_grid(function) else function.arguments
+
+
+def arguments(function: Function, launch: Launch, memory: Memory, grid: Sequence[int]) -> list[Any]:
+    values: list[Any] = []
+    for position, value in enumerate(parameters(function)):
+        if value.type.name == "memref":
+            values.append(View(memory, base_address(position), element_dtype(value.type)))
+        else:
+            values.append(base_address(position) if is_buffer(value) else launch.numbers[position])
+    return [*values, *grid] if takes_grid(function) else values
+
+
+def promise_for(value: Value, promises: Mapping[str, Promise]) -> Promise:
+    divisor = value.attributes.get("tt.divisibility", value.attributes.get("planner.alignment"))
+    declared = Promise(divisor if isinstance(divisor, int) and divisor > 0 else 1)
+    promise = promises.get(value.name, Promise())
+    return declared.meet(promise) or promise
+
+
+def _names(function: Function) -> dict[int, str]:
+    return {at: value.name for at, value in enumerate(parameters(function)) if is_buffer(value)}
+
+
+def given_launch(
+    function: Function, arrays: Mapping[str, Array], promises: Mapping[str, Promise], limits: Limits
+) -> Launch:
+    """Runs the whole `grid`, or the one program that the six last arguments name."""
+    values = parameters(function)
+    keys = [f"arg{position}" for position in range(len(values) + GRID_ARGUMENTS)]
+    for key in arrays:
+        if key not in (*keys, "grid"):
+            message = f"the inputs have {key}, which @{function.name} does not take"
+            raise InputError(message, hint=suggest(key, (*keys[: len(values)], "grid")))
+    contents: dict[int, Array] = {}
+    numbers: dict[int, Any] = {}
+    for position, value in enumerate(values):
+        if keys[position] not in arrays:
+            raise InputError(f"the inputs lack {keys[position]}, for %{value.name}", value.location)
+        array = np.asarray(arrays[keys[position]])
+        if is_buffer(value):
+            contents[position] = _bytes(array, value, keys[position])
+        else:
+            numbers[position] = _number(array, value, keys[position], promise_for(value, promises))
+
+    def fill(address: int, dtype: np.dtype[Any]) -> Array:
+        position, offset = locate(address)
+        page = contents[position][offset : offset + PAGE]
+        return np.pad(page, (0, PAGE - page.size))
+
+    lengths = {position: data.size for position, data in contents.items()}
+    memory = Memory(_names(function), lengths, fill, limits)
+    return Launch(memory, numbers, _grids(arrays, keys[len(values) :], limits))
+
+
+def _bytes(array: Array, value: Value, key: str) -> Array:
+    """Types that NumPy's files lack, such as bf16, may come as unsigned integers or raw bytes."""
+    dtype = element_dtype(value.type)
+    is_raw = array.dtype.kind in "uV" and array.dtype.itemsize in (1, dtype.itemsize)
+    if array.dtype != dtype and not is_raw:
+        message = f"{key} holds {array.dtype}, and %{value.name} points to {dtype}"
+        raise InputError(message, value.location, "convert it, or give its bytes as uint8")
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def _number(array: Array, value: Value, key: str, promise: Promise) -> Any:
+    if value.type.name == "tensor" and array.shape == value.type.shape:
+        return cast(array, value.type)
+    kinds = "iub" if value.type.is_integer else "iuf"
+    if value.type.name == "tensor" or array.size != 1 or array.dtype.kind not in kinds:
+        raise InputError(f"{key} must be one {value.type}, for %{value.name}", value.location)
+    number = cast(array.item(), value.type)
+    if value.type.is_integer and not promise.holds(number):
+        message = f"{key} is {number}, which breaks what is promised of %{value.name}"
+        raise InputError(message, value.location)
+    return number
+
+
+def _grids(arrays: Mapping[str, Array], keys: Sequence[str], limits: Limits) -> list[list[int]]:
+    if any(key in arrays for key in keys):
+        parts = [np.asarray(arrays.get(key, ())) for key in keys]
+        if "grid" in arrays or any(p.size != 1 or p.dtype.kind not in "iu" for p in parts):
+            raise InputError(f"give either grid, or six integers as {keys[0]} to {keys[-1]}")
+        return [[part.item() for part in parts]]
+    grid = np.ravel(arrays.get("grid", 1))
+    if grid.dtype.kind not in "iu" or not 1 <= grid.size <= 3 or grid.min() < 1:
+        raise InputError("grid must be one to three numbers of programs, each at least 1")
+    sizes = [*grid.tolist(), 1, 1][:3]
+    limits.check("steps", math.prod(sizes))
+    return [[*sizes, x, y, z] for z, y, x in itertools.product(*map(range, sizes[::-1]))]
+
+
+def random_launch(
+    function: Function,
+    rng: np.random.Generator,
+    style: str,
+    promises: Mapping[str, Promise],
+    limits: Limits,
+) -> Launch:
+    """One program. Integers in memory are small, so that indices repeat and some masks are off."""
+    extents = [n for value in function.values for n in triton.lanes_of(value.type)]
+    constants = [
+        n
+        for op in function.walk()
+        if isinstance(n := op.attributes.get("value"), int) and 0 < n <= _LARGEST_CONSTANT
+    ]
+    block = max(extents, default=4)
+    lowest = -3 if style == "signed" else 0
+
+    def integer() -> int:
+        pools = {
+            "ample": [block + int(rng.integers(block + 1))],
+            "small": range(1, 8),
+            "signed": range(lowest, 6),
+            "mixed": [n + int(rng.integers(-1, 2)) or 1 for n in (*extents, *constants, 2, block)],
+        }
+        return int(rng.choice(pools[style]))
+
+    def elements(dtype: np.dtype[Any], count: int) -> Array:
+        if dtype.kind not in "iub":
+            return rng.uniform(-2, 4, count).astype(dtype)
+        drawn = rng.integers(lowest, _INDEX_RANGE, count) * (rng.random(count) < 0.8)
+        return np.asarray(drawn % 2 if dtype.kind == "b" else drawn, dtype)
+
+    numbers: dict[int, Any] = {}
+    for position, value in enumerate(parameters(function)):
+        if value.type.is_integer and value.type.bits != 1:
+            numbers[position] = cast(_nearest(integer(), promise_for(value, promises)), value.type)
+        elif not is_buffer(value):
+            drawn = elements(dtype_of(value.type), value.type.size or 1)
+            numbers[position] = cast(drawn.reshape(triton.lanes_of(value.type)), value.type)
+    sizes = rng.integers(1, 4, 3)
+    program = rng.integers(sizes) * (style != "ample") * (rng.random(3) < 0.5)
+    memory = Memory(_names(function), {}, lambda _, t: elements(t, PAGE // t.itemsize), limits)
+    return Launch(memory, numbers, [[*sizes.tolist(), *program.tolist()]])
+
+
+def _nearest(number: int, promise: Promise) -> int:
+    if number < promise.low:
+        number = int(promise.low) + abs(number) - 1
+    number = int(min(max(number, promise.low), promise.high))
+    number += (promise.residue - number) % promise.modulus
+    return number if number <= promise.high else number - promise.modulus
