@@ -52,9 +52,10 @@ def check_casts(function: Function, wiring: Array) -> None:
 
 
 def _fills_sticks(value: Value, attributes: Any) -> bool:
-    stick = attributes.get("planner.dims", (0,))[-1]
-    is_sparse = stick < 0 or Hint.written(attributes).stick is None
-    return value.type.name == "tensor" and value.type.shape[-1:] not in ((), (1,)) and not is_sparse
+    shape, stick = value.type.shape, Hint.written(attributes).stick
+    if value.type.name != "tensor" or stick is None or not -len(shape) <= stick < len(shape):
+        return False
+    return 1 not in (shape[stick], shape[-1]) and attributes.get("planner.dims", (0,))[-1] != -1
 
 
 def _view_attributes(function: Function, value: Value) -> Any:
@@ -76,7 +77,7 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
         for at, value in enumerate(op.operands[: form.inputs])
         if value in dense and _moves(form.maps[at])
     ]
-    absorbs_a_repair = "planner.repair" in op.attributes
+    absorbs_a_repair = "planner.repair" in str(op.attributes.get("attrs"))
     if any(map(is_width_cast, form.body.ops)) and not absorbs_a_repair:
         for at in inputs:
             for out in range(form.inputs, len(op.operands)):
@@ -103,12 +104,18 @@ def _check(op: Op, sides: Sequence[tuple[IndexMap, Sequence[int | None]]], wirin
     narrow, wide = (index_map(points) for index_map, _ in sides)
     narrow_shape, wide_shape = (shape for _, shape in sides)
     on_sticks = (narrow_shape[-1], wide_shape[-1]) == (GROUP, GROUP // 2)
-    # The text does not say which dimension has the sticks, so any one may fit.
+    lanes, slots = (
+        _positions(*side, on_sticks) for side in ((narrow, narrow_shape), (wide, wide_shape))
+    )
+    # The text does not say which dimension has the sticks, so any one may fit. A short one that
+    # is not the last would fit any map, and counts only beside whole sticks.
     ways = [
-        (lane, lanes, slot, slots)
-        for lane, lanes in _positions(narrow, narrow_shape, on_sticks)
-        for slot, slots in _positions(wide, wide_shape, on_sticks)
-        if on_sticks or (min(lanes, slots) > 1 and np.shape(lane) == np.shape(slot))
+        (*lane, *slot)
+        for lane in lanes
+        for slot in slots
+        if on_sticks
+        or (lane is lanes[-1] and slot is slots[-1])
+        or (max(lane[1], slot[1]) >= GROUP and np.shape(lane[0]) == np.shape(slot[0]))
     ]
     if ways and not any(_is_wired(*way, wiring) for way in ways):
         raise DeviceFaultError(

@@ -21,6 +21,7 @@ _ROUNDINGS = 8
 _NOISE_FACTOR = 4
 _NOISE_QUANTILE = 0.99
 _LOOSEST = 0.25
+_SHARE_AT_STEPS = 0.02
 
 
 class Difference(NamedTuple):
@@ -36,11 +37,16 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """`unit` is the error of one rounding, and `label` names an element by its flat index."""
+    """`unit` is the error of one rounding, and `label` names an element by its flat index.
+
+    `has_steps` says that a changed rounding may reach a step, such as a comparison or a cast to
+    fp8, and so send a few elements far.
+    """
 
     unit: float
     label: Callable[[int], str]
     location: Location | None
+    has_steps: bool = False
 
     def check(self, expected: Array, found: Array, exact: Callable[[], Array]) -> Difference:
         """`exact` gives the expected values without rounding; it is called only if needed."""
@@ -54,10 +60,11 @@ class Comparison:
             _, noise = _errors(wanted, _floats(exact()))
             typical = float(np.quantile(noise, _NOISE_QUANTILE, method="higher"))
             tolerance += _NOISE_FACTOR * typical if np.isfinite(typical) else 0
-            # At a step or a pole, one rounding changes everything. As many may do so again.
+            # Near a pole, one rounding changes everything. As many elements may do so again.
             excused = 2 * int(np.sum(noise > tolerance)) if np.isfinite(typical) else 0
+            excused = max(excused, round(_SHARE_AT_STEPS * wanted.size) * self.has_steps)
         wrong = errors > tolerance
-        if wrong.sum() > excused:
+        if wrong.sum() > excused or (np.isnan(got) & np.isfinite(wanted)).any():
             at = int(np.argmax(errors))
             parts = 2 if expected.dtype.kind == "c" else 1
             raise MismatchError(

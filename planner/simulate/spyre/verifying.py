@@ -12,7 +12,7 @@ import numpy as np
 
 from planner.analysis.assumptions import Promise, parse_promises
 from planner.errors import DeviceFaultError, InputError, MismatchError, NotCheckedError, Notice
-from planner.graph import Function, Kernel, Type
+from planner.graph import Function, Kernel, Op, Type
 from planner.simulate import Trial, Verification
 from planner.simulate.linalg.arrays import Array, shape_of
 from planner.simulate.spyre import logical, programs
@@ -133,7 +133,8 @@ class _Check:
 
     def _comparison(self, type_: Type, label: Callable[[int], str]) -> Comparison:
         unit = max(self.unit, rounding_error(type_)) if float_bits(type_) else 0.0
-        return Comparison(unit, label, self.twin.location)
+        has_steps = _fusions(self.function, self.twin) and any(map(_is_step, self.function.walk()))
+        return Comparison(unit, label, self.twin.location, bool(has_steps))
 
     def _compare_results(
         self,
@@ -278,6 +279,13 @@ class _Check:
         return lambda kernel, function, numbers: Launch(
             kernel, function, values, Memory(numbers, given, sample.array), self.wiring
         )
+
+
+def _is_step(op: Op) -> bool:
+    """Whether the op makes a float into one of a few values."""
+    if not (op.operands and op.results and float_bits(op.operands[0].type)):
+        return False
+    return float_bits(op.result.type) in (None, 8) or op.name.endswith(("floor", "ceil", "round"))
 
 
 def _is_written(buffer: Buffer) -> bool:

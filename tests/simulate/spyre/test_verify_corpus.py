@@ -1,0 +1,68 @@
+"""Everything that can be executed verifies, and the rest is named as not checked."""
+
+import json
+
+import pytest
+
+import planner
+
+
+def outcomes(paths, **options):
+    """The files that verify, and the message for each of the others."""
+    verified, unchecked = [], {}
+    for path in sorted(paths):
+        plan = planner.plan(planner.load(path), **options)
+        try:
+            planner.verify(plan)
+            verified.append(path)
+        except planner.NotCheckedError as error:
+            unchecked[path] = error.message
+    return verified, unchecked
+
+
+def test_every_spyre_graph(corpus):
+    graphs = [
+        path
+        for path in (corpus / "graphs").glob("*.json")
+        if json.loads(path.read_text())["target"] == "spyre" and "contradicts" not in path.name
+    ]
+    verified, unchecked = outcomes(graphs)
+    assert (len(verified), unchecked) == (10, {})
+
+
+def test_ktir_verifies_unless_its_cores_communicate(corpus):
+    verified, unchecked = outcomes((corpus / "spyre/ktir").glob("*/*.mlir"))
+    assert (len(verified), len(unchecked)) == (20, 4)
+    assert all("not checked" in m and "ktdp.inter_tile_produce" in m for m in unchecked.values())
+
+
+@pytest.mark.parametrize(("folder", "count"), [("ttir", 11), ("opspec", 2)])
+def test_triton_and_opspec(corpus, folder, count):
+    verified, unchecked = outcomes((corpus / "spyre" / folder).iterdir())
+    assert (len(verified), unchecked) == (count, {})
+
+
+@pytest.mark.parametrize("precision", ["strict", "keep", "relaxed"])
+def test_every_chain_of_intrinsics(corpus, precision):
+    verified, unchecked = outcomes((corpus / "intrinsics").glob("*.mlir"), precision=precision)
+    assert (len(verified), unchecked) == (7, {})
+
+
+def test_not_checked_has_its_own_exit_status(cli, corpus):
+    finished = cli("verify", corpus / "spyre/ktir/ktir/ring_reduce.mlir")
+    assert finished.status == 3
+    assert "ring_reduce.mlir:56" in finished.err
+
+
+def test_the_error_of_a_fusion_is_measured(corpus):
+    kernel = planner.load(corpus / "intrinsics/gelu-chain.mlir")
+    (line,) = planner.verify(kernel).measurements
+    assert "fused against unfused (gelu)" in line
+    assert 0 < float(line.rpartition(": ")[2].split()[0]) < 0.01
+    assert planner.verify(planner.plan(kernel, precision="strict")).measurements == ()
+
+
+def test_a_promise_sets_a_scalar_argument(corpus):
+    kernel = planner.load(corpus / "spyre/ktir/triton-ktir/vector_add_ktir.mlir")
+    with pytest.raises(planner.NotCheckedError, match="beyond its view"):
+        planner.verify(kernel, assume=["%BLOCK_SIZE == 4096"])
