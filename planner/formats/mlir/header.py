@@ -173,6 +173,8 @@ class _CustomForm:
                 self._clause(token.text, Token("[", "[", 0, 0, tokens[at : at + 1]))
             elif token.kind == ":":
                 types = header.types if header.arrow_types is None else []
+                if following[:1] == ["value"] and not header.operands:
+                    types = None  # `tt.print` has a colon before its operands too.
             elif types is not None:
                 if token.kind == "value":
                     raise context.error(f"expected a type, not {token.text}", token)

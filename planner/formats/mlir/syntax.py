@@ -9,6 +9,7 @@ from planner.errors import InputError
 from planner.formats.mlir.attributes import Symbol
 from planner.formats.mlir.header import FUNCTIONS, Header
 from planner.formats.mlir.literals import scalar_value
+from planner.formats.mlir.types import parse_type
 from planner.graph import Op, Type, Value
 
 ISOLATED = (*FUNCTIONS, "builtin.module", "pto.strict_vecscope")
@@ -45,6 +46,12 @@ def _pointee(pointers: Type) -> Type:
     return pointers.element or _UNKNOWN
 
 
+def _named(name: str, header: Header) -> list[Type]:
+    """A dialect may leave out the name of a type that an op always gives: `<tensor<4xf32>>`."""
+    written = header.types[-1]
+    return [written if written.name else parse_type(f"{name}{written}")]
+
+
 def _outputs(header: Header) -> list[Type]:
     outs = next((items for keyword, items in header.clauses if keyword == "outs"), ())
     return [value.type for value in outs if isinstance(value, Value)]
@@ -68,6 +75,9 @@ _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
     "affine.min": lambda h: [_INDEX],
     "affine.max": lambda h: [_INDEX],
     "tt.addptr": lambda h: h.types[:1],
+    "tt.make_tensor_ptr": lambda h: _named("!tt.ptr", h),
+    "tt.make_tensor_descriptor": lambda h: _named("!tt.tensordesc", h),
+    "tt.split": lambda h: (h.arrow_types or [])[-1:] * 2,
     "tt.advance": lambda h: [h.operands[0].type],
     "tt.load": lambda h: [_pointee(h.operands[0].type)],
     "tt.get_program_id": lambda h: [_I32],

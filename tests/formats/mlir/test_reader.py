@@ -75,6 +75,23 @@ def test_custom_forms_give_types_and_attributes():
     assert main.arguments[0].type.shape == (4, None)
 
 
+def test_tritons_short_forms():
+    (function,) = planner.loads("""
+    tt.func @f(%p: !tt.ptr<f16>, %n: i64, %i: i32, %x: tensor<16x2xf16>) {
+      %block = tt.make_tensor_ptr %p, [%n], [%n], [%i] {order = array<i32: 0>} : <tensor<16xf16>>
+      %desc = tt.make_tensor_descriptor %p, [%i], [%n] : <f16>, <tensor<16xf16>>
+      %a, %b = tt.split %x : tensor<16x2xf16> -> tensor<16xf16>
+      tt.print " v: " {hex = false} : %b, %i : tensor<16xf16>, i32
+      tt.return
+    }""").functions
+    assert [str(value.type) for value in function.values[4:]] == [
+        "!tt.ptr<tensor<16xf16>>",
+        "!tt.tensordesc<tensor<16xf16>>",
+        *["tensor<16xf16>"] * 2,
+    ]
+    assert [value.name for value in function.body.entry.ops[3].operands] == ["b", "i"]
+
+
 FORMS = {
     "crlf": KERNEL.replace("\n", "\r\n"),
     "byte-order mark": KERNEL.encode("utf-8-sig"),
