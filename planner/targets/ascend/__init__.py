@@ -63,7 +63,12 @@ class Ascend(Target):
             },
             program.renames,
         )
-        doubts = [(step.op, *item) for step in domains.steps for item in step.doubts.items()]
+        doubts = [
+            (step.op, name, doubt)
+            for step in domains.steps
+            for name, doubt in step.doubts.items()
+            if all(v.lowering != name for group in domains.variants[step].values() for v in group)
+        ]
         paddings = list(dict.fromkeys(doubt.padding for *_, doubt in doubts if doubt.padding))
         return Proposal(
             functions,

@@ -32,6 +32,13 @@ class Doubt(NamedTuple):
     padding: tuple[str, str] | None = None
 
 
+class Extent(NamedTuple):
+    """The bytes that an access may touch; any of its buffer, if `size` is None."""
+
+    address: Integer
+    size: int | None
+
+
 def _element_bytes(pointer: Type) -> int:
     return max(1, ((pointer.element.bits if pointer.element else None) or 8) // 8)
 
@@ -53,7 +60,28 @@ class Addresses(Scalars):
             for symbol in fact.symbols
             if symbol.name == value.name and symbol not in self._trip_symbols
         }
+        self._buffers = {
+            symbol
+            for function in functions
+            if function.public
+            for argument in function.arguments
+            if argument.type.name in _POINTERS
+            for symbol in self[argument].symbols
+        }
         self._merged = {symbol for symbol, value in self._named.items() if value in self._joins}
+
+    def may_overlap(self, a: Extent, b: Extent) -> bool:
+        """Of two accesses with no barrier between them.
+
+        The hardware does not order those, so a kernel cannot count on two arguments being one buffer.
+        """
+        buffers = [self._buffers.intersection(extent.address.symbols) for extent in (a, b)]
+        if all(buffers) and buffers[0].isdisjoint(buffers[1]):
+            return False
+        if a.size is None or b.size is None:
+            return True
+        low, high = (a.address - b.address).bounds()
+        return low < b.size and high > -a.size
 
     def tracks(self, type_: Type) -> bool:
         return type_.is_integer or type_.name in _POINTERS

@@ -16,13 +16,13 @@ from planner.targets.ascend.domains import Domains
 from planner.targets.ascend.hoisting import Hoisting, file_of_datum
 from planner.targets.ascend.joins import Copy, Join, Passage
 from planner.targets.ascend.layouts import Layout
-from planner.targets.ascend.machine import file_of
+from planner.targets.ascend.machine import STREAM_BUFFERS, file_of
 from planner.targets.ascend.names import label
 from planner.targets.ascend.places import Place
 from planner.targets.ascend.program import Program
 from planner.targets.ascend.routing import routes
 from planner.targets.ascend.rules.lanewise import Lanewise
-from planner.targets.ascend.steps import Held, Step, Variant, inputs
+from planner.targets.ascend.steps import CARRIED, Held, Step, Stream, Variant, inputs
 
 SPLAT, CONSTANT_MASK, PREFIX_MASK, UNUSED = "splat", "constant", "prefix", "(unused)"
 
@@ -52,6 +52,14 @@ class Joining(NamedTuple):
     results: Mapping[Value, Sequence[int]]
 
 
+class Carrying(NamedTuple):
+    """What the emitter needs of a stream that a loop carries."""
+
+    loop: Op
+    form: int
+    stream: Stream
+
+
 @dataclass
 class _Use:
     """What the candidates give and need of one value, at one place."""
@@ -79,7 +87,7 @@ class Candidates:
         self._uses: dict[Datum, dict[Place, _Use]] = defaultdict(dict)
         self._shared: dict[tuple[Node, Place], None] = {}
         self._hoisted: dict[Op, Counter[str]] = defaultdict(Counter)
-        self._named = {datum for datum in program.data.values()}
+        self._named = set(program.data.values())
         self._copied = {step.op for step in domains.steps if type(step) is Copy}
         for step in domains.steps:
             self._step(step)
@@ -163,12 +171,19 @@ class Candidates:
         own, *outer = self._places(step)
         stem = (step.results or step.operands)[0].value.name
         for place, variant in itertools.product((own, *outer), variants):
+            needs = {
+                s: self._need(variant.needs[s], place) for s in variant.recipe.slots if s != CARRIED
+            }
+            if variant.stream is not None:
+                if (state := self._stream(step, variant.stream, place)) is None:
+                    continue
+                needs[CARRIED] = state
             self._add(
                 variant.lowering + ", hoisted" * (place is not own),
                 variant.recipe,
                 place,
                 stem,
-                {slot: self._need(variant.needs[slot], place) for slot in variant.recipe.slots},
+                needs,
                 [self._give(held, place) for held in variant.gives],
                 step.op if place is own else None,
                 choice=None if step.copies else key,
@@ -176,6 +191,26 @@ class Candidates:
                 layouts=self._layouts(variant),
                 notes=variant.notes,
             )
+
+    def _stream(self, step: Step, stream: Stream, place: Place) -> int | None:
+        """The form of a stream's state, unless the loop may touch the bytes that it holds back."""
+        loop, extent, writes = place.loop, step.writes or step.reads, step.writes is not None
+        if loop is None or place.outer is None or extent is None:
+            return None
+        if not self._hoisting.is_undisturbed(step, extent, loop, by_reads=writes):
+            return None
+        form, buffers = self._numbers[step, stream], self._numbers[loop, writes]
+        self._limits[buffers] = STREAM_BUFFERS - 1  # One stays for the streams inside the loop.
+        candidate = Candidate(
+            "stream carried by the loop",
+            place.outer.block,
+            gives=(form,),
+            instructions=stream.opening.instructions + stream.closing.instructions,
+            holds=((buffers, 1),),
+            detail=Carrying(loop, form, stream),
+        )
+        self._candidates.append(candidate)
+        return form
 
     def _is_shown(self, step: Step, variant: Variant) -> bool:
         """A step that only renames registers inside another op's lowering is not worth a line."""
@@ -312,9 +347,8 @@ class Candidates:
             self._add("kept", recipe, place, "", {0: source}, gives, holds=holds)
         if outer is None or tight or self._weights[place.block] <= self._weights[outer.block]:
             recipe = Recipe([[node.result(index) for index in results]], own=node)
-            self._add(
-                "shared", recipe, place, "mask" if file == "predicate" else "lanes", {}, gives
-            )
+            stem = "mask" if file == "predicate" else "lanes"
+            self._add(f"generated {stem}", recipe, place, stem, {}, gives)
 
     def _unplanned(self) -> None:
         """Values with no layout of their own still get a line in the plan."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -70,6 +70,7 @@ class Datum:
     pattern: Flags | None = None
     prefix: Prefix | None = None
     known: Known | None = None
+    equals: Hashable = None
     live: Flags = field(init=False)
 
     def __post_init__(self) -> None:
@@ -87,6 +88,13 @@ class Datum:
     @property
     def generated(self) -> bool:
         return self.splat is not None or self.pattern is not None or self.prefix is not None
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for values that are known to be equal."""
+        if self.pattern is not None:
+            return self.pattern.tobytes()
+        return self.equals or self.splat or self.prefix or self
 
     @cached_property
     def first(self) -> Ints:

@@ -13,11 +13,13 @@ from planner.formats.vmi import is_planned, is_vmi
 from planner.graph import Block, Function, Kernel, Op, Region, Span, Value
 from planner.solver import Candidate
 from planner.targets.ascend import isa
-from planner.targets.ascend.candidates import Joining, Lowering
+from planner.targets.ascend.candidates import Carrying, Joining, Lowering
 from planner.targets.ascend.code import Const, In, Node, Ref
 from planner.targets.ascend.data import Datum
 from planner.targets.ascend.headers import Headers, flat, simple_op
+from planner.targets.ascend.inlining import with_calls_inlined
 from planner.targets.ascend.machine import WIDTHS, predicate
+from planner.targets.ascend.steps import CARRIED
 from planner.targets.ascend.translate import Slot
 from planner.targets.ascend.writer import Named, Writer
 
@@ -55,6 +57,11 @@ class Emitter:
             if lowering.at is not None:
                 self._standing[lowering.at].append(lowering)
         self._forms: dict[int, Sequence[Named]] = {}
+        self._streams: dict[Op | None, list[Carrying]] = defaultdict(list)
+        for candidate in chosen:
+            if isinstance(candidate.detail, Carrying):
+                self._streams[candidate.detail.loop].append(candidate.detail)
+        self._advanced: dict[int, Sequence[Named]] = {}
         self._writer = Writer(self._edits, _all_true(lowerings))
         for function in kernel.functions:
             if function in functions:
@@ -66,7 +73,7 @@ class Emitter:
     def text(self) -> str:
         for op, lines in self._writer.lines.items():
             self._edits.insert_before(op, lines)
-        return self._edits.apply()
+        return with_calls_inlined(self._edits.apply(), self._kernel)
 
     def _form(self, form: int) -> Sequence[Named]:
         """Conversions, shared nodes and hoisted steps are written when they are first needed."""
@@ -101,9 +108,12 @@ class Emitter:
         for forms, registers in zip(lowering.outputs, outputs, strict=False):
             for form in forms:
                 self._forms.setdefault(form, registers)
+        if CARRIED in lowering.inputs:
+            self._advanced[lowering.inputs[CARRIED]] = outputs[-1]
         return outputs
 
     def _function(self, function: Function) -> None:
+        self._owner = function.owner
         arguments = self._receive(function.arguments, function.body.entry.ops[0])
         slots = [
             self._wiring.joins.get((function, "result", i))
@@ -171,7 +181,11 @@ class Emitter:
                     writer.renamed[result] = writer.typed(
                         outputs[-1][0][index], str(result.type), block
                     ).name
-        elif planned or any(is_planned(a.type) for r in op.regions for a in r.entry.arguments):
+        elif (
+            planned
+            or any(is_planned(a.type) for r in op.regions for a in r.entry.arguments)
+            or (self._owner[block] if op.name == "scf.yield" else op) in self._streams
+        ):
             self._carrier(op, block)
         else:
             self._rename_operands(op)
@@ -212,8 +226,8 @@ class Emitter:
                 self._writer.pressure.note(at, registers, ())
         return groups
 
-    def _send(self, op: Op, block: Block) -> list[list[Named]]:
-        groups = []
+    def _send(self, op: Op, block: Block) -> list[Sequence[Named]]:
+        groups: list[Sequence[Named]] = []
         for position, operand in enumerate(op.operands):
             if not is_planned(operand.type):
                 groups.append([Named(self._writer.name_of(operand), str(operand.type))])
@@ -232,20 +246,50 @@ class Emitter:
 
     def _carrier(self, op: Op, block: Block) -> None:
         """An op that passes registers on: a loop, a branch, a call or a terminator."""
-        operands = self._send(op, block)
+        operands, streams = self._send(op, block), self._streams.get(op, [])
+        if op.name == "scf.yield":
+            operands += [self._advanced[s.form] for s in self._streams.get(self._owner[block], ())]
+        for carrying in streams:
+            resolve = self._writer.resolver(block, "stream", lambda _: None)
+            operands.append([resolve(ref) for ref in carrying.stream.opening.outputs[0] if ref])
+            self._forms[carrying.form] = self._like(operands[-1])
         arguments: list[Named] = []
         for region in op.regions:
             if region is op.regions[0] and op.name != "scf.index_switch":
                 arguments = flat(self._receive(region.entry.arguments, region.entry.ops[0]))
+                arguments += flat([self._forms[carrying.form] for carrying in streams])
             else:
                 self._relabel(region.entry)
             self._region(region)
-        following = block.ops[block.ops.index(op) + 1] if op.results else None
-        results = flat(self._receive(op.results, following, rename=True))
+        following = block.ops[block.ops.index(op) + 1 :][:1] if op.results else ()
+        results = flat(self._receive(op.results, next(iter(following), None), rename=True))
+        results += self._close(op, streams)
         if op.regions:
             self._headers.structured(op, flat(operands), arguments, results)
         else:
             self._edits.replace_op(op, [simple_op(op, operands, results)])
+
+    def _like(self, values: Sequence[Named]) -> list[Named]:
+        return [self._writer.fresh("stream", value.type) for value in values]
+
+    def _close(self, loop: Op, streams: Sequence[Carrying]) -> list[Named]:
+        """The results by which a loop hands its streams on, to be flushed right after it."""
+        results = []
+        if streams and (last := loop.regions[0].entry.ops[-1]).name != "scf.yield":
+            states = [self._advanced[carrying.form] for carrying in streams]
+            self._edits.insert_after(last, [simple_op(Op("scf.yield"), states, ())])
+        for carrying in streams:
+            results += (state := self._like(self._forms[carrying.form]))
+            for node in carrying.stream.closing.nodes:
+                operands = (
+                    state[r.register] if isinstance(r, In) else self._writer.constant(r)
+                    for r in node.operands
+                    if isinstance(r, In | Const)
+                )
+                self._edits.insert_after(
+                    loop, [node.signature.text.format(*(o.name for o in operands))]
+                )
+        return results
 
 
 def _all_true(lowerings: Sequence[Lowering]) -> Node:

@@ -6,29 +6,21 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from planner.algebra.integers import Integer
-from planner.formats.vmi import is_vmi
 from planner.graph import Op
+from planner.targets.ascend.addresses import Extent
 from planner.targets.ascend.data import Datum
 from planner.targets.ascend.layouts import registers_for
 from planner.targets.ascend.machine import REGISTER_FILES, UB_BYTES
 from planner.targets.ascend.memory import STREAM_FOOTPRINT
-from planner.targets.ascend.places import Place
+from planner.targets.ascend.places import Place, is_opaque
 from planner.targets.ascend.program import Program
-from planner.targets.ascend.steps import Extent, Step
+from planner.targets.ascend.steps import Step
 
-_TOUCHES_NO_MEMORY = ("arith.", "math.", "scf.", "index.", "builtin.", "pto.addptr", "pto.castptr")
 _SCRATCH = {"vector": 2, "predicate": 1}  # For what lives only inside one lowering.
 
 
 def file_of_datum(datum: Datum) -> str:
     return "predicate" if datum.is_mask else "vector"
-
-
-def may_overlap(a: Extent, b: Extent) -> bool:
-    if a.size is None or b.size is None:
-        return True
-    low, high = (a.address - b.address).bounds()
-    return low < b.size and high > -a.size
 
 
 class Hoisting:
@@ -74,9 +66,7 @@ class Hoisting:
     def is_undisturbed(self, step: Step, extent: Extent, loop: Op, *, by_reads: bool) -> bool:
         """Whether no barrier and no other access in the loop, on any trip, can meet these bytes."""
         if loop not in self._opaque:
-            self._opaque[loop] = not all(
-                is_vmi(op) or op.name.startswith(_TOUCHES_NO_MEMORY) for op in loop.walk()
-            )
+            self._opaque[loop] = any(map(is_opaque, loop.walk()))
         if self._opaque[loop]:
             return False
         trips = (s for s in self._program.addresses.counters.get(loop, Integer()).symbols)
@@ -88,7 +78,9 @@ class Hoisting:
             if s is not step
             for e in (s.writes, s.reads if by_reads else None)
         )
-        return not any(may_overlap(extent, other) for other in others if other)
+        return not any(
+            self._program.addresses.may_overlap(extent, other) for other in others if other
+        )
 
     def room(self, loop: Op, file: str) -> int:
         """The registers left for hoisting, beside those that the loop needs in any case."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from planner.graph import Op, Value
 from planner.targets.ascend.code import Recipe, Ref
 from planner.targets.ascend.data import Datum
-from planner.targets.ascend.layouts import Layout, counting, dense
+from planner.targets.ascend.layouts import Layout, counting, deinterleavings, dense
 from planner.targets.ascend.machine import WIDTHS, predicate, vreg
 from planner.targets.ascend.names import VMI_NAMES, Named
 from planner.targets.ascend.steps import Held, Needs, Reader, Seed, Step, Variant
@@ -150,9 +150,9 @@ class Join(Step):
 
     def seeds(self) -> Iterator[Seed]:
         yield Seed(next(iter(self.passages), None) or dense(self._lanes, self.width), plain=True)
-        for layout in self._asked:
+        for layout in (*self._asked, *deinterleavings(self._lanes, self.width)):
             if layout in self.passages or not self._named:
-                yield Seed(layout, plain=True)
+                yield Seed(layout, plain=layout in self._asked)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if len(layout.elements) == self._lanes and (layout in self.passages or not self._named):

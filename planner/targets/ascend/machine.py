@@ -11,6 +11,7 @@ BLOCK_BYTES = 32
 BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 UB_BYTES = 256 << 10
 REGISTER_FILES = {"vector": 32, "predicate": 8}
+STREAM_BUFFERS = 4
 WIDTHS = (1, 2, 4)
 FLOATS = ("f32", "f16", "bf16")
 ALIGN = "!pto.align"

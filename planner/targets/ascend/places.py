@@ -19,6 +19,11 @@ _HARMLESS = (
 )
 
 
+def is_opaque(op: Op) -> bool:
+    """Whether an op may use or order memory in a way that no step describes."""
+    return not op.name.startswith(_HARMLESS) or op.name == "pto.mem_bar"
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Place:
     """`outer` is where its registers may come from. `loop` is the loop whose body it is."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +11,10 @@ import numpy as np
 
 from planner.errors import InputError, NoPlanError, Notice
 from planner.formats.vmi import element_of, is_mask
-from planner.graph import Function, Op, Type, Value
+from planner.graph import Block, Function, Op, Type, Value
 from planner.targets.ascend import isa
 from planner.targets.ascend.addresses import Addresses
-from planner.targets.ascend.code import Const, Given, Ref
+from planner.targets.ascend.code import Const, Given, Node, Ref
 from planner.targets.ascend.data import Datum, Known, Prefix, Splat, classes_of
 from planner.targets.ascend.layouts import Flags, Table
 from planner.targets.ascend.machine import is_integer, signless, width_of
@@ -23,6 +24,7 @@ from planner.targets.ascend.steps import Step
 
 # Scalar ops that cannot trap, so that a copy may stand outside the loop that holds them.
 _MOVABLE = ("arith.addi", "arith.subi", "arith.muli", "arith.index_cast", "pto.addptr")
+_REMEMBERED_LOADS = 8
 
 
 class Program:
@@ -35,6 +37,8 @@ class Program:
         self.data: dict[Value, Datum] = {}
         self.renames: dict[Value, Ref] = {}
         self.warnings: list[Notice] = []
+        self.unchanged: deque[Step] = deque(maxlen=_REMEMBERED_LOADS)
+        """The latest loads, whose bytes nothing can have written since."""
         self._scalars: dict[Value, Ref] = {}
 
     def enter(self, function: Function) -> None:
@@ -48,7 +52,18 @@ class Program:
     def add(self, step: Step) -> Sequence[Datum]:
         self.steps.append(step)
         self.place_of[step] = self.place
+        if step.writes is not None:
+            for load in list(self.unchanged):
+                if load.reads is None or self.addresses.may_overlap(load.reads, step.writes):
+                    self.unchanged.remove(load)
         return step.results
+
+    def enclosing(self) -> Iterator[Op]:
+        """The ops round the current one, from the inside out."""
+        block: Block | None = self.place.block
+        while block is not None and (owner := self.function.owner[block]):
+            yield owner
+            block = self.function.parent(block)
 
     def impossible(self, limit: str) -> NoPlanError:
         value = next(iter(self.op.results or self.op.operands))
@@ -145,12 +160,27 @@ class Program:
         operands = [self._outermost(operand, reach - 1) for operand in op.operands]
         if any(operand.depth >= given.depth for operand in operands):
             return given
-        if op.name == "arith.index_cast":
-            text = f"{op.name} {{0}} : {op.operands[0].type} to {value.type}"
+        return _copy(op, operands)
+
+    def on_first_trip(self, ref: Ref, loop: Op) -> Ref | None:
+        """A scalar of a loop's body as it is on the first trip, computed before the loop."""
+        body = loop.regions[0].entry
+        if ref.depth < self.places.of[body].depth:
+            return ref
+        if isinstance(ref, Given) and ref.value in body.arguments:
+            position = body.arguments.index(ref.value)
+            return self.scalar(loop.operands[position + 2 * bool(position)])
+        op = self.function.producer.get(ref.value) if isinstance(ref, Given) else None
+        if isinstance(ref, Node):
+            sources = list(ref.operands)
+        elif op is not None and op.name in _MOVABLE:
+            sources = [self.scalar(operand) for operand in op.operands]
         else:
-            arrow = f" -> {value.type}" * (op.name == "pto.addptr")
-            text = f"{op.name} {{0}}, {{1}} : {value.type}{arrow}"
-        return free_op(text, str(value.type), *operands)
+            return None
+        operands = [early for source in sources if (early := self.on_first_trip(source, loop))]
+        if len(operands) < len(sources):
+            return None
+        return _copy(op, operands) if op else Node(ref.signature, tuple(operands))  # type: ignore[union-attr]
 
     def _in_loop(self, op: Op) -> bool:
         place = self.places.of[op]
@@ -167,6 +197,14 @@ class Program:
                 f"builtin.unrealized_conversion_cast {{0}} : {value.type} to {name}", name, ref
             )
         return Scalar(ref, fact, name)
+
+
+def _copy(op: Op, operands: Sequence[Ref]) -> Node:
+    type_ = str(op.result.type)
+    if op.name == "arith.index_cast":
+        return free_op(f"{op.name} {{0}} : {op.operands[0].type} to {type_}", type_, *operands)
+    arrow = f" -> {type_}" * (op.name == "pto.addptr")
+    return free_op(f"{op.name} {{0}}, {{1}} : {type_}{arrow}", type_, *operands)
 
 
 def element_name(value: Value) -> str | None:

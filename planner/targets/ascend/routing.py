@@ -142,7 +142,11 @@ class _Builder:
             return self._refs[plan or 0]
         name, width, a, b, half = plan
         if a is None or b is None:  # Borrow the missing operand from a twin, to share with it.
-            twins = (w for w in self._weaves if w[:2] == plan[:2] and None not in (w.a, w.b) and _height(w) == _height(plan))
+            twins = (
+                w
+                for w in self._weaves
+                if w[:2] == plan[:2] and None not in (w.a, w.b) and _height(w) == _height(plan)
+            )
             a, b = next(
                 ((w.a, w.b) for w in twins if a in (None, w.a) and b in (None, w.b)), (a, b)
             )

@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.algebra.integers import Integer
 from planner.graph import Op
 from planner.targets.ascend import isa
-from planner.targets.ascend.addresses import Doubt
+from planner.targets.ascend.addresses import Doubt, Extent
 from planner.targets.ascend.code import In, Node, Recipe, Ref, Registers
 from planner.targets.ascend.constants import constant_mask
 from planner.targets.ascend.data import Datum, kept
@@ -54,11 +53,18 @@ class Seed(NamedTuple):
     plain: bool = False
 
 
-class Extent(NamedTuple):
-    """The bytes that an access may touch; anywhere, if `size` is None."""
+class Stream(NamedTuple):
+    """An unaligned stream that a loop carries, as an align and a pointer.
 
-    address: Integer
-    size: int | None
+    The variant reads that state in slot `CARRIED`, and its recipe's last output is the next.
+    `opening` makes it before the loop; `closing` has it in slot `CARRIED` afterwards.
+    """
+
+    opening: Recipe
+    closing: Recipe
+
+
+CARRIED = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +76,7 @@ class Variant:
     gives: Sequence[Held]
     recipe: Recipe
     notes: tuple[str, ...] = ()
+    stream: Stream | None = None
 
 
 class Needs(list[Held]):

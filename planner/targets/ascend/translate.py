@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from planner.errors import InputError
-from planner.formats.vmi import decode, is_mask, is_planned, is_vmi, lanes_of
+from planner.formats.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
 from planner.formats.vmi.checks import check_type
 from planner.graph import Block, Function, Kernel, Op, Value
 from planner.graph.joins import joins
@@ -26,6 +26,7 @@ from planner.targets.ascend.names import (
     parse_name,
     written_name,
 )
+from planner.targets.ascend.places import LOOPS, is_opaque
 from planner.targets.ascend.program import Program, declared_width, element_name
 from planner.targets.ascend.rules import RULES
 from planner.targets.ascend.rules.arithmetic import Operation
@@ -49,6 +50,7 @@ class Translation:
         self.written: dict[Value, str] = {}
         self._kernel, self._freed = kernel, options.freed
         self._wanted: dict[str, list[str]] = defaultdict(list)
+        self._equal_ops: dict[Hashable, Sequence[Value]] = {}
         self._receivers: dict[tuple[Op, int], Join] = {}
         for name, text in options.wanted:
             self._wanted[name].append(text)
@@ -124,6 +126,8 @@ class Translation:
     def _control(self, op: Op) -> None:
         program = self.program
         callee = self._kernel.callee(program.function, op)
+        if is_opaque(op) or op.name in LOOPS or op.successors:  # A loop may write before it reads.
+            program.unchanged.clear()
         for position, operand in enumerate(op.operands):
             if is_planned(operand.type):
                 slot = callee and (callee, "argument", position)
@@ -166,7 +170,7 @@ class Translation:
     def _vmi(self, op: Op) -> None:
         program, vmi = self.program, decode(op)
         if vmi.kind not in ("pack", "unpack"):
-            self._bind(op, RULES[vmi.kind](program, vmi))
+            self._bind(op, self._computed_before(vmi) or RULES[vmi.kind](program, vmi))
             return
         whole, parts = (
             (op.result, op.operands) if vmi.kind == "pack" else (op.operands[0], op.results)
@@ -184,6 +188,28 @@ class Translation:
             self._bind(
                 op, program.add(Import(op, datum, layout, [program.scalar(p) for p in parts]))
             )
+
+    def _computed_before(self, vmi: Vmi) -> Sequence[Datum]:
+        """The results of an equal op on equal operands, where its registers can still be had."""
+        program, op = self.program, vmi.op
+        if vmi.pointer is not None or not any(v in program.data for v in op.operands):
+            return ()
+        operands = (
+            program.data[v].identity if v in program.data else program.scalar(v)
+            for v in op.operands
+        )
+        key = (
+            op.name,
+            *operands,
+            repr(sorted(op.attributes.items())),
+            op.words,
+            *(v.type for v in op.results),
+        )
+        data = [program.data[value] for value in self._equal_ops.get(key, ())]
+        if data and data[0].place in program.place.outwards():
+            return data
+        self._equal_ops[key] = op.results
+        return ()
 
     def _builtin(self, op: Op) -> Sequence[Datum]:
         program = self.program
@@ -222,7 +248,8 @@ class Translation:
             if value in self._freed:
                 written = None
             if datum.value in program.data:
-                datum = viewed(program, datum, np.arange(datum.lanes))
+                original, datum = datum, viewed(program, datum, np.arange(datum.lanes))
+                datum.equals = original.identity
             if datum.is_mask and datum.generated:
                 datum.width = (
                     declared_width(value.type) or _first_use_width(program.function, value) or 4
@@ -230,7 +257,11 @@ class Translation:
             if not datum.generated and (written or value.name in self._wanted):
                 source, width = datum, declared_width(value.type) or datum.width
                 datum = program.datum(source.element, width, source.classes, known=source.known)
-                only = named_layout(written, source.classes, width, source.is_mask) if written else None
+                only = (
+                    named_layout(written, source.classes, width, source.is_mask)
+                    if written
+                    else None
+                )
                 widths = WIDTHS if source.is_mask else (width,)
                 also = [
                     named_layout(n, source.classes, w, False)

@@ -13,16 +13,24 @@ import numpy as np
 from planner.formats.vmi import Vmi, element_of
 from planner.graph import Value
 from planner.targets.ascend import isa
-from planner.targets.ascend.addresses import Addresses, Doubt, overrun
+from planner.targets.ascend.addresses import Addresses, Doubt, Extent, overrun
 from planner.targets.ascend.code import Ref
 from planner.targets.ascend.constants import constant_vector
-from planner.targets.ascend.layouts import CACHED, UNDEFINED, Ints, Layout, Table, dense, slotted
+from planner.targets.ascend.layouts import (
+    CACHED,
+    UNDEFINED,
+    Ints,
+    Layout,
+    Table,
+    counting,
+    dense,
+    slotted,
+)
 from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
 from planner.targets.ascend.memory import Mode, index_width
 from planner.targets.ascend.pointers import Address
 from planner.targets.ascend.program import Program
 from planner.targets.ascend.scalars import Scalar
-from planner.targets.ascend.steps import Extent
 
 _LARGEST_BLOCK_STRIDE = (1 << 15) - 1
 _LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
@@ -68,6 +76,17 @@ class Access:
         span = None if self.rows.numbers.any() else int(np.ptp(columns) + 1) * size
         return Extent(self.address.fact + int(columns.min()) * size, span)
 
+    @cached_property
+    def is_one_run(self) -> bool:
+        return not self.rows.numbers.any() and self.columns == counting(len(self.columns.numbers))
+
+    def is_same(self, other: Access) -> bool:
+        mine, theirs = (
+            (a.address.fact, a.address.size, a.stride.fact, a.rows, a.columns)
+            for a in (self, other)
+        )
+        return mine == theirs
+
     def of(self, lanes: Ints) -> Access:
         return replace(
             self, rows=Table(self.rows.numbers[lanes]), columns=Table(self.columns.numbers[lanes])
@@ -79,10 +98,9 @@ class Access:
     def by_rows(self, width: int, stride: int = 1) -> Layout:
         """Each row in registers of its own, which can always be moved."""
         count = len(self.columns.numbers)
-        in_one_piece = not self.rows.numbers.any() and (np.diff(self.columns.numbers) == 1).all()
         return (
             dense(count, width, stride=stride)
-            if in_one_piece
+            if self.is_one_run
             else slotted(count, width, self.run, stride)
         )
 
@@ -231,6 +249,11 @@ def address_of(program: Program, pointer: Value, offset: Value | None) -> Addres
     return base if offset is None else base + program.integer(offset).to("index")
 
 
+def _unsigned(blocks: Scalar) -> Scalar:
+    count = blocks.to("index")
+    return count if count.fact.bounds()[0] >= 0 else count.low_bits(1 << 16)
+
+
 def access_of(program: Program, vmi: Vmi, count: int, run: int) -> Access:
     """For `count` elements in rows of `run`."""
     assert vmi.pointer is not None
@@ -242,9 +265,9 @@ def access_of(program: Program, vmi: Vmi, count: int, run: int) -> Access:
     if vmi.block_stride is not None:
         run = BLOCK_BYTES // address.size
         blocks = program.integer(vmi.block_stride)
-        stride, block_stride = blocks.to("index") * run, blocks.to("i16").ref
+        stride, block_stride = _unsigned(blocks) * run, blocks.to("i16").ref
         if vmi.repeat_stride is not None:
-            address += program.integer(vmi.repeat_stride).to("index") * run
+            address += _unsigned(program.integer(vmi.repeat_stride)) * run
     elif vmi.stride is not None:
         stride = program.integer(vmi.stride).to("index")
         stride = replace(

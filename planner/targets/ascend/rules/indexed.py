@@ -13,9 +13,11 @@ import numpy as np
 
 from planner.formats.vmi import Vmi, element_of
 from planner.targets.ascend import isa, memory
+from planner.targets.ascend.addresses import Extent
 from planner.targets.ascend.data import Datum, classes_of, joint_classes
 from planner.targets.ascend.layouts import Layout, Table, dense
 from planner.targets.ascend.machine import UB_BYTES, movable, unsigned, width_of
+from planner.targets.ascend.places import SCOPES
 from planner.targets.ascend.pointers import Address
 from planner.targets.ascend.program import Program
 from planner.targets.ascend.rules.access import Access, address_of
@@ -25,9 +27,10 @@ from planner.targets.ascend.rules.folding import as_numbers
 from planner.targets.ascend.rules.lanewise import apply, blended, generated_depth
 from planner.targets.ascend.rules.loads import Load
 from planner.targets.ascend.rules.moves import reinterpreted, viewed
-from planner.targets.ascend.rules.sequences import counted_before
+from planner.targets.ascend.rules.sequences import CompressStore, counted_before
+from planner.targets.ascend.rules.streams import misplaced_stream
 from planner.targets.ascend.scalars import Scalar
-from planner.targets.ascend.steps import Extent, Needs, Reader, Seed, Step, Variant, effect
+from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant, effect
 
 _WINDOW_BITS = 16
 
@@ -241,9 +244,15 @@ def _gather(program: Program, vmi: Vmi) -> list[Datum]:
 
 def _scatter(program: Program, vmi: Vmi) -> Sequence[Datum]:
     assert vmi.pointer is not None
-    address, mask = address_of(program, vmi.pointer, None), _mask_of(program, vmi)
-    base, indices = _rebased(program, address, program[vmi.inputs[1]])
+    address, mask = address_of(program, vmi.pointer, vmi.offset), _mask_of(program, vmi)
     value, width = program[vmi.inputs[0]], memory.index_width(address.size)
+    if vmi.kind == "scatter":
+        indices = program[vmi.inputs[1]]
+    elif any(op.name in SCOPES for op in program.enclosing()) and not misplaced_stream(program):
+        return program.add(CompressStore(program, value, mask, address))
+    else:  # The register that counts for `vstur` can be cleared only inside a vecscope.
+        indices = counted_before(program, mask, unsigned(width))
+    base, indices = _rebased(program, address, indices)
     if address.size == 1:
         value = resized(program, reinterpreted(program, value, "ui8"), "ui16")
     if indices.width == width:
@@ -272,5 +281,6 @@ def _permute(program: Program, vmi: Vmi) -> Sequence[Datum]:
 RULES = {
     **dict.fromkeys(("gather", "gather_bytes", "expand_load"), _gather),
     "scatter": _scatter,
+    "compress_store": _scatter,
     "permute": _permute,
 }

@@ -129,7 +129,11 @@ def apply(
     classes = joint_classes([*inputs, *filter(None, [mask])])
     stored = [datum for datum in inputs if not datum.generated]
     width = stored[0].width if element is None and stored else inputs[-1].width
-    special: dict[str, list[str | None]] = {"cmp": [None], "mull": [element] * 2, "addc": [element, None]}
+    special: dict[str, list[str | None]] = {
+        "cmp": [None],
+        "mull": [element] * 2,
+        "addc": [element, None],
+    }
     elements = special.get(kind, [element])
     results = [program.datum(e, width, classes, known=folded) for e in elements]
     return program.add(Lanewise(program, operation, results, inputs, mask))

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from planner.formats.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend import isa, memory
 from planner.targets.ascend.addresses import Doubt
-from planner.targets.ascend.code import Ref
+from planner.targets.ascend.code import Recipe, Ref
 from planner.targets.ascend.data import Datum
 from planner.targets.ascend.layouts import Layout, Table, counting, dense, repeated
 from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, width_of
@@ -19,22 +21,44 @@ from planner.targets.ascend.rules.access import Access, Site, access_of, advice,
 from planner.targets.ascend.rules.casts import converted
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
-from planner.targets.ascend.steps import Needs, Seed, Step, Variant, occupancy
+from planner.targets.ascend.rules.streams import streaming
+from planner.targets.ascend.steps import (
+    CARRIED,
+    Needs,
+    Reader,
+    Seed,
+    Step,
+    Stream,
+    Variant,
+    inputs,
+    occupancy,
+)
 
 _MOST_SINGLES = 16
 _MOST_MODES = 2  # A register of one live lane fits nearly every mode.
 
 
 class Load(Step):
-    """`access` is by class. A `packet` is a few scales, which reads no more blocks than it needs."""
+    """`access` is by class. Its reader, if any, is an earlier load of the same bytes.
+
+    A `packet` is a few scales, for which no more is read than their own block.
+    """
 
     copies = True
 
     def __init__(
         self, program: Program, result: Datum, access: Access, *, packet: bool = False
     ) -> None:
-        super().__init__(program.op, [result], [])
-        self.access = access
+        twins = (
+            Reader(step.results[0], step.results[0].first)
+            for step in reversed(program.unchanged)
+            if isinstance(step, Load)
+            and step.access.is_same(access)
+            and step.results[0].place in program.place.outwards()
+        )
+        super().__init__(program.op, [result], list(itertools.islice(twins, 1)))
+        self._streaming = streaming(program, access)
+        self.access: Access = access
         self.reads, self.depth = access.extent, access.depth
         self._packet = packet
 
@@ -64,6 +88,9 @@ class Load(Step):
 
     def variants(self, frame: Layout) -> Iterator[Variant]:
         living = self.results[0].living(frame)
+        for earlier in self.readers:
+            needs = Needs()
+            yield self.variant("loaded before", needs, frame, earlier.read(frame, needs))
         aligned = list(self._aligned(frame, living))
         yield from aligned
         slots = self.results[0].count <= _MOST_SINGLES
@@ -71,7 +98,7 @@ class Load(Step):
             yield blocks
         elif not aligned:
             streamed = self._streamed(frame, living)
-            yield from filter(None, [streamed])
+            yield from filter(None, [streamed, streamed and self._carried(frame, living, streamed)])
             if (streamed is None or self.doubts.get("unaligned")) and (
                 gathered := self._gathered(frame, living)
             ):
@@ -130,9 +157,10 @@ class Load(Step):
         """Unaligned registers that follow one another share a stream."""
         access, element = self.access, self.access.address.element
         sites = access.sites(living, NORM)
-        if sites is None or not self._is_legal(
-            "unaligned", access.doubt(sites, "vldus", 1, STREAM_FOOTPRINT)
-        ):
+        if sites is None:
+            return None
+        doubt = self._streaming.doubt or access.doubt(sites, "vldus", 1, STREAM_FOOTPRINT)
+        if not self._is_legal("unaligned", doubt):
             return None
         registers: list[Ref | None] = []
         streams: dict[tuple[int, int], tuple[Ref, Ref]] = {}
@@ -152,6 +180,25 @@ class Load(Step):
             f"the load of %{self.results[0].value.name}", access.doubt(sites, "", BLOCK_BYTES)
         )
         return self.variant("unaligned", Needs(), frame, registers, notes=notes)
+
+    def _carried(self, frame: Layout, living: Layout, streamed: Variant) -> Variant | None:
+        """One stream for the whole loop, opened before it."""
+        start, element = self._streaming.start, self.access.address.element
+        whole = living == dense(self.results[0].count, frame.width) and (living.rows >= 0).all()
+        if start is None or not whole:
+            return None
+        state: Sequence[Ref] = inputs(CARRIED, 2)
+        registers = []
+        for _ in range(len(frame)):
+            registers.append(node := memory.load_next(state[1], state[0], element))
+            state = node.result(1), node.result(2)
+        stream = Stream(Recipe([[memory.open_load(start, element), start]]), Recipe(()))
+        return replace(
+            streamed,
+            lowering="unaligned, carried",
+            recipe=Recipe([registers, state]),
+            stream=stream,
+        )
 
     def _gathered(self, frame: Layout, living: Layout) -> Variant | None:
         access, element = self.access, self.access.address.element
@@ -173,7 +220,8 @@ class Load(Step):
             if used and found is None:
                 return None
             registers.append(found and memory.gather(*found, mask, element))
-        return self.variant("gather", Needs(), frame, registers, zeros=spacing)
+        notes = advice(f"the load of %{self.results[0].value.name}", self.doubts.get("NORM"))
+        return self.variant("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
 
 
 def _loaded(program: Program, vmi: Vmi, lanes: int, element: str) -> Datum:
@@ -183,6 +231,7 @@ def _loaded(program: Program, vmi: Vmi, lanes: int, element: str) -> Datum:
     else:
         result = program.vector(element, counting(lanes))
         step = Load(program, result, access_of(program, vmi, lanes, lanes // vmi.groups))
+    program.unchanged.append(step)
     return program.add(step)[0]
 
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from planner.formats.vmi import Vmi, element_of, lanes_of
+from planner.targets.ascend import isa
 from planner.targets.ascend.code import Recipe, Ref
 from planner.targets.ascend.data import Datum, Known, Splat, classes_of
 from planner.targets.ascend.layouts import (
@@ -24,6 +25,7 @@ from planner.targets.ascend.layouts import (
     deinterleavings,
     dense,
     renumbered,
+    tidy,
 )
 from planner.targets.ascend.machine import is_integer, width_of
 from planner.targets.ascend.program import Program
@@ -80,19 +82,26 @@ class Merge(Step):
             wanted.reshape(-1)[picks[result.live]] = True
         self._wanted = Table(np.where(wanted.ravel(), np.arange(wanted.size), UNDEFINED))
         for index, reader in enumerate(self.readers):
-            reader.demand(wanted[index])
+            reader.demand(wanted[index, :])
 
     def seeds(self) -> Iterator[Seed]:
-        layouts = deinterleavings(self._lanes, self.results[0].width)
-        return (Seed(layout, plain=not index) for index, layout in enumerate(layouts))
+        width = self.results[0].width
+        for index, layout in enumerate(deinterleavings(self._lanes, width)):
+            yield Seed(layout, plain=not index)
+        if (stride := isa.lane_count(width) / self._lanes) in (
+            2,
+            4,
+        ):  # A full register weaves best.
+            yield Seed(dense(self._lanes, width, stride=int(stride)))
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if datum.lanes == self._lanes:
             yield from super().frames(datum, layout)
-        elif datum in self.results:  # Offer each operand's share of the lanes, closed up or not.
-            places = self._picks[0]
-            share = renumbered(layout, Table(np.where(places < self._lanes, places, UNDEFINED)))
-            yield share.canonical[0]
+        if datum in self.results:  # The first operand's registers, if the results are just those.
+            rows = np.concatenate([renumbered(layout, Table(p)).rows for p in self._picks])
+            first = (rows >= 0) & (rows < self._lanes)
+            if len(self.results) == 1 or not (first.any(1) & (rows >= self._lanes).any(1)).any():
+                yield tidy(np.where(first, rows, UNDEFINED), layout.width)
 
     def variants(self, frame: Layout) -> Iterator[Variant]:
         needs, width, lanes = Needs(), frame.width, self._lanes
@@ -118,11 +127,14 @@ class Merge(Step):
     def _woven(
         self, frame: Layout, needs: Needs, held: Layout, refs: tuple[Ref, ...]
     ) -> Iterator[Variant]:
+        if (lanes := self.results[0].lanes) != self._lanes:
+            frame = dense(lanes, frame.width)
         pairs = zip(self.results, self._picks, strict=True)
         rows = [renumbered(result.living(frame), Table(picks)).rows for result, picks in pairs]
         target = Layout(np.concatenate(rows), frame.width)
         for route in routes(held, refs, target, self.results[0].element, certain=False):
-            outputs = [route.registers[: len(frame)], route.registers[len(frame) :]]
+            starts = range(0, len(target), len(frame))
+            outputs = [route.registers[start : start + len(frame)] for start in starts]
             yield self.variant(route.name, needs, frame, *outputs)
 
 
@@ -217,9 +229,9 @@ def woven(program: Program, sources: Sequence[Datum]) -> Datum:
     return merged(program, sources, [lanes.reshape(len(sources), -1).T.ravel()])[0]
 
 
-def dealt(program: Program, source: Datum, count: int) -> list[Datum]:
+def dealt(program: Program, source: Datum, count: int) -> Sequence[Datum]:
     """The inverse of `woven`."""
-    return [viewed(program, source, np.arange(at, source.lanes, count)) for at in range(count)]
+    return merged(program, [source], [np.arange(at, source.lanes, count) for at in range(count)])
 
 
 def _interleave(program: Program, vmi: Vmi) -> list[Datum]:

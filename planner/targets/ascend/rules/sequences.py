@@ -8,16 +8,16 @@ import numpy as np
 
 from planner.formats.vmi import Vmi, element_of
 from planner.targets.ascend import isa, memory
+from planner.targets.ascend.addresses import Extent
 from planner.targets.ascend.code import Node, Ref
 from planner.targets.ascend.data import Datum
 from planner.targets.ascend.layouts import Layout, counting, dense
 from planner.targets.ascend.machine import movable, predicate, signless, unsigned, vreg, width_of
 from planner.targets.ascend.pointers import Address
 from planner.targets.ascend.program import Program
-from planner.targets.ascend.rules.access import address_of
 from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import reinterpreted
-from planner.targets.ascend.steps import Extent, Needs, Reader, Seed, Step, Variant, effect
+from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant, effect
 
 
 class _InOrder(Step):
@@ -165,9 +165,6 @@ def _compressed(program: Program, source: Datum, mask: Datum) -> Datum:
 def _sequence(program: Program, vmi: Vmi) -> Sequence[Datum]:
     assert vmi.mask is not None
     mask, inputs = program[vmi.mask], [program[value] for value in vmi.inputs]
-    if vmi.pointer is not None:
-        address = address_of(program, vmi.pointer, vmi.offset)
-        return program.add(CompressStore(program, inputs[0], mask, address))
     element = element_of(vmi.op.result).name
     if vmi.kind == "compress":
         return [_compressed(program, inputs[0], mask)]
@@ -179,4 +176,4 @@ def _sequence(program: Program, vmi: Vmi) -> Sequence[Datum]:
     return program.add(Histogram(program, result, [*inputs, mask], vmi.kind))
 
 
-RULES = dict.fromkeys(("compress", "compress_store", "prefix_index", "dhist", "chist"), _sequence)
+RULES = dict.fromkeys(("compress", "prefix_index", "dhist", "chist"), _sequence)

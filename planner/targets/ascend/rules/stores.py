@@ -9,7 +9,7 @@ import numpy as np
 from planner.formats.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend import isa, memory
 from planner.targets.ascend.addresses import Doubt
-from planner.targets.ascend.code import Node, Ref
+from planner.targets.ascend.code import Node, Recipe, Ref
 from planner.targets.ascend.data import Datum, kept
 from planner.targets.ascend.layouts import Layout, dense, renumbered, slotted
 from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS
@@ -19,7 +19,19 @@ from planner.targets.ascend.program import Program
 from planner.targets.ascend.rules.access import Access, Site, access_of, advice, spans_blocks
 from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import viewed, woven
-from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant, effect, occupancy
+from planner.targets.ascend.rules.streams import streaming
+from planner.targets.ascend.steps import (
+    CARRIED,
+    Needs,
+    Reader,
+    Seed,
+    Step,
+    Stream,
+    Variant,
+    effect,
+    inputs,
+    occupancy,
+)
 
 _MOST_SINGLES = 16
 
@@ -34,6 +46,7 @@ class Store(Step):
         self._mask = Reader(mask) if mask is not None and mask.pattern is None else None
         super().__init__(program.op, [], [self._value, *filter(None, [self._mask])])
         self.access, self.writes = access, access.extent
+        self._streaming = streaming(program, access)
         self._active = np.ones(value.lanes, bool) if mask is None else Reader(mask).active
         places = access.rows.numbers * (1 << 32) + access.columns.numbers
         if self._mask is None and len(np.unique(places)) < len(places):  # The last write wins.
@@ -76,7 +89,7 @@ class Store(Step):
         if self._overlaps and frame not in (self.access.by_rows(frame.width, s) for s in (1, 2)):
             return
         aligned = [v for mode in STORE_MODES if (v := self._aligned(frame, written, mode))][:2]
-        fallbacks = (self._blocks, self._streamed, self._scattered)
+        fallbacks = (self._blocks, self._streamed, self._carried, self._scattered)
         yield from aligned or filter(None, (fallback(frame, written) for fallback in fallbacks))
 
     def _is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
@@ -168,7 +181,9 @@ class Store(Step):
             return None
         if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
             return None
-        if not self._is_legal("unaligned", access.doubt(sites, "vstus", 1)):
+        if not self._is_legal(
+            "unaligned", self._streaming.doubt or access.doubt(sites, "vstus", 1)
+        ):
             return None
         needs = Needs()
         nodes: list[Node] = []
@@ -192,6 +207,24 @@ class Store(Step):
             stream = (site.row, site.column + count), node
             nodes.append(memory.flush(node, node.result(1), element))
         return effect("unaligned", needs, nodes, self._notes(sites))
+
+    def _carried(self, frame: Layout, written: Layout) -> Variant | None:
+        """One stream for the whole loop, flushed after it."""
+        start, element = self._streaming.start, self.access.address.element
+        sites = self.access.sites(written, NORM)
+        if start is None or self._mask or written != dense(self._value.datum.lanes, frame.width):
+            return None
+        if sites is None or self.access.doubt(sites, "vstus", 1):
+            return None
+        needs = Needs()
+        state: Sequence[Ref] = inputs(CARRIED, 2)
+        closing = Recipe((), [memory.flush(state[0], state[1], element)])
+        for register, row in zip(self._value.read(frame, needs), frame.rows, strict=True):
+            count = isa.number(int((row >= 0).sum()), 4)
+            node = memory.store_next(state[0], count, register, state[1], element)
+            state = node, node.result(1)
+        stream = Stream(Recipe([[memory.open_store(0), start]]), closing)
+        return Variant("unaligned, carried", needs, (), Recipe([state]), self._notes(sites), stream)
 
     def _scattered(self, frame: Layout, written: Layout) -> Variant | None:
         width = memory.index_width(frame.width)
