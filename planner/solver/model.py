@@ -1,145 +1,121 @@
-"""A part of a problem as a linear model: one Boolean for each candidate and for each form."""
+"""A part and its prices as an integer program, with costs counted in whole ticks."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from planner.graph import Block
-from planner.solver.cpsat import LinearModel
+from planner.solver.legality import legal_plans
+from planner.solver.network import Node
 from planner.solver.part import Part
-from planner.solver.problem import Candidate, Form
-from planner.solver.reduce import givers_of
+from planner.solver.program import Builder, Floats, Integers
+from planner.solver.tariff import Tariff
 
-_LARGEST_TIME = 1 << 24
-_LARGEST_OBJECTIVE = 1 << 50
-
-
-def _scale(values: Iterable[float], total: float, ceiling: int) -> float:
-    """A factor that makes the values whole; failing that, the largest with `total` in `ceiling`."""
-    room = ceiling / total if total else 1.0
-    factor = 1
-    for value in set(values):
-        fraction = Fraction(value).limit_denominator(10_000)
-        factor = math.lcm(factor, fraction.denominator)
-        if factor > room or not math.isclose(fraction, value, rel_tol=1e-12):
-            return room
-    return factor
+# The ticks in the dearest plan of a model, where its prices have no exact common measure.
+_MOST_TICKS = 1 << 36
+_MARGIN = 1 + 1e-9
 
 
-def _floor(value: float) -> int:
-    """Rounding down keeps the bound valid."""
-    return math.floor(value * (1 + 1e-14) + 1e-9)
+class Objective(NamedTuple):
+    """`rates` are the real ones times `scale`, rounded down, which keeps every bound valid."""
+
+    rates: Integers
+    scale: float
+
+
+@lru_cache(maxsize=4096)
+def _fraction(value: float) -> Fraction | None:
+    fraction = Fraction(value).limit_denominator(10_000)
+    return fraction if math.isclose(fraction, value, rel_tol=1e-14) else None
+
+
+def _objective(values: Floats, ceiling: float) -> Objective:
+    """In the largest measure that divides all the values, unless that is too fine."""
+    finest = _MOST_TICKS / ceiling if ceiling else 1.0
+    multiple, divisor = 1, 0
+    for value in set(values.ravel().tolist()):
+        fraction = _fraction(value)
+        if fraction is None or multiple > _MOST_TICKS:
+            return Objective(_floor(values * finest), finest)
+        multiple = math.lcm(multiple, fraction.denominator)
+        divisor = math.gcd(divisor, fraction.numerator)
+    scale = min(multiple / divisor, finest) if divisor else 1.0
+    return Objective(_floor(values * scale), scale)
+
+
+def _floor(values: Floats) -> Integers:
+    return np.floor(values * (1 + 3e-14)).astype(np.int64)
 
 
 class Model:
-    """`cost` is the objective in whole numbers: the real cost times `scale`, rounded down."""
+    """It holds every plan that costs at most `ceiling`, which sets the size of a tick.
 
-    def __init__(self, part: Part) -> None:
+    A block's *clock* is a column that is at least the block's time on each unit. With one unit the
+    cost is a plain sum, and there are none.
+    """
+
+    def __init__(self, part: Part, tariff: Tariff, ceiling: float) -> None:
         self._part = part
-        self.linear = LinearModel()
-        self._picks = {candidate: self.linear.variable() for candidate in part.candidates}
-        self._forms: dict[Form, int] = {}
-        self._busiest: dict[int, list[dict[int, int]]] = {}
-        self._take_one_of_each_choice()
-        self._give_what_is_needed()
-        self._stay_within_limits()
-        self.cost, self.scale = self._objective()
+        self._work = tariff.work
+        self._loads: dict[int, tuple[list[int], Integers]] = {}
+        costs = np.column_stack([tariff.surcharges, tariff.times])
+        too_dear = tariff.surcharges + tariff.times.max(axis=1) > ceiling * _MARGIN
+        costs[too_dear] = 0
+        ticks, scale = _objective(costs, ceiling)
+        legal = legal_plans(part)
+        rows = Builder(len(legal))
+        if tariff.times.shape[1] == 1:
+            rates, clock_rates = ticks.sum(axis=1), []
+        else:
+            most = math.floor(ceiling * scale * _MARGIN)
+            rates, clock_rates = ticks[:, 0], self._time_each_block(ticks[:, 1:], most, rows)
+        program = legal.followed_by(rows.finish())
+        self.clocks = program.labels >= len(legal)
+        self.cost = Objective(self._widened(rates), scale)
+        self.cost.rates[self.clocks] = clock_rates
+        self.program = program.only(self._widened(too_dear) == 0)
 
-    def _sum(self, candidates: Iterable[Candidate], sign: int = 1) -> dict[int, int]:
-        return {self._picks[candidate]: sign for candidate in candidates}
+    def _widened(self, per_node: NDArray[Any]) -> Integers:
+        return np.concatenate([per_node, np.zeros(len(self.clocks) - len(per_node), np.int64)])
 
-    def _take_one_of_each_choice(self) -> None:
-        choices = defaultdict(list)
-        for candidate in self._part.candidates:
-            if candidate.choice is not None:
-                choices[candidate.choice].append(candidate)
-        for members in choices.values():
-            if len(members) > 1:
-                self.linear.row(self._sum(members), high=1)
-        for members in map(list, self._part.roots):
-            self.linear.row(self._sum(members), low=1)
+    def _time_each_block(self, ticks: Integers, most: int, rows: Builder) -> list[int]:
+        """Each clock counts in its block's own largest measure, which becomes its rate."""
+        blocks: dict[Block, list[int]] = defaultdict(list)
+        for column in np.flatnonzero(ticks.any(axis=1)).tolist():
+            blocks[self._part.nodes[column].candidate.block].append(column)
+        measures = []
+        for members in blocks.values():
+            measures.append(int(np.gcd.reduce(ticks[members], axis=None)))
+            loads = ticks[members] // measures[-1]
+            clock = rows.variable(min(most // measures[-1], int(loads.sum(axis=0).max())))
+            self._loads[clock] = (members, loads)
+            for load in loads.T.tolist():
+                terms = {column: time for column, time in zip(members, load, strict=True) if time}
+                rows.weighted({**terms, clock: -1}, 0)
+        return measures
 
-    def _give_what_is_needed(self) -> None:
-        """Summing a choice's candidates on each form makes the relaxation nearly exact."""
-        givers = givers_of(self._part.candidates)
-        readers: dict[Form, dict[Hashable, list[Candidate]]] = defaultdict(dict)
-        for candidate in self._part.candidates:
-            user = candidate if candidate.choice is None else candidate.choice
-            for form in dict.fromkeys((*candidate.needs, *candidate.carried)):
-                readers[form].setdefault(user, []).append(candidate)
-        for form, users in readers.items():
-            supply = self._sum(givers[form], -1)
-            if len(users) > 1 and len(supply) > 1:
-                self._forms[form] = self.linear.variable()
-                self.linear.row({self._forms[form]: 1, **supply}, high=0)
-                supply = {self._forms[form]: -1}
-            for members in users.values():
-                terms = dict(supply)
-                for pick in self._sum(members):
-                    terms[pick] = terms.get(pick, 0) + 1
-                self.linear.row(terms, high=0)
+    def work(self, ceiling: float) -> Objective:
+        """The objective that breaks ties, among plans that do at most `ceiling` of work."""
+        rates, scale = _objective(np.where(self._work > ceiling, 0, self._work), ceiling)
+        rates[self._work > ceiling] = math.ceil(ceiling * scale) + 1
+        return Objective(self._widened(rates), scale)
 
-    def _stay_within_limits(self) -> None:
-        held: dict[Hashable, dict[int, int]] = defaultdict(dict)
-        for candidate, pick in self._picks.items():
-            for limit, amount in candidate.holds:
-                held[limit][pick] = amount
-        for limit, terms in held.items():
-            self.linear.row(terms, high=self._part.limits[limit])
-        for group in self._part.excluded:
-            self.linear.row(self._sum(group), high=len(group) - 1)
+    def value(self, objective: Objective, plan: Sequence[Node]) -> int:
+        taken = np.zeros(len(self.clocks), np.int64)
+        taken[list(map(self._part.number.__getitem__, plan))] = 1
+        for clock, (members, loads) in self._loads.items():
+            taken[clock] = (taken[members] @ loads).max()
+        return int(objective.rates @ taken)
 
-    def _objective(self) -> tuple[dict[int, int], float]:
-        part, prices = self._part, self._part.prices
-        rates: dict[int, float] = defaultdict(float)
-        highs = dict.fromkeys(self._picks.values(), 1)
-        blocks: dict[Block, list[Candidate]] = defaultdict(list)
-        for candidate, pick in self._picks.items():
-            rates[pick] = part.surcharges.get(candidate, 0)
-            if len(prices.table.units) == 1:
-                rates[pick] += prices.alone(candidate)
-            elif any(prices.times(candidate)):
-                blocks[candidate.block].append(candidate)
-        for block, members in blocks.items():
-            rows = [prices.times(candidate) for candidate in members]
-            total = sum(map(max, rows))
-            scale = _scale((time for row in set(rows) for time in row), total, _LARGEST_TIME)
-            high = math.ceil(total * scale)
-            busiest = self.linear.variable(high)
-            rates[busiest], highs[busiest] = prices.weights[block] / scale, high
-            self._busiest[busiest] = []
-            for times in zip(*rows, strict=True):
-                pairs = zip(members, times, strict=True)
-                load = {self._picks[c]: _floor(time * scale) for c, time in pairs if time}
-                self._busiest[busiest].append(load)
-                self.linear.row({**load, busiest: -1}, high=0)
-        return self._whole(rates, sum(rate * highs[v] for v, rate in rates.items()))
-
-    @staticmethod
-    def _whole(rates: dict[int, float], total: float) -> tuple[dict[int, int], float]:
-        scale = _scale(rates.values(), total, _LARGEST_OBJECTIVE)
-        return {variable: _floor(rate * scale) for variable, rate in rates.items() if rate}, scale
-
-    def work(self) -> dict[int, int]:
-        """The objective that breaks ties. A block that never runs still gets tidy code."""
-        prices = self._part.prices
-        rates = {
-            pick: (prices.weights[candidate.block] or 1) * sum(prices.times(candidate))
-            for candidate, pick in self._picks.items()
-        }
-        return self._whole(rates, sum(rates.values()))[0]
-
-    def encode(self, chosen: Sequence[Candidate]) -> list[int]:
-        taken = set(chosen)
-        given = {form for candidate in chosen for form in candidate.gives}
-        values = [int(candidate in taken) for candidate in self._picks]
-        values += [int(form in given) for form in self._forms]
-        for loads in self._busiest.values():
-            values.append(max(sum(t * values[v] for v, t in load.items()) for load in loads))
-        return values
-
-    def decode(self, values: Sequence[int]) -> list[Candidate]:
-        return self._part.trimmed([c for c, pick in self._picks.items() if values[pick]])
+    def nodes(self, labels: Integers) -> list[Node]:
+        """The nodes among some columns."""
+        nodes = self._part.nodes
+        return [nodes[label] for label in labels[labels < len(nodes)].tolist()]

@@ -1,102 +1,149 @@
-"""A legal plan without a solver, so that a time limit never ends with nothing.
+"""A legal plan without a solver: to start from, to round a relaxation, and for when time is up.
 
-Each form is estimated by its cheapest derivation, shared among its readers. A depth-first search
-then takes the candidates that look cheapest, and steps back where two of them clash.
+A depth-first search supplies each wanted form by the giver that looks best. Taking one rules out
+its rivals, then whatever relied on them alone, and so on; where that leaves a wanted form with no
+giver, the search knows at once and tries the next.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from planner.solver.part import Part
-from planner.solver.problem import Candidate, Form
-from planner.solver.reduce import givers_of
+from planner.solver.network import Node
+from planner.solver.part import Part, held
+from planner.solver.tariff import Tariff
 
-_TRIES_PER_CANDIDATE = 20
-# A search for one of some candidates: it yields the searches that it depends on.
-_Search = Generator[Sequence[Candidate], bool, bool]
-
-
-def quick_plan(part: Part) -> list[Candidate] | None:
-    """None if the search gives up, which does not prove that there is no plan."""
-    search = _Greedy(part)
-    if not all(search.take_one_of(group) for group in part.roots):
-        return None
-    chosen = [candidate for candidate in part.candidates if candidate in search.taken]
-    return chosen if part.allows(chosen) else None
+_STEPS_PER_NODE = 30
+_SPARE_STEPS = 5_000
 
 
-class _Greedy:
-    def __init__(self, part: Part) -> None:
+class _Agenda(NamedTuple):
+    """Forms still to supply, as a linked list, so that stepping back costs nothing."""
+
+    form: int
+    rest: _Agenda | None
+
+
+class _Mark(NamedTuple):
+    taken: int
+    dropped: int
+
+
+def quick_plan(
+    part: Part, tariff: Tariff, favour: Mapping[Node, float] | None = None
+) -> list[Node] | None:
+    """None if the search gives up. It tries what `favour` rates highest, then what looks cheap."""
+    search = _Search(part, tariff, favour or {})
+    return part.trimmed(search.taken) if search.run() else None
+
+
+class _Search:
+    """Each root counts as one more form, with a negative number, that its members give."""
+
+    def __init__(self, part: Part, tariff: Tariff, favour: Mapping[Node, float]) -> None:
         self._part = part
-        self._givers = givers_of(part.candidates)
-        self._tries = _TRIES_PER_CANDIDATE * len(part.candidates)
-        self._given: Counter[Form] = Counter()
+        self._favour = favour
+        self._givers: dict[int, Sequence[Node]] = dict(part.givers)
+        self._gives = {node: node.gives for node in part.nodes}
+        for index, group in enumerate(part.roots):
+            self._givers[~index] = group
+            for node in group:
+                self._gives[node] += (~index,)
+        self._exclusions: dict[Node, list[Sequence[Node]]] = defaultdict(list)
+        for group in part.excluded:
+            for node in group:
+                self._exclusions[node].append(group)
+        self._open = {form: len(givers) for form, givers in self._givers.items()}
+        self._given = dict.fromkeys(self._givers, 0)
         self._held: Counter[Hashable] = Counter()
-        self._decided: set[Hashable] = set()
-        self.taken: dict[Candidate, None] = {}
-        readers = defaultdict(set)
-        for candidate in part.candidates:
-            for form in candidate.needs:
-                readers[form].add(candidate.choice)
-        self._own = {c: part.prices.work(c) + part.surcharges.get(c, 0) for c in part.candidates}
-        self._share: dict[Form, float] = {}
-        for candidate in part.candidates:
-            estimate = self._estimate(candidate)
-            for form in candidate.gives:
-                share = estimate / max(1, len(readers[form]))
-                self._share[form] = min(share, self._share.get(form, share))
+        self._dropped: dict[Node, None] = {}
+        self._steps = _STEPS_PER_NODE * len(part.nodes) + _SPARE_STEPS
+        self.taken: dict[Node, None] = {}
+        self._estimate = self._estimator(tariff)
 
-    def _estimate(self, candidate: Candidate) -> float:
-        lacking = (form for form in candidate.needs if not self._given[form])
-        return self._own[candidate] + sum(self._share[form] for form in lacking)
+    def _estimator(self, tariff: Tariff) -> Callable[[Node], float]:
+        """A form is worth its cheapest derivation, shared among those who might read it."""
+        part, given = self._part, self._given
+        own = dict(zip(part.nodes, (tariff.work + tariff.surcharges).tolist(), strict=True))
+        users = {form: len({n.choice for n in nodes}) for form, nodes in part.readers.items()}
+        share: dict[int, float] = {}
+        for node, total in own.items():
+            for form in node.needs:
+                total += share[form]
+            for form in node.gives:
+                if (mine := total / users.get(form, 1)) < share.setdefault(form, mine):
+                    share[form] = mine
+        return lambda node: own[node] + sum(share[f] for f in node.needs if not given[f])
 
-    def take_one_of(self, options: Sequence[Candidate]) -> bool:
-        stack = [self._search(options)]
-        answer: bool | None = None
-        while stack:
-            try:
-                stack.append(self._search(stack[-1].send(answer)))  # type: ignore[arg-type]
-                answer = None
-            except StopIteration as stop:
-                stack.pop()
-                answer = stop.value
-        return bool(answer)
-
-    def _search(self, options: Sequence[Candidate]) -> _Search:
-        if any(option in self.taken for option in options):
-            return True
-        for candidate in sorted(filter(self._is_open, options), key=self._estimate):
-            self._tries -= 1
-            if self._tries < 0:
-                break
-            before = len(self.taken)
-            self._take(candidate)
-            for form in (*candidate.needs, *candidate.carried):
-                if not self._given[form] and not (yield self._givers[form]):
+    def run(self) -> bool:
+        agenda: _Agenda | None = None
+        for index in reversed(range(len(self._part.roots))):
+            agenda = _Agenda(~index, agenda)
+        trail: list[tuple[Iterator[Node], _Agenda | None, _Mark]] = []
+        while agenda is not None:
+            form, agenda = agenda
+            if self._given[form]:
+                continue
+            trail.append((self._options(form), agenda, _Mark(len(self.taken), len(self._dropped))))
+            while True:
+                if not trail or self._steps < 0:
+                    return False
+                options, agenda, mark = trail[-1]
+                self._undo(mark)
+                node = next(options, None)
+                if node is None:
+                    trail.pop()
+                elif self._take(node):
                     break
-            else:
-                return True
-            while len(self.taken) > before:
-                self._undo()
-        return False
+            for form in reversed(node.reads):
+                agenda = _Agenda(form, agenda)
+        return True
 
-    def _is_open(self, candidate: Candidate) -> bool:
-        limits = self._part.limits
-        return candidate.choice not in self._decided and all(
-            self._held[limit] + amount <= limits[limit] for limit, amount in candidate.holds
-        )
+    def _options(self, form: int) -> Iterator[Node]:
+        options = [node for node in self._givers[form] if node not in self._dropped]
+        if len(options) > 1:
+            options.sort(key=lambda node: (-self._favour.get(node, 0), self._estimate(node)))
+        return iter(options)
 
-    def _take(self, candidate: Candidate) -> None:
-        self.taken[candidate] = None
-        self._given.update(candidate.gives)
-        self._held.update(dict(candidate.holds))
-        if candidate.choice is not None:
-            self._decided.add(candidate.choice)
+    def _take(self, node: Node) -> bool:
+        """Whether a plan may still be had with it. If not, the caller undoes what this did."""
+        self._steps -= 1
+        self.taken[node] = None
+        for form in self._gives[node]:
+            self._given[form] += 1
+        if node.candidate.holds:
+            self._held.update(amounts := held([node]))
+            if any(self._held[limit] > self._part.limits[limit] for limit in amounts):
+                return False
+        if any(all(n in self.taken for n in group) for group in self._exclusions.get(node, ())):
+            return False
+        rivals = () if node.choice is None else self._part.choices[node.choice]
+        return self._drop([rival for rival in rivals if rival is not node])
 
-    def _undo(self) -> None:
-        candidate, _ = self.taken.popitem()
-        self._given.subtract(candidate.gives)
-        self._held.subtract(dict(candidate.holds))
-        self._decided.discard(candidate.choice)
+    def _drop(self, doomed: list[Node]) -> bool:
+        dropped, still_open, sound = self._dropped, self._open, True
+        for node in doomed:
+            if node not in dropped:
+                if node in self.taken or not sound:
+                    return False
+                self._steps -= 1
+                dropped[node] = None
+                for form in self._gives[node]:
+                    still_open[form] -= 1
+                    if not still_open[form]:
+                        sound = sound and form >= 0
+                        doomed += self._part.readers.get(form, ())
+        return sound
+
+    def _undo(self, mark: _Mark) -> None:
+        while len(self._dropped) > mark.dropped:
+            for form in self._gives[self._dropped.popitem()[0]]:
+                self._open[form] += 1
+        while len(self.taken) > mark.taken:
+            node, _ = self.taken.popitem()
+            for form in self._gives[node]:
+                self._given[form] -= 1
+            if node.candidate.holds:
+                self._held.subtract(held([node]))

@@ -1,0 +1,121 @@
+"""The only module that talks to OR-Tools: a program goes in, and plain numbers come out.
+
+It uses the layers under `cp_model` and `model_builder`, whose own import of pandas would add 0.45 s
+to every command. Each engine runs on one thread to a budget of deterministic work, so that its
+answer repeats; a `deadline`, on `time.monotonic()`, is only for the user's time limit.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from planner.solver.program import Floats, Integers, Program
+
+Result = TypeVar("Result")
+_UNBOUNDED = 1 << 62
+
+# The relaxation is nearly exact, so the LP does the work and the rest only delays it: 100 ops are
+# proved in 0.1 s with these settings, and not in 17 s with the defaults.
+_CP_SAT = """
+    num_workers: 1  linearization_level: 2  cp_model_presolve: false  cp_model_probing_level: 0
+    symmetry_level: 0  add_lp_constraints_lazily: false  catch_sigint_signal: false
+"""
+# Presolve costs more than it saves, at every size measured.
+_GLOP = "use_dual_simplex: true  use_preprocessing: false  max_number_of_iterations: {pivots}"
+_PIVOTS_PER_ROW = 20
+
+
+class Whole(NamedTuple):
+    """`values` is None if no solution was found. `bound` is infinite if there is none."""
+
+    values: Integers | None
+    bound: float
+
+
+class Fractional(NamedTuple):
+    """An optimum of the relaxation, and what one more of each row's limit would save."""
+
+    values: Floats
+    duals: Floats
+
+
+def branch_and_bound(
+    program: Program, rates: Integers, below: int, work: float, deadline: float
+) -> Whole:
+    """The cheapest solution that costs less than `below`, by CP-SAT."""
+    from ortools.sat.python import cp_model_helper as sat
+
+    columns, factors = program.columns.tolist(), program.factors.tolist()
+    lines = [f"variables{{domain:[0,{high}]}}" for high in program.highs.tolist()]
+    starts = np.searchsorted(program.rows, np.arange(len(program.limits) + 1)).tolist()
+    for (start, end), limit in zip(pairwise(starts), program.limits.tolist(), strict=True):
+        terms = f"vars:{columns[start:end]} coeffs:{factors[start:end]}"
+        lines.append(f"constraints{{linear{{{terms} domain:[-{_UNBOUNDED},{limit}]}}}}")
+    (priced,) = np.nonzero(rates)
+    if len(priced):
+        terms = f"vars:{priced.tolist()} coeffs:{rates[priced].tolist()}"
+        lines.append(f"objective{{{terms} domain:[0,{below - 1}]}}")
+    model, parameters = sat.CpModelProto(), sat.SatParameters()
+    model.parse_text_format("\n".join(lines))
+    parameters.parse_text_format(_CP_SAT)
+    parameters.max_deterministic_time = work
+    parameters.max_time_in_seconds = max(0.0, deadline - time.monotonic())
+    solver: Any = sat.SolveWrapper()
+    solver.set_parameters(parameters)
+    response = _interruptibly(lambda: solver.solve(model), solver.stop_search)
+    status = sat.CpSolverStatus
+    if response.status == status.MODEL_INVALID:
+        raise ValueError(f"invalid model: {response.solution_info}")
+    if response.status == status.INFEASIBLE:
+        return Whole(None, math.inf)
+    found = response.status in (status.OPTIMAL, status.FEASIBLE)
+    values = np.array(list(response.solution), np.int64) if found else None
+    return Whole(values, response.best_objective_bound)
+
+
+def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | None:
+    """By Glop. None if it finds no optimum: there is none, time is up, or the numbers defeat it."""
+    from ortools.linear_solver.python import model_builder_helper as lp
+
+    unit = max(1.0, rates.max(initial=0))
+    model: Any = lp.ModelBuilderHelper()
+    highs = program.highs.astype(float)
+    columns = model.add_var_array_with_bounds(0 * highs, highs, np.zeros(len(highs), bool), "")
+    model.set_objective_coefficients(columns.tolist(), (rates / unit).tolist())
+    for limit in program.limits.astype(float).tolist():
+        row = model.add_linear_constraint()
+        model.set_constraint_lower_bound(row, -math.inf)
+        model.set_constraint_upper_bound(row, limit)
+    factors = program.factors.astype(float).tolist()
+    for entry in zip(program.rows.tolist(), program.columns.tolist(), factors, strict=True):
+        model.add_term_to_constraint(*entry)
+    solver: Any = lp.ModelSolverHelper("glop")
+    pivots = _PIVOTS_PER_ROW * (len(program.limits) + 10)
+    solver.set_solver_specific_parameters(_GLOP.format(pivots=pivots))
+    if deadline < math.inf:
+        solver.set_time_limit_in_seconds(max(deadline - time.monotonic(), 1e-3))
+    _interruptibly(lambda: solver.solve(model), solver.interrupt_solve)
+    if solver.status() != lp.SolveStatus.OPTIMAL:
+        return None
+    return Fractional(solver.variable_values(), (-unit * solver.dual_values()).clip(0))
+
+
+def _interruptibly(run: Callable[[], Result], stop: Callable[[], object]) -> Result:
+    """Run on another thread, so that this one can take a Ctrl-C and stop it."""
+    results: list[Result] = []
+    worker = threading.Thread(target=lambda: results.append(run()), daemon=True)
+    worker.start()
+    try:
+        worker.join()
+    except BaseException:
+        stop()
+        worker.join()
+        raise
+    return results[0]

@@ -1,0 +1,115 @@
+"""An integer linear program, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Program:
+    """Whole numbers `x` from 0 to `highs`, with `A x <= limits`.
+
+    `A` has `factors` at (`rows`, `columns`), sorted by row. `labels` are the numbers that the
+    columns had when the program was built.
+    """
+
+    highs: Integers
+    limits: Integers
+    rows: Integers
+    columns: Integers
+    factors: Integers
+    labels: Integers
+
+    def __len__(self) -> int:
+        return len(self.highs)
+
+    def with_row(self, factors: Integers, limit: int) -> Program:
+        (columns,) = np.nonzero(factors)
+        return replace(
+            self,
+            limits=np.append(self.limits, limit),
+            rows=np.append(self.rows, np.full(len(columns), len(self.limits))),
+            columns=np.append(self.columns, columns),
+            factors=np.append(self.factors, factors[columns]),
+        )
+
+    def followed_by(self, more: Program) -> Program:
+        """With the rows of a program that has these columns, and perhaps more."""
+        return replace(
+            more,
+            limits=np.append(self.limits, more.limits),
+            rows=np.append(self.rows, more.rows + len(self.limits)),
+            columns=np.append(self.columns, more.columns),
+            factors=np.append(self.factors, more.factors),
+        )
+
+    def column_sums(self, weights: Floats) -> Floats:
+        """Each column's factors, summed with a weight for each row."""
+        return np.bincount(self.columns, self.factors * weights[self.rows], len(self)).astype(float)
+
+    def binding_rows(self, kept: Flags) -> Flags:
+        """The rows that some columns can break, if every other is 0."""
+        most = self.factors.clip(0) * (self.highs * kept).astype(float)[self.columns]
+        return np.bincount(self.rows, most, len(self.limits)) > self.limits
+
+    def only(self, columns: Flags, rows: Flags | None = None) -> Program:
+        """With every other column at 0 and gone, and by default the rows that are still binding."""
+        rows = self.binding_rows(columns) if rows is None else rows
+        entries = columns[self.columns] & rows[self.rows]
+        return Program(
+            self.highs[columns],
+            self.limits[rows],
+            (np.cumsum(rows) - 1)[self.rows[entries]],
+            (np.cumsum(columns) - 1)[self.columns[entries]],
+            self.factors[entries],
+            self.labels[columns],
+        )
+
+
+class Builder:
+    def __init__(self, booleans: int) -> None:
+        self._highs = [1] * booleans
+        self._limits: list[int] = []
+        self._lengths: list[int] = []
+        self._columns: list[int] = []
+        self._factors: list[int] = []
+
+    def variable(self, high: int = 1) -> int:
+        self._highs.append(high)
+        return len(self._highs) - 1
+
+    def at_most(self, left: Collection[int], right: Collection[int] = (), plus: int = 0) -> None:
+        """The sum of the `left` variables is at most that of the `right` ones, `plus` a number."""
+        self._columns += (*left, *right)
+        self._row(len(left) + len(right), (*repeat(1, len(left)), *repeat(-1, len(right))), plus)
+
+    def weighted(self, terms: Mapping[int, int], limit: int) -> None:
+        self._columns += terms
+        self._row(len(terms), terms.values(), limit)
+
+    def _row(self, length: int, factors: Iterable[int], limit: int) -> None:
+        self._factors += factors
+        self._lengths.append(length)
+        self._limits.append(limit)
+
+    def finish(self) -> Program:
+        """A variable that stands twice in a row gets one entry."""
+        width = len(self._highs)
+        rows = np.repeat(np.arange(len(self._limits)), self._lengths)
+        cells, cell = np.unique(
+            rows * width + np.array(self._columns, np.int64), return_inverse=True
+        )
+        factors = np.zeros(len(cells), np.int64)
+        np.add.at(factors, cell, np.array(self._factors, np.int64))
+        cells, factors = cells[factors != 0], factors[factors != 0]
+        highs, limits = np.array(self._highs, np.int64), np.array(self._limits, np.int64)
+        return Program(highs, limits, cells // width, cells % width, factors, np.arange(width))

@@ -1,0 +1,87 @@
+"""The linear relaxation: a bound, a guide to a good plan, and which columns cannot help."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from planner.solver.engines import simplex
+from planner.solver.program import Flags, Floats, Integers, Program
+
+# Rows that span a whole block make the simplex method quadratic: 14,000 columns take 0.4 s and
+# 140,000 take 36 s, against 7 s without those rows.
+_LARGEST_WHOLE = 25_000
+_MOST_ROUNDS = 5
+_CLOSE_ENOUGH = 0.005
+_IDLE_PRICE = 1e-4
+_USED = 1e-6
+
+
+class Relaxation(NamedTuple):
+    """Any solution costs at least `bound`, plus the `penalties` of its columns that are not 0.
+
+    `core` marks the columns that fractional solutions used, and `values` are the last of those.
+    """
+
+    values: Floats
+    core: Flags
+    bound: float
+    penalties: Floats
+
+
+def relax(program: Program, rates: Integers, clocks: Flags, deadline: float) -> Relaxation | None:
+    """`clocks` are the columns that stand for a block's busiest time. None if time ran out."""
+    if len(program) > _LARGEST_WHOLE and clocks.any():
+        return _by_pricing(program, rates, clocks, deadline)
+    if (solved := simplex(program, rates.astype(float), deadline)) is None:
+        return None
+    values, duals = solved
+    return Relaxation(values, (values > _USED) | clocks, *_bound(program, rates, duals))
+
+
+def _bound(program: Program, rates: Integers, duals: Floats) -> tuple[float, Floats]:
+    """It holds for any duals that are not negative, however rough."""
+    reduced = rates + program.column_sums(duals)
+    terms = np.concatenate([-duals * program.limits, reduced.clip(max=0) * program.highs])
+    return float(terms.sum() - 1e-11 * np.abs(terms).sum()), reduced.clip(0)
+
+
+def _by_pricing(
+    program: Program, rates: Integers, clocks: Flags, deadline: float
+) -> Relaxation | None:
+    """Put a price on each unit's time in place of its row, which leaves an easy program.
+
+    Its optimum is a bound. The whole program, on only the columns that such optima used, then
+    gives the next prices. The first are equal, and no unit is ever quite free, to keep waste out.
+    """
+    ticks = clocks[program.columns]
+    timing, owners = program.rows[ticks], program.columns[ticks]
+    equal = np.zeros(len(program.limits))
+    equal[timing] = rates[owners] / np.bincount(owners)[owners]
+    easy = program.only(np.ones(len(program), bool), rows=equal == 0)
+    unbounded = replace(program, highs=np.where(clocks, 1 << 50, program.highs))
+    prices, core, best = equal, clocks, None
+    for _ in range(_MOST_ROUNDS):
+        priced = simplex(easy, (rates + program.column_sums(prices)).clip(0), deadline)
+        if priced is None:
+            break
+        values, duals = priced.values, prices.copy()
+        duals[equal == 0] = priced.duals
+        core = core | (values > _USED)
+        bound, penalties = _bound(program, rates, duals)
+        if best is not None and best.bound > bound:
+            bound, penalties = best.bound, best.penalties
+        rows = unbounded.binding_rows(core)
+        mixed = simplex(unbounded.only(core, rows), rates[core].astype(float), deadline)
+        if mixed is None:
+            return Relaxation(values, core, bound, penalties)
+        values, duals = np.zeros(len(program)), np.zeros(len(program.limits))
+        values[core], duals[rows] = mixed
+        best = Relaxation(values, core, bound, penalties)
+        if math.isclose(bound, rates @ values, rel_tol=_CLOSE_ENOUGH):
+            break
+        prices = (1 - _IDLE_PRICE) * duals * (equal > 0) + _IDLE_PRICE * equal
+    return best
