@@ -12,6 +12,7 @@ import planner
 
 VALUES = 56 * 512
 VALUES_PER_SCALE = 32
+SPACE = {"lanes": [128, 256, 512], "scale_bytes": [2, 16, 32]}
 
 
 def dequant(lanes: int, scale_bytes: int) -> planner.Kernel:
@@ -33,8 +34,8 @@ def dequant(lanes: int, scale_bytes: int) -> planner.Kernel:
 
 
 def cycles(trial: optuna.Trial) -> float:
-    lanes = trial.suggest_categorical("lanes", [128, 256, 512])
-    scale_bytes = trial.suggest_categorical("scale_bytes", [2, 16, 32])
+    lanes = trial.suggest_categorical("lanes", SPACE["lanes"])
+    scale_bytes = trial.suggest_categorical("scale_bytes", SPACE["scale_bytes"])
     try:
         return planner.plan(dequant(lanes, scale_bytes)).cost
     except planner.NoPlanError as error:
@@ -46,7 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--trials", type=int, default=9)
     trials = parser.parse_args(arguments).trials
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=optuna.samplers.BruteForceSampler(seed=0))
+    study = optuna.create_study(sampler=optuna.samplers.GridSampler(SPACE, seed=0))
     study.optimize(cycles, n_trials=trials)
     for trial in study.trials:
         print(trial.params, trial.value)

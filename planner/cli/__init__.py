@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 
 from planner.errors import PlannerError
+
+_INTERNAL_FAULT = 70  # EX_SOFTWARE, which no verdict on a kernel shares.
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -19,3 +22,9 @@ def main(arguments: list[str] | None = None) -> None:
     except PlannerError as error:
         warn([error])
         sys.exit(error.exit_status)
+    except Exception as error:
+        if os.environ.get("PLANNER_DEBUG"):
+            raise
+        hint = "please report it, with the traceback that PLANNER_DEBUG=1 shows"
+        warn([PlannerError(f"a fault in the planner: {error!r}", hint=hint)])
+        sys.exit(_INTERNAL_FAULT)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import pickle
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +18,8 @@ from planner.solver import Prices, Restrictions, Solution
 from planner.targets import target_named
 from planner.targets.base import Proposal
 from planner.text import write_whole
+
+_UNPACKING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -106,8 +110,26 @@ class Plan:
 
     functions: tuple[FunctionPlan, ...]
     warnings: tuple[Notice, ...]
-    _basis: Basis
-    _solution: Solution
+    _parts: tuple[Basis, Solution] | bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The analysis stays packed until it is used, so that collecting a batch costs little."""
+        packed = self._parts if isinstance(self._parts, bytes) else pickle.dumps(self._parts)
+        return Plan, (self.functions, self.warnings, packed)
+
+    def _unpacked(self) -> tuple[Basis, Solution]:
+        with _UNPACKING:  # Candidates compare by identity, so all threads must see one copy.
+            parts = pickle.loads(self._parts) if isinstance(self._parts, bytes) else self._parts
+            object.__setattr__(self, "_parts", parts)
+        return parts
+
+    @property
+    def _basis(self) -> Basis:
+        return self._unpacked()[0]
+
+    @property
+    def _solution(self) -> Solution:
+        return self._unpacked()[1]
 
     def __repr__(self) -> str:
         return f"<{self.status} plan for {self.kernel.source.name}, cost {self.cost:g}>"
@@ -132,7 +154,7 @@ class Plan:
     @property
     def status(self) -> str:
         """`optimal` (proved, among the candidates offered) or `feasible`."""
-        return "optimal" if self._solution.optimal else "feasible"
+        return "optimal" if all(f.status == "optimal" for f in self.functions) else "feasible"
 
     def emit(self) -> str:
         target = target_named(self.kernel.target)

@@ -13,6 +13,7 @@ from planner.graph import Function, Op, Value
 from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
 from planner.solver import Candidate, Form, Prices, Solution
 from planner.targets import target_named
+from planner.targets.base import ELIDED
 
 
 def summarize(
@@ -44,7 +45,7 @@ def summarize(
         for function in proposal.functions
     )
     notices = (*basis.kernel.warnings, *proposal.warnings, *warnings, *review.warnings)
-    return Plan(functions, tuple(dict.fromkeys(notices)), basis, solution)
+    return Plan(functions, tuple(dict.fromkeys(notices)), (basis, solution))
 
 
 def step_name(op: Op) -> str:
@@ -52,6 +53,12 @@ def step_name(op: Op) -> str:
     if op.results:
         return op.result.name
     return str(op.attributes.get("name") or next((v.name for v in op.operands), op.name))
+
+
+def is_access(candidate: Candidate, value: Value, label: str) -> bool:
+    """Whether a layout is that of a store through the value, rather than of the value itself."""
+    op = candidate.op
+    return op is not None and not op.results and value in op.operands and label != ELIDED
 
 
 class Readers:

@@ -12,14 +12,14 @@ import networkx as nx
 
 from planner.graph import Function, Op, Value
 from planner.graph.joins import joins
-from planner.pipeline.summary import Readers
+from planner.pipeline.summary import Readers, is_access
 from planner.report.layers import Point, draw
 from planner.report.markup import element, svg
 from planner.report.wording import op_label, tally
 from planner.solver import Candidate
 from planner.targets.base import ELIDED
 
-_ROW, _BOX, _LINE, _CHARACTER, _LONGEST_TEXT, _MARGIN = 76, 48, 13, 6.7, 36, 30
+_ROW, _BOX, _LINE, _CHARACTER, _LONGEST_TEXT, _BESIDE = 76, 48, 13, 6.7, 36, 12
 _LEAST_ZOOM = 0.75  # A wider graph scrolls.
 
 
@@ -32,13 +32,13 @@ class _Node:
     line: int | None = None
 
 
-def layouts_of(chosen: Sequence[Candidate]) -> dict[Value, list[str]]:
-    """Each value's layouts as computed: more than one if it is computed more than once."""
-    layouts: dict[Value, dict[str, None]] = defaultdict(dict)
-    for candidate in chosen:
-        for value, label in candidate.layouts:
-            layouts[value][label] = None
-    return {value: sorted(labels, key=ELIDED.__eq__) for value, labels in layouts.items()}
+def layouts_of(chosen: Sequence[Candidate]) -> dict[Value | Op, list[str]]:
+    """Of each value and each store: more than one, if a value is computed more than once."""
+    layouts: dict[Value | Op, dict[str, None]] = defaultdict(dict)
+    for c in chosen:
+        for value, label in c.layouts:
+            layouts[c.op if c.op and is_access(c, value, label) else value][label] = None
+    return {item: sorted(labels, key=ELIDED.__eq__) for item, labels in layouts.items()}
 
 
 def flow_picture(
@@ -49,7 +49,7 @@ def flow_picture(
         return element("p", "This function has no planned values.")
     nodes = [node for node in graph if isinstance(node, _Node)]
     widths: dict[Hashable, float] = {
-        n: 20 + _CHARACTER * min(_LONGEST_TEXT, max(map(len, n.lines))) for n in nodes
+        n: 28 + _CHARACTER * min(_LONGEST_TEXT, max(map(len, n.lines))) for n in nodes
     }
     drawing = draw(graph, widths)
     head = element("path", d="M0 0L8 4L0 8z")
@@ -62,21 +62,15 @@ def flow_picture(
         markerWidth=8,
         markerHeight=8,
         markerUnits="userSpaceOnUse",
-        orient="auto",
+        orient="auto-start-reverse",
     )
-    parts = [
-        marker,
-        *(element("path", class_="edge", d=_route(r)) for r in drawing.routes.values()),
-    ]
-    for edge in drawing.back_edges:
-        (x1, y1), (x2, y2) = (
-            (drawing.places[n][0] + widths[n] / 2, _y(drawing.places[n])) for n in edge
-        )
-        bulge = max(x1, x2) + _MARGIN
-        path = f"M{x1:.0f} {y1 + 6}C{bulge:.0f} {y1 + 6} {bulge:.0f} {y2 - 6} {x2:.0f} {y2 - 6}"
-        parts.append(element("path", class_="edge back", d=path))
+    parts = [marker]
+    for (start, _), route in drawing.routes.items():
+        back = route[0] != drawing.places[start]
+        path = _route([(x + _BESIDE * back, row) for x, row in route])
+        parts.append(element("path", class_="edge back" if back else "edge", d=path))
     parts += [_box(node, drawing.places[node], widths[node], colours) for node in nodes]
-    width = drawing.width + _MARGIN * bool(drawing.back_edges)
+    width = drawing.width + _BESIDE
     picture = svg(width, drawing.rows * _ROW, f"dataflow of {function.name}", *parts)
     picture.set("style", f"min-width: {width * _LEAST_ZOOM:.0f}px")
     return picture
@@ -93,23 +87,27 @@ def _graph(function: Function, chosen: Sequence[Candidate]) -> nx.DiGraph[Hashab
         if value in layouts or (op and op in work):
             steps = work[op] if op else []
             nodes[value] = _node(f"%{value.name}", op, steps, layouts.get(value, []), value)
-    edges: list[tuple[Value, Op, Value | Op]] = [
-        (edge.value, edge.op, end) for j in joins(function) for edge in j.edges for end in j.values
-    ]
-    joining = {op for _, op, _ in edges}
-    for op in function.walk():
-        if op not in joining and any(operand in nodes for operand in op.operands):
-            ends: list[Value | Op] = [result for result in op.results if result in nodes]
-            if not op.results:
-                nodes[op] = _node("", op, work.get(op, []), [], op)
-                ends = [op]
-            edges += [(operand, op, end) for operand in op.operands for end in ends]
+    reads: dict[Value | Op, list[tuple[Value, Op]]] = defaultdict(list)
+    for join in joins(function):
+        for value in join.values:
+            reads[value] += [(edge.value, edge.op) for edge in join.edges]
+    joining = {op for read in reads.values() for _, op in read}
+    for op in (op for op in function.walk() if op not in joining):
+        ends: Sequence[Value | Op] = op.results or (op,)
+        reads |= {end: [(v, op) for v in op.operands] for end in ends if end not in reads}
+        if not op.results and (op in work or any(operand in nodes for operand in op.operands)):
+            nodes[op] = _node("", op, work.get(op, []), layouts.get(op, []), op)
     graph: nx.DiGraph[Hashable] = nx.DiGraph()
     graph.add_nodes_from(nodes.values())
     converted = _add_conversions(graph, nodes, chosen)
-    for value, op, end in edges:
-        if value in nodes and end in nodes:
-            graph.add_edge(converted.get((value, op), nodes[value]), nodes[end])
+    for end, node in nodes.items():
+        pending, passed = list(reads[end]), set()
+        for value, op in pending:
+            if value in nodes:
+                graph.add_edge(converted.get((value, op), nodes[value]), node)
+            elif value not in passed:  # An edge runs on through values that are not planned.
+                passed.add(value)
+                pending += reads[value]
     return graph
 
 
@@ -161,13 +159,12 @@ def _y(point: Point) -> int:
 
 def _route(points: Sequence[Point]) -> str:
     """Straight through each row, and curved between rows."""
-    path = f"M{points[0][0]:.0f} {_y(points[0])}"
+    path = f"M{points[0][0]:.0f} {_y(points[0]) + _BOX // 2}"
     for above, below in pairwise(points):
         top, bottom = _y(above) + _BOX // 2, _y(below) - _BOX // 2
         middle = (top + bottom) // 2
-        path += (
-            f"V{top}C{above[0]:.0f} {middle} {below[0]:.0f} {middle - 6} {below[0]:.0f} {bottom}"
-        )
+        path += f"V{top}" if above != points[0] else ""
+        path += f"C{above[0]:.0f} {middle} {below[0]:.0f} {middle - 6} {below[0]:.0f} {bottom}"
     return path
 
 

@@ -20,11 +20,10 @@ _LONGEST_ROUTE = 24  # In rows. A longer edge goes straight, so that big graphs 
 
 @dataclass(frozen=True)
 class Drawing:
-    """`routes` lead each edge through the rows between its ends. `back_edges` close loops."""
+    """`routes` lead down through the rows between an edge's ends: for a loop's, from its head."""
 
     places: Mapping[Hashable, Point]
     routes: Mapping[Edge, list[Point]]
-    back_edges: list[Edge]
     width: float
     rows: int
 
@@ -33,6 +32,7 @@ def draw(graph: nx.DiGraph[Hashable], widths: Mapping[Hashable, float]) -> Drawi
     forward = graph.copy()
     back_edges = _back_edges(graph)
     forward.remove_edges_from(back_edges)
+    forward.add_edges_from((end, start) for start, end in back_edges if start != end)
     row = _rows(forward)
     paths: dict[Edge, list[Hashable]] = {}
     for start, end in list(forward.edges):
@@ -49,9 +49,12 @@ def draw(graph: nx.DiGraph[Hashable], widths: Mapping[Hashable, float]) -> Drawi
     x = _positions(forward, layers, half)
     left = min(x[node] - half[node] for node in x)
     places = {node: (x[node] - left, row[node]) for node in x}
-    routes = {edge: [places[node] for node in path] for edge, path in paths.items()}
+    paths |= {(start, end): paths[end, start] for start, end in back_edges if start != end}
+    routes = {
+        edge: [places[n] for n in path] for edge, path in paths.items() if edge in graph.edges
+    }
     width = max(x[node] + half[node] for node in x) - left
-    return Drawing(places, routes, back_edges, width, len(layers))
+    return Drawing(places, routes, width, len(layers))
 
 
 def _back_edges(graph: nx.DiGraph[Hashable]) -> list[Edge]:

@@ -39,7 +39,8 @@ def explanation_tables(explanation: Explanation) -> Parts:
 
 def _decision(decision: Decision, cost: float) -> Parts:
     place = f"@{decision.function}" + (f", line {decision.line}" if decision.line else "")
-    yield line(f"%{decision.value}: {op_label(decision.op)} ({place})", "bold")
+    layout = f", in the layout {decision.layout}" if decision.layout else ""
+    yield line(f"%{decision.value}: {op_label(decision.op)} ({place}){layout}", "bold")
     rows: list[Sequence[Cell]] = [
         ("chosen", way.lowering, way.layout, tally(way.instructions), cost, None, "")
         for way in decision.chosen

@@ -7,15 +7,17 @@ that of the best whole plan, with every neighbour free to adapt.
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from planner.errors import InputError, suggest
-from planner.graph import Kernel
+from planner.graph import Kernel, Value
+from planner.pipeline.conflicts import minimal
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned, restricted
+from planner.pipeline.terms import Term, banned_by
 from planner.solver import Candidate, Infeasible, Problem, Solution, solve
 from planner.solver.reduce import independent_parts, supported, useful
 from planner.studies.advice import Advice, advise
@@ -58,6 +60,7 @@ class Decision:
     value: str
     op: str
     line: int | None
+    layout: str | None
     chosen: tuple[Alternative, ...]
     alternatives: tuple[Alternative, ...]
     illegal: tuple[Illegal, ...]
@@ -107,6 +110,9 @@ class _Explainer:
         self._prices = self._basis.prices()
         self._deadline = deadline
         self._chosen = set(plan._solution.chosen)
+        self._layouts: dict[Value | None, str] = {
+            value: label for c in reversed(plan._solution.chosen) for value, label in c.layouts
+        }
         problem = self._basis.proposal.problem
         required = set(problem.required)
         alive = supported(problem.candidates)
@@ -140,6 +146,7 @@ class _Explainer:
             site.name,
             site.op.name if site.op else "argument",
             site.location.line if site.location else None,
+            self._layouts.get(site.value or next(iter(site.op.results if site.op else ()), None)),
             tuple(chosen),
             tuple(alternatives),
             tuple(dict.fromkeys(illegal)),
@@ -148,31 +155,36 @@ class _Explainer:
     def _try(self, site: Site, way: Way) -> Alternative | Illegal:
         candidates = site.ways[way]
         if self._basis.restrictions.banned.issuperset(candidates):
-            causes = [term.text for term in self._terms if not term.banned.isdisjoint(candidates)]
-            return Illegal(*way, f"ruled out by {' and '.join(causes)}")
+            return Illegal(*way, _ruled_out(t for t in self._terms if t.banned & set(candidates)))
         if self._deadline is not None and time.monotonic() > self._deadline:
             return Alternative(*way, _instructions(candidates[:1]), None, "unsolved")
-        part = self._part[candidates[0]]
-        others = set(site.candidates).difference(candidates)
-        answer = self._solve(part, others)
-        if isinstance(answer, Solution) and set(candidates).isdisjoint(answer.chosen):
-            answer = self._solve(part, others | _bypassing(part, candidates), candidates)
+        answer = self._taking(site, way, self._terms)
         if isinstance(answer, Infeasible):
-            given = f", given {' and '.join(t.text for t in self._terms)}" if self._terms else ""
-            return Illegal(*way, _UNREACHABLE + given)
+            blamed = minimal(
+                self._terms, lambda rest: isinstance(self._taking(site, way, rest), Infeasible)
+            )
+            return Illegal(*way, _ruled_out(blamed) if blamed else _UNREACHABLE)
+        part = self._part[candidates[0]]
         replaced = [c for c in part.candidates if c in self._chosen]
         cost = self._plan.cost - rank(self._basis, replaced)[0] + answer.cost
         proved = answer.optimal and self._plan.status == "optimal"
         taken = [c for c in answer.chosen if c in candidates]
         return Alternative(*way, _instructions(taken), cost, "optimal" if proved else "feasible")
 
-    def _solve(
-        self, part: Problem, banned: set[Candidate], demanded: Sequence[Candidate] = ()
-    ) -> Solution | Infeasible:
-        terms = self._basis.restrictions
-        demands = (tuple(demanded),) if demanded else ()
-        terms = replace(terms, banned=terms.banned | banned, demanded=demands)
-        return solve(part, self._prices, terms, self._deadline)
+    def _taking(self, site: Site, way: Way, terms: Sequence[Term]) -> Solution | Infeasible:
+        candidates = site.ways[way]
+        part = self._part[candidates[0]]
+        limited = replace(self._basis.restrictions, banned=banned_by(terms) | site.rivals(way))
+        answer = solve(part, self._prices, limited, self._deadline)
+        if isinstance(answer, Solution) and set(candidates).isdisjoint(answer.chosen):
+            banned = limited.banned | _bypassing(part, candidates)
+            limited = replace(limited, banned=banned, demanded=(tuple(candidates),))
+            answer = solve(part, self._prices, limited, self._deadline)
+        return answer
+
+
+def _ruled_out(terms: Iterable[Term]) -> str:
+    return f"ruled out by {' and '.join(term.text for term in terms)}"
 
 
 def _bypassing(part: Problem, sources: Sequence[Candidate]) -> set[Candidate]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner.errors import Location
 from planner.graph import Function, Op, Value
-from planner.pipeline.summary import step_name
+from planner.pipeline.summary import is_access, step_name
 from planner.solver import Candidate
 from planner.targets.base import ELIDED, Proposal, Rejection
 
@@ -29,6 +29,17 @@ class Site:
     @property
     def candidates(self) -> list[Candidate]:
         return [candidate for way in self.ways.values() for candidate in way]
+
+    def rivals(self, way: Way) -> set[Candidate]:
+        """All other ways, except in those copies of the op that cannot go this way."""
+        own = self.ways[way]
+        ops, choices = {c.op for c in own}, {None, *(c.choice for c in own)}
+        return {c for c in self.candidates if c.op not in ops or c.choice in choices} - set(own)
+
+    @property
+    def only_names(self) -> bool:
+        """It gives a pinned or written layout to what another step of the op has computed."""
+        return len(self.ways) == 1 and not any(c.op or c.instructions for c in self.candidates)
 
     @property
     def name(self) -> str:
@@ -54,12 +65,17 @@ def sites_of(proposal: Proposal) -> list[Site]:
     for candidate in proposal.problem.candidates:
         for value, label in candidate.layouts:
             lowering = candidate.lowering
+            if is_access(candidate, value, label):
+                site(candidate.op, None).ways.setdefault(Way(lowering, label), []).append(candidate)
+                continue
             if label == ELIDED and candidate.op and value not in candidate.op.results:
                 lowering = f"{lowering} of {step_name(candidate.op)}"
             site(None, value).ways.setdefault(Way(lowering, label), []).append(candidate)
         if candidate.op and not candidate.layouts:
             ways = site(candidate.op, None, candidate.choice).ways
             ways.setdefault(Way(candidate.lowering, None), []).append(candidate)
+    lowered = {found.op for found in sites.values() if found.value is None}
+    sites = {key: s for key, s in sites.items() if not (s.op in lowered and s.only_names)}
     of_op = {found.op: found for found in reversed(sites.values())}
     for rejection in proposal.rejections:
         op = rejection.op

@@ -32,9 +32,9 @@ class Page(HTMLParser):
 
 @pytest.fixture(scope="module")
 def hostile(tmp_path_factory):
-    """The example graph, with markup for the names of its function, a value and a layout."""
+    """The example graph, with markup for the names of its function, two values and a layout."""
     text = planner.load("models/custom/conv_block.json").source.text
-    for name in ("conv_block", "features", "NHWC"):
+    for name in ("conv_block", "image", "features", "NHWC"):
         text = text.replace(f'"{name}"', json.dumps(f"{HOSTILE}{name}"))
     path = tmp_path_factory.mktemp("hostile") / "graph.json"
     path.write_text(text)
@@ -50,6 +50,11 @@ def test_the_page_draws_every_value_and_conversion_and_fetches_nothing():
     links = [a[key] for _, a in page.elements for key in ("href", "src") if key in a]
     assert links
     assert {link[1:] for link in links} <= {a.get("id") for _, a in page.elements}
+
+
+def test_edges_pass_through_loops_and_branches():
+    page = Page(planner.html_report(planner.plan(planner.load("models/ascend/column_sums.json"))))
+    assert (page.count("node"), page.count("edge"), page.count("back")) == (9, 11, 1)
 
 
 def test_names_stay_text_in_the_page(hostile):
@@ -81,8 +86,11 @@ def test_a_drawing_runs_downwards_and_nothing_overlaps(seed):
     graph = nx.gnp_random_graph(25, 0.08, seed=seed, directed=True)
     widths = {node: 40 + 7 * node for node in graph}
     drawing = draw(graph, widths)
-    assert {*drawing.routes, *drawing.back_edges} == set(graph.edges)
-    assert all(drawing.places[a][1] < drawing.places[b][1] for a, b in drawing.routes)
+    assert set(drawing.routes) == set(graph.edges)
+    for (a, b), route in drawing.routes.items():
+        assert {route[0], route[-1]} == {drawing.places[a], drawing.places[b]}
+        assert [row for _, row in route] == list(range(route[0][1], route[-1][1] + 1))
+        assert route[0] == drawing.places[a] or nx.has_path(graph, b, a)
     for a in graph:
         for b in range(a):
             (xa, row_a), (xb, row_b) = drawing.places[a], drawing.places[b]
