@@ -7,6 +7,7 @@ with one element a stick have no lanes to misplace, and only those known to fill
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from planner.simulate.linalg.named import general_form
 from planner.simulate.spyre.lanes import GROUP, Hint
 from planner.simulate.spyre.numbers import float_bits
 
+Side = tuple[IndexMap, Sequence[int | None]]
 _CASTS = ("cast", "spyreop.numeric_cast", "arith.extf", "arith.truncf")
 _LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
 
@@ -72,10 +74,12 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
     if form is None or form.reduced or len(form.maps) != len(op.operands):
         return False
     sides = [(m, value.type.shape) for m, value in zip(form.maps, op.operands, strict=True)]
+    if any(len(index_map.results) != len(shape) for index_map, shape in sides):
+        return False  # Running it says what is wrong.
     inputs = [
         at
         for at, value in enumerate(op.operands[: form.inputs])
-        if value in dense and _moves(form.maps[at])
+        if value in dense and _spans(form.maps[at], sides[-1])
     ]
     absorbs_a_repair = "planner.repair" in str(op.attributes.get("attrs"))
     if any(map(is_width_cast, form.body.ops)) and not absorbs_a_repair:
@@ -87,12 +91,15 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
     return bool(inputs)
 
 
-def _moves(index_map: IndexMap) -> bool:
-    """Whether the last index varies, as it does not where one lane is broadcast."""
-    return any(isinstance(last, int) or "d" in str(last) for last in index_map.results[-1:])
+def _spans(index_map: IndexMap, output: Side) -> bool:
+    """Whether an input varies wherever the output does. Any other may be broadcast along sticks."""
+    spelled = " ".join(f"d{r}" if isinstance(r, int) else str(r) for r in index_map.results)
+    walked = {int(dim) for dim in re.findall(r"d(\d+)", spelled)}
+    dims = zip(output[0].results, output[1], strict=True)
+    return all(dim in walked for dim, extent in dims if isinstance(dim, int) and extent != 1)
 
 
-def _check(op: Op, sides: Sequence[tuple[IndexMap, Sequence[int | None]]], wiring: Array) -> None:
+def _check(op: Op, sides: Sequence[Side], wiring: Array) -> None:
     """`sides` are the map and shape of the 16-bit operand, then of the 32-bit one."""
     extents = {
         dim: min(extent or GROUP, 2 * GROUP)
@@ -104,6 +111,7 @@ def _check(op: Op, sides: Sequence[tuple[IndexMap, Sequence[int | None]]], wirin
     narrow, wide = (index_map(points) for index_map, _ in sides)
     narrow_shape, wide_shape = (shape for _, shape in sides)
     on_sticks = (narrow_shape[-1], wide_shape[-1]) == (GROUP, GROUP // 2)
+    on_sticks &= any(a and b and b > a for a, b in zip(narrow_shape, wide_shape, strict=False))
     lanes, slots = (
         _positions(*side, on_sticks) for side in ((narrow, narrow_shape), (wide, wide_shape))
     )

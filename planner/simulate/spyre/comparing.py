@@ -21,7 +21,6 @@ _ROUNDINGS = 8
 _NOISE_FACTOR = 4
 _NOISE_QUANTILE = 0.99
 _LOOSEST = 0.25
-_SHARE_AT_STEPS = 0.02
 
 
 class Difference(NamedTuple):
@@ -39,14 +38,13 @@ class Difference(NamedTuple):
 class Comparison:
     """`unit` is the error of one rounding, and `label` names an element by its flat index.
 
-    `has_steps` says that a changed rounding may reach a step, such as a comparison or a cast to
-    fp8, and so send a few elements far.
+    `stray_share` of the elements may be any distance away, though never NaN.
     """
 
     unit: float
     label: Callable[[int], str]
     location: Location | None
-    has_steps: bool = False
+    stray_share: float = 0.0
 
     def check(self, expected: Array, found: Array, exact: Callable[[], Array]) -> Difference:
         """`exact` gives the expected values without rounding; it is called only if needed."""
@@ -62,7 +60,7 @@ class Comparison:
             tolerance += _NOISE_FACTOR * typical if np.isfinite(typical) else 0
             # Near a pole, one rounding changes everything. As many elements may do so again.
             excused = 2 * int(np.sum(noise > tolerance)) if np.isfinite(typical) else 0
-            excused = max(excused, round(_SHARE_AT_STEPS * wanted.size) * self.has_steps)
+            excused = max(excused, round(self.stray_share * wanted.size))
         wrong = errors > tolerance
         if wrong.sum() > excused or (np.isnan(got) & np.isfinite(wanted)).any():
             at = int(np.argmax(errors))

@@ -39,6 +39,8 @@ _FUSIONS = (
     "layernormscale",
     "layernormnorm",
 )
+# A changed rounding that reaches a comparison or a cast to fp8 sends a few elements far.
+_SHARE_AT_STEPS = 0.02
 _STORES = ("store", "scatter", ".call")
 
 
@@ -93,20 +95,21 @@ class _Check:
     warnings: list[Notice] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     work: int = 0
+    only_measures: bool = False
 
     def __post_init__(self) -> None:
         self.wiring = wiring_of(self.trial.stagger)
         self.inputs = {key: np.asarray(a) for key, a in (self.trial.inputs or {}).items()}
         check_keys(self.inputs, self.function)
+        self.fusions = _fusions(self.function, self.twin)
         computed = [value.type for value in self.function.values if float_bits(value.type) != 8]
         self.unit = max(map(rounding_error, computed), default=0.0)
 
     def run(self) -> int:
         """Gives the number of runs that were compared."""
-        is_graph = programs.is_graph(self.source)
         runs = 0
         for sample in samples(self.trial.seed):
-            difference = self._graph(sample) if is_graph else self._mlir(sample)
+            difference = self._compare(sample)
             runs += difference.telling
             self.difference = self.difference.merged(difference)
             if runs and (self.work > _ENOUGH_WORK or self.inputs):
@@ -125,16 +128,37 @@ class _Check:
         name, (absolute, relative, _) = self.function.name, self.difference
         errors = f"{absolute:.3g} absolute, {relative:.3g} relative"
         lines = list(self.notes)
-        if fusions := _fusions(self.function, self.twin):
-            lines.append(f"largest error of fused against unfused ({fusions}): {errors}")
+        if self.fusions:
+            lines.append(f"largest error of fused against unfused ({self.fusions}): {errors}")
         elif absolute:
             lines.append(f"largest difference from the source: {errors}")
         return [f"@{name}: {line}" for line in dict.fromkeys(lines)]
 
+    def _compare(self, sample: Sample) -> Difference:
+        """A fusion may lose precision, as `exx2` does far from zero, but must mean the same."""
+        compare = self._graph if programs.is_graph(self.source) else self._mlir
+        numbers = Numbers(garbage=sample.garbage)
+        try:
+            return compare(sample, numbers)
+        except MismatchError:
+            if not self.fusions:
+                raise
+        compare(sample, replace(numbers, exact=True))
+        self.only_measures = True
+        difference = compare(sample, numbers)
+        self.only_measures = False
+        message = (
+            f"the fusions in @{self.function.name} ({self.fusions}) are right in exact arithmetic, "
+            "but lose more precision on some data than the ops that they replace"
+        )
+        self.warnings = [Notice(message, self.function.location, "--precision strict avoids them")]
+        return difference
+
     def _comparison(self, type_: Type, label: Callable[[int], str]) -> Comparison:
         unit = max(self.unit, rounding_error(type_)) if float_bits(type_) else 0.0
-        has_steps = _fusions(self.function, self.twin) and any(map(_is_step, self.function.walk()))
-        return Comparison(unit, label, self.twin.location, bool(has_steps))
+        has_steps = bool(self.fusions) and any(map(_is_step, self.function.walk()))
+        stray_share = 1.0 if self.only_measures else _SHARE_AT_STEPS * has_steps
+        return Comparison(unit, label, self.twin.location, stray_share)
 
     def _compare_results(
         self,
@@ -157,12 +181,8 @@ class _Check:
             )
         return difference
 
-    def _graph(self, sample: Sample) -> Difference:
-        function, numbers, limits = (
-            self.function,
-            Numbers(garbage=sample.garbage),
-            self.source.limits,
-        )
+    def _graph(self, sample: Sample, numbers: Numbers) -> Difference:
+        function, limits = self.function, self.source.limits
         boundary = programs.ports(self.twin, function)
         arguments = []
         for at, value in enumerate(function.arguments):
@@ -171,7 +191,7 @@ class _Check:
                 host = programs.fitted(self.inputs, at, value.name, value.type)
             else:
                 host = graph_argument(function, at, sample)
-            arguments.append(numbers.convert(host, value.type))
+            arguments.append(Numbers().convert(host, value.type))
         self.work += sum(value.type.size or 0 for value in function.values) // 4
         expected = logical.evaluate(function, arguments, numbers, limits)
         found = programs.run_on_sticks(
@@ -180,7 +200,7 @@ class _Check:
         exact = cache(lambda: logical.evaluate(function, arguments, Numbers(exact=True), limits))
         return self._compare_results(expected, found, exact)
 
-    def _mlir(self, sample: Sample) -> Difference:
+    def _mlir(self, sample: Sample, numbers: Numbers) -> Difference:
         function = self.function
         signatures = [
             ([a.type for a in f.arguments], f.result_types) for f in (function, self.twin)
@@ -188,8 +208,7 @@ class _Check:
         if signatures[0] != signatures[1]:
             message = f"@{self.twin.name} has another signature than in the source"
             raise MismatchError(message, self.twin.location)
-        launcher, expected, cores = self._valid_run(sample)
-        numbers = Numbers(garbage=sample.garbage)
+        launcher, expected, cores = self._valid_run(sample, numbers)
 
         def rerun(kernel: Kernel, entry: Function, numbers: Numbers) -> Launch:
             launch = launcher(kernel, entry, numbers)
@@ -228,13 +247,13 @@ class _Check:
         )
 
     def _valid_run(
-        self, sample: Sample
+        self, sample: Sample, numbers: Numbers
     ) -> tuple[Callable[[Kernel, Function, Numbers], Launch], Launch, list[int]]:
         """The first guess at the arguments under which the source stays inside its views."""
         fault = None
         for trips, bound in _ATTEMPTS:
             launcher = self._launcher(replace(sample, bound=bound), trips)
-            launch = launcher(self.source, self.function, Numbers(garbage=sample.garbage))
+            launch = launcher(self.source, self.function, numbers)
             cores: list[int] = []
             try:
                 for core in dict.fromkeys((0, launch.cores - 1, *range(launch.cores))):

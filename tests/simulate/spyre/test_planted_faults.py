@@ -69,6 +69,11 @@ def test_a_rearrangement_removed_from_mlir():
         planner.verify(kernel, emitted=without_rearrangement(planner.plan(kernel).emit()))
 
 
+@pytest.mark.parametrize("shape", ["4x2", "64x32", "3x96"])
+def test_a_cast_of_part_of_a_stick_is_not_a_fault(shape):
+    assert planner.verify(planner.loads(UPCAST.replace("4x128", shape))).runs == {"upcast": 3}
+
+
 def test_a_cast_that_claims_not_to_stagger():
     with pytest.raises(planner.DeviceFaultError, match="does not move its lanes"):
         planner.verify(planner.loads(UPCAST), emitted=UPCAST)

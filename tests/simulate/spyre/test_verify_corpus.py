@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import planner
@@ -60,6 +61,30 @@ def test_the_error_of_a_fusion_is_measured(corpus):
     assert "fused against unfused (gelu)" in line
     assert 0 < float(line.rpartition(": ")[2].split()[0]) < 0.01
     assert planner.verify(planner.plan(kernel, precision="strict")).measurements == ()
+
+
+def test_a_fusion_that_loses_precision_is_measured_and_warned_of():
+    steps = [
+        ("mean", "mean", "x"),
+        ("centred", "sub", "x mean"),
+        ("square", "mul", "centred centred"),
+        ("variance", "mean", "square"),
+        ("padded", "add", "variance eps"),
+        ("scale", "rsqrt", "padded"),
+        ("normal", "mul", "centred scale"),
+        ("scaled", "mul", "normal w"),
+        ("y", "add", "scaled w"),
+    ]
+    ops = [{"name": name, "op": op, "inputs": inputs.split()} for name, op, inputs in steps]
+    eps = {"name": "eps", "op": "constant", "dtype": "f16", "attrs": {"value": 1e-5}}
+    inputs = [{"name": n, "dtype": "f16", "shape": s} for n, s in (("x", [16, 64]), ("w", [64]))]
+    graph = {"format": 1, "target": "spyre", "inputs": inputs, "ops": [eps, *ops]}
+    kernel = planner.loads(json.dumps({**graph, "outputs": [{"value": "y"}]}))
+    assert not planner.verify(kernel).warnings
+    far_from_zero = np.random.default_rng(0).normal(14, 1, (16, 64))
+    result = planner.verify(kernel, inputs={"arg0": far_from_zero})
+    assert "lose more precision" in result.warnings[0].message
+    assert float(result.measurements[0].split()[-2]) > 0.05
 
 
 def test_a_promise_sets_a_scalar_argument(corpus):
