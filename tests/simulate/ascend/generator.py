@@ -213,6 +213,10 @@ class Builder:
         kind = self.pick("dense", "dense", "dense", "legacy", "group", "brc", "dintlv", "other")
         if kind == "other" and self.takes_vectors:
             return self.argument(type_, "x")
+        if kind == "other" and element in ("f32", "ui32", "si16") and self.chance(0.6):
+            source = {"f32": "f16", "ui32": "ui16", "si16": "si8"}[element]
+            attributes = 'dist_mode = "unpack"'
+            return self.generic("vload", self.address(source, lanes), type_, attributes=attributes)
         pointer, offset = self.address(element, 2 * lanes if kind == "dintlv" else lanes)
         extra, attributes, results = [], "", [type_]
         if kind == "group":
@@ -341,8 +345,12 @@ class Builder:
 
     def gather(self, lanes, element, depth):
         indices = self.below(128, lanes, self.pick("ui16", "ui32", "i32"), depth)
-        pointer = self.moved(element, 128)
-        return self.vmi("vgather", [pointer, indices, self.mask(lanes, 0)], vreg(lanes, element))
+        pointer, op = self.moved(element, 128), self.pick("vgather", "vgather", "vgatherb")
+        if op == "vgatherb":
+            indices = self.vmi(
+                "vshls", [indices, self.constant(2, "i16"), self.mask(lanes, 0)], indices.type
+            )
+        return self.vmi(op, [pointer, indices, self.mask(lanes, 0)], vreg(lanes, element))
 
     def moved(self, element, span):
         pointer, offset = self.address(element, span)
