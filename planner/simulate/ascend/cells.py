@@ -41,10 +41,10 @@ def of_numbers(numbers: Any, element: Element) -> Cells:
 
 
 def of_scalar(scalar: Any, element: Element) -> Cells:
-    """One lane, with the scalar's very bits where its type is as wide."""
+    """One lane, with the very bits of an integer, or of a float that is as wide."""
     if isinstance(scalar, np.generic) and scalar.dtype.itemsize == element.width:
         return of_bytes(np.frombuffer(scalar.tobytes(), np.uint8)[None])
-    if isinstance(scalar, int) and not element.is_float:
+    if isinstance(scalar, int):
         return of_bytes([[scalar >> 8 * byte & 255 for byte in range(element.width)]])
     return of_numbers(float(scalar), element)
 

@@ -17,13 +17,14 @@ from planner.simulate.arith import Step
 from planner.simulate.ascend import cells
 from planner.simulate.ascend.cells import BLOCK
 from planner.simulate.ascend.core import Core, fault
-from planner.simulate.ascend.memory import Buffer, Pointer, junk
+from planner.simulate.ascend.memory import UB_BYTES, Buffer, Pointer, junk
 from planner.simulate.ascend.numbers import Array, element_of, integer
 from planner.simulate.ascend.syntax import defines, kind_of, mnemonic
 from planner.simulate.interpreter import cannot_execute, results_of
 
 _DYNAMIC = -(1 << 63)
-_BYTES_PER_STEP = 256
+_BYTES_PER_STEP = 1024
+_LARGEST_COPY = 16 * UB_BYTES
 
 
 def is_in_ub(type_: Type) -> bool:
@@ -214,9 +215,11 @@ def _row_starts(core: Core, op: Op, groups: list[Any], length: int) -> tuple[Arr
         raise fault(op, "has a negative length, count or stride")
     starts = np.zeros((1, 2), np.int64)
     for count, *strides in groups:
-        core.count(count * len(starts) * (1 + length // _BYTES_PER_STEP), op)
+        if count * len(starts) * max(length, BLOCK) > _LARGEST_COPY:
+            raise fault(op, f"copies more than {_LARGEST_COPY} bytes, many times what UB holds")
         steps = np.outer(np.arange(count), np.minimum(strides, 1 << 40))
         starts = (steps[:, None] + starts).reshape(-1, 2)
+    core.count(len(starts) * length // _BYTES_PER_STEP, op)
     return starts[:, 0], starts[:, 1]
 
 

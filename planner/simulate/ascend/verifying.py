@@ -32,8 +32,9 @@ _RUNS, _RUNS_WITH_SCALARS, _FEWEST_RUNS = 6, 12, 3
 _MOST_IDLE_RUNS = 2
 _ATTEMPTS = 96
 _ENOUGH_STEPS = 15_000
-_FIRST_STEP_LIMIT = 2_000  # Drawn trip counts multiply; a long run shows no more than a short one.
-_OVERRUNS_PER_LIMIT = 4
+# Drawn trip counts multiply, and a long run shows no more than a short one. So runs get few steps,
+# and more only while none has ended: these, one for each overrun, and then the kernel's own limit.
+_STEP_LIMITS = (2_000,) * 8 + (30_000,) * 3
 
 
 class _Source(Core):
@@ -128,7 +129,7 @@ class _Campaign:
         self._trap: AlignmentFault | None = None
         self.runs: Counter[Function] = Counter()
         if self._drawer.is_free:
-            self._source.step_limit = min(_FIRST_STEP_LIMIT, source.limits.steps)
+            self._source.step_limit = min(_STEP_LIMITS[0], source.limits.steps)
 
     def run(self) -> None:
         for attempt in range(_ATTEMPTS):
@@ -150,13 +151,13 @@ class _Campaign:
 
     def _allow_longer_runs(self) -> bool:
         """False once runs have the kernel's whole limit, and still do not end."""
-        core = self._source
+        if self._useful or self._trap:
+            return True
         self._overruns += 1
-        if core.step_limit == core.kernel.limits.steps:
-            cheap = core.step_limit <= _FIRST_STEP_LIMIT
-            return self._drawer.is_free and (cheap or self._overruns % _OVERRUNS_PER_LIMIT > 0)
-        if not (self._useful or self._trap) and self._overruns % _OVERRUNS_PER_LIMIT == 0:
-            core.step_limit = min(16 * core.step_limit, core.kernel.limits.steps)
+        limits = (*_STEP_LIMITS, most := self._source.kernel.limits.steps)
+        if not self._drawer.is_free or self._overruns == len(limits):
+            return False
+        self._source.step_limit = min(limits[self._overruns], most)
         return True
 
     def _unchecked(self) -> list[Op | int]:
