@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from planner.errors import InputError, Location, suggest
@@ -65,9 +66,14 @@ def element(value: Value) -> Type:
     return value.type.element or value.type
 
 
+@cache
+def _bits(name: str) -> int:
+    return Type(name).bits or 32
+
+
 def lane_bits(value: Value) -> int:
     """How wide a lane is. Wider types are narrowed; a mask is as wide as what made it."""
-    bits = element(value).bits or 32
+    bits = _bits(element(value).name)
     return int(value.attributes.get("bits", 16)) if bits == 1 else min(max(bits, 8), 32)
 
 

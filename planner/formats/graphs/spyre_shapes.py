@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -15,7 +16,12 @@ _LARGEST_TENSOR = 1 << 40
 
 def extents(value: Value) -> Shape:
     """An extent that is only known at run time counts as 0."""
-    return tuple(extent or 0 for extent in value.type.shape)
+    return _static(value.type.shape)
+
+
+@lru_cache(maxsize=1024)
+def _static(shape: tuple[int | None, ...]) -> Shape:
+    return tuple(extent or 0 for extent in shape)
 
 
 def checked(shape: Sequence[int]) -> Shape:

@@ -43,11 +43,14 @@ class Argument:
         )
         return [Notice(message, self.first.arg.location)] if len(self._tags) > 1 else []
 
-    def _host_strides(self, host: Host | None) -> list[int] | None:
-        """For each of the access's device dimensions, which may have more or fewer of extent 1."""
+    def _host_strides(self, host: Host | None) -> list[int]:
+        """For each device dimension. With no header, torch-spyre's default order is assumed."""
         sizes = self.first.arg.sizes
         if host is None or [n for n in host.sizes if n > 1] != [n for n in sizes if n > 1]:
-            return None
+            guessed, dims = [*range(len(sizes), 0, -1)], self.first.frame().dims
+            if len(sizes) > 2 and dims[-3] in (NO_DIM, dims[-1]):
+                guessed[-2] = len(sizes) + 1  # What lies between sticks and lanes is dimension 0.
+            return guessed
         if len(host.strides) != len(host.sizes):
             raise InputError(
                 f"the stride_map of {self.name} does not fit its device_size",

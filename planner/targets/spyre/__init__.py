@@ -24,6 +24,7 @@ from planner.targets.spyre.emit_mlir import Rewriter
 from planner.targets.spyre.from_graph import outline_graph
 from planner.targets.spyre.from_mlir import outline_mlir
 from planner.targets.spyre.geometry import lanes, padded_extent
+from planner.targets.spyre.pruning import without_idle_staggers
 from planner.targets.spyre.review import review_function
 from planner.targets.spyre.sites import Outline
 from planner.targets.spyre.wiring import GROUP, Wiring
@@ -49,6 +50,10 @@ class Spyre(Target):
             outline_mlir(kernel, f, scalars, options) if is_mlir else outline_graph(f, options)
             for f in functions
         )
+        pinned = {name for name, _ in options.wanted}
+        for outline in outlines:
+            values = [v for site in outline.sites for v in site.results if v.name in pinned]
+            outline.sites = without_idle_staggers(outline.sites, values)
         parts = [_candidates(outline, frequencies.weights) for outline in outlines]
         return Proposal(
             functions,

@@ -29,7 +29,7 @@ from planner.targets.spyre.rules import ANY_STICK, Way
 from planner.targets.spyre.sites import Outline, Site, elements, origin
 
 SCALAR = "scalar"
-REARRANGE, RESTICKIFY, COMPACT = "rearrange", "restickify", "compact"
+REARRANGE, RESTICKIFY, COMPACT, EXPAND = "rearrange", "restickify", "compact", "expand"
 LEFT_TO_THE_BACKEND = "stick left as written"
 ACCEPT = "accept"
 ABSORBS = "absorbs a rearrangement"
@@ -130,7 +130,7 @@ class Candidates:
         if source == SPARSE:
             return COMPACT
         if can_restickify(value, source, destination):
-            return RESTICKIFY
+            return EXPAND if destination == SPARSE else RESTICKIFY
         return LEFT_TO_THE_BACKEND if self._lenient else None
 
     def _repairs(self, value: Value, wanted: dict[Layout, None]) -> None:

@@ -41,6 +41,12 @@ class Device:
     def geometry(self, value: Value, layout: Layout) -> Geometry:
         return self._preferred.get((value, layout)) or on_device(value, layout)
 
+    def total(self, value: Value, layout: Layout) -> Geometry:
+        """A sparse result of a reduction has only the lane that is read, unless it is stored."""
+        sizes, dims = geometry = self.geometry(value, layout)
+        is_whole = layout.stick is not None or (value, layout) in self._preferred
+        return geometry if is_whole else Geometry((*sizes[:-1], 1), dims)
+
     def tensor(self, value: Value, geometry: Geometry, suffix: str = "") -> Tensor:
         name = self.namer.fresh(f"{value.name}{suffix}")
         return Tensor(name, geometry.sizes, self.terms.scalar_type(value))

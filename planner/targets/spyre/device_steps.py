@@ -62,7 +62,7 @@ def _reduce(device: Device, op: Op, way: Way, source: Held, lowering: str) -> No
     axis, geometry = op.attributes["axis"], source.geometry
     extent = extents(op.operands[0])[axis]
     sizes = [size for size, dim in zip(*geometry, strict=True) if dim == axis]
-    step = Step(device, op.result, way.gives[0], sizes)
+    step = Step(device, op.result, way.gives[0], sizes, device.total(op.result, way.gives[0]))
     position = ZERO
     for counter, size in zip(step.reducing, sizes, strict=True):
         position = position * size + counter

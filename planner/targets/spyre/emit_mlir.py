@@ -69,7 +69,7 @@ class Rewriter:
         for op, names in self._renames.items():
             self._rename(op, names)
         self._remove_unused({site.choice for site, _ in placed})
-        if any(layout.arrangement != STANDARD for layout in self._outline.written.values()):
+        if self._outline.hinted - {STANDARD}:
             self._mark_arranged()
 
     def _shaped(self, name: str, value: Value, layout: Layout = SPARSE) -> Tensor:

@@ -135,6 +135,7 @@ class _Function:
         if self._is_arranged:
             return standard_layouts(value)
         layouts = hinted or hints.unhinted(value, stored=stored)
+        self.outline.hinted.add(layouts[0].arrangement)
         if value not in self._terms.uniform:
             self.outline.written.setdefault(value, layouts[0])
         if value in self._freed:
@@ -144,6 +145,7 @@ class _Function:
     def _declared(self, attributes: Any, value: Value, op: Op | None = None) -> list[Layout] | None:
         at = op.location if op else value.location
         layout = None if self._is_arranged else hints.at_boundary(attributes, value, at)
+        self.outline.hinted.add(layout.arrangement if layout else STANDARD)
         return layout and [layout]
 
     def _argument(self, argument: Value) -> None:

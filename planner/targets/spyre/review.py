@@ -12,6 +12,7 @@ from planner.graph import Function, Op, Value
 from planner.solver import Candidate
 from planner.targets.spyre.candidates import (
     COMPACT,
+    EXPAND,
     LEFT_TO_THE_BACKEND,
     RESTICKIFY,
     Placed,
@@ -19,7 +20,7 @@ from planner.targets.spyre.candidates import (
 )
 from planner.targets.spyre.from_graph import VIEWS
 from planner.targets.spyre.geometry import on_device
-from planner.targets.spyre.sites import Outline
+from planner.targets.spyre.sites import Outline, elements
 
 
 def review_function(
@@ -82,29 +83,46 @@ def _differences(
 
 
 def _restickifies(function: Function, repairs: Sequence[Repair]) -> dict[str, list[dict[str, Any]]]:
-    """A dump's restickify is kept if the plan has one of the same data, through whatever views."""
+    """A dump's restickify is kept if the plan has one of the same data, through whatever views.
 
-    def data(value: Value) -> Value:
-        while (op := function.producer.get(value)) and op.name in VIEWS:
-            value = op.operands[0]
-        return value
-
-    planned: dict[Value, list[Repair]] = defaultdict(list)
-    for repair in repairs:
-        if repair.kind in (RESTICKIFY, COMPACT):
-            planned[data(repair.value)].append(repair)
+    So is one that the plan has elsewhere in the same elementwise chain, where it costs the same.
+    """
+    planned = [r.value for r in repairs if r.kind in (RESTICKIFY, COMPACT, EXPAND)]
+    dumped = [op for op in function.walk() if op.attributes.get("restickify")]
+    twins: dict[Op, Value] = {}
+    for family in (_families(function, False), _families(function, True)):
+        waiting = defaultdict(list)
+        for value in planned:
+            waiting[family[value]].append(value)
+        for op in dumped:
+            if op not in twins and waiting[family[op.result]]:
+                twins[op] = waiting[family[op.result]].pop()
+        planned = [value for values in waiting.values() for value in values]
     trips: dict[int | None, list[Op]] = defaultdict(list)
-    for op in function.walk():
-        if op.attributes.get("restickify"):
-            trips[_line(op)].append(op)
+    for op in dumped:
+        trips[_line(op)].append(op)
     report: dict[str, list[dict[str, Any]]] = {"kept": [], "removed": [], "added": []}
     for line, ops in trips.items():
-        twins = [found.pop() for op in ops if (found := planned[data(op.result)])]
-        report["kept" if twins else "removed"].append({"value": ops[0].result.name, "line": line})
-    for value, left in planned.items():
-        line = _line(function.producer.get(value))
-        report["added"] += [{"value": repair.value.name, "line": line} for repair in left]
+        entry = {"value": ops[0].result.name, "line": line}
+        twin = next((twins[op] for op in ops if op in twins), None)
+        report["kept" if twin else "removed"].append({**entry, "on": twin.name} if twin else entry)
+    for value in planned:
+        line = value.location.line if value.location else None
+        report["added"].append({"value": value.name, "line": line})
     return report
+
+
+def _families(function: Function, elementwise: bool) -> dict[Value, Value]:
+    """A representative for each value, shared by its views and, if asked, by its chain."""
+    from networkx.utils import UnionFind
+
+    groups: Any = UnionFind(function.values)
+    for op in function.body.entry.ops[:-1]:
+        for operand in op.operands:
+            keeps_size = op.name != "matmul" and elements(operand) == elements(op.result)
+            if op.name in VIEWS or (elementwise and keeps_size):
+                groups.union(operand, op.result)
+    return {value: groups[value] for value in function.values}
 
 
 def _unmovable(repair: Repair) -> Notice:

@@ -73,11 +73,31 @@ class Selector:
             for match in matcher.matches(parse(pattern.source)):
                 if not self._fits(pattern, match):
                     continue
+                if (
+                    pattern.composite
+                    and pattern.name == "softplus"
+                    and self._has_beta(matcher, match)
+                ):
+                    self.refuse(
+                        term.op, pattern.name, "the device's softplus is right only at beta 1"
+                    )
+                    continue
                 if pattern.composite and not self.allows(matcher, match, pattern.name):
                     continue
                 if pattern.shares or matcher.is_private(match):
                     yield pattern, match
                     break
+
+    def _has_beta(self, matcher: Matcher, match: Match) -> bool:
+        """Whether the chain's input is scaled by a constant, and its result too."""
+        readers = self._terms.function.users[match.terms[0].op.result]
+        after = [self._terms.of.get(op.result) for op in readers if op.results]
+
+        def scales(term: Term | None) -> bool:
+            factors = term.operands if term and term.kind in ("mul", "div") else ()
+            return any(self._terms.constants.get(value, 1) != 1 for value in factors)
+
+        return scales(matcher.term(match.bound["x"])) and any(map(scales, after))
 
     def _fits(self, pattern: Pattern, match: Match) -> bool:
         result, function = match.terms[0].op.result, self._terms.function

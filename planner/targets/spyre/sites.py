@@ -51,7 +51,8 @@ class Site:
 class Outline:
     """One function's sites, each after those that give its operands (joins aside).
 
-    A choice that is `optional` is taken only if something needs its result.
+    A choice that is `optional` is taken only if something needs its result. `hinted` are the
+    arrangements that MLIR text asks for.
     """
 
     terms: Terms
@@ -60,6 +61,7 @@ class Outline:
     written: dict[Value, Layout] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
+    hinted: set[str] = field(default_factory=set)
 
     @property
     def function(self) -> Function:

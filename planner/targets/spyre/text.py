@@ -76,8 +76,8 @@ def generic_header(
         "  indexing_maps = [",
         *(f"    {text}," for text in maps[:-1]),
         f"    {maps[-1]}],",
-        f"  iterator_types = [{kinds}]",
-        f"}} {' '.join(operands)} ",
+        f"  iterator_types = [{kinds}]}}",
+        f"  {' '.join(operands)} ",
     ]
 
 
