@@ -24,7 +24,7 @@ from planner.simulate.memref.memory import Memory, locate
 from planner.simulate.memref.memrefs import element_dtype
 
 _RUNS = len(inputs.STYLES)
-_ATTEMPTS = 6 * _RUNS
+_ATTEMPTS = 4 * _RUNS
 # Random loop bounds can be long. A draw that takes more steps is dropped, unless all of them do.
 _QUICK_STEPS = 1500
 _SUMS = ("tt.reduce", "tt.scan", "tt.dot")
@@ -35,7 +35,7 @@ def run(kernel: Kernel, trial: Trial) -> Outcome:
     function = _only_entry(kernel, trial)
     arrays = trial.inputs or {}
     launch = inputs.given_launch(function, arrays, {}, kernel.limits)
-    results = _execute(Machine(kernel, launch.memory, {}), function, launch)
+    results = _execute(Machine(kernel, {}), function, launch, launch.memory)
     outputs = {key: np.array(array, order="C") for key, array in arrays.items()}
     for address, _, data, _ in launch.memory.pages():
         position, offset = locate(address)
@@ -73,11 +73,12 @@ def _only_entry(kernel: Kernel, trial: Trial) -> Function:
     return first
 
 
-def _execute(machine: Machine, function: Function, launch: Launch) -> list[Array]:
+def _execute(machine: Machine, function: Function, launch: Launch, memory: Memory) -> list[Array]:
     """Programs run one after another; the results are the last one's."""
     results: list[Any] = []
+    machine.attach(memory)
     for machine.grid in launch.grids:
-        arguments = inputs.arguments(function, launch, machine.memory, machine.grid)
+        arguments = inputs.arguments(function, launch, memory, machine.grid)
         results = machine.run(function, arguments)
     pairs = zip(results, function.result_types, strict=True)
     return [np.asarray(result, dtype_of(type_)) for result, type_ in pairs]
@@ -92,6 +93,7 @@ class _Comparison:
         self._emitted = emitted
         self._promises = promises
         self._twin = self._find_twin()
+        self._reference, self._candidate = Machine(source, promises), Machine(emitted, {})
         ops = [op for callee in source.selected(function.name) for op in callee.walk()]
         self._sums = any(op.name in _SUMS for op in (*ops, *function.walk()))
         self.unreached: list[Op] = [op for op in function.walk() if op.name in triton.TRANSFERS]
@@ -123,7 +125,7 @@ class _Comparison:
     def at_random(self, rng: np.random.Generator) -> None:
         limits, failure = self._source.limits, None
         for steps, attempts in ((min(_QUICK_STEPS, limits.steps), _ATTEMPTS), (limits.steps, 2)):
-            styles = cycle(inputs.STYLES) if attempts == _ATTEMPTS else cycle(["small"])
+            styles = cycle(inputs.STYLES if attempts == _ATTEMPTS else [inputs.Style("small", 0)])
             for style in islice(styles, attempts):
                 if self.runs >= _RUNS and not self.unreached:
                     return
@@ -132,7 +134,8 @@ class _Comparison:
                     expected = self._run_source(launch, steps)
                 except (DeviceFaultError, StepLimitError, BrokenPromiseError) as error:
                     failure = error
-                else:
+                    continue
+                if self.runs < _RUNS or not launch.memory.reached.isdisjoint(self.unreached):
                     self._compare(launch, expected)
             if self.runs and not (self.unreached and isinstance(failure, StepLimitError)):
                 break
@@ -148,14 +151,13 @@ class _Comparison:
         self._compare(launch, self._run_source(launch, self._source.limits.steps))
 
     def _run_source(self, launch: Launch, steps: int) -> list[Array]:
-        machine = Machine(self._source, launch.memory, self._promises)
-        machine.step_limit = steps
-        return _execute(machine, self._function, launch)
+        self._reference.step_limit = steps
+        return _execute(self._reference, self._function, launch, launch.memory)
 
     def _compare(self, launch: Launch, expected: Sequence[Array]) -> None:
         memory, where = launch.memory.replay(), f"with {launch.describe(self._function)}"
         try:
-            results = _execute(Machine(self._emitted, memory, {}), self._twin, launch)
+            results = _execute(self._candidate, self._twin, launch, memory)
         except DeviceFaultError as fault:
             raise DeviceFaultError(fault.message, fault.location, where) from None
         difference = self._first_difference(launch.memory, memory)

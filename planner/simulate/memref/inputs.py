@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,33 @@ from planner.simulate.memref.memory import PAGE, Memory, base_address, locate
 from planner.simulate.memref.memrefs import View, element_dtype
 
 GRID_ARGUMENTS = 6
-STYLES = ("ample", "small", "mixed", "small", "mixed", "signed")
-"""Sizes that fill every mask, that cut masks short, both, and also zeros and negative numbers."""
 _LARGEST_CONSTANT = 1024
 _INDEX_RANGE = 12
 
 
+class Style(NamedTuple):
+    """A kind of draw: the pool of integer arguments, the program, and the least number in memory."""
+
+    sizes: str
+    program: int | None = None
+    lowest: int = 0
+
+
+STYLES = (
+    Style("ample", program=0),  # Every mask is full.
+    Style("ample", program=1, lowest=-3),  # A later program has the ragged end.
+    Style("small", program=0, lowest=-3),
+    Style("mixed"),
+    Style("vast", program=2, lowest=-3),
+    Style("small"),
+    Style("mixed", lowest=-3),
+    Style("signed", lowest=-3),
+)
+
+
 @dataclass(frozen=True)
 class Launch:
-    """`numbers` has each argument that is no buffer, and `grids` a `Machine.grid` for each program."""
+    """`numbers` are the arguments that are no buffers; `grids` has each program's `Machine.grid`."""
 
     memory: Memory
     numbers: Mapping[int, Any]
@@ -148,7 +166,7 @@ def _grids(arrays: Mapping[str, Array], keys: Sequence[str], limits: Limits) -> 
 def random_launch(
     function: Function,
     rng: np.random.Generator,
-    style: str,
+    style: Style,
     promises: Mapping[str, Promise],
     limits: Limits,
 ) -> Launch:
@@ -160,34 +178,54 @@ def random_launch(
         if isinstance(n := op.attributes.get("value"), int) and 0 < n <= _LARGEST_CONSTANT
     ]
     block = max(extents, default=4)
-    lowest = -3 if style == "signed" else 0
+    counts = _trip_counts(function)
 
-    def integer() -> int:
+    def integer(value: Value) -> int:
         pools = {
-            "ample": [block + int(rng.integers(block + 1))],
+            "ample": range(block + 1, 2 * block + 1),
+            "vast": range(3 * block, 4 * block),
             "small": range(1, 8),
-            "signed": range(lowest, 6),
+            "signed": range(-3, 6),
             "mixed": [n + int(rng.integers(-1, 2)) or 1 for n in (*extents, *constants, 2, block)],
         }
-        return int(rng.choice(pools[style]))
+        is_short = value in counts and style.sizes in ("ample", "vast")
+        return int(rng.choice(range(3, 6) if is_short else pools[style.sizes]))
 
     def elements(dtype: np.dtype[Any], count: int) -> Array:
         if dtype.kind not in "iub":
             return rng.uniform(-2, 4, count).astype(dtype)
-        drawn = rng.integers(lowest, _INDEX_RANGE, count) * (rng.random(count) < 0.8)
+        drawn = rng.integers(style.lowest, _INDEX_RANGE, count) * (rng.random(count) < 0.8)
         return np.asarray(drawn % 2 if dtype.kind == "b" else drawn, dtype)
 
     numbers: dict[int, Any] = {}
     for position, value in enumerate(parameters(function)):
         if value.type.is_integer and value.type.bits != 1:
-            numbers[position] = cast(_nearest(integer(), promise_for(value, promises)), value.type)
+            numbers[position] = cast(
+                _nearest(integer(value), promise_for(value, promises)), value.type
+            )
         elif not is_buffer(value):
             drawn = elements(dtype_of(value.type), value.type.size or 1)
             numbers[position] = cast(drawn.reshape(triton.lanes_of(value.type)), value.type)
-    sizes = rng.integers(1, 4, 3)
-    program = rng.integers(sizes) * (style != "ample") * (rng.random(3) < 0.5)
+    # The coordinates differ in some draws, so that a confusion of axes shows.
+    program = rng.integers(0, 3, 3) * (rng.random(3) < 0.5)
+    program = program if style.program is None else np.full(3, style.program)
+    sizes = program + rng.integers(1, 3, 3)
     memory = Memory(_names(function), {}, lambda _, t: elements(t, PAGE // t.itemsize), limits)
     return Launch(memory, numbers, [[*sizes.tolist(), *program.tolist()]])
+
+
+def _trip_counts(function: Function) -> list[Value]:
+    """The values that set, undivided, the end of a loop in steps of 1."""
+    reached = []
+    for loop in (op for op in function.walk() if op.name == "scf.for"):
+        step = function.producer.get(loop.operands[2])
+        if step is not None and step.attributes.get("value") == 1:
+            reached.append(loop.operands[1])
+    for value in reached:
+        op = function.producer.get(value)
+        if op is not None and op.name.startswith("arith.") and "div" not in op.name:
+            reached += [operand for operand in op.operands if operand not in reached]
+    return reached
 
 
 def _nearest(number: int, promise: Promise) -> int:

@@ -68,14 +68,19 @@ def _as_addresses(value: Value) -> Value:
 class Machine(TensorInterpreter):
     """`grid` has the three numbers of programs, then this program's three coordinates."""
 
-    def __init__(self, kernel: Kernel, memory: Memory, promises: Mapping[str, Promise]) -> None:
+    memory: Memory
+
+    def __init__(self, kernel: Kernel, promises: Mapping[str, Promise]) -> None:
         super().__init__(kernel)
-        self.memory = memory
         self.grid: Sequence[int] = (1, 1, 1, 0, 0, 0)
         self.active: Any = np.True_
         self._promises = promises
         self._depth = 0
         self._op: Op = Op("")
+
+    def attach(self, memory: Memory) -> None:
+        """Readies the machine for a run, whatever ended the last one."""
+        self.memory, self.active, self._depth = memory, np.True_, 0
 
     def read(self, buffer: View) -> Array:
         return buffer.contents(self._op)

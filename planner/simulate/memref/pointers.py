@@ -179,6 +179,7 @@ RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("tt.int_to_ptr", "tt.ptr_to_int"), lambda machine, op, address: address),
     "tt.advance": advance,
     "tt.assert": assertion,
+    "tt.unsplat": lambda machine, op, tensor: cast(tensor.reshape(()), op.result.type),
     "tt.clampf": clamp,
     "tt.histogram": histogram,
     "tt.mulhiui": high_product,

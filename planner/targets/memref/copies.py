@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from planner.algebra.integers import Integer
@@ -40,13 +41,13 @@ def split_digits(access: Access) -> Access:
         terms = [term for term in lanes.terms if axis in term.axes]
         digits = [(t.source, t.factor) for t in terms if isinstance(t.source, Digit)]
         cuts = sorted({1, size, *(d.below * n for d, _ in digits for n in (1, d.extent))})
-        nested = all(upper % lower == 0 for lower, upper in zip(cuts, cuts[1:], strict=False))
+        nested = all(upper % lower == 0 for lower, upper in pairwise(cuts))
         if not digits or len(digits) < len(terms) or axis in mask.axes or not nested:
             shape, strides = [*shape, size], [*strides, lanes.strides[axis]]
             sources.append(axis)
             continue
         absorbed += terms
-        for lower, upper in reversed(list(zip(cuts, cuts[1:], strict=False))):
+        for lower, upper in reversed(list(pairwise(cuts))):
             steps = [
                 f * (lower // d.below) for d, f in digits if d.below <= lower < d.below * d.extent
             ]

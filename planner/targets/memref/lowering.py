@@ -26,6 +26,7 @@ _RULES: dict[str, _Rule] = {
     "arith.select": joins.select,
     "tt.make_range": tensors.make_range,
     "tt.splat": tensors.splat,
+    "tt.unsplat": tensors.unsplat,
     "tt.broadcast": tensors.broadcast,
     "tt.trans": tensors.transpose,
     **dict.fromkeys(("tt.expand_dims", "tt.reshape"), tensors.reshape),

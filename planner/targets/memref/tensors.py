@@ -35,13 +35,13 @@ def splat(code: Builder, op: Op, operands: Sequence[Item]) -> list[Item]:
     (item,), shape = operands, shape_of(op.result.type)
     if op.operands[0].type != op.result.type.element:
         raise ValueError("the scalar is not the tensor's element")
-    return [spread(code, item, shape)]
-
-
-def spread(code: Builder, item: Item, shape: Sequence[int]) -> Item:
-    """A scalar in every lane."""
     form = item.form and item.form.moved((None,) * len(shape), shape)
-    return Item(item.ref and code.fill(item.ref, shape), form, item.ref)
+    return [Item(item.ref and code.fill(item.ref, shape), form, item.ref)]
+
+
+def unsplat(code: Builder, op: Op, operands: Sequence[Item]) -> list[Item]:
+    (value,) = _numbers(op, operands)
+    return [code.opaque(code.extract(value, [ZERO] * len(value.type.shape)), _origin(op))]
 
 
 def _moved(item: Item, ref: Ref | None, sources: Axes, shape: Sequence[int]) -> list[Item]:

@@ -1,0 +1,105 @@
+"""The emitted code under upstream MLIR."""
+
+import re
+
+import numpy as np
+import pytest
+
+import planner
+from planner.shipped import shipped
+from tests.targets.memref.generator import random_kernel
+from tests.targets.memref.native import (
+    assert_runs_as_simulated,
+    needs_mlir,
+    optimize,
+    run_natively,
+)
+from tests.targets.memref.test_lowering import KERNELS
+from tests.targets.memref.ttir import Kernel
+
+WILD = 1_000_000_000
+_STORE = re.compile(r"materialize_in_destination|memref\.store")
+
+
+def simulated(name, inputs):
+    return planner.run(planner.load(shipped("models") / f"memref/{name}.mlir"), inputs).outputs
+
+
+def emitted(name):
+    return planner.plan(planner.load(shipped("models") / f"memref/{name}.mlir")).emit()
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(simulated, id="source"),
+        pytest.param(
+            lambda name, x: planner.run(planner.loads(emitted(name)), x).outputs, id="emitted"
+        ),
+        pytest.param(lambda name, x: run_natively(emitted(name), x), id="native", marks=needs_mlir),
+    ]
+)
+def run(request):
+    def with_arguments(name, *arguments, grid=1):
+        inputs = {f"arg{position}": np.array(value) for position, value in enumerate(arguments)}
+        return request.param(name, {**inputs, "grid": grid})
+
+    return with_arguments
+
+
+def test_embedding(run):
+    table = np.arange(7 * 10, dtype=np.float32).reshape(7, 10)
+    ids = np.array([3, 3, -WILD, 0, 6] * 4, np.int32)
+    out = run("embedding", table, ids, np.ones((20, 10), np.float32), 20, 10, grid=2)["arg2"]
+    assert np.array_equal(out, table[np.maximum(ids, 0)] * (ids >= 0)[:, None])
+
+
+def test_masked_scatter(run):
+    slots = np.array([1, 1, WILD, 3, -WILD, 1, 5] * 10, np.int32)
+    values = np.arange(70, dtype=np.float32)
+    out = run("masked_scatter", values, slots, np.full(6, -1, np.float32), 69, 6, grid=2)["arg2"]
+    assert out.tolist() == [-1, 68, -1, 66, -1, 62]
+
+
+def test_paged_kv(run):
+    cache = np.arange(6 * 256).astype(np.float16).reshape(6, 8, 32)
+    table = np.array([4, 0, 4, 2, 5, WILD, WILD, WILD], np.int32)
+    out = run("paged_kv", cache, table, np.zeros((5, 8, 32), np.float16), 40)["arg2"]
+    assert np.array_equal(out, cache[table[:5]])
+
+
+@needs_mlir
+def test_a_wild_lane_of_a_gather_and_a_parallel_scatter():
+    k = Kernel(x="*f32", ids="*i32", y="*f32")
+    i = k.range(4)
+    at = k.load(k.ids + i)
+    k.store(k.y + i, k.load(k.x + at, at < 6, -1.0), at > 0)
+    plan = planner.plan(planner.loads(str(k)), parallel_scatter=True)
+    assert [step.lowering for step in plan.functions[0].steps][1:] == ["gather", "parallel-scatter"]
+    x, ids = np.arange(10, 16, dtype=np.float32), np.array([2, 0, WILD, 5], np.int32)
+    out = run_natively(plan.emit(), {"arg0": x, "arg1": ids, "arg2": np.zeros(4, np.float32)})
+    assert out["arg2"].tolist() == [12, 0, -1, 15]
+
+
+@needs_mlir
+@pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.stem)
+def test_other_ops(path):
+    kernel = planner.load(path)
+    assert assert_runs_as_simulated(kernel, planner.plan(kernel).emit(), tolerance=1e-4)
+
+
+@needs_mlir
+def test_random_kernels():
+    kernels = [planner.loads(random_kernel(seed)) for seed in range(100, 105)]
+    assert sum(assert_runs_as_simulated(k, planner.plan(k).emit()) for k in kernels) >= 2
+
+
+@needs_mlir
+def test_the_corpus_keeps_its_stores_and_runs(corpus):
+    matched = 0
+    for path in sorted((corpus / "triton").glob("*.mlir")):
+        kernel = planner.load(path)
+        text = planner.plan(kernel).emit()
+        optimized = optimize(text, "--canonicalize", "--cse")
+        assert len(_STORE.findall(optimized)) == len(_STORE.findall(text)) > 0, path.name
+        matched += len(kernel.functions) == 1 and assert_runs_as_simulated(kernel, text)
+    assert matched >= 25
