@@ -176,6 +176,29 @@ def test_the_layernorm_trio():
     np.testing.assert_allclose(result, normal * weight + bias, atol=0.02)
 
 
+@pytest.mark.parametrize("weight", ["argument", "packed here"])
+def test_an_fp8_matmul(weight):
+    def packed(buffer, sizes, coordinates, arrangement):
+        tag = f"element_arrangement=ElementArrangement.{arrangement}"
+        return tensor(buffer, sizes, coordinates, tag, "SEN143_FP8")
+
+    def left(k):
+        return packed(LX, [1, 8, 128], [f"floor({k}/128)", "c0", f"Mod({k}, 128)"], "QFP8CH")
+
+    def right(buffer, k, n):
+        coordinates = [f"floor({n}/64)", f"floor({k}/2)", f"Mod({k}, 2)", f"Mod({n}, 64)"]
+        return packed(buffer, [3, 64, 2, 64], coordinates, "QFP8WT")
+
+    entries, place = [op("qfp8ch", (8, 128), matrix(0, 8, 128), left("c1"))], 1
+    if weight != "argument":
+        place, source = LX2, matrix(1, 128, 192, "c1", "c0")
+        entries.append(op("qfp8wt", (192, 128), source, right(place, "c1", "c0")))
+    operands = left("c2"), right(place, "c2", "c1"), matrix(2, 8, 192)
+    entries.append(op("batchmatmulfp8", (8, 192, 128), *operands))
+    a, b = numbers(8, 128), numbers(128, 192)
+    np.testing.assert_array_equal(run(output_code(k=entries), a, b), a @ b)
+
+
 NEG = op("neg", (4, 64), matrix(0, 4, 64), matrix(1, 4, 64))
 
 

@@ -15,7 +15,7 @@ from itertools import islice, permutations
 from typing import NamedTuple
 
 from planner.errors import InputError
-from planner.formats.graphs.spyre_layouts import NO_DIM
+from planner.formats.graphs.spyre_layouts import NO_DIM, QFP8WT
 from planner.formats.opspec.dump import TensorArg
 from planner.formats.opspec.expressions import ROW
 
@@ -107,6 +107,13 @@ class Access:
             (name for name in self.arg.coordinates[-1].symbols[::-1] if name in self.loops), None
         )
 
+    @property
+    def row_loop(self) -> str | None:
+        """A stick of QFP8WT is [2, 64]: this loop runs over its rows."""
+        if self.arg.arrangement != QFP8WT or self.arg.sizes[-2:-1] != (2,):
+            return None
+        return next((name for name in self.arg.coordinates[-2].symbols if name in self.loops), None)
+
     def frame(self, host_strides: Sequence[int] | None = None) -> Frame:
         """Dimensions come in the host's order if that is known, and else in the loops'."""
         sizes, coordinates, stick = self.arg.sizes, self.arg.coordinates, self.stick_loop
@@ -115,8 +122,13 @@ class Access:
         sticks = next((a for a in counting if self._counts_sticks(a)), None)
         axes = [axis for axis in range(last) if sizes[axis] > 1 and axis != sticks]
         axes += [last] * (stick is not None)
+        pairs = next((a for a in axes if self.row_loop in coordinates[a].symbols), last - 1)
+        if pairs != last - 1:
+            axes.remove(last - 1)
 
-        def place(axis: int) -> int:
+        def place(axis: int) -> float:
+            if self.row_loop and axis in (pairs, last):
+                return math.inf
             if host_strides is not None:
                 return -host_strides[axis]
             moving = [
@@ -127,6 +139,8 @@ class Access:
         number = {axis: dim for dim, axis in enumerate(sorted(axes, key=place))}
         if sticks is not None:
             number[sticks] = number[last]
+        if pairs != last - 1:
+            number[last - 1] = number[pairs]
         return Frame(sizes, tuple(number.get(axis, NO_DIM) for axis in range(len(sizes))))
 
     def _counts_sticks(self, axis: int) -> bool:

@@ -19,6 +19,7 @@ _FORMATS = {
     "IEEE_FP32": F32,
     "SEN143_FP8": FP8,
 }
+UNNAMED = "an unnamed buffer"
 _ENTRIES = ("OpSpec", "LoopSpec", "UnimplementedOp")
 
 
@@ -269,7 +270,7 @@ class _Reader:
         advance = words.get("device_tile_advance_expr")
         return TensorArg(
             self._literal(words["is_input"], bool),
-            index if index >= 0 else allocation or name or "an unnamed buffer",
+            index if index >= 0 else allocation or name or UNNAMED,
             name,
             _FORMATS[dtype],
             sizes,

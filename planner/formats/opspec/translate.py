@@ -14,7 +14,7 @@ from planner.formats.graphs.spyre_shapes import extents
 from planner.formats.opspec.accesses import Access
 from planner.formats.opspec.arguments import Argument
 from planner.formats.opspec.buffers import Buffer, Loops, Views
-from planner.formats.opspec.dump import Dumped, LoopSpec, OpSpec
+from planner.formats.opspec.dump import UNNAMED, Dumped, LoopSpec, OpSpec
 from planner.formats.opspec.expressions import ROW
 from planner.graph import Block, Function, Op, Region, Value
 from planner.limits import Limits
@@ -175,6 +175,8 @@ class _Translator:
         if kind == "matmul" and len(data) == 2:
             return self._matmul(run, data)
         loops = [name for name, extent in spec.extents.items() if extent > 1]
+        if output.row_loop:
+            loops.sort(key=lambda name: (name == output.stick_loop, name == output.row_loop))
         operands = [self._read(use, loops, run.inputs) for use in data]
         shape = [output.loops.get(name, 1) for name in loops]
         is_copy = spec.name in _COPIES or spec.name.lower().startswith("restickify")
@@ -248,6 +250,9 @@ class _Translator:
         if isinstance(arg.buffer, str):
             if arg.arrangement not in (STANDARD, EXX2):
                 parse_layout(arg.arrangement, value, arg.location)
+            if arg.buffer == UNNAMED and UNNAMED in self._buffers:
+                message = "intermediates have no allocation, so each read takes the latest write"
+                self._warnings.append(Notice(message, self._dumped.location))
             frame, old = access.frame(), self._buffers.get(arg.buffer)
             size = math.prod(arg.sizes[:-1]) * (arg.sizes[-1] if access.stick_loop else 1)
             if old is None or not old.frame.is_like(frame) or math.prod(extents(value)) == size:

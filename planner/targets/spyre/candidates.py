@@ -210,9 +210,10 @@ class Candidates:
         notes: tuple[str, ...] = ()
         if selection := site.selection:
             if not selection.shares:
-                layouts += [(op.result, ELIDED) for op in selection.absorbed]
+                gone = (op for op in selection.absorbed if op not in selection.reused)
+                layouts += [(op.result, ELIDED) for op in gone]
             if selection.inexact:
-                replaced = ", ".join(op.result.name for op in reversed(selection.absorbed))
+                replaced = ", ".join(selection.replaced)
                 name = site.results[0].name
                 notes = (
                     f"{name}: {selection.name} also stands for {replaced}; results can change",

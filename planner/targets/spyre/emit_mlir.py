@@ -16,6 +16,7 @@ from planner.targets.spyre.affine import ZERO, Index, loops
 from planner.targets.spyre.candidates import (
     ABSORBS,
     ACCEPT,
+    EXPAND,
     LEFT_TO_THE_BACKEND,
     REARRANGE,
     Placed,
@@ -95,6 +96,8 @@ class Rewriter:
     def _repair(self, repair: Repair, block: Block) -> None:
         kind, value, source, destination = repair._replace(value=origin(repair.value))
         old = self._tensor(value, source)
+        if kind == LEFT_TO_THE_BACKEND and destination == SPARSE:
+            kind = EXPAND  # Later casts rely on it, so the text must show it.
         if (value, destination) in self._tensors or kind in (ACCEPT, LEFT_TO_THE_BACKEND):
             self._tensors.setdefault((value, destination), old)
             return

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from planner.targets.spyre.geometry import all_layouts, standard_layouts
 from planner.targets.spyre.matching import Match, Matcher, parse
 from planner.targets.spyre.patterns import LAYERNORMS
 from planner.targets.spyre.rules import ANY_STICK, Space, Way
-from planner.targets.spyre.selection import Selection, Selector
+from planner.targets.spyre.selection import Selector
 from planner.targets.spyre.sites import Outline, Site, elements, per_element, scheduler_warning
 from planner.targets.spyre.terms import Term, Terms, cast_constant, cast_kind
 
@@ -204,18 +204,20 @@ class _Graph:
                 means = [term for term in match.terms if term.kind == "mean"]
                 is_one_axis = len({term.attrs["axis"] for term in means}) == 1
                 if is_one_axis and self._selector.allows(matcher, match, "layernorm"):
-                    self._trio(match, means[0].op)
+                    first = next(term for term in means if term.operands[0] is match.bound["x"])
+                    self._trio(match, first.op)
                     return
 
     def _trio(self, match: Match, mean: Op) -> None:
-        """Three sites, joined by two values that the source does not have."""
+        """Three sites, joined by stand-ins for the mean and for the scale."""
         root = match.terms[0].op
         x, weight, bias = (
             self._value(match.bound.get(name, default), root)
             for name, default in (("x", 0.0), ("w", 1.0), ("b", 0.0))
         )
-        pair = Value(f"{root.result.name}_exx2", mean.result.type, root.location, {"pair": True})
-        scale = Value(f"{root.result.name}_scale", mean.result.type, root.location)
+        root_of = next(term.op for term in match.terms if term.kind in ("rsqrt", "sqrt"))
+        pair = replace(mean.result, attributes={"pair": True, "stands_for": mean.result})
+        scale = replace(root_of.result, attributes={"stands_for": root_of.result})
 
         def made(name: str, operands: Sequence[Value], result: Value, **attrs: Any) -> Op:
             attrs |= {key: root.attributes[key] for key in ("origin",) if key in root.attributes}
@@ -231,11 +233,14 @@ class _Graph:
         )
         assert third.selection is not None
         absorbed = tuple(term.op for term in match.terms[1:])
-        fused = Selection("layernormnorm", third.selection.recipe, absorbed, inexact=True)
+        fused = replace(third.selection, absorbed=absorbed, inexact=True, reused=(mean, root_of))
         self.outline.absorb(fused)
-        helpers: list[Hashable] = [sums, rescale]
-        self.outline.optional.update(helpers)
-        self.outline.sites += [first, second, replace(third, choice=root, op=root, selection=fused)]
+        self.outline.optional.update((sums, rescale))
+        self.outline.sites += [
+            replace(first, op=mean),
+            replace(second, op=root_of),
+            replace(third, choice=root, op=root, selection=fused),
+        ]
 
     def _value(self, operand: Value | float, root: Op) -> Value:
         if isinstance(operand, Value):

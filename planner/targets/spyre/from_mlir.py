@@ -245,7 +245,7 @@ class _Function:
 
     def _access(self, op: Op) -> None:
         tensors = [position for position, value in enumerate(op.operands) if is_planned(value)]
-        if op.name in hints.STORES:
+        if op.name in hints.STORES and tensors:
             position = tensors.pop()
             tile = op.operands[position]
             layouts = self._boundary(tile, self._memory.layouts(op, tile), stored=True)
@@ -320,7 +320,7 @@ class _Function:
 
     def _generic(self, op: Op, is_fusable: bool) -> None:
         accesses, body = linalg.generic_accesses(op), op.regions[0].entry
-        shaped = [value for value in (*op.operands, *op.results) if value.type.element]
+        shaped = [*(value for value in op.operands if value.type.element), *op.results]
         yielded = body.ops[-1].operands if body.ops else ()
         scalars = tuple(value for value in yielded if value in self._terms.of)
         if accesses and (statistics := self._math.statistics(op)):

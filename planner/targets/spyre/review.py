@@ -35,9 +35,7 @@ def review_function(
         {
             "value": site.op.result.name,
             "intrinsic": site.selection.name.partition(" ")[0],
-            "replaces": [
-                op.result.name for op in sorted(site.selection.absorbed, key=position.__getitem__)
-            ],
+            "replaces": site.selection.replaced,
             "drops_widening": site.selection.drops_widening,
             "line": _line(site.op),
         }

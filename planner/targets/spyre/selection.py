@@ -29,7 +29,7 @@ class Selection:
     """A recipe for a term. `absorbed` are the other ops that it stands for.
 
     One that is `inexact` can change a result; one that `shares` leaves what it absorbs to any
-    other reader.
+    other reader. The names of `reused` ops live on, in steps that serve this one.
     """
 
     name: str
@@ -38,6 +38,13 @@ class Selection:
     inexact: bool = False
     shares: bool = False
     drops_widening: bool = False
+    reused: tuple[Op, ...] = ()
+
+    @property
+    def replaced(self) -> list[str]:
+        """The names of what it absorbs, in the order of the source."""
+        ops = sorted(self.absorbed, key=lambda op: op.location.offset if op.location else 0)
+        return [op.result.name for op in ops]
 
 
 class Selector:
