@@ -92,5 +92,7 @@ def prepare(op: Op) -> Step | None:
 def _data(text: Any, kind: str, location: Location | None) -> Any:
     if not str(text).startswith(kind):
         raise InputError(f"expected an {kind}, not {str(text)[:60]}", location)
+    if re.search(r"(mod|div)\s+0+\b", text):
+        raise InputError(f"this {kind} divides by zero", location)
     attribute: Any = parse_attribute(text, location)
     return attribute.data

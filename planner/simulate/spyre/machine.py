@@ -63,6 +63,10 @@ class Machine(TensorInterpreter):
     def prepare(self, op: Op) -> Step:
         if op.name in accesses.RULES:
             return self.guarded(op, accesses.RULES[op.name], self, op)
+        step = self.guarded(op, self._computation)(op)  # Preparing may find the misfit too.
+        return self.guarded(op, step)
+
+    def _computation(self, op: Op) -> Step:
         if op.name.startswith(("arith.", "math.")) and len(op.results) == 1:
             floats = [v for v in op.operands + op.results if arith.scalar_type(v.type).is_float]
             if floats and (step := self._float_step(op)):

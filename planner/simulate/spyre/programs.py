@@ -66,12 +66,14 @@ class Launch:
         values: Mapping[int, Array],
         memory: Memory,
         wiring: Array,
+        is_emitted: bool = False,
     ) -> None:
-        marks = ("planner.arranged" in function.attributes, is_whole_kernel(function))
         self.function = function
         self.memory = memory
         self.results: list[Array] = []
-        self.machine = machine = Machine(kernel, memory, wiring, any(marks))
+        self.machine = machine = Machine(
+            kernel, memory, wiring, is_emitted or is_arranged(function)
+        )
         machine.grid = grid_of(function)
         self.cores = math.prod(machine.grid)
         machine.count(self.cores, function.op)
@@ -133,6 +135,11 @@ def is_whole_kernel(function: Function) -> bool:
     views = _views(function)
     described = (a in views and "planner.shape" in views[a].attributes for a in function.arguments)
     return bool(function.arguments) and all(described)
+
+
+def is_arranged(function: Function) -> bool:
+    """Whether its text already moves the lanes, so that its hints ask nothing of the machine."""
+    return "planner.arranged" in function.attributes or is_whole_kernel(function)
 
 
 @dataclass(frozen=True)
@@ -256,8 +263,7 @@ def run_on_sticks(
                 given[position] = port.sticks.pack(next(hosts), padding, wiring)
         except ValueError as error:
             raise MismatchError(f"the view {error}", port.view.location) from None
-    launch = Launch(kernel, function, {}, Memory(numbers, given), wiring)
-    launch.machine.is_literal = True
+    launch = Launch(kernel, function, {}, Memory(numbers, given), wiring, is_emitted=True)
     for core in range(launch.cores):
         launch.run_core(core)
     return [

@@ -48,10 +48,10 @@ def run(kernel: Kernel, trial: Trial) -> Outcome:
         ]
         results = logical.evaluate(function, arguments, numbers, kernel.limits)
         return Outcome(_results(results, function.result_types))
-    is_whole = programs.is_whole_kernel(function)
-    if is_whole or "planner.arranged" in function.attributes:
+    if programs.is_arranged(function):
         check_casts(function, wiring)
-    if is_whole and not any(array.dtype == np.uint8 for array in inputs.values()):
+    has_bytes = any(array.dtype == np.uint8 for array in inputs.values())
+    if programs.is_whole_kernel(function) and not has_bytes:
         return Outcome(_run_whole(kernel, function, inputs, wiring))
     return Outcome(_run_buffers(kernel, function, inputs, wiring))
 

@@ -41,6 +41,8 @@ _FUSIONS = (
 )
 # A changed rounding that reaches a comparison or a cast to fp8 sends a few elements far.
 _SHARE_AT_STEPS = 0.02
+Launcher = Callable[[bool, Numbers], Launch]
+"""Sets up the source, or if the flag is true the emitted kernel, on one set of arguments."""
 _STORES = ("store", "scatter", ".call")
 
 
@@ -210,14 +212,14 @@ class _Check:
             raise MismatchError(message, self.twin.location)
         launcher, expected, cores = self._valid_run(sample, numbers)
 
-        def rerun(kernel: Kernel, entry: Function, numbers: Numbers) -> Launch:
-            launch = launcher(kernel, entry, numbers)
+        def rerun(is_emitted: bool, numbers: Numbers) -> Launch:
+            launch = launcher(is_emitted, numbers)
             for core in cores:
                 launch.run_core(core)
             return launch
 
-        found = rerun(self.emitted, self.twin, numbers)
-        exact = cache(lambda: rerun(self.source, function, Numbers(exact=True)))
+        found = rerun(True, numbers)
+        exact = cache(lambda: rerun(False, Numbers(exact=True)))
         self.work += expected.machine.work + sum(result.size for result in expected.results)
         if len(cores) < expected.cores:
             self.notes.append(f"compared on {len(cores)} of its {expected.cores} cores")
@@ -246,14 +248,12 @@ class _Check:
             wanted.read(offsets), got.read(offsets), lambda: exact().buffer(*key).read(offsets)
         )
 
-    def _valid_run(
-        self, sample: Sample, numbers: Numbers
-    ) -> tuple[Callable[[Kernel, Function, Numbers], Launch], Launch, list[int]]:
+    def _valid_run(self, sample: Sample, numbers: Numbers) -> tuple[Launcher, Launch, list[int]]:
         """The first guess at the arguments under which the source stays inside its views."""
         fault = None
         for trips, bound in _ATTEMPTS:
             launcher = self._launcher(replace(sample, bound=bound), trips)
-            launch = launcher(self.source, self.function, numbers)
+            launch = launcher(False, numbers)
             cores: list[int] = []
             try:
                 for core in dict.fromkeys((0, launch.cores - 1, *range(launch.cores))):
@@ -276,9 +276,7 @@ class _Check:
             'give valid ones with --inputs, or with --assume "%n == 4096"',
         )
 
-    def _launcher(
-        self, sample: Sample, trips: int
-    ) -> Callable[[Kernel, Function, Numbers], Launch]:
+    def _launcher(self, sample: Sample, trips: int) -> Launcher:
         scalars, pointers = Scalars(self.function, trips), programs.pointers(self.function)
         given = {at: self.inputs[f"arg{at}"] for at in pointers if f"arg{at}" in self.inputs}
         values = {}
@@ -295,9 +293,13 @@ class _Check:
                 self.source.limits.check("tensor_elements", math.prod(shape), value.location)
                 array = sample.array(type_, shape, f"arg{at}")
                 values[at] = np.asarray(np.abs(array)) if type_.is_float else array
-        return lambda kernel, function, numbers: Launch(
-            kernel, function, values, Memory(numbers, given, sample.array), self.wiring
-        )
+
+        def launcher(is_emitted: bool, numbers: Numbers) -> Launch:
+            side = (self.emitted, self.twin) if is_emitted else (self.source, self.function)
+            memory = Memory(numbers, given, sample.array)
+            return Launch(*side, values, memory, self.wiring, is_emitted)
+
+        return launcher
 
 
 def _is_step(op: Op) -> bool:

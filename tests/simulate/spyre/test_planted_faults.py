@@ -74,6 +74,16 @@ def test_a_cast_of_part_of_a_stick_is_not_a_fault(shape):
     assert planner.verify(planner.loads(UPCAST.replace("4x128", shape))).runs == {"upcast": 3}
 
 
+def test_staggered_memory_that_is_read_as_if_it_were_ordered(corpus):
+    text = (corpus / "spyre/ttir/rewrite-descriptor-layout.mlir").read_text()
+    hint = 'tt.spyre_tensor_layout %desc {element_arrangement = "DL16_TO_FP32", '
+    hinted = text.replace("tt.spyre_tensor_layout %desc {", hint, 1)
+    kernel = planner.loads(hinted)
+    planner.verify(kernel)
+    with pytest.raises(planner.MismatchError, match="out of order"):
+        planner.verify(kernel, emitted=hinted)
+
+
 def test_a_cast_that_claims_not_to_stagger():
     with pytest.raises(planner.DeviceFaultError, match="does not move its lanes"):
         planner.verify(planner.loads(UPCAST), emitted=UPCAST)
