@@ -48,13 +48,17 @@ def graph_text(
     ]
     given = [x for is_given, x in tensors if is_given]
     weights = [x for is_given, x in tensors if not is_given and x in needed]
+    weights = [_sent_transposed(x, ops, outputs) for x in weights]
     keys = ["output"] if len(outputs) == 1 else [f"output{at}" for at in range(len(outputs))]
-    known = [*(x.name for _, x in tensors), *keys]
+    known = [*(x.name for _, x in tensors), *(x.name for x in weights), *keys]
     for key in layouts:
         if key not in known:
             raise InputError(f"layouts: {name} has no tensor {key}", hint=suggest(str(key), known))
-    free = {x.name: ANY for x in _matrices(weights, ops)}
-    chosen = {**free, **layouts}
+    tables = [spec.target for spec in specs if spec.persistent is False]
+    chosen = {
+        **dict.fromkeys((*tables, *(x.name for x in _matrices(weights, ops))), ANY),
+        **layouts,
+    }
 
     def laid_out(key: str, **entry: Any) -> dict[str, Any]:
         return entry | ({"layout": chosen[key]} if key in chosen else {})
@@ -106,6 +110,18 @@ def _argument(program: Any, spec: Any, node: Any, writer: Writer, translator: Tr
         if contents.numel() == 1:
             return writer.constant(contents.item(), dtype, contents.shape)
     return Tensor(name, dtype, tuple(example.shape))
+
+
+def _sent_transposed(weight: Tensor, ops: list[Tensor], outputs: Sequence[Tensor]) -> Tensor:
+    """The device cannot transpose fp8, so a matrix that is only read as `.T` is sent that way."""
+    if weight.dtype != "fp8" or weight.rank != 2 or weight in outputs:
+        return weight
+    reader, *others = (tensor for tensor in ops if weight in tensor.inputs)
+    if others or reader.op != "transpose":
+        return weight
+    ops.remove(reader)
+    reader.name = f"{weight.name}.T"
+    return reader
 
 
 def _matrices(weights: Sequence[Tensor], ops: Sequence[Tensor]) -> list[Tensor]:

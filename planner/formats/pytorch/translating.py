@@ -18,8 +18,8 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_aggregate, map_arg
 
 from planner.errors import InputError
-from planner.formats.pytorch import folding
-from planner.formats.pytorch.rules import RULES
+from planner.formats.pytorch import folding, movement, rules  # noqa: F401 (they register)
+from planner.formats.pytorch.registry import RULES
 from planner.formats.pytorch.writer import NoRuleError, Tensor, Writer
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')

@@ -151,6 +151,8 @@ class Writer:
 
     def permute(self, x: Tensor, order: Sequence[int]) -> Tensor:
         order = [dim % x.rank for dim in order]
+        if x.op == "cast" and x.dtype == "fp8":  # Packed values cannot be transposed.
+            return self.add("cast", self.permute(x.inputs[0], order), dtype="fp8", **x.attrs)
         if x.op == "transpose":
             x, order = x.inputs[0], [x.attrs["permutation"][dim] for dim in order]
         return x if order == sorted(order) else self.add("transpose", x, permutation=tuple(order))

@@ -73,6 +73,7 @@ CASES = {
         F.embedding((y > 0).long()[0], x),
         x.index_select(0, (y > 0).long()[0]),
         x[(y > 0).long()[0] - 2],
+        x[torch.arange(8)[:, None, None], torch.arange(64).expand(1, 3, 64)],
     ),
     "constants": lambda x, y: (
         x + torch.full_like(x, 3) * torch.tensor(0.5) + x.new_ones(64),

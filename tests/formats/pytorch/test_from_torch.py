@@ -93,13 +93,13 @@ def test_upstream_report_4103_norm_of_a_sum(checked_plan):
     ]
 
 
-def llama_config(attention):
+def llama_config(attention, heads=2):
     transformers = pytest.importorskip("transformers")
     return transformers.LlamaConfig(
         hidden_size=128,
         intermediate_size=256,
         vocab_size=320,
-        num_attention_heads=2,
+        num_attention_heads=heads,
         num_key_value_heads=1,
         num_hidden_layers=2,
         initializer_range=0.06,  # Large enough that every part of a layer shows in its result.
@@ -108,9 +108,9 @@ def llama_config(attention):
     )
 
 
-@pytest.mark.parametrize("attention", ["sdpa", "eager"])
-def test_a_llama_decoder_layer(checked_plan, attention):
-    config = llama_config(attention)
+@pytest.mark.parametrize(("attention", "heads"), [("sdpa", 2), ("eager", 8)])
+def test_a_llama_decoder_layer(checked_plan, attention, heads):
+    config = llama_config(attention, heads)
     from transformers.models.llama.modeling_llama import LlamaDecoderLayer, LlamaRotaryEmbedding
 
     class Layer(LlamaDecoderLayer):
@@ -124,7 +124,7 @@ def test_a_llama_decoder_layer(checked_plan, attention):
 
 
 def test_a_whole_llama(checked_plan):
-    config = llama_config("sdpa")
+    config = llama_config("sdpa", heads=4)
     from transformers import LlamaForCausalLM
 
     class Logits(LlamaForCausalLM):
@@ -133,6 +133,22 @@ def test_a_whole_llama(checked_plan):
 
     torch.manual_seed(0)
     checked_plan(Logits(config).half().eval(), torch.randint(320, (1, 16)))
+
+
+@pytest.mark.parametrize("stored", [torch.float8_e4m3fn, torch.float16])
+def test_an_fp8_linear_layer(stored):
+    class Quantised(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("weight", halves(64, 128).to(stored))
+
+        def forward(self, x):
+            a, b = (operand.to(torch.float8_e4m3fn) for operand in (x, self.weight))
+            return torch._scaled_mm(a, b.T, torch.tensor(0.5), torch.tensor(3.0), out_dtype=x.dtype)
+
+    plan = planner.plan(planner.from_torch(Quantised(), halves(8, 128)))
+    assert {"QFP8CH", "QFP8WT"} <= {value["layout"] for value in summary(plan)["values"]}
+    planner.verify(plan)
 
 
 def test_meta_tensors_give_the_same_graph():
