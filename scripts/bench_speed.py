@@ -162,7 +162,8 @@ def production(corpus: Path) -> None:
     for name, runs in (("first", first), ("again", again)):
         walls, cpu = [r.wall for r in runs], statistics.median(r.cpu for r in runs)
         print(
-            f"{name}: median {statistics.median(walls):.3f} s (CPU {cpu:.3f} s), most {max(walls):.3f} s"
+            f"{name}: median {statistics.median(walls):.3f} s (CPU {cpu:.3f} s),"
+            f" slowest {max(walls):.3f} s"
         )
     print(f"proved optimal: {sum(r.status == 'optimal' for r in first)} of {len(first)}")
 

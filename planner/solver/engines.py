@@ -8,9 +8,9 @@ answer repeats; a `deadline`, on `time.monotonic()`, is only for the user's time
 from __future__ import annotations
 
 import math
-import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -30,6 +30,7 @@ _CP_SAT = """
 # Presolve costs more than it saves, at every size measured.
 _GLOP = "use_dual_simplex: true  use_preprocessing: false  max_number_of_iterations: {pivots}"
 _PIVOTS_PER_ROW = 20
+_LARGEST_COST = 1e4
 
 
 class Whole(NamedTuple):
@@ -84,17 +85,22 @@ def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | No
     """By Glop. None if it finds no optimum: there is none, time is up, or the numbers defeat it."""
     from ortools.linear_solver.python import model_builder_helper as lp
 
-    unit = max(1.0, rates.max(initial=0))
+    # Ticks span ten orders of magnitude, which Glop's tolerances do not, so all is scaled to 1.
+    spans = np.maximum(program.highs, 1).astype(float)
+    factors, costs = program.factors * spans[program.columns], rates * spans
+    sizes = np.ones(len(program.limits))
+    np.maximum.at(sizes, program.rows, np.abs(factors))
+    unit = max(1.0, costs.max(initial=0) / _LARGEST_COST)
     model: Any = lp.ModelBuilderHelper()
-    highs = program.highs.astype(float)
+    highs = program.highs / spans
     columns = model.add_var_array_with_bounds(0 * highs, highs, np.zeros(len(highs), bool), "")
-    model.set_objective_coefficients(columns.tolist(), (rates / unit).tolist())
-    for limit in program.limits.astype(float).tolist():
+    model.set_objective_coefficients(columns.tolist(), (costs / unit).tolist())
+    for limit in (program.limits / sizes).tolist():
         row = model.add_linear_constraint()
         model.set_constraint_lower_bound(row, -math.inf)
         model.set_constraint_upper_bound(row, limit)
-    factors = program.factors.astype(float).tolist()
-    for entry in zip(program.rows.tolist(), program.columns.tolist(), factors, strict=True):
+    scaled = (factors / sizes[program.rows]).tolist()
+    for entry in zip(program.rows.tolist(), program.columns.tolist(), scaled, strict=True):
         model.add_term_to_constraint(*entry)
     solver: Any = lp.ModelSolverHelper("glop")
     pivots = _PIVOTS_PER_ROW * (len(program.limits) + 10)
@@ -104,18 +110,16 @@ def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | No
     _interruptibly(lambda: solver.solve(model), solver.interrupt_solve)
     if solver.status() != lp.SolveStatus.OPTIMAL:
         return None
-    return Fractional(solver.variable_values(), (-unit * solver.dual_values()).clip(0))
+    return Fractional(
+        solver.variable_values() * spans, (-unit * solver.dual_values() / sizes).clip(0)
+    )
 
 
 def _interruptibly(run: Callable[[], Result], stop: Callable[[], object]) -> Result:
     """Run on another thread, so that this one can take a Ctrl-C and stop it."""
-    results: list[Result] = []
-    worker = threading.Thread(target=lambda: results.append(run()), daemon=True)
-    worker.start()
-    try:
-        worker.join()
-    except BaseException:
-        stop()
-        worker.join()
-        raise
-    return results[0]
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(run).result()
+        except BaseException:
+            stop()
+            raise

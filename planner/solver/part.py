@@ -131,4 +131,11 @@ def _parts(whole: Part, by_block: bool) -> list[Part]:
         return hands
 
     roots, excluded = dealt(whole.roots), dealt(whole.excluded)
-    return [Part(share, roots[i], excluded[i], whole.limits) for i, share in enumerate(shares)]
+    parts = [Part(share, roots[i], excluded[i], whole.limits) for i, share in enumerate(shares)]
+    lone = [part for part in parts if len(part.nodes) == 1 and not part.excluded]
+    if len(lone) < 2:
+        return parts
+    # Nothing is decided in these, so they share the overhead of one part.
+    nodes, groups = [part.nodes[0] for part in lone], [part.nodes for part in lone]
+    rest = [part for part in parts if len(part.nodes) > 1 or part.excluded]
+    return [Part(nodes, groups, (), whole.limits), *rest]

@@ -17,6 +17,7 @@ _LARGEST_WHOLE = 25_000
 _MOST_ROUNDS = 5
 _CLOSE_ENOUGH = 0.005
 _IDLE_PRICE = 1e-4
+_HEADROOM = 64  # Early rounds may be slower than the known plan, at which the clocks stop.
 _USED = 1e-6
 
 
@@ -62,7 +63,7 @@ def _by_pricing(
     equal = np.zeros(len(program.limits))
     equal[timing] = rates[owners] / np.bincount(owners)[owners]
     easy = program.only(np.ones(len(program), bool), rows=equal == 0)
-    unbounded = replace(program, highs=np.where(clocks, 1 << 50, program.highs))
+    roomy = replace(program, highs=np.where(clocks, _HEADROOM, 1) * program.highs)
     prices, core, best = equal, clocks, None
     for _ in range(_MOST_ROUNDS):
         priced = simplex(easy, (rates + program.column_sums(prices)).clip(0), deadline)
@@ -74,8 +75,8 @@ def _by_pricing(
         bound, penalties = _bound(program, rates, duals)
         if best is not None and best.bound > bound:
             bound, penalties = best.bound, best.penalties
-        rows = unbounded.binding_rows(core)
-        mixed = simplex(unbounded.only(core, rows), rates[core].astype(float), deadline)
+        rows = roomy.binding_rows(core)
+        mixed = simplex(roomy.only(core, rows), rates[core].astype(float), deadline)
         if mixed is None:
             return Relaxation(values, core, bound, penalties)
         values, duals = np.zeros(len(program)), np.zeros(len(program.limits))

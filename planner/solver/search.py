@@ -11,6 +11,8 @@ import math
 import time
 from collections.abc import Sequence
 
+import numpy as np
+
 from planner.solver.engines import branch_and_bound
 from planner.solver.legality import legal_plans
 from planner.solver.model import Model, Objective
@@ -27,10 +29,15 @@ _TIE_BREAK_WORK = 0.3
 # Past this many columns CP-SAT proves nothing within that, so a plan this near its bound will do.
 _LARGEST_TO_PROVE = 4_000
 _CLOSE_ENOUGH = 0.005
+_MOST_TRIED = 8_000
+# Below this many columns CP-SAT is as quick as a rounding that it would have to follow.
+_SMALLEST_TO_ROUND = 1_000
 _LARGEST_TO_BREAK_TIES = 25_000
 # A plan this much cheaper than a model's ceiling deserves a model with finer ticks.
 _RESCALE = 64
+# A plan this near its bound counts as optimal; floating point alone explains the smaller gap.
 _PRECISION = 1e-6
+_ROUNDING = 1e-9
 
 
 def first_plan(part: Part, tariff: Tariff) -> list[Node] | None:
@@ -97,8 +104,13 @@ class Search:
             self._round(program, relaxed)
         if bound < best() * (1 - _CLOSE_ENOUGH) and (least < best()).sum() > _LARGEST_TO_PROVE:
             self._branch(program.only(relaxed.core), objective, work)
-        if bound < best() and (hopeful := least <= best() - 1).sum() <= _LARGEST_TO_PROVE:
-            bound = max(bound, self._branch(program.only(hopeful), objective, work))
+        hopeful = least <= best() - 1
+        gap = _ROUNDING if hopeful.sum() <= _LARGEST_TO_PROVE else _CLOSE_ENOUGH
+        if bound < best() * (1 - gap):
+            tried = hopeful & relaxed.core
+            tried[np.argsort(least, kind="stable")[: min(hopeful.sum(), _MOST_TRIED)]] = True
+            inside = self._branch(program.only(tried), objective, work)
+            bound = max(bound, math.ceil(least[~tried].min(initial=inside)))
         equal = least <= best()
         if equal.sum() > _LARGEST_TO_BREAK_TIES:
             equal &= relaxed.core
@@ -110,7 +122,7 @@ class Search:
         booleans = relaxed.values[~self._model.clocks[program.labels]]
         if abs(booleans - booleans.round()).max() < _PRECISION:
             self._offer(self._part.trimmed(node for node in nodes if shares[node]))
-        else:
+        elif len(program) > _SMALLEST_TO_ROUND:
             self._offer(quick_plan(self._part, self._tariff, shares))
 
     def _branch(self, program: Program, objective: Objective, work: float) -> int:

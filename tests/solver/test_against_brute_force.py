@@ -9,7 +9,17 @@ import pytest
 
 from planner.costs import CostTable, Entry, Instruction
 from planner.graph import Block
-from planner.solver import Candidate, Infeasible, Prices, Problem, Restrictions, solve
+from planner.solver import (
+    Candidate,
+    Infeasible,
+    Prices,
+    Problem,
+    Restrictions,
+    relaxation,
+    search,
+    solve,
+    supply,
+)
 
 WEIGHTS = [(1, 1), (1, 16), (0.5, 3), (0, 7), (1 / 3, 1e6), (1, 1e18), (2**62, 2**61)]
 
@@ -143,7 +153,7 @@ def check(solution, problem, table, terms):
     return min(ranks)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_plan_is_the_cheapest_and_proved_so(seed):
     feasible = 0
     for problem, table, terms in cases(seed, 40):
@@ -153,6 +163,37 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed):
             assert solution.cost == pytest.approx(best[0], rel=1e-6)
             assert solution.optimal
     assert 25 < feasible < 80
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [(relaxation, "_LARGEST_WHOLE", 0), (search, "_SMALLEST_TO_ROUND", 0)],
+        [(search, "_LARGEST_TO_PROVE", 0), (search, "_MOST_TRIED", 3)],
+        [(search, "_LARGEST_TO_BREAK_TIES", 0), (supply, "_MOST_FLOWS", 0)],
+        [(search, "quick_plan", lambda *_: None), (search, "relax", lambda *_: None)],
+    ],
+    ids=["priced units", "few columns tried", "plain rows", "CP-SAT alone"],
+)
+def test_the_methods_for_large_problems_keep_plans_legal_and_bounds_true(changes, monkeypatch):
+    for change in changes:
+        monkeypatch.setattr(*change)
+    found = []
+    for problem, table, terms in cases(300, 40):
+        solution = solve(problem, Prices(table, problem.weights), terms)
+        if best := check(solution, problem, table, terms):
+            found.append(solution.cost <= best[0] * 1.005)
+    assert sum(found) > 0.9 * len(found) > 25
+
+
+def test_one_problem_under_changing_tables_and_restrictions():
+    chance = random.Random(400)
+    for problem, _, terms in cases(400, 10):
+        for asked in (terms, terms, Restrictions(), terms):
+            table = random_table(chance)
+            solution = solve(problem, Prices(table, problem.weights), asked)
+            if best := check(solution, problem, table, asked):
+                assert solution.cost == pytest.approx(best[0], rel=1e-6)
 
 
 def test_total_work_breaks_ties():

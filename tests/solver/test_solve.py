@@ -1,0 +1,108 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from planner.costs import CostTable, Entry, Instruction
+from planner.graph import Block
+from planner.solver import Candidate, Infeasible, Prices, Problem, engines, search, solve
+
+BLOCK = Block()
+TABLE = CostTable(
+    "two units",
+    {"alu": 1, "memory": 1},
+    {"add": Entry(1, {"alu": 1}), "load": Entry(1, {"memory": 1})},
+)
+
+
+def way(name, needs=(), gives=(), code="", **rest):
+    return Candidate(
+        name, BLOCK, tuple(needs), tuple(gives), tuple(map(Instruction, code.split())), **rest
+    )
+
+
+def solved(candidates, required, deadline=None):
+    problem = Problem(candidates, required, {BLOCK: 1})
+    return solve(problem, Prices(TABLE, problem.weights), deadline=deadline)
+
+
+def chain(length):
+    """Each value can be made in two layouts, at the same price, and converted between them."""
+    candidates = [way("store", [(length - 1, "a")], choice="store")]
+    for n in range(length):
+        for layout, other in ("ab", "ba"):
+            needs, gives = [(n - 1, layout)] * (n > 0), [(n, layout), (n, layout, "made")]
+            candidates.append(way("op", needs, gives, "add add", choice=n))
+            candidates.append(way("convert", [(n, layout, "made")], [(n, other)], "add"))
+    return candidates
+
+
+@pytest.mark.parametrize(("adds", "lowering"), [(0, "shuffle"), (3, "reload")])
+def test_the_choice_follows_the_busiest_unit(adds, lowering):
+    candidates = [
+        way("shuffle", gives=["x"], code="load add", choice="x"),
+        way("reload", gives=["x"], code="load load", choice="x"),
+        way("use", needs=["x"], code="add " * adds, choice="use"),
+    ]
+    assert solved(candidates, ["use"]).chosen[0].lowering == lowering
+
+
+def test_the_relaxation_alone_proves_a_chain(monkeypatch):
+    monkeypatch.delattr(search, "branch_and_bound")
+    solution = solved(chain(30), ["store"])
+    assert (solution.cost, solution.bound) == (60, 60)
+
+
+def test_with_no_time_a_long_chain_needs_no_engine_and_no_recursion(monkeypatch):
+    monkeypatch.delattr(engines, "_interruptibly")
+    solution = solved(chain(3000), ["store"], deadline=0)
+    assert (solution.cost, solution.optimal) == (6000, False)
+
+
+def test_unrelated_work_is_solved_apart():
+    candidates = [way(name, choice=choice) for choice in "xy" for name in "ab"]
+    assert [len(piece.chosen) for piece in solved(candidates, "xy").pieces] == [1, 1]
+
+
+def test_the_choice_without_a_candidate_is_named():
+    assert solved([way("use", needs=["x"], choice="use")], ["use"]) == Infeasible("use")
+
+
+def test_a_circle_is_a_fault_of_the_target():
+    with pytest.raises(ValueError, match="circle"):
+        solved([way("there", "a", "b"), way("back", "b", "a", choice=0)], [0])
+
+
+def test_an_interrupt_stops_the_engine():
+    stopped = threading.Event()
+
+    def run():
+        os.kill(os.getpid(), signal.SIGINT)
+        stopped.wait(60)
+
+    with pytest.raises(KeyboardInterrupt):
+        engines._interruptibly(run, stopped.set)
+    assert stopped.is_set()
+
+
+def test_an_engines_failure_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        engines._interruptibly(lambda: 1 / 0, lambda: None)
+
+
+def test_plans_repeat_across_hash_seeds():
+    script = (
+        "import planner, runpy; text = runpy.run_path('scripts/bench_speed.py')['MixedKernel'](40)"
+        ".text(); print(planner.plan(planner.loads(text)).emit())"
+    )
+    root = Path(__file__).parents[2]
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], cwd=root, env=os.environ | seed)
+        for seed in ({"PYTHONHASHSEED": "1"}, {"PYTHONHASHSEED": "2"})
+    )
+    assert first == second
+    assert b"pto.vsts" in first
