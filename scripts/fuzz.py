@@ -173,9 +173,12 @@ def main() -> int:
         options.error("there are no samples; name a folder with --samples")
     signal.signal(signal.SIGVTALRM, hang)
     faults: dict[str, Path] = {}
-    end, count = time.process_time() + asked.seconds, 0
+    stopping: list[object] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *why: stopping.append(why))
+    start, count = time.process_time(), 0
     for text in damaged(samples, asked.seed):
-        if time.process_time() > end:
+        if stopping or time.process_time() - start > asked.seconds:
             break
         count += 1
         if fault := fault_of(parser, text):
@@ -185,7 +188,8 @@ def main() -> int:
             elif len(text.encode()) >= faults[fault].stat().st_size:
                 continue
             faults[fault].write_text(text, "utf-8")
-    print(f"{asked.parser}: {count} inputs from {len(samples)} samples, {len(faults)} faults")
+    spent = time.process_time() - start
+    print(f"{asked.parser}: {count} inputs in {spent:.0f} s, {len(faults)} kinds of fault")
     return int(bool(faults))
 
 

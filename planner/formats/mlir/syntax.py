@@ -77,6 +77,7 @@ _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
     "tt.addptr": lambda h: h.types[:1],
     "tt.make_tensor_ptr": lambda h: _named("!tt.ptr", h),
     "tt.make_tensor_descriptor": lambda h: _named("!tt.tensordesc", h),
+    "tt.unsplat": lambda h: [h.types[0].element or _UNKNOWN],
     "tt.split": lambda h: (h.arrow_types or [])[-1:] * 2,
     "tt.advance": lambda h: [h.operands[0].type],
     "tt.load": lambda h: [_pointee(h.operands[0].type)],
