@@ -16,6 +16,7 @@ from planner.errors import (
     Notice,
     PlannerError,
 )
+from planner.formats.vmi import is_planned
 from planner.graph import Block, Function, Kernel, Op, Value
 from planner.simulate import Trial, Verification
 from planner.simulate.arith import Step
@@ -77,6 +78,14 @@ def _reachable(kernel: Kernel, function: Function) -> list[Function]:
         callees = dict.fromkeys(kernel.callee(caller, op) for op in caller.walk())
         found += [callee for callee in callees if callee and callee not in found]
     return found
+
+
+def _stands_alone(function: Function, twin: Function | None) -> bool:
+    """Whether its layouts are recorded, and it has no integer or pointer known from callers."""
+    recorded = (
+        twin and {"planner.argument_layouts", "planner.result_layouts"} & twin.attributes.keys()
+    )
+    return bool(recorded) and all(is_planned(a.type) or a.type.is_float for a in function.arguments)
 
 
 def _entries(kernel: Kernel, name: str | None) -> list[Function]:
@@ -279,6 +288,9 @@ def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
         raise InputError(
             "--inputs are for one function", hint=f"choose it with --function: {names}"
         )
+    if trial.function is None and not trial.inputs:  # A caller may drop what its callee gives.
+        others = [function for function in source.functions if function not in entries]
+        entries += [f for f in others if _stands_alone(f, _twin(source, emitted, f))]
     runs: Counter[str] = Counter()
     warnings: list[Notice] = []
     for function in entries:

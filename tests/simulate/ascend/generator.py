@@ -4,6 +4,7 @@ A kernel grows backwards from its stores and results: asking for a vector of som
 reuses one in scope, or picks an op that can give it and asks for that op's operands.
 """
 
+import re
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ FLOAT8 = ("f8E4M3FN", "f8E5M2", "!pto.hif8")
 FLOAT4 = ("!pto.f4E2M1x2", "!pto.f4E1M2x2")
 PAIR = "!pto.bf16x2"
 ELEMENTS = (*FLOATS * 4, *INTEGERS, *FLOAT8, *FLOAT4, PAIR)
-LAYOUTS = ("contiguous", "deinterleaved = 2", "deinterleaved = 4", "contiguous, lane_stride = 2")
 # By result: each source, the roundings allowed, and whether `saturate` is written.
 CASTS = {
     "f32": [*((s, "", False) for s in ("f16", "bf16", *FLOAT8)), ("si32", "", False)],
@@ -212,7 +212,8 @@ class Builder:
         type_, groups = vreg(lanes, element), self.groups(lanes)
         kind = self.pick("dense", "dense", "dense", "legacy", "group", "brc", "dintlv", "other")
         if kind == "other" and self.takes_vectors:
-            return self.argument(type_, "x")
+            given = self.argument(self.with_layout(lanes, element), "x")
+            return given if given.type == type_ else self.vmi("ensure_layout", [given], type_)
         if kind == "other" and element in ("f32", "ui32", "si16") and self.chance(0.6):
             source = {"f32": "f16", "ui32": "ui16", "si16": "si8"}[element]
             attributes = 'dist_mode = "unpack"'
@@ -527,7 +528,9 @@ class Builder:
         lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
         self.store(lanes, element, depth)
         while self.chance(0.25):  # A second reader of something already computed.
-            known = self.pick(*(v.type for v in self.scope if v.type.startswith("!pto.vmi.vreg")))
+            known = self.pick(
+                *(v.type for v in self.scope if re.fullmatch("!pto.vmi.vreg<[^,]*", v.type))
+            )
             length, _, element = known.removeprefix("!pto.vmi.vreg<")[:-1].partition("x")
             self.store(int(length), self.pick(element, *FLOATS), self.pick(0, 1))
 
@@ -535,10 +538,18 @@ class Builder:
         lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
         if self.chance(0.2):
             return self.mask(lanes, depth)
-        value, layout = self.vector(lanes, element, depth), self.pick(*LAYOUTS)
-        if self.chance(0.6) or ("stride" in layout and bits(element) == 32):
-            return value
-        return self.vmi("ensure_layout", [value], f"{value.type[:-1]}, #pto.vmi.layout<{layout}>>")
+        value, type_ = self.vector(lanes, element, depth), self.with_layout(lanes, element)
+        return value if value.type == type_ else self.vmi("ensure_layout", [value], type_)
+
+    def with_layout(self, lanes, element):
+        layouts = [
+            "contiguous",
+            *(f"{b}deinterleaved = {n}" for b in ("", "block_") for n in (2, 4)),
+        ]
+        layouts += [f"contiguous, lane_stride = {n}" for n in (2, 4) if n * bits(element) <= 32]
+        layouts += [f"num_groups = {lanes}, slots = {n}" for n in (1, 8, 8) if lanes <= 16]
+        written = f"{element}, #pto.vmi.layout<{self.pick(*layouts)}>"
+        return vreg(lanes, written if self.chance(0.4) else element)
 
     def text(self, visibility):
         arguments = ", ".join(f"{name}: {type_}" for name, type_ in self.arguments)

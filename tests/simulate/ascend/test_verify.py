@@ -6,7 +6,7 @@ import pytest
 import planner
 from planner.errors import DeviceFaultError, MismatchError, NotCheckedError
 from planner.limits import Limits
-from tests.simulate.ascend.programs import function
+from tests.simulate.ascend.programs import expand, function
 
 F, H = "V<64xf32>", "V<128xf16>"
 
@@ -244,3 +244,34 @@ def test_a_wholly_undefined_result_is_not_checked():
     kernel = function("%x: L<64xi32>", shift, "%r : L<64xi32>")
     with pytest.raises(NotCheckedError, match="undefined"):
         planner.verify(kernel, emitted=kernel)
+
+
+def test_a_private_function_is_checked_even_if_its_result_is_dropped():
+    source = planner.loads(
+        expand("""func.func private @twice(%x: L<128xf32>) -> L<128xf32> {
+          %r = pto.vmi.vadd %x, %x : L<128xf32>, L<128xf32> -> L<128xf32>
+          return %r : L<128xf32>
+        }
+        func.func @caller(%h: L<128xf16>) {
+          %x = pto.vmi.vcvt %h : L<128xf16> -> L<128xf32>
+          %r = func.call @twice(%x) : (L<128xf32>) -> L<128xf32>
+          return
+        }""")
+    )
+    emitted = planner.plan(source).emit()
+    assert set(planner.verify(source, emitted=emitted).runs) == {"twice", "caller"}
+    with pytest.raises(MismatchError, match="@twice"):
+        planner.verify(source, emitted=emitted.replace("pto.vadd", "pto.vmul"))
+
+
+def test_views_of_a_memref_move_its_address():
+    memref = "memref<4x64xf32, #pto.address_space<vec>>"
+    row = "memref<1x64xf32, strided<[64, 1], offset: ?>, #pto.address_space<vec>>"
+    source = f"""%row = memref.subview %m[%c2, 0] [1, 64] [1, 1] : {memref} to {row}
+        %x = pto.vmi.vload %row[%c0] : {row} -> L<64xf32>
+        pto.vmi.vstore %x, %out[%c0] : L<64xf32>, P<f32>"""
+    emitted = f"""%x = pto.vlds %m[%c128] : {memref} -> {F}
+        pto.vsts %x, %out[%c0], %all32 : {F}, P<f32>, M32"""
+    assert verify(f"%m: {memref}, %out: P<f32>", source, emitted).runs
+    with pytest.raises(MismatchError):
+        verify(f"%m: {memref}, %out: P<f32>", source, emitted.replace("%c128", "%c64"))
