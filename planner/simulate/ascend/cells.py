@@ -5,6 +5,9 @@
     bits 24-30   the lane's element type, if it has such a range (see `ranges`)
     bit 31       poison: the byte is undefined
 
+Bitwise ops and shifts can leave a byte undefined only in part. Bits 24-31 are then all set, and
+bits 8-15 say which of its bits are known.
+
 Registers, vectors and memory are all arrays of cells, so whatever moves data moves its poison by
 the same indexing. A vector has the shape (lanes, width). A mask has (lanes, 1), and holds 0 or 1.
 """
@@ -20,7 +23,7 @@ from planner.simulate.ascend.numbers import Array, Element
 Cells: TypeAlias = Array
 POISON = np.uint32(1 << 31)
 ZERO, ONE = np.uint32(0), np.uint32(1)
-_HIGHEST_BYTE = np.uint32(255)
+_HIGHEST_BYTE, _PARTLY = np.uint32(255), np.uint32(255 << 24)
 REGISTER, BLOCK = 256, 32
 
 
@@ -61,6 +64,17 @@ def is_plain(cells: Cells) -> bool:
 def lane_poison(cells: Cells) -> Cells:
     """(lanes, 1): POISON for a lane with any poisoned byte."""
     return cells.max(axis=-1, keepdims=True) & POISON
+
+
+def undefined_bits(cells: Cells) -> Cells:
+    known = np.where(cells & _PARTLY == _PARTLY, cells >> 8, ZERO)
+    return (~known & _HIGHEST_BYTE) * (cells >= POISON)
+
+
+def poison_in(bits: Cells) -> Cells:
+    """The flags of bytes in which just these bits are undefined."""
+    partly = _PARTLY | (bits ^ _HIGHEST_BYTE) << 8
+    return np.where(bits == _HIGHEST_BYTE, POISON, partly) * (bits != 0)
 
 
 def may_be_on(mask: Cells) -> Array:

@@ -69,10 +69,8 @@ def _floats(random: Generator, element: Element, style: str) -> Array:
 
 
 def _integers(random: Generator, element: Element, bound: int) -> Array:
-    """A negative bound asks for multiples of 4, which byte offsets need."""
     if bound or element.width <= 2:
-        numbers = _shuffled(random, np.arange(abs(bound) or 256**element.width))
-        return element.encode(numbers[:, None] * (4 if bound < 0 else 1))
+        return element.encode(_shuffled(random, np.arange(bound or 256**element.width))[:, None])
     numbers = random.integers(-(1 << 31), 1 << 31, _PERIOD)
     shifts = random.integers(24, size=_PERIOD) * (random.random(_PERIOD) < 0.5)
     return element.encode((numbers >> shifts)[:, None])
@@ -93,7 +91,7 @@ class _Data:
             elif self._attempt < len(_INTEGER_BOUNDS):
                 data = _integers(random, element, _INTEGER_BOUNDS[self._attempt])
             else:
-                data = _integers(random, element, int(random.choice((*_INTEGER_BOUNDS, -64, 16))))
+                data = _integers(random, element, int(random.choice((*_INTEGER_BOUNDS, 16))))
             self._patterns[name, element] = data
         return self._patterns[name, element]
 

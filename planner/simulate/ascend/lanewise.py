@@ -30,16 +30,15 @@ def _upwards(formula: Formula, *operands: Cells) -> Cells:
 
 
 def _bit_by_bit(formula: Formula, *operands: Cells) -> Cells:
-    """A byte is defined if it is the same whichever way the undefined bits fall."""
+    """A bit is defined if it is the same whichever way the undefined bits fall."""
+    unknown = [cells.undefined_bits(operand) for operand in operands]
     if formula.kind in ("xor", "not"):
-        return reduce(np.bitwise_or, operands) & POISON
-    shifts = formula.kind in ("shl", "shr")
-    ends = [
-        formula.exact(*(np.where(operand >= POISON, bits, operand) for operand in operands))
-        for bits in (0, 255)
-    ]
-    poison: Cells = (ends[0] != ends[1]) * POISON
-    return poison | cells.lane_poison(operands[1]) if shifts else poison
+        return cells.poison_in(reduce(np.bitwise_or, unknown))
+    low = formula.exact(*(lanes & ~bits for lanes, bits in zip(operands, unknown, strict=True)))
+    high = formula.exact(*map(np.bitwise_or, operands, unknown))
+    if formula.kind in ("shl", "shr"):
+        return cells.poison_in(low ^ high | (cells.lane_poison(operands[1]) >> 31) * 255)
+    return cells.poison_in(low ^ high)
 
 
 @dataclass(frozen=True, eq=False)

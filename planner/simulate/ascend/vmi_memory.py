@@ -35,10 +35,7 @@ def prepare(core: Core, vmi: Vmi) -> Step:
         mask = given.get(vmi.mask, everywhere)
         mask = mask.repeat(2, axis=0) if len(mask) < lanes else mask
         starts = _starts(vmi, given, mask, pointer.element.width)
-        if starts is None or vmi.kind != "gather_bytes":
-            core.require_aligned(op, pointer, pointer.element.width)
-        elif (starts[cells.may_be_on(mask)] % pointer.element.width).any():
-            raise fault(op, "has a byte offset that is not the start of an element")
+        core.require_aligned(op, pointer, pointer.element.width)
         stride = given.get(vmi.stride, 0) * pointer.element.width * (lanes > vmi.groups)
         core.misaligned |= bool(pointer.address % BLOCK or stride % BLOCK)
         return access_lanes(core, vmi, given, pointer, starts, mask)

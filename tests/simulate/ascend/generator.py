@@ -5,12 +5,10 @@ reuses one in scope, or picks an op that can give it and asks for that op's oper
 """
 
 import re
-from contextlib import contextmanager
-from typing import NamedTuple
+
+from tests.simulate.ascend.writing import FLOATS, INTEGERS, Name, Writer, braces, vreg
 
 LENGTHS = (1, 2, 4, 8, 8, 6, 16, 32, 48, 64, 64, 64, 100, 128, 128, 128, 192, 256, 256, 384, 512)
-FLOATS = ("f32", "f16", "bf16")
-INTEGERS = tuple(f"{sign}i{bits}" for bits in (32, 16, 8) for sign in ("s", "u", ""))
 FLOAT8 = ("f8E4M3FN", "f8E5M2", "!pto.hif8")
 FLOAT4 = ("!pto.f4E2M1x2", "!pto.f4E1M2x2")
 PAIR = "!pto.bf16x2"
@@ -38,79 +36,7 @@ def bits(element):
     return 16 if element.endswith("16") else 8
 
 
-class Name(NamedTuple):
-    text: str
-    type: str
-
-
-def vreg(lanes, element):
-    return f"!pto.vmi.vreg<{lanes}x{element}>"
-
-
-class Builder:
-    """One function. `random` is a `random.Random`, or Hypothesis's stand-in for one."""
-
-    def __init__(self, random, name, callees):
-        self.random, self.name, self.callees = random, name, callees
-        self.arguments, self.lines, self.scope, self.counters = [], [], [], []
-        self.count, self.indent, self.takes_vectors = 0, 1, False
-
-    def pick(self, *choices):
-        return choices[self.random.randrange(len(choices))]
-
-    def chance(self, probability):
-        return self.random.randrange(100) >= 100 * (1 - probability)
-
-    def fresh(self, type_, prefix="v"):
-        self.count += 1
-        return Name(f"%{prefix}{self.count}", type_)
-
-    def line(self, text):
-        self.lines.append("  " * self.indent + text)
-
-    def define(self, text, *types):
-        results = [self.fresh(type_) for type_ in types]
-        self.line(f"{', '.join(result.text for result in results)} = {text}")
-        self.scope += results
-        return self.pick(*results)
-
-    def vmi(self, op, operands, *types, attributes="", words=""):
-        listed = words + ", ".join(operand.text for operand in operands)
-        signature = f"{', '.join(operand.type for operand in operands)} -> {', '.join(types)}"
-        return self.define(f"pto.vmi.{op} {listed} {braces(attributes)}: {signature}", *types)
-
-    def generic(self, op, operands, *types, attributes=""):
-        listed, given = (", ".join(column) for column in zip(*operands or [("", "")], strict=True))
-        text = f'"pto.vmi.{op}"({listed}) {braces(attributes)}: ({given}) -> ({", ".join(types)})'
-        return self.define(text, *types) if types else self.line(text)
-
-    @contextmanager
-    def region(self, *arguments):
-        visible = len(self.scope)
-        self.scope += arguments
-        self.indent += 1
-        yield
-        self.indent -= 1
-        del self.scope[visible:]
-
-    def argument(self, type_, prefix):
-        self.arguments.append(self.fresh(type_, prefix))
-        return self.arguments[-1]
-
-    def constant(self, number, type_="index"):
-        plain = type_.lstrip("su") if type_ in INTEGERS else type_
-        value = self.define(f"arith.constant {number} : {plain}", plain)
-        if plain == type_:
-            return value
-        cast = f"builtin.unrealized_conversion_cast {value.text} : {plain} to {type_}"
-        return self.define(cast, type_)
-
-    def scalar(self, element):
-        if self.chance(0.4):
-            return self.argument(element, "s")
-        numbers = (2.0, 0.5, -1.25, 0.0) if element in FLOATS else (3, 1, -2, 0, 100)
-        return self.constant(self.pick(*numbers), element)
-
+class Builder(Writer):
     def scaled(self, value, factor):
         return self.define(
             f"arith.muli {value.text}, {self.constant(factor).text} : index", "index"
@@ -347,10 +273,6 @@ class Builder:
     def gather(self, lanes, element, depth):
         indices = self.below(128, lanes, self.pick("ui16", "ui32", "i32"), depth)
         pointer, op = self.moved(element, 128), self.pick("vgather", "vgather", "vgatherb")
-        if op == "vgatherb":
-            indices = self.vmi(
-                "vshls", [indices, self.constant(2, "i16"), self.mask(lanes, 0)], indices.type
-            )
         return self.vmi(op, [pointer, indices, self.mask(lanes, 0)], vreg(lanes, element))
 
     def moved(self, element, span):
@@ -551,25 +473,12 @@ class Builder:
         written = f"{element}, #pto.vmi.layout<{self.pick(*layouts)}>"
         return vreg(lanes, written if self.chance(0.4) else element)
 
-    def text(self, visibility):
-        arguments = ", ".join(f"{name}: {type_}" for name, type_ in self.arguments)
-        listed, types = (
-            ", ".join(column) for column in zip(*self.results or [("", "")], strict=True)
-        )
-        end = f"  return {listed} : {types}" if self.results else "  return"
-        header = f"func.func {visibility}@{self.name}({arguments}) -> ({types}) {{"
-        return "\n".join([header, *self.lines, end, "}", ""])
-
-
-def braces(attributes):
-    return f"{{{attributes}}} " if attributes else ""
-
 
 def kernel(random, depth=2):
     """The text of a kernel whose chains of ops are at most about `depth` long."""
     callees = []
     main = Builder(random, "generated", callees)
-    main.results, depth = [], random.randint(1, depth)
+    depth = random.randint(1, depth)
     shape = main.pick("plain", "scope", "loop", "signature")
     if shape == "signature":
         main.takes_vectors = True

@@ -1,6 +1,8 @@
 """VPTO under `planner.run`, against values worked out from the manual."""
 # ruff: noqa: E501 (an instruction reads best on one line)
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -250,3 +252,12 @@ def test_dma_faults():
 def test_inputs_must_fit_the_signature(arguments, reason):
     with pytest.raises(InputError, match=reason):
         run(function(f"%p: {PW}, %n: i32", ""), *arguments)
+
+
+@pytest.mark.parametrize(("first", "second", "is_defined"), [(15, 1, True), (14, 1, False)])
+def test_shifts_clear_poison_bit_by_bit(first, second, is_defined):
+    body = f"""%x = pto.vlds %p[%c496] : {PW} -> {W}
+        %y = pto.vshls %x, %c{first}_i16, %all16 : {W}, i16, M16 -> {W}
+        %z = pto.vshls %y, %c{second}_i16, %all16 : {W}, i16, M16 -> {W}\n"""
+    with nullcontext() if is_defined else pytest.raises(DeviceFaultError, match="undefined lane"):
+        assert not stored(body + STORE.replace("%v", "%z")).outputs["arg1"].any()
