@@ -16,10 +16,10 @@ REPEATS = 5
 BATCH = 200
 
 
-def timed(work, *arguments, **keywords):
-    started = time.perf_counter()
-    result = work(*arguments, **keywords)
-    return time.perf_counter() - started, result
+def cpu_seconds(work, *arguments, **keywords):
+    started = time.process_time()
+    work(*arguments, **keywords)
+    return time.process_time() - started
 
 
 def from_text(path, table=None):
@@ -27,17 +27,17 @@ def from_text(path, table=None):
 
 
 def solving_again(paths):
-    """Each repeat moves every price by up to a half, so no answer can be reused."""
+    """CPU times. Each repeat moves every price by up to a half, so no answer can be reused."""
     rng, rows = random.Random(0), []
     for path in paths:
         first = from_text(path)
         afresh, again = [], []
         for _ in range(REPEATS):
             entries = first.table.entries
-            settings = {key: round(e.cost * rng.uniform(0.5, 1.5), 1) for key, e in entries.items()}
+            settings = {key: e.cost * rng.randint(5, 15) / 10 for key, e in entries.items()}
             table = first.table.with_settings(settings)
-            afresh.append(timed(from_text, path, table)[0])
-            again.append(timed(first.replan, costs=table)[0])
+            afresh.append(cpu_seconds(from_text, path, table))
+            again.append(cpu_seconds(first.replan, costs=table))
         rows.append((statistics.median(afresh), statistics.median(again)))
         print(f"{rows[-1][0] * 1e3:8.1f} ms {rows[-1][1] * 1e3:8.1f} ms  {path}")
     ratios = [afresh / again for afresh, again in rows]
@@ -49,13 +49,17 @@ def solving_again(paths):
 
 
 def batches(paths):
-    """The times include starting the processes and receiving every plan."""
+    """Wall times, which include starting the processes and receiving every plan."""
     kernels = list(itertools.islice(itertools.cycle(paths), BATCH))
     seconds = {}
     for processes in (1, 2):
-        seconds[processes], plans = timed(planner.plan_many, kernels, executor=processes)
+        started = time.perf_counter()
+        plans = planner.plan_many(kernels, executor=processes)
+        seconds[processes] = time.perf_counter() - started
         failed = sum(isinstance(plan, planner.PlannerError) for plan in plans)
-        print(f"{BATCH} kernels, {processes} processes: {seconds[processes]:.1f} s, {failed} failed")
+        print(
+            f"{BATCH} kernels, {processes} processes: {seconds[processes]:.1f} s, {failed} failed"
+        )
         del plans
     print(f"two processes are {seconds[1] / seconds[2]:.2f} times faster than one")
 

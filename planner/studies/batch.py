@@ -26,7 +26,7 @@ Progress = Callable[[int, int], None]
 """Is told how many steps are done, and of how many."""
 Result = TypeVar("Result")
 
-_KERNEL_SUFFIXES = (".json", ".ktir", ".mlir", ".opspec", ".pto", ".ttir")
+_KERNEL_SUFFIXES = (".json", ".ktir", ".mlir", ".pto", ".ttir")
 
 
 def plan_many(

@@ -123,7 +123,7 @@ def calibrate(
         FittedEntry(key, start.entries[key].cost, _rounded(price), error is not None, error)
         for key, price, error in zip(keys, fit.prices, fit.uncertainties(), strict=False)
     ]
-    ratios = [entry.after / entry.before for entry in entries if entry.determined and entry.before]
+    ratios = [entry.after / entry.before for entry in entries if entry.before]
     scale = _rounded(median(ratios) if ratios else fit.scale)
     return Calibration(
         len(runs),

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from planner.graph import Op
 from planner.pipeline.plan import Basis, Plan
-from planner.pipeline.summary import step_name
-from planner.solver import Candidate
+from planner.pipeline.summary import step_name, summarize
+from planner.solver import Candidate, Solution
 
 Rank = tuple[float, float]
 """Cost, then total work: the order in which the solver prefers plans."""
@@ -36,21 +37,48 @@ def rank(basis: Basis, chosen: Sequence[Candidate]) -> Rank:
 def deed(candidate: Candidate) -> Hashable:
     """What a candidate does and where, which is the same in any proposal for the kernel."""
     c = candidate
-    return c.block, c.op, c.lowering, c.layouts, c.conversions, c.instructions
+    name = c.lowering if c.instructions else None  # Ways of doing nothing are all alike.
+    return c.block, c.op, name, c.layouts, c.conversions, c.instructions
 
 
 def identity(chosen: Sequence[Candidate]) -> Hashable:
     return frozenset(Counter(deed(c) for c in chosen if c.instructions or c.layouts).items())
 
 
+def nearest(today: Plan, plan: Plan) -> Plan:
+    """`plan`, with today's choice wherever that does the same for the same price.
+
+    The solver breaks such ties as it likes, which would show as changes that nothing caused.
+    """
+    basis, solution = plan._basis, plan._solution
+    if basis.proposal.problem is not today._basis.proposal.problem:
+        return plan
+    prices, terms, taken = basis.prices(), basis.restrictions, set(solution.chosen)
+    needed = {form for c in solution.chosen for form in (*c.needs, *c.carried)}
+
+    def role(c: Candidate) -> Hashable:
+        used = frozenset(needed.intersection(c.gives))
+        price = prices.times(c), terms.surcharges.get(c, 0)
+        return c.block, c.op, c.choice, c.needs, c.carried, c.holds, c.layouts, used, price
+
+    spare = {role(c): c for c in today._solution.chosen if c not in taken and c not in terms.banned}
+    pieces = tuple(
+        replace(piece, chosen=tuple(spare.pop(role(c), c) for c in piece.chosen))
+        for piece in solution.pieces
+    )
+    return plan if pieces == solution.pieces else summarize(basis, Solution(pieces), 0)
+
+
 def differences(before: Plan, after: Plan) -> tuple[str, ...]:
-    """A phrase for each value that is treated otherwise; failing that, for each instruction."""
-    for describe in (_treatments, _placements):
-        old, new = describe(before), describe(after)
-        changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
-        if changed:
-            return tuple(f"{n}: {old.get(n, 'none')} -> {new.get(n, 'none')}" for n in changed)
-    return ()
+    """A phrase for each value that is treated otherwise, and each shared instruction that moves."""
+    phrases = _changes(_treatments(before), _treatments(after))
+    shared = bool(phrases)
+    return (*phrases, *_changes(_placements(before, shared), _placements(after, shared)))
+
+
+def _changes(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    changed = (name for name in {**old, **new} if old.get(name) != new.get(name))
+    return [f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}" for name in changed]
 
 
 def _treatments(plan: Plan) -> dict[str, str]:
@@ -71,9 +99,11 @@ def _converts_last(phrase: str) -> tuple[bool, str]:
     return phrase.startswith("to "), phrase
 
 
-def _placements(plan: Plan) -> dict[str, str]:
+def _placements(plan: Plan, only_shared: bool) -> dict[str, str]:
     places: dict[str, Counter[str]] = defaultdict(Counter)
     for prefix, owner, candidate in _located(plan):
+        if only_shared and (candidate.op or candidate.conversions):
+            continue
         line = owner.location.line if owner and owner.location else None
         for instruction in candidate.instructions:
             places[f"{prefix}{instruction}"][f"under line {line}" if line else "at the top"] += 1

@@ -1,8 +1,9 @@
 """Fits positive prices to times that are sums of maxima of linear functions of them.
 
 The unknowns are logarithms of prices, and the residuals logarithms of predicted over measured
-times, so short and long kernels weigh the same. A faint pull towards the starting prices settles
-what the data leave open.
+times, so short and long kernels weigh the same. A first fit gives the size of the noise. The
+final one pulls towards the starting prices in proportion to it, or a price that hardly matters
+would be driven to any size to explain some noise.
 
 A price that is never on a busiest unit has no slope, so a search would leave it where it is. The
 fit therefore also starts from softened maxima, and keeps whichever ends better.
@@ -23,7 +24,9 @@ TOLERANCE = 0.2
 _SIGMAS = 3
 _LEAST_NOISE = 1e-3
 _ASSUMED_NOISE = 0.05  # With too few measurements to estimate it.
-_PULL = 1e-4
+_PRIOR_SPREAD = 0.7  # In the logarithm: starting prices are taken to be good to a factor of 2.
+_EASING_PULLS = (0.3, 0.1, 0.03)
+_FAINT_PULL = 1e-4
 _FARTHEST = 12.0  # From its start, in the logarithm.
 _SOFTENINGS = (2.0, 8.0, 32.0)
 
@@ -61,49 +64,63 @@ class Fit:
         self.scale = float(np.exp(np.median(self._observed - np.log(design.predict(start)))))
         """The one factor that best takes the starting prices to the measurements."""
         self._prior = np.log(start * self.scale)
-        everything = np.ones(len(start), dtype=bool)
-        softened = self._prior
-        for power in _SOFTENINGS if design.runs[0].shape[1] > 1 else ():
-            softened = self._search(softened, everything, power)
-        ends = [self._search(logs, everything) for logs in (self._prior, softened)]
-        self._logs = min(ends, key=self._misfit)
+        self._all = np.ones(len(start), dtype=bool)
+        eased = softened = self._prior
+        for pull, power in zip(_EASING_PULLS, _SOFTENINGS, strict=True):
+            eased = self._search(eased, self._all, pull)
+            softened = self._search(softened, self._all, _EASING_PULLS[-1], power)
+        ends = (self._search(logs, self._all) for logs in (eased, softened))
+        closest = min(ends, key=self._misfit)
+        self._least_misfit = self._misfit(closest)
+        self._spare = len(times) - int(np.linalg.matrix_rank(self._jacobian(closest), tol=1e-6))
+        self._noise = _ASSUMED_NOISE
+        if self._spare > 2:
+            self._noise = max(float(np.sqrt(self._least_misfit / self._spare)), _LEAST_NOISE)
+        pull = self._noise / _PRIOR_SPREAD
+        ends = (self._search(logs, self._all, pull) for logs in (eased, closest))
+        self._logs = min(ends, key=lambda logs: self._misfit(logs, pull))
         self.prices: Vector = np.exp(self._logs)
 
     def uncertainties(self) -> list[float | None]:
-        """Each price's relative standard error; None where the data do not determine it."""
-        times, slopes = self._design.with_slopes(self.prices, np.inf)
-        jacobian = slopes / times[:, None]
-        spare = len(times) - int(np.linalg.matrix_rank(jacobian, tol=1e-6))
-        best = self._misfit(self._logs)
-        noise = max(np.sqrt(best / spare), _LEAST_NOISE) if spare > 2 else _ASSUMED_NOISE
-        # Student's correction, near enough: few spare measurements may understate the noise.
-        clearly = (_SIGMAS * noise) ** 2 * (1 + 8 / max(spare, 1))
+        """Each price's relative standard error; None where the data alone do not determine it."""
+        jacobian = self._jacobian(self._logs)
         information = jacobian.T @ jacobian + 1e-12 * np.eye(len(self._logs))
-        errors = noise * np.sqrt(np.abs(np.diag(np.linalg.inv(information))))
+        errors = self._noise * np.sqrt(np.abs(np.diag(np.linalg.inv(information))))
+        # Student's correction, near enough: few spare measurements may understate the noise.
+        clearly = (_SIGMAS * self._noise) ** 2 * (1 + 8 / max(self._spare, 1))
         return [
-            float(error)
-            if error < TOLERANCE and self._least_misfit_away(i) - best > clearly
-            else None
-            for i, error in enumerate(errors)
+            float(error) if error < TOLERANCE and self._loss_when_moved(index) > clearly else None
+            for index, error in enumerate(errors)
         ]
 
-    def _least_misfit_away(self, index: int) -> float:
+    def _loss_when_moved(self, index: int) -> float:
         """With one price held off its fit, and the others free to make up for it."""
         others = np.arange(len(self._logs)) != index
         misfits = []
         for shift in (np.log1p(TOLERANCE), -np.log1p(TOLERANCE)):
             moved = self._logs + shift * ~others
-            starts = (moved, self._search(moved, others, _SOFTENINGS[-1]))
+            starts = (moved, self._search(moved, others, power=_SOFTENINGS[-1]))
             misfits += [self._misfit(self._search(start, others)) for start in starts]
-        return min(misfits)
+        return min(misfits) - self._least_misfit
 
-    def _misfit(self, logs: Vector) -> float:
-        return float(np.sum((np.log(self._design.predict(np.exp(logs))) - self._observed) ** 2))
+    def _misfit(self, logs: Vector, pull: float = 0) -> float:
+        errors = np.log(self._design.predict(np.exp(logs))) - self._observed
+        return float(np.sum(errors**2) + np.sum((pull * (logs - self._prior)) ** 2))
 
-    def _search(self, logs: Vector, free: NDArray[np.bool_], power: float = np.inf) -> Vector:
+    def _jacobian(self, logs: Vector, power: float = np.inf) -> Vector:
+        times, slopes = self._design.with_slopes(np.exp(logs), power)
+        return slopes / times[:, None]
+
+    def _search(
+        self,
+        logs: Vector,
+        free: NDArray[np.bool_],
+        pull: float = _FAINT_PULL,
+        power: float = np.inf,
+    ) -> Vector:
         if not free.any():
             return logs
-        prior, pull = self._prior[free], _PULL * np.eye(free.sum())
+        prior = self._prior[free]
 
         def filled(unknowns: Vector) -> Vector:
             whole = logs.copy()
@@ -112,11 +129,12 @@ class Fit:
 
         def residuals(unknowns: Vector) -> Vector:
             times, _ = self._design.with_slopes(np.exp(filled(unknowns)), power)
-            return np.concatenate([np.log(times) - self._observed, _PULL * (unknowns - prior)])
+            return np.concatenate([np.log(times) - self._observed, pull * (unknowns - prior)])
 
         def jacobian(unknowns: Vector) -> Vector:
-            times, slopes = self._design.with_slopes(np.exp(filled(unknowns)), power)
-            return np.concatenate([slopes[:, free] / times[:, None], pull])
+            slopes = self._jacobian(filled(unknowns), power)[:, free]
+            return np.concatenate([slopes, pull * np.eye(len(prior))])
 
         bounds = (prior - _FARTHEST, prior + _FARTHEST)
-        return filled(least_squares(residuals, logs[free], jacobian, bounds, max_nfev=100).x)
+        start = np.clip(logs[free], *bounds)
+        return filled(least_squares(residuals, start, jacobian, bounds, ftol=1e-5, max_nfev=60).x)

@@ -22,6 +22,9 @@ from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
 from planner.studies.comparing import below, deed
 
+# Other decisions now and then emit the same code. Skipping them all could take for ever.
+_SKIPS_PER_PLAN = 20
+
 
 def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
     """The `k` cheapest distinct plans, or fewer if no more exist or the time limit passes.
@@ -34,15 +37,22 @@ def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
     started = time.monotonic()
     best = planned(subject, keywords)
     basis, deadline = best._basis, best._basis.request.deadline(started)
-    search, plans = _Search(basis), [best]
+    search, plans, latest = _Search(basis), [best], best
+    texts, skips = {best.emit()}, _SKIPS_PER_PLAN * k
     while len(plans) < k and (deadline is None or time.monotonic() < deadline):
         began = time.monotonic()
-        found = search.other_than(plans[-1], deadline)
+        found = search.other_than(latest, deadline)
         if found is None:
             break
         chosen, cost = found
         piece = Piece(chosen, cost, best.bound if below(best.bound, cost) else cost)
-        plans.append(summarize(basis, Solution((piece,)), time.monotonic() - began))
+        latest = summarize(basis, Solution((piece,)), time.monotonic() - began)
+        text = latest.emit()
+        if text in texts and skips:
+            skips -= 1
+        else:
+            plans.append(latest)
+            texts.add(text)
     return sorted(plans, key=lambda plan: float(f"{plan.cost:.12g}"))
 
 

@@ -51,37 +51,41 @@ class Site:
 
 
 def sites_of(proposal: Proposal) -> list[Site]:
-    """In source order."""
-    home = {item: function for function in proposal.functions for item in function.block_of}
+    """In source order. A value that only some lowering has stands with that lowering's op."""
+    home = {block: function for function in proposal.functions for block in function.owner}
     sites: dict[Hashable, Site] = {}
-
-    def site(op: Op | None, value: Value | None, choice: Hashable = None) -> Site:
-        subject = value or op
-        assert subject is not None
-        function = home[subject]
-        op = function.producer.get(value) if value else op
-        return sites.setdefault((subject, choice), Site(function, op, value))
-
     for candidate in proposal.problem.candidates:
-        for value, label in candidate.layouts:
-            lowering = candidate.lowering
-            if is_access(candidate, value, label):
-                site(candidate.op, None).ways.setdefault(Way(lowering, label), []).append(candidate)
-                continue
-            if label == ELIDED and candidate.op and value not in candidate.op.results:
-                lowering = f"{lowering} of {step_name(candidate.op)}"
-            site(None, value).ways.setdefault(Way(lowering, label), []).append(candidate)
-        if candidate.op and not candidate.layouts:
-            ways = site(candidate.op, None, candidate.choice).ways
-            ways.setdefault(Way(candidate.lowering, None), []).append(candidate)
-    lowered = {found.op for found in sites.values() if found.value is None}
-    sites = {key: s for key, s in sites.items() if not (s.op in lowered and s.only_names)}
-    of_op = {found.op: found for found in reversed(sites.values())}
+        function = home[candidate.block]
+        for value, way in _decided(candidate):
+            op = candidate.op
+            if value is not None and value in function.block_of:
+                op = function.producer.get(value)
+            key = value or (op, None if way.layout else candidate.choice)
+            site = sites.setdefault(key, Site(function, op, value))
+            site.ways.setdefault(way, []).append(candidate)
+    lowered = {site.op for site in sites.values() if site.value is None}
+    kept = [site for site in sites.values() if not (site.op in lowered and site.only_names)]
+    of_op = {site.op: site for site in reversed(kept)}
     for rejection in proposal.rejections:
-        op = rejection.op
-        (of_op.get(op) or site(op, next(iter(op.results), None))).rejections.append(rejection)
+        if (op := rejection.op) not in of_op:
+            function = next(f for f in proposal.functions if op in f.block_of)
+            of_op[op] = Site(function, op, next(iter(op.results), None))
+            kept.append(of_op[op])
+        of_op[op].rejections.append(rejection)
     order = {item: n for n, item in enumerate(_in_source_order(proposal.functions))}
-    return sorted(sites.values(), key=lambda s: order.get(s.value or s.op, len(order)))
+    return sorted(kept, key=lambda site: order.get(site.value, order.get(site.op, len(order))))
+
+
+def _decided(candidate: Candidate) -> Iterator[tuple[Value | None, Way]]:
+    """None stands for the candidate's op."""
+    op = candidate.op
+    for value, label in candidate.layouts:
+        lowering = candidate.lowering
+        if label == ELIDED and op and value not in op.results:
+            lowering = f"{lowering} of {step_name(op)}"
+        yield None if is_access(candidate, value, label) else value, Way(lowering, label)
+    if op and not candidate.layouts:
+        yield None, Way(candidate.lowering, None)
 
 
 def _in_source_order(functions: Iterable[Function]) -> Iterator[Op | Value | None]:

@@ -21,7 +21,7 @@ from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.planning import choose
 from planner.solver import Candidate
 from planner.studies.axes import Axis
-from planner.studies.comparing import beats, below, differences, identity, surcharge_of
+from planner.studies.comparing import beats, below, differences, identity, nearest, surcharge_of
 from planner.studies.envelope import Curve, Line, Stretch, lower_envelope
 
 TODAY = "today"
@@ -163,6 +163,7 @@ class _Search:
     def _solve(self, t: float) -> None:
         axis = self._axis
         plan = choose(axis.set(axis.basis, axis.value(t)), self._started)
+        plan = nearest(self._found[0].plan, plan)
         self._bounds[t] = plan.bound
         curve = self._curve(plan._basis, plan._solution.chosen)
         if all(beats(curve.rank(t), found.curve.rank(t)) for found in self._found):

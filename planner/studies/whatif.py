@@ -19,7 +19,7 @@ from planner.pipeline.planning import choose, planned, rebased, restricted
 from planner.pipeline.request import Costs, as_table, checked_keywords, words
 from planner.studies.axes import check_range
 from planner.studies.batch import Progress, Subject, name_of, run_each, with_folders_opened
-from planner.studies.comparing import beats, differences, rank
+from planner.studies.comparing import beats, differences, nearest, rank
 from planner.studies.sweep import Sweep, sweeps
 
 
@@ -140,7 +140,7 @@ def _study(questions: _Questions, subject: Plan | Kernel) -> Finding:
 
 def _scenario(name: str, today: Plan, basis: Basis, started: float) -> Scenario:
     try:
-        best = choose(basis, started)
+        best = nearest(today, choose(basis, started))
     except NoPlanError as error:
         return Scenario(name, "infeasible", None, None, (error.message,))
     basis, chosen = restricted(basis)[0], today._solution.chosen

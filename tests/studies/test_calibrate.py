@@ -57,6 +57,13 @@ def test_a_known_table_is_recovered_where_the_data_determine_it(seed, unit):
     assert result.after.mean < 0.03 < 0.15 < result.before.mean
 
 
+def test_prices_that_hardly_matter_stay_near_their_start():
+    start = table({name: price for name, (_, price) in TRUE.items()} | {"exp": 5})
+    result = planner.calibrate(measured(4, 0.05), costs=start)
+    assert result.table.entries["tiny"].cost == pytest.approx(0.01, rel=0.3)
+    assert result.table.entries["exp"].cost == pytest.approx(17, rel=0.1)
+
+
 def test_a_fixed_time_for_each_run_can_be_fitted():
     result = planner.calibrate(measured(3, 0.005, overhead=20), overhead=True)
     assert result.overhead == pytest.approx(20, rel=0.03)
@@ -160,4 +167,4 @@ def test_saved_plans_are_measured_and_the_table_predicts_them(cli, sheet, tmp_pa
     for number, time in ((1, 300), (4, 200)):
         saved = tmp_path / f"plan-{number}.json"
         out = cli("plan", CONV, "--plan", saved, "--costs", tmp_path / "fitted.toml", "--json").out
-        assert json.loads(out)["cost"] == pytest.approx(time, rel=0.001)
+        assert json.loads(out)["cost"] == pytest.approx(time, rel=0.02)

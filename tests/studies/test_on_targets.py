@@ -16,7 +16,7 @@ DEQUANT = "models/ascend/fp4_dequant.pto"
 KERNELS = [
     DEQUANT,
     "models/ascend/column_sums.json",
-    "models/spyre/rmsnorm_2.json",
+    "models/spyre/layernorm.json",
     "models/memref/embedding.mlir",
     "models/custom/conv_block.json",
 ]
@@ -142,16 +142,29 @@ def test_a_sweep_of_a_trip_count_agrees_with_trips():
     assert "did you mean row?" in str(failure.error)
 
 
+def chain(ops):
+    graph = planner.KernelBuilder("ascend")
+    x, out = (graph.input(name, dtype="f32", memory="ub") for name in ("x", "out"))
+    with graph.loop("row", 0, 64):
+        value = loaded = graph.op("vload", x, "row * 64", shape=[64])
+        for op in ops:
+            value = graph.op(op, value) if op == "vexp" else graph.op(op, value, loaded)
+        graph.effect("vstore", value, out, "row * 64")
+    return graph.build()
+
+
 def test_calibration_from_a_shipped_table_recovers_the_true_one(tmp_path):
     rng = random.Random(1)
-    truth = planner.load_table("a5").with_settings({"E2B": 9, "vcvt": 3, "vstsx2": 5})
-    paths = [DEQUANT, "models/ascend/column_sums.json", "models/ascend/scale_rows.json"]
-    plans = [plan for path in paths for plan in planner.best_plans(planner.load(path), 10)]
-    runs = [(p, p.reprice(truth).cost * rng.lognormvariate(0, 0.01)) for p in plans * 2]
+    true = {"vadd": 3, "vmul": 1, "vexp": 11, "vsts": 2.5}
+    truth = planner.load_table("a5").with_settings(true)
+    mixes = [rng.choices(["vadd", "vmul", "vexp"], k=length) for length in (0, 3, 4, 6)]
+    mixes += [["vadd"] * 4, ["vmul"] * 8, ["vexp"]]
+    plans = [planner.plan(chain(ops)) for ops in mixes]
+    runs = [(p, p.reprice(truth).cost * rng.lognormvariate(0, 0.01)) for p in plans * 4]
     result = planner.calibrate(runs)
     determined = {entry.key: entry.after for entry in result.entries if entry.determined}
-    assert determined
-    assert determined == pytest.approx({k: truth.entries[k].cost for k in determined}, rel=0.2)
+    assert {key.partition(".")[0] for key in determined} >= {"vadd", "vmul", "vexp"}
+    assert determined == pytest.approx({k: truth.entries[k].cost for k in determined}, rel=0.05)
     assert result.after.mean < result.before.mean
     result.save(tmp_path / "device.toml")
     assert 'extends = "a5"' in (tmp_path / "device.toml").read_text()

@@ -29,6 +29,11 @@ def test_there_may_be_fewer_than_asked_for_and_only_the_best_is_optimal():
     ]
 
 
+def test_plans_that_emit_the_same_code_count_once():
+    plans = planner.best_plans(planner.load("models/ascend/rope.pto"), 8)
+    assert len({plan.emit() for plan in plans}) == 8
+
+
 def test_each_saved_alternative_can_be_emitted(cli, tmp_path):
     listed = json.loads(cli("alternatives", CONV, "-k", 4, "--save", tmp_path, "--json").out)
     assert [plan["cost"] for plan in listed["plans"]] == [92, 106, 106, 108]

@@ -95,6 +95,17 @@ def test_scenarios_say_what_keeping_the_plan_would_cost():
     ]
 
 
+def test_a_tie_is_not_reported_as_a_change():
+    graph = planner.KernelBuilder("custom")
+    for name in ("tied", "forced"):
+        options = [{"name": f"{name}-{n}", "gives": "rows", "cost": 1 + n} for n in range(2)]
+        graph.op("make", name=name, options=options)
+    today = planner.plan(graph.build(), set={"tied-0": 3})
+    other = today.table.with_settings({"tied-0": 2, "forced-0": 9})
+    (scenario,) = planner.whatif(today, compare=other).findings[0].scenarios
+    assert scenario.differences == ("forced: forced-0 in rows -> forced-1 in rows",)
+
+
 def test_forbid_alone_is_taken_as_the_question(cli):
     (finding,) = json.loads(cli("whatif", CONV, "--forbid", "matrix-unit", "--json").out)[
         "findings"
