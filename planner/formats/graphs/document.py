@@ -47,7 +47,7 @@ class Document:
         self._members: dict[int, dict[str | int, tuple[int, int]]] = {}
         self._start = len(source.text) - len(source.text.lstrip())
         here = source.at(self._start)
-        limits.check_words(source.text.count(","), here)
+        limits.check_words(sum(map(source.text.count, ",[{")), here)
         try:
             self.data: dict[str, Any] = json.loads(source.text, object_pairs_hook=_object)
         except json.JSONDecodeError as error:

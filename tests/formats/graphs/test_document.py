@@ -61,6 +61,11 @@ def test_bad_graphs(text, message, line):
     assert caught.value.location.line == line
 
 
+def test_a_flood_of_members_counts_against_the_limit_on_ops():
+    with pytest.raises(planner.InputError, match="--limit ops=N"):
+        planner.loads('{"a": [' + "[[]]," * 40_000 + "0]}", limits=Limits(ops=2))
+
+
 def test_the_limit_on_ops():
     text = graph(("a", "x"), ("b", "x"))
     assert planner.loads(text, limits=Limits(ops=2))
