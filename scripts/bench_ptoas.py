@@ -73,7 +73,9 @@ def main() -> None:
     sys.path.append(str(SHARED / "tools"))
     kind = "compile" if arguments.compile else "runtime"
     with (ASCEND / "index.csv").open() as index:
-        rows = [r for r in csv.DictReader(index) if (r["kind"], r["vector_signature"]) == (kind, "no")]
+        rows = [
+            r for r in csv.DictReader(index) if (r["kind"], r["vector_signature"]) == (kind, "no")
+        ]
     print(f"{'case':52}{'cycles':>8}{'PTOAS':>8}{'ratio':>7}{'instr.':>9}{'PTOAS':>8}{'ratio':>7}")
     results = []
     for row in rows:

@@ -32,6 +32,10 @@ class Doubt(NamedTuple):
     padding: tuple[str, str] | None = None
 
 
+FAR_FETCHED = Doubt("it would start in the middle of the data")
+"""True of some mode for most layouts, so it is not worth telling."""
+
+
 class Extent(NamedTuple):
     """The bytes that an access may touch; any of its buffer, if `size` is None."""
 

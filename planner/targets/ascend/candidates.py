@@ -220,7 +220,7 @@ class Candidates:
         return named or step.required or bool(variant.recipe.instructions)
 
     def _layouts(self, variant: Variant) -> tuple[tuple[Value, str], ...]:
-        named = (held for held in variant.gives if held.datum in self._named)
+        named = (held for held in variant.gives if held.datum in self._named and len(held.layout))
         return tuple((held.datum.value, self._label(held.datum, held.layout)) for held in named)
 
     def _join(self, join: Join, variant: Variant) -> Candidate:

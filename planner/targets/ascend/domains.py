@@ -50,7 +50,11 @@ class Domains:
     def _visit(self, step: Step, seed: Seed) -> None:
         known = self.variants[step]
         if seed.frame not in known:
-            known[seed.frame] = list(step.variants(seed.frame))
+            known[seed.frame] = [
+                variant
+                for variant in step.variants(seed.frame)
+                if step.transparent or all(map(_holds_all, variant.gives))
+            ]
         for variant in known[seed.frame]:
             for held in (*variant.gives, *variant.needs):
                 if seed.plain:
@@ -64,11 +68,7 @@ class Domains:
     def _tell_neighbours(self, held: Held) -> None:
         datum, layout, _ = held
         spread = self._spread[datum]
-        if (
-            layout in spread
-            or len(spread) >= _MOST_SPREADING
-            or not _is_worth_spreading(datum, layout)
-        ):
+        if layout in spread or len(spread) >= _MOST_SPREADING or not _is_worth_spreading(held):
             return
         spread.add(layout)
         for step in filter(None, (self.producer.get(datum), *self.readers[datum])):
@@ -76,13 +76,17 @@ class Domains:
                 self._offer(step, Seed(frame))
 
 
-def _is_worth_spreading(datum: Datum, layout: Layout) -> bool:
-    """It must hold all that is read; and work on copies of an element is not worth more registers."""
-    if len(layout.elements) < datum.count and datum.live.sum() > datum.live[layout.elements].sum():
-        return False
+def _holds_all(held: Held) -> bool:
+    datum, elements = held.datum, held.layout.elements
+    return len(elements) == datum.count or bool(datum.live.sum() == datum.live[elements].sum())
+
+
+def _is_worth_spreading(held: Held) -> bool:
+    """Work on copies of an element is not worth extra registers, unless each holds just one."""
+    datum, layout, _ = held
     if layout.repeats and len(layout) > registers_for(datum.lanes, 4):
-        return bool(np.all(layout.rows == layout.rows[:, :1]))
-    return True
+        return bool(np.all(layout.rows == layout.rows[:, :1])) and _holds_all(held)
+    return _holds_all(held)
 
 
 def _living(steps: Sequence[Step]) -> list[Step]:

@@ -167,6 +167,8 @@ def selections(
     source: Layout, refs: tuple[Ref, ...], target: Layout, element: str
 ) -> tuple[Route, ...]:
     """The route that always exists: each source register moved into place, then all blended."""
+    if not np.isin(target.elements, source.elements).all():
+        return ()
     element = movable(element, target.width)
     routes = {}
     for duplicating in (True, False):

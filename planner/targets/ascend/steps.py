@@ -15,7 +15,7 @@ import numpy as np
 
 from planner.graph import Op
 from planner.targets.ascend import isa
-from planner.targets.ascend.addresses import Doubt, Extent
+from planner.targets.ascend.addresses import FAR_FETCHED, Doubt, Extent
 from planner.targets.ascend.code import In, Node, Recipe, Ref, Registers
 from planner.targets.ascend.constants import constant_mask
 from planner.targets.ascend.data import Datum, kept
@@ -191,6 +191,11 @@ class Step:
     @property
     def operands(self) -> list[Datum]:
         return [reader.datum for reader in self.readers]
+
+    def is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
+        if doubt is not None and doubt is not FAR_FETCHED:
+            self.doubts.setdefault(lowering, doubt)
+        return doubt is None
 
     def live(self) -> Flags:
         return self.results[0].live

@@ -13,7 +13,7 @@ import numpy as np
 from planner.formats.vmi import Vmi, element_of
 from planner.graph import Value
 from planner.targets.ascend import isa
-from planner.targets.ascend.addresses import Addresses, Doubt, Extent, overrun
+from planner.targets.ascend.addresses import FAR_FETCHED, Addresses, Doubt, Extent, overrun
 from planner.targets.ascend.code import Ref
 from planner.targets.ascend.constants import constant_vector
 from planner.targets.ascend.layouts import (
@@ -113,6 +113,8 @@ class Access:
             if site.row:
                 fact += self.stride.fact * (site.row * size)
             if alignment > size and not fact.is_multiple_of(alignment):
+                if site.column * size % min(alignment, BLOCK_BYTES // 2):
+                    return FAR_FETCHED
                 beyond = f" + {site.column}" * bool(site.column) + f" in row {site.row}" * bool(
                     site.row
                 )

@@ -125,6 +125,10 @@ class Permute(Step):
         self._indices.demand(self.live())
         self._table.demand(np.ones(self._table.datum.lanes, bool))
 
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if datum is self._indices.datum or datum in self.results:
+            yield layout
+
     def variants(self, frame: Layout) -> Iterator[Variant]:
         needs, source = Needs(), self._table.datum
         (table,) = self._table.read(dense(source.lanes, source.width), needs)
@@ -168,11 +172,11 @@ def _gathered_bytes(
         rest = apply(
             program,
             Operation("sub", "ui32"),
-            [program.integer_splat(31, offsets.lanes, "ui32"), shift],
+            [program.integer_splat(24, offsets.lanes, "ui32"), shift],
         )[0]
         high = word(_words(program, "add", offsets, width_of(element) - 1))
         bits = _words(
-            program, "or", bits, _words(program, "shl", _words(program, "shl", high, rest), 1)
+            program, "or", bits, _words(program, "shl", _words(program, "shl", high, rest), 8)
         )
     return reinterpreted(program, resized(program, bits, unsigned(width_of(element))), element)
 

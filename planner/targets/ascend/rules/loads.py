@@ -10,7 +10,6 @@ import numpy as np
 
 from planner.formats.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend import isa, memory
-from planner.targets.ascend.addresses import Doubt
 from planner.targets.ascend.code import Recipe, Ref
 from planner.targets.ascend.data import Datum
 from planner.targets.ascend.layouts import Layout, Table, counting, dense, repeated
@@ -76,7 +75,8 @@ class Load(Step):
             )
         yield Seed(access.by_rows(width), spreads=False, plain=True)
         if width == 1:  # Near the end of UB only a gather is left, and it spreads its bytes.
-            yield Seed(dense(count, width, stride=2), spreads=False, plain=True)
+            for layout in (dense(count, width, stride=2), access.by_rows(width, stride=2)):
+                yield Seed(layout, spreads=False, plain=True)
         if result.count < result.lanes or (few and access.run == 1):
             yield Seed(repeated(count, width, BLOCK_BYTES // width), spreads=False)
         elif (blocks := access.run * width / BLOCK_BYTES) in (2, 4) and len(
@@ -94,7 +94,8 @@ class Load(Step):
         aligned = list(self._aligned(frame, living))
         yield from aligned
         slots = self.results[0].count <= _MOST_SINGLES
-        if (slots or not aligned) and (blocks := self._blocks(frame, living)):
+        in_order = frame == dense(self.results[0].count, frame.width)
+        if (slots or in_order or not aligned) and (blocks := self._blocks(frame, living)):
             yield blocks
         elif not aligned:
             streamed = self._streamed(frame, living)
@@ -103,11 +104,6 @@ class Load(Step):
                 gathered := self._gathered(frame, living)
             ):
                 yield gathered
-
-    def _is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
-        if doubt is not None:
-            self.doubts.setdefault(lowering, doubt)
-        return doubt is None
 
     def _aligned(self, frame: Layout, living: Layout) -> Iterator[Variant]:
         offered = 0
@@ -122,7 +118,7 @@ class Load(Step):
             if sites is None:
                 continue
             name = f"{'vldsx2' if len(mode.maps) > 1 else 'vlds'} {mode.name}"
-            if self._is_legal(
+            if self.is_legal(
                 mode.name, self.access.doubt(sites, name, mode.alignment, mode.footprint)
             ):
                 registers = [
@@ -144,7 +140,7 @@ class Load(Step):
         if not slots and self.results[0].count <= BLOCKS:
             return None
         name = "group slots (vsldb)" if slots else "strided blocks (vsldb)"
-        if not self._is_legal(name, self.access.doubt(sites, "vsldb", BLOCK_BYTES)):
+        if not self.is_legal(name, self.access.doubt(sites, "vsldb", BLOCK_BYTES)):
             return None
         registers = [
             entry
@@ -160,7 +156,7 @@ class Load(Step):
         if sites is None:
             return None
         doubt = self._streaming.doubt or access.doubt(sites, "vldus", 1, STREAM_FOOTPRINT)
-        if not self._is_legal("unaligned", doubt):
+        if not self.is_legal("unaligned", doubt):
             return None
         registers: list[Ref | None] = []
         streams: dict[tuple[int, int], tuple[Ref, Ref]] = {}
@@ -205,11 +201,11 @@ class Load(Step):
         spacing = memory.index_width(frame.width) // frame.width
         in_order = frame in (
             dense(self.results[0].count, frame.width, stride=spacing),
-            access.by_rows(frame.width),
+            access.by_rows(frame.width, spacing),
         )
         if not in_order or (spacing > 1 and (living.rows[:, 1::2] >= 0).any()):
             return None
-        if not self._is_legal(
+        if not self.is_legal(
             "gather",
             access.doubt([Site(0, int(access.columns.numbers.max()), frame.width)], "vgather2", 1),
         ):

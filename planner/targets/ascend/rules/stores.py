@@ -8,7 +8,6 @@ import numpy as np
 
 from planner.formats.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend import isa, memory
-from planner.targets.ascend.addresses import Doubt
 from planner.targets.ascend.code import Node, Recipe, Ref
 from planner.targets.ascend.data import Datum, kept
 from planner.targets.ascend.layouts import Layout, dense, renumbered, slotted
@@ -91,11 +90,8 @@ class Store(Step):
         aligned = [v for mode in STORE_MODES if (v := self._aligned(frame, written, mode))][:2]
         fallbacks = (self._blocks, self._streamed, self._carried, self._scattered)
         yield from aligned or filter(None, (fallback(frame, written) for fallback in fallbacks))
-
-    def _is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
-        if doubt is not None:
-            self.doubts.setdefault(lowering, doubt)
-        return doubt is None
+        if aligned and frame == dense(self._value.datum.lanes, frame.width):
+            yield from filter(None, [self._streamed(frame, written)])
 
     def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
         """The predicates, of lanes `width` bytes wide, that are on for just the written elements."""
@@ -126,7 +122,7 @@ class Store(Step):
         ):
             return None
         name = f"{'vstsx2' if len(mode.maps) > 1 else 'vsts'} {mode.name}"
-        if not self._is_legal(mode.name, self.access.doubt(sites, name, mode.alignment)):
+        if not self.is_legal(mode.name, self.access.doubt(sites, name, mode.alignment)):
             return None
         registers = self._value.read(frame, needs)
         width = memory.predicate_width(mode, frame.width)
@@ -154,7 +150,7 @@ class Store(Step):
         ):
             return None
         name = "strided blocks (vsstb)"
-        if not self._is_legal(
+        if not self.is_legal(
             name, self.access.doubt((e and e[0] for e in found), "vsstb", BLOCK_BYTES)
         ):
             return None
@@ -181,9 +177,7 @@ class Store(Step):
             return None
         if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
             return None
-        if not self._is_legal(
-            "unaligned", self._streaming.doubt or access.doubt(sites, "vstus", 1)
-        ):
+        if not self.is_legal("unaligned", self._streaming.doubt or access.doubt(sites, "vstus", 1)):
             return None
         needs = Needs()
         nodes: list[Node] = []
@@ -236,7 +230,7 @@ class Store(Step):
         last = Site(0, int(self.access.columns.numbers[self._active].max()), frame.width)
         if frame not in in_order or (
             self._mask is None
-            and not self._is_legal("scatter", self.access.doubt([last], "vscatter", 1))
+            and not self.is_legal("scatter", self.access.doubt([last], "vscatter", 1))
         ):
             return None
         needs, nodes = Needs(), []

@@ -32,7 +32,11 @@ def streaming(program: Program, access: Access) -> Streaming:
     if (doubt := misplaced_stream(program)) or loop is None or loop.name != "scf.for":
         return Streaming(doubt)
     address, count = access.address, len(access.columns.numbers)
-    if program.place.outer is None or misplaced_stream(program, 1) or address.fact.is_multiple_of(BLOCK_BYTES):
+    if (
+        program.place.outer is None
+        or misplaced_stream(program, 1)
+        or address.fact.is_multiple_of(BLOCK_BYTES)
+    ):
         return Streaming()
     trip = program.addresses.counters[loop]
     first = address.fact - trip * (count * address.size)

@@ -1,0 +1,117 @@
+"""Whatever the analysis claims of an integer holds when the code runs."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import planner
+from planner.analysis.assumptions import parse_promises
+from planner.analysis.frequency import Frequencies
+from planner.analysis.scalars import Scalars
+
+
+def truncated(a, b):
+    return abs(a) // b * (-1 if a < 0 else 1)
+
+
+OPS = {
+    "addi": lambda a, b: a + b,
+    "subi": lambda a, b: a - b,
+    "muli": lambda a, b: a * b,
+    "andi": lambda a, b: a & b,
+    "ori": lambda a, b: a | b,
+    "xori": lambda a, b: a ^ b,
+    "minsi": min,
+    "maxsi": max,
+    "minui": lambda a, b: min(a, b, key=lambda x: x % 2**64),
+    "maxui": lambda a, b: max(a, b, key=lambda x: x % 2**64),
+}
+BY_CONSTANT = {
+    "divsi": truncated,
+    "floordivsi": lambda a, b: a // b,
+    "ceildivsi": lambda a, b: -(-a // b),
+    "remsi": lambda a, b: a - b * truncated(a, b),
+    "remui": lambda a, b: a % 2**64 % b,
+    "muli": lambda a, b: a * b,
+    "addi": lambda a, b: a + b,
+}
+
+
+def analyse(body, *promises):
+    kernel = planner.loads(f"func.func @f(%v0: index, %v1: index) {{\n{body}\nreturn\n}}")
+    functions = kernel.functions
+    facts = Scalars(kernel, functions, parse_promises(promises, functions))
+    return kernel, facts, {value.name: facts[value] for value in functions[0].values}
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.data(), st.integers(-99, 99), st.integers(0, 9))
+def test_claims_hold(data, first, second):
+    values, lines = [first, 8 * second + 3], []
+    for index in range(2, 8):
+        a = data.draw(st.integers(0, index - 1))
+        if data.draw(st.booleans()):
+            name, b = data.draw(st.sampled_from(list(OPS))), data.draw(st.integers(0, index - 1))
+            lines.append(f"%v{index} = arith.{name} %v{a}, %v{b} : index")
+            values.append(OPS[name](values[a], values[b]))
+        else:
+            name = data.draw(st.sampled_from(list(BY_CONSTANT)))
+            b = data.draw(st.sampled_from([1, 2, 3, 4, 8, 12, 32]))
+            lines.append(f"%k{index} = arith.constant {b} : index")
+            lines.append(f"%v{index} = arith.{name} %v{a}, %k{index} : index")
+            values.append(BY_CONSTANT[name](values[a], b))
+    _, _, facts = analyse("\n".join(lines), "%v1 % 8 == 3", "%v1 >= 0", "%v1 < 80")
+    for index, value in enumerate(values):
+        if abs(value) >= 2**62:
+            break
+        (modulus, residue), (low, high) = (
+            facts[f"v{index}"].congruence(),
+            facts[f"v{index}"].bounds(),
+        )
+        assert (value % modulus if modulus else value) == residue
+        assert low <= value <= high
+
+
+LOOP = """%c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c8 = arith.constant 8 : index
+  %c24 = arith.constant 24 : index
+  %r:2 = scf.for %i = %c8 to {end} step %c24 iter_args(%a = %c2, %b = %c24) -> (index, index) {{
+    %na = arith.addi %a, %c8 : index
+    %nb = arith.muli %b, %c2 : index
+    scf.yield %na, %nb : index, index
+  }}"""
+
+
+def test_loops():
+    _, _, facts = analyse(LOOP.format(end="%v0"), "%v0 == 100")
+    assert (facts["i"].congruence(), facts["i"].bounds()) == ((24, 8), (8, 80))
+    assert (facts["a"].congruence(), facts["a"].bounds()) == ((8, 2), (2, 26))
+    assert facts["b"].congruence() == (24, 0)
+    assert facts["r#0"].congruence() == (8, 2)
+
+
+@pytest.mark.parametrize(
+    ("promises", "trips", "weight", "guessed"),
+    [((), {}, 16, True), (("%v0 == 100",), {}, 4, False), ((), {"i": 1000}, 1000, False)],
+)
+def test_trip_counts(promises, trips, weight, guessed):
+    kernel, facts, _ = analyse(LOOP.format(end="%v0"), *promises)
+    frequencies = Frequencies(kernel, kernel.functions, facts, trips)
+    assert list(frequencies.weights.values()) == [1, weight]
+    assert bool(frequencies.guesses[kernel.functions[0]]) == guessed
+
+
+@pytest.mark.parametrize(
+    ("promises", "message"),
+    [
+        (["%v9 == 1"], "no integer or pointer %v9"),
+        (["%v0 is even"], "cannot read"),
+        (["%v0 % 4 == 4"], "can never hold"),
+        (["%v0 % 4 == 1", "%v0 % 2 == 0"], "contradicts another"),
+        (["%c8 == 9"], "contradicts what the kernel computes"),
+    ],
+)
+def test_bad_promises(promises, message):
+    with pytest.raises(planner.InputError, match=message):
+        analyse(LOOP.format(end="%v0"), *promises)
