@@ -79,6 +79,8 @@ def _of_structured(op: Op) -> Iterator[Join]:
         before, after = op.regions
         yields = [(end, 0) for end in _exits(after, "scf.yield")]
         conditions = [(end, 1) for end in _exits(before, "scf.condition")]
+        if not yields or not conditions:
+            raise InputError("scf.while needs an scf.condition and an scf.yield", op.location)
         yield from _gather(op, [before.entry.arguments], [(op, 0), *yields])
         yield from _gather(op, [after.entry.arguments, op.results], conditions)
     elif op.name in BRANCHES:

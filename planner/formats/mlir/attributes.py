@@ -13,7 +13,7 @@ from typing import Any
 
 from planner.errors import InputError, Source
 from planner.formats.mlir.tokens import Token, find, split
-from planner.formats.mlir.types import parse_type
+from planner.formats.mlir.types import is_balanced, parse_type
 from planner.graph import Type
 from planner.limits import Limits
 
@@ -72,6 +72,8 @@ class Context:
     def type(self, token: Token) -> Type:
         if token.kind not in ("word", "<") or token.text.startswith("#"):
             raise self.error(f"expected a type, not `{token.text}`", token)
+        if not is_balanced(token.text):
+            raise self.error("the brackets in this type do not match", token)
         return parse_type(self._expand(token.text, token))
 
     def types(self, tokens: Sequence[Token]) -> list[Type]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from functools import lru_cache
 
 from planner.graph import Type
@@ -35,6 +36,12 @@ def parse_type(text: str) -> Type:
     if first.startswith("*x"):
         return Type(name, params=(first, *params))
     return Type(name, tuple(shape), parse_type(first[at:]), tuple(params))
+
+
+@lru_cache(maxsize=4096)
+def is_balanced(text: str) -> bool:
+    marks = Counter(_STRUCTURE.findall(_COMMENT.sub("", text)))
+    return all(marks[opening] == marks[closing] for opening, closing in ("()", "[]", "{}"))
 
 
 def split_parameters(text: str) -> list[str]:

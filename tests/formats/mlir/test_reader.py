@@ -143,6 +143,8 @@ def test_every_corpus_file_reads(corpus):
         ("yield %z, %i : f32, index", "yield %z : f32", "passes 1 values, not 2", 22),
         ("yield %y : f32", "yield %i : index", "%i is index, but f32 is expected", 18),
         ("br ^done(%low", "br ^gone(%low", "no block ^gone", 5),
+        ("%i] : memref<4x?xf32>", "%i] : memref<4x?xf32, {a>", "brackets in this type", 14),
+        ("scf.yield %less : index", "", "scf.while needs an scf.condition and an scf.yield", 24),
         ("ogt", "above", "no predicate above", 15),
         ("@main", "@pick", "@pick is defined twice", 9),
         ("%r#0 : f32\n}", "%r#0 : f32", "is the file truncated?", 9),
