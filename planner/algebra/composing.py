@@ -86,7 +86,9 @@ class _Walk:
         answers = {rule: prover.ask(*claims) for rule, claims in rules.items()}
         step, mode = f"{prover.spell(extent)}:{prover.spell(stride)}", prover.spell(radix)
         proved = [rule for rule in reversed(rules) if answers[rule]]
-        usable = proved or [rule for rule in rules if answers[rule] is None]
+        # A guard on a dynamic extent's divisor admits more values than one that caps it.
+        order = ("fills", "stays", "skips") if extent.constant is None else rules
+        usable = proved or [rule for rule in order if answers[rule] is None]
         refusal = RefusedError(
             f"{step} crosses a mode of extent {mode} unevenly: it neither stays inside it, "
             "nor fills it a whole number of times, nor steps over it"
@@ -168,10 +170,10 @@ def require_offsets(tree: Tree, operation: str) -> None:
 def by_stride(found: Sequence[Leaf], prover: Prover) -> list[int]:
     """Positions by increasing stride. Where that is open, the caller's guards settle it."""
 
-    def doubts(position: int) -> tuple[int, int]:
+    def doubts(position: int) -> tuple[int, bool, int]:
         stride = found[position].stride
         answers = [prover.ask(at_least(other.stride, stride)) for other in found]
-        return answers.count(False), answers.count(None)
+        return answers.count(False), stride.constant is None, answers.count(None)
 
     return sorted(range(len(found)), key=doubts)
 

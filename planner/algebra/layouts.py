@@ -36,7 +36,7 @@ class Layout:
         _fill(self, _replaced(tree, changes), (), (), (), _renamed(symbols, changes))
 
     def __str__(self) -> str:
-        return trees.spell_tree(self._tree)
+        return unknowns.declared(trees.spell_tree(self._tree), self._unknowns)
 
     def __repr__(self) -> str:
         guards = f" if {' and '.join(map(str, self.guards))}" if self.guards else ""
@@ -70,7 +70,7 @@ class Layout:
 
         A value that breaks its declaration or a guard is refused.
         """
-        values = bind(self._unknowns, anonymous, named)
+        values = _bind(self._unknowns, anonymous, named)
         guards = [substituted(guard, values) for guard in self.guards]
         for guard in guards:
             if decide(guard) is False:
@@ -103,7 +103,7 @@ def finish(tree: Tree, prover: Prover, origins: Iterable[tuple[int, ...]] = ()) 
 
 def begin(arguments: Sequence[Any], strict: bool = False) -> tuple[list[Tree], Prover]:
     """The trees of an operation's arguments, in which one name is one unknown, and its prover."""
-    layouts = [a if isinstance(a, Layout) else Layout(a) for a in arguments]
+    layouts = [_as_layout(argument) for argument in arguments]
     symbols = [symbol for layout in layouts for symbol in layout._unknowns]
     changes = unknowns.unify(symbols)
     guards = [substituted(guard, changes) for layout in layouts for guard in layout.guards]
@@ -112,7 +112,13 @@ def begin(arguments: Sequence[Any], strict: bool = False) -> tuple[list[Tree], P
     return [_replaced(layout._tree, changes) for layout in layouts], prover
 
 
-def bind(
+def _as_layout(argument: Any) -> Layout:
+    if isinstance(argument, Integer):
+        return finish(Leaf(argument, Integer(1)), Prover(unknowns.variables([argument])))
+    return argument if isinstance(argument, Layout) else Layout(argument)
+
+
+def _bind(
     symbols: Sequence[Symbol], anonymous: Sequence[int], named: Mapping[str, int]
 ) -> dict[Symbol, Integer]:
     unnamed = [symbol for symbol in symbols if symbol.name == ANONYMOUS]
@@ -169,8 +175,10 @@ def _digits(tree: Tree, point: Any) -> list[tuple[Leaf, int]]:
 def _as_text(part: Any) -> str:
     if isinstance(part, tuple | list):
         return f"({','.join(map(_as_text, part))})"
-    if isinstance(part, Layout):
-        raise InputError("a shape holds integers, not layouts")
+    if isinstance(part, Integer):
+        return unknowns.declared(unknowns.spell(part), unknowns.variables([part]))
+    if not isinstance(part, str) and not hasattr(part, "__index__"):
+        raise InputError(f"a shape or a stride holds integers and text, not {part!r}")
     return str(part)
 
 

@@ -22,7 +22,7 @@ from planner.algebra.trees import Leaf, Tree
 from planner.algebra.unknowns import Dynamic, ceiling_quotient, public
 from planner.errors import InputError
 
-LayoutLike: TypeAlias = Layout | str | int
+LayoutLike: TypeAlias = Layout | str | int | Dynamic
 Tiler: TypeAlias = "LayoutLike | Sequence[Tiler]"
 _Binary = Callable[[Tree, Tree, Prover], Tree]
 
@@ -64,9 +64,6 @@ def complement(
     layout: LayoutLike, cover: int | str | Dynamic | None = None, *, strict: bool = False
 ) -> Layout:
     """The offsets at which copies of the layout tile `[0, cover)`; by default, its own span."""
-    if isinstance(cover, Dynamic):
-        (tree,), prover = begin([layout], strict)
-        return finish(complement_of(tree, cover, prover), prover)
     (tree, interval), prover = begin([layout, 1 if cover is None else cover], strict)
     return finish(complement_of(tree, trees.size_of(interval), prover), prover)
 

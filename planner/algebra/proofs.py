@@ -134,7 +134,8 @@ class Prover:
         """`reason` completes "X is needed so that ..."."""
         answer = self._ask(claim)
         if answer is False:
-            raise RefusedError(f"{self._worded(claim, reason)} is needed so that {reason}")
+            condition = self._worded(claim, reason)
+            raise RefusedError(f"{condition} is false, but is needed so that {reason}")
         if answer is None:
             guard = self._worded(_simplest(claim), reason)
             if self.strict:

@@ -8,6 +8,7 @@ result stays a function of the arguments' unknowns, and can be evaluated.
 from __future__ import annotations
 
 import math
+import re
 import uuid
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -148,6 +149,20 @@ def spell(value: Integer, labels: Labels | None = None) -> str:
         for monomial, coefficient in value.terms.items()
     )
     return "".join(f"{'-' if minus else '+'}{text}" for minus, _, text in terms).removeprefix("+")
+
+
+def declared(text: str, symbols: Iterable[Symbol]) -> str:
+    """Adds what is declared of each name at its first use, so that the text reads back."""
+    for symbol in symbols:
+        if isinstance(symbol, Variable) and symbol.name != ANONYMOUS:
+            low, high = symbol.written.bounds()
+            facts = [f"div={symbol.scale}"] * (symbol.scale > 1)
+            facts += [f"min={low}"] * (symbol.low > 1) + [f"max={high}"] * (high != math.inf)
+            use = rf"\b{symbol.name}\b(?!=)"
+            text = (
+                re.sub(use, f"{symbol.name}{{{','.join(facts)}}}", text, count=1) if facts else text
+            )
+    return text
 
 
 def _spell_term(monomial: Monomial, coefficient: int, labels: Labels | None) -> str:

@@ -193,6 +193,8 @@ def tile(op: Op) -> Tile:
     lists = (found.strides, found.offsets, found.shape)
     if any(len(x) != rank or not all(isinstance(e, Value | int) for e in x) for x in lists):
         raise InputError(f"{op.name} needs a stride and an offset for each axis", op.location)
+    if any(isinstance(entry, int) and abs(entry) >= -_DYNAMIC for x in lists for entry in x):
+        raise InputError(f"a number of this {op.name} does not fit 64 bits", op.location)
     return found
 
 

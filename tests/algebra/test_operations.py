@@ -58,11 +58,13 @@ def answer(operation, *arguments, **keywords):
         ("complement", ["(2,2):(1,6)", 24], "(3,2):(2,12)"),
         ("complement", ["4:1", "n"], "ceil(n/4):4"),
         ("logical_divide", ["(4,6):(6,1)", "2:2"], "(2,(2,6)):(12,(6,1))"),
-        ("logical_divide", ["n{div=64}:1", 16], "(16,n/16):(1,16)"),
-        ("zipped_divide", ["(8,n{div=4},3)", "(2:1,4:1)"], "((2,4),(4,n/4,3)):((1,8),(2,32,8*n))"),
+        ("logical_divide", ["n{div=64}:1", 16], "(16,n{div=64}/16):(1,16)"),
+        ("zipped_divide", ["(8,4*n,3)", "(2:1,4:1)"], "((2,4),(4,n,3)):((1,8),(2,32,32*n))"),
         ("logical_product", ["(2,2):(1,4)", "4:1"], "((2,2),(2,2)):((1,4),(2,8))"),
         ("right_inverse", ["(4,8):(8,1)"], "(8,4):(4,1)"),
         ("right_inverse", ["(m,n):(n,1)"], "(n,m):(m,1)"),
+        ("left_inverse", ["(4,n):(ld,1)"], "(ld,4):(4,1) if ld >= n"),
+        ("logical_product", ["(2,2):(1,4)", "?:1"], "((2,2),(2,?)):((1,4),(2,8)) if ? % 2 == 0"),
         ("size", ["(16,?)"], "?{div=16}"),
         ("cosize", ["(n,4):(1,ld)"], "3*ld+n"),
         ("cosize", ["(4,8):(1@0,2@1)"], "(4, 15)"),
@@ -88,7 +90,7 @@ def test_known_results(operation, arguments, expected):
         ("composition", ["(2,8):(1,7)", "3:1"], "unevenly"),
         ("composition", ["(6,2):(1,7)", "(3,2):(2,3)"], "carry"),
         ("composition", ["(4,6,8):(2,3,5)", "6:3"], "unevenly"),
-        ("complement", ["(8,8):(2,3)", 1], "3 % 16 == 0 is needed"),
+        ("complement", ["(8,8):(2,3)", 1], "3 % 16 == 0 is false"),
         ("composition", ["(192,?):(1,200)", "(256,192):(1,256)"], "unevenly"),
         ("composition", ["8:1", "4:4"], "stays inside"),
         ("composition", ["n{max=100}:1", "128:1"], "stays inside"),
@@ -106,7 +108,7 @@ def test_a_dynamic_tile_is_guarded_against_the_value_that_loses_elements():
     divided = logical_divide("(12,(4,8)):(7,(1,30))", "?:1")
     with pytest.raises(RefusedError, match="fail the guard"):
         divided.substitute(128)
-    assert offsets(divided.substitute(4)) == offsets(Layout("(12,(4,8)):(7,(1,30))"))
+    assert offsets(divided.substitute(48)) == offsets(Layout("(12,(4,8)):(7,(1,30))"))
 
 
 def test_strict_refuses_guards_and_overhangs():
@@ -157,7 +159,9 @@ def test_merging_keeps_the_map_to_the_original_leaves():
 
 
 def test_a_name_is_one_unknown_in_all_arguments():
-    assert str(logical_divide(Layout("n:1"), Layout("(4,n{div=8}/8):(1,4)"))).endswith("(1,4),n/2)")
+    divided = logical_divide(Layout("n:1"), Layout("(4,n{div=8}/8):(1,4)"))
+    assert str(divided) == "((4,n{div=8}/8),2):((1,4),n/2)"
+    assert Layout(str(divided)) == divided
     assert str(complement("n:1", "4*n")) == "4:n"
     layout = Layout("(4,?):(1,8)")
     assert not complement(layout, cosize(layout)).guards

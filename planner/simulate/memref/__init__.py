@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from planner.analysis.assumptions import Promise, parse_promises
@@ -194,6 +193,6 @@ class _Comparison:
             if self._sums:
                 # Sums are taken in f64 and rounded once, so only f64 shows their order by much.
                 steps = _ROUNDINGS_ALLOWED if a.itemsize == 8 else 1
-                slack = steps * float(ml_dtypes.finfo(a.dtype).eps) * np.maximum(abs(x), steps - 1)
+                slack = steps * float(np.spacing(a.dtype.type(1))) * np.maximum(abs(x), steps - 1)
                 different &= ~(abs(x - y) <= slack) | np.isinf(x)
         return different

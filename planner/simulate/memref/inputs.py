@@ -26,7 +26,7 @@ _INDEX_RANGE = 12
 
 
 class Style(NamedTuple):
-    """A kind of draw: the pool of integer arguments, the program, and the least number in memory."""
+    """A kind of draw: the integer arguments, the program, and the least number in memory."""
 
     sizes: str
     program: int | None = None
@@ -47,7 +47,7 @@ STYLES = (
 
 @dataclass(frozen=True)
 class Launch:
-    """`numbers` are the arguments that are no buffers; `grids` has each program's `Machine.grid`."""
+    """`numbers` are the arguments other than buffers; `grids` has each program's grid."""
 
     memory: Memory
     numbers: Mapping[int, Any]

@@ -148,7 +148,14 @@ class Machine(TensorInterpreter):
         try:
             with np.errstate(all="ignore"):
                 return rule(self, op, *operands)
-        except (ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
+        except (
+            ValueError,
+            IndexError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            OverflowError,
+        ) as error:
             raise InputError(f"this {op.name} is malformed: {error}", op.location) from None
 
     def _lanewise_if(self, op: Op, condition: Array) -> Any:

@@ -101,7 +101,7 @@ def _lanes(op: Op, transfer: triton.Transfer, operands: Sequence[Any]) -> tuple[
         pointer = pointer.base + width * sum(map(operator.mul, at, pointer.strides))
     elif isinstance(pointer, Indirect):
         active &= pointer.switches
-        pointer, indirect_axis = pointer.addresses, pointer.axis
+        indirect_axis, pointer = pointer.axis, pointer.addresses
     if transfer.offsets:
         pointer = pointer + width * np.asarray(given(transfer.offsets), np.int64)
     if transfer.mask:

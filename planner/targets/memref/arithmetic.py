@@ -47,6 +47,7 @@ def constant(code: Builder, op: Op, operands: Sequence[Item]) -> list[Item]:
     type_, element = op.result.type, element_of(op.result.type)
     shape = shape_of(type_)
     value = op.attributes.get("value", 0)  # `ub.poison` may be any value.
+    numbers: Sequence[float]
     numbers = dense_values(value, element, op.location) if isinstance(value, str) else [value]
     if len(numbers) not in (1, type_.size):
         raise ValueError(f"{len(numbers)} numbers do not fill {type_}")

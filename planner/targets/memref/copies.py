@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
 
 from planner.algebra.integers import Integer
 from planner.algebra.trees import Leaf, merge_runs
@@ -21,7 +20,8 @@ from planner.targets.memref.indices import ONE, ZERO
 from planner.targets.memref.pointers import Access, bytes_of
 
 
-class Span(NamedTuple):
+@dataclass(frozen=True)
+class Span:
     """`count` lanes from `first` on, of an axis of `size`; they lie `stride` apart in memory."""
 
     size: int
@@ -142,11 +142,11 @@ def _copy(
     elif access.value is not None:
         firsts, counts = [span.first for span in spans], [span.count for span in spans]
         _materialize(code, code.slice(code.reshape(access.value, shape), firsts, counts), view)
-    counts_ = [span.count.constant or span.size for span in spans]
+    lengths = [span.count.constant or span.size for span in spans]
     if spans[-1].stride != 1:
-        return [Instruction("copy"), Instruction("element", amount=math.prod(counts_))]
-    moved = Instruction("byte", amount=math.prod(counts_) * bytes_of(access.element))
-    return [Instruction("copy"), Instruction("run", amount=math.prod(counts_[:-1])), moved]
+        return [Instruction("copy"), Instruction("element", amount=math.prod(lengths))]
+    moved = Instruction("byte", amount=math.prod(lengths) * bytes_of(access.element))
+    return [Instruction("copy"), Instruction("run", amount=math.prod(lengths[:-1])), moved]
 
 
 def _window(code: Builder, mask: Mask, lanes: Lanes) -> list[Span]:

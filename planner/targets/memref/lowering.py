@@ -140,6 +140,10 @@ class Lowering:
         for value, item in zip(values, items, strict=True):
             if item.ref is not None and item.ref.type != replace(value.type, params=()):
                 raise ValueError(f"%{value.name} would be {item.ref.type}")
+            if item.ref is None and item.pointer.bases[0].type.element != triton.pointee(
+                value.type
+            ):
+                raise ValueError(f"%{value.name} would point to another type")
             self._items[value] = self._with_facts(value, item)
 
     def _inline(self, function: Function, arguments: Sequence[Item]) -> list[Item]:

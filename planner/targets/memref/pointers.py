@@ -205,7 +205,7 @@ def access(code: Builder, op: Op, operands: Sequence[Item]) -> Access:
     other = items[transfer.other] if transfer.other else Item(code.constant(fill, element))
     if element_of(other.value.type) != element or lanes_of(other.value.type) not in ((), shape):
         raise ValueError(f"the value for inactive lanes is {other.value.type}")
-    value, expected = (v and items[v].value for v in (transfer.value, transfer.expected))
+    value, expected = (items[v].value if v else None for v in (transfer.value, transfer.expected))
     pointer = Pointer(pointer.bases, lanes, pointer.which)
     other = other if other.value.type.shape else replace(other, splat=other.value)
     return Access(op, pointer, mask, other, value, transfer.atomic, expected)

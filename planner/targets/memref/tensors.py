@@ -12,7 +12,7 @@ from planner.graph import Op
 from planner.targets.memref.builder import Builder, Lane, own_axes
 from planner.targets.memref.code import INDEX, Ref, element_of, listed, shape_of
 from planner.targets.memref.forms import Axes, Item, Lanes, Mask, Pointer
-from planner.targets.memref.indices import ONE, ZERO
+from planner.targets.memref.indices import ZERO
 
 Combine = Callable[[Sequence[Ref]], Sequence[Ref]]
 """Builds an op's region on the running values, followed by the next elements."""
@@ -229,8 +229,8 @@ def scan(code: Builder, op: Op, operands: Sequence[Item], combine: Combine) -> l
         firsts = _at(len(shape), axis, here)
         body.yields = [code.insert(*pair, firsts) for pair in zip(totals, running, strict=True)]
     code.name = name
-    ends = map(code.indices.ref, (ONE, shape[axis]))
-    return [code.opaque(ref, _origin(op)) for ref in code.counted(body, *ends, initial=values)]
+    results = code.counted(body, code.constant(1), code.constant(shape[axis]), initial=values)
+    return [code.opaque(ref, _origin(op)) for ref in results]
 
 
 def assertion(code: Builder, op: Op, operands: Sequence[Item]) -> list[Item]:

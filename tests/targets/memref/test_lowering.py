@@ -183,6 +183,7 @@ def test_random_kernels(seed):
         ("%a = tt.addptr %p, %p : !tt.ptr<f32>, !tt.ptr<f32>", "an integer is needed"),
         ("%a = tt.make_range {end = 5 : i32, start = 0 : i32} : tensor<4xi32>", "not 4 numbers"),
         ("%a = tt.splat %n : i32 -> tensor<?xi32>", "static tensors"),
+        ("%a = tt.addptr %p, %n : !tt.ptr<i32>, i32", "point to another type"),
         ("%a = tt.get_program_id w : i32", "x, y or z"),
         ("tt.call @f(%p, %n) : (!tt.ptr<f32>, i32) -> ()", "recursion"),
         ("tt.call @g() : () -> ()", "no body"),
