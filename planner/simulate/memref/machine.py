@@ -17,7 +17,7 @@ import numpy as np
 from planner.analysis.assumptions import Promise
 from planner.errors import InputError, NotCheckedError
 from planner.formats import triton
-from planner.graph import Kernel, Op, Type, Value
+from planner.graph import Kernel, Op, Region, Type, Value
 from planner.simulate.arith import Step
 from planner.simulate.interpreter import cannot_execute, results_of
 from planner.simulate.linalg import TensorInterpreter
@@ -117,6 +117,8 @@ class Machine(TensorInterpreter):
     def _step(self, op: Op) -> Step:
         if op.name in _RULES:
             return partial(self._guarded, _RULES[op.name], op)
+        if op.name == "tt.reduce" and op.regions:
+            op = replace(op, regions=(self._past_call(op.regions[0]),))
         if op.name == "ub.poison":
             is_tensor = op.result.type.name == "tensor"
             zero = {"value": "dense<0>" if is_tensor else 0}
@@ -143,6 +145,18 @@ class Machine(TensorInterpreter):
         if op.name == "scf.for" and not op.results and _is_lanewise(op, _DEEPEST_NEST - 1):
             return self._loop_nest(op, step)
         return step
+
+    def _past_call(self, region: Region) -> Region:
+        """Triton first writes a combiner as a call. A sum behind one must round like any other."""
+        match region.entry.ops:
+            case (call, end) if (call.operands, call.results) == (
+                region.entry.arguments,
+                end.operands,
+            ):
+                callee = self.kernel.callee(self._stack[-1], call)
+                if callee and not callee.body.entry.ops[-1].successors:
+                    return Region((callee.body.entry,))
+        return region
 
     def _guarded(self, rule: Callable[..., Any], op: Op, *operands: Any) -> Any:
         try:

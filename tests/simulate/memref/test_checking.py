@@ -101,3 +101,17 @@ def test_given_inputs_are_verified_and_left_alone(inputs):
 def test_bad_inputs(inputs, change, error, message):
     with pytest.raises(error, match=message):
         planner.run(model("paged_kv"), inputs | change)
+
+
+def test_a_sum_behind_a_call_rounds_like_its_lowering():
+    k = Kernel(x="*f32", y="*f32")
+    values = k.load(k.x + k.range(1024))
+    combiner = """({ ^bb0(%a: f32, %b: f32):
+        %c = tt.call @add(%a, %b) : (f32, f32) -> f32
+        tt.reduce.return %c : f32 })"""
+    text = f'"tt.reduce"({values}) <{{axis = 0 : i32}}> {combiner} : ({values.type}) -> f32'
+    k.store(k.y, k.op(text, (), "f32"))
+    add = """tt.func private @add(%a: f32, %b: f32) -> f32 {
+        %c = arith.addf %a, %b : f32
+        tt.return %c : f32 }"""
+    assert list(planner.verify(planner.loads(f"{k}{add}")).runs) == ["kernel"]
