@@ -8,7 +8,7 @@ with one element a stick have no lanes to misplace, and only those known to fill
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,10 @@ def _view_attributes(function: Function, value: Value) -> Any:
 
 def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
     """Gives whether the results fill sticks."""
+    marks = op.attributes.get("attrs")
+    repair = marks.get("planner.repair") if isinstance(marks, Mapping) else None
+    if repair in ("expand", "compact"):
+        return repair == "compact"
     form = general_form(op)
     if form is None or form.reduced or len(form.maps) != len(op.operands):
         return False
@@ -81,8 +85,7 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
         for at, value in enumerate(op.operands[: form.inputs])
         if value in dense and _spans(form.maps[at], sides[-1])
     ]
-    absorbs_a_repair = "planner.repair" in str(op.attributes.get("attrs"))
-    if any(map(is_width_cast, form.body.ops)) and not absorbs_a_repair:
+    if any(map(is_width_cast, form.body.ops)) and repair is None:  # A repair may share the op.
         for at in inputs:
             for out in range(form.inputs, len(op.operands)):
                 widths = [float_bits(op.operands[side].type) for side in (at, out)]

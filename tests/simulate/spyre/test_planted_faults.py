@@ -84,6 +84,16 @@ def test_staggered_memory_that_is_read_as_if_it_were_ordered(corpus):
         planner.verify(kernel, emitted=hinted)
 
 
+def test_a_cast_of_a_value_made_sparse_is_not_a_fault():
+    kernel = planner.loads("""func.func @f(%x: tensor<32xf32>) -> tensor<31xf16> {
+      %tail = tensor.extract_slice %x[1] [31] [1] : tensor<32xf32> to tensor<31xf32>
+      %sum = arith.addf %tail, %tail : tensor<31xf32>
+      %y = arith.truncf %sum : tensor<31xf32> to tensor<31xf16>
+      return %y : tensor<31xf16>
+    }""")
+    assert planner.verify(kernel).runs == {"f": 3}
+
+
 def test_a_cast_that_claims_not_to_stagger():
     with pytest.raises(planner.DeviceFaultError, match="does not move its lanes"):
         planner.verify(planner.loads(UPCAST), emitted=UPCAST)
