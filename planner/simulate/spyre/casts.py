@@ -73,7 +73,7 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
     marks = op.attributes.get("attrs")
     repair = marks.get("planner.repair") if isinstance(marks, Mapping) else None
     if repair in ("expand", "compact"):
-        return repair == "compact"
+        return bool(repair == "compact")
     form = general_form(op)
     if form is None or form.reduced or len(form.maps) != len(op.operands):
         return False
