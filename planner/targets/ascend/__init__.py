@@ -88,7 +88,7 @@ class Ascend(Target):
         peaks = {function: pressure.peaks(function) for function in proposal.functions}
         warnings = [
             Notice(
-                f"@{function.name} keeps {peak} {file} registers alive, and A5 has {REGISTER_FILES[file]}",
+                f"@{function.name} needs {peak} {file} registers; A5 has {REGISTER_FILES[file]}",
                 function.location,
                 "the rest will spill; shorter vectors or fewer live values would avoid that",
             )

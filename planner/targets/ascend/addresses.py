@@ -77,7 +77,7 @@ class Addresses(Scalars):
     def may_overlap(self, a: Extent, b: Extent) -> bool:
         """Of two accesses with no barrier between them.
 
-        The hardware does not order those, so a kernel cannot count on two arguments being one buffer.
+        The hardware does not order those, so no kernel can rely on two arguments aliasing.
         """
         buffers = [self._buffers.intersection(extent.address.symbols) for extent in (a, b)]
         if all(buffers) and buffers[0].isdisjoint(buffers[1]):
@@ -150,7 +150,7 @@ class Addresses(Scalars):
 
 
 def overrun(address: Integer, footprint: int, wanted: int, what: str) -> Doubt | None:
-    """An instruction reaches `footprint` bytes from the address, of which `wanted` are asked for."""
+    """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""
     low, high = address.bounds()
     outside = high < 0 or low + footprint > UB_BYTES
     if outside or high + wanted <= UB_BYTES < high + footprint:

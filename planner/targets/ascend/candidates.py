@@ -125,7 +125,7 @@ class Candidates:
         return self._numbers[datum, held.layout, held.zeros, source]
 
     def _give(self, held: Held, place: Place) -> list[int]:
-        """Zero-extended lanes also serve those who do not need that; only these can be converted."""
+        """The form that conversions start from, then those that readers use."""
         datum, layout, zeros = held
         made = self._use(datum, place).made[layout] = self._numbers[datum, layout, place]
         extents = (z for z in (1, 2, 4) if z <= zeros)
@@ -310,7 +310,7 @@ class Candidates:
             self._hoisted[loop][file] += max((len(layout) for layout, _ in inner.needed), default=0)
 
     def _share(self) -> None:
-        """Each shared node is built as far out as it can be, and further in only if that can pay."""
+        """Each shared node is built as far out as it can be, and further in where that may pay."""
         wanted = Counter(
             (place.loop, file_of(node.signature.results[0]))
             for node, place in dict.fromkeys(

@@ -15,8 +15,9 @@ from planner.targets.ascend.data import Datum
 from planner.targets.ascend.layouts import Layout, registers_for
 from planner.targets.ascend.steps import Held, Seed, Step, Variant
 
-# The corpus needs 7 at most; a long chain of casts would go on inventing more.
+# A long chain of casts or interleaves would go on inventing layouts.
 _MOST_SPREADING = 10
+_MOST_SLOTS = 32
 
 
 class Domains:
@@ -59,7 +60,9 @@ class Domains:
             for held in (*variant.gives, *variant.needs):
                 if seed.plain:
                     self.plain[held.datum].add(held.layout)
-                if seed.spreads:
+                if seed.spreads and (
+                    _is_worth_spreading(held) or (seed.plain and not held.layout.repeats)
+                ):
                     self._tell_neighbours(held)
             for datum, layout, _ in variant.needs:
                 if (producer := self.producer.get(datum)) and producer.transparent:
@@ -68,7 +71,7 @@ class Domains:
     def _tell_neighbours(self, held: Held) -> None:
         datum, layout, _ = held
         spread = self._spread[datum]
-        if layout in spread or len(spread) >= _MOST_SPREADING or not _is_worth_spreading(held):
+        if layout in spread or len(spread) >= _MOST_SPREADING or not _holds_all(held):
             return
         spread.add(layout)
         for step in filter(None, (self.producer.get(datum), *self.readers[datum])):
@@ -82,11 +85,13 @@ def _holds_all(held: Held) -> bool:
 
 
 def _is_worth_spreading(held: Held) -> bool:
-    """Work on copies of an element is not worth extra registers, unless each holds just one."""
+    """Only a few slots are worth more registers than 32-bit lanes would fill."""
     datum, layout, _ = held
-    if layout.repeats and len(layout) > registers_for(datum.lanes, 4):
-        return bool(np.all(layout.rows == layout.rows[:, :1])) and _holds_all(held)
-    return _holds_all(held)
+    if len(layout) <= registers_for(datum.lanes, 4):
+        return True
+    if layout.repeats:
+        return bool(np.all(layout.rows == layout.rows[:, :1]))
+    return datum.count <= _MOST_SLOTS
 
 
 def _living(steps: Sequence[Step]) -> list[Step]:

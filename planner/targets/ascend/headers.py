@@ -129,7 +129,7 @@ class Headers:
             self._edits.replace(Span(last, op.span.end), f") : (index) -> ({_types(results)})")
         else:
             arm = f"case {cases[0]}" if cases else "default"
-            head = f"{op.name} {selector.name} -> {_types(results)}\n{self._edits.indent(op.span.start)}{arm} "
+            head = f"{op.name} {selector.name} -> {_types(results)} {arm} "
         self._edits.replace(Span(op.span.start, first), _defining(results) + head)
 
     def function(

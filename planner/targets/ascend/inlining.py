@@ -1,7 +1,8 @@
 """Puts a private function's code where a `vecscope` calls it.
 
 PTOAS's emission check wants every vector instruction inside a scope, and no vector can enter one
-of the callee's own. The code goes in as an `scf.execute_region`, so it stays the block that was priced.
+of the callee's own. The code goes in as an `scf.execute_region`, so it stays the block that was
+priced.
 """
 
 from __future__ import annotations

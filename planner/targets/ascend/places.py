@@ -1,7 +1,7 @@
 """Where vector code may stand, and how far out it may move.
 
-A place is a stretch of a block that no border cuts. Registers do not survive a `vecscope`, and where
-the source has none, PTOAS draws its scopes between DMA, flags, barriers and calls.
+A place is a stretch of a block that no border cuts. Registers do not survive a `vecscope`, and
+where the source has none, PTOAS draws its scopes between DMA, flags, barriers and calls.
 """
 
 from __future__ import annotations

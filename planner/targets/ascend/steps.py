@@ -132,7 +132,7 @@ class Reader:
         return Table(inverse) if (inverse >= 0).sum() == len(numbers) else None
 
     def frame_for(self, layout: Layout) -> Layout | None:
-        """The frame that reads the operand in a layout, unless one lane would serve two elements."""
+        """The frame that reads the operand in a layout, unless a lane would serve two elements."""
         return None if self._inverse is None else renumbered(layout, self._inverse).canonical[0]
 
     @cached_property

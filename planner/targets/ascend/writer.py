@@ -20,7 +20,7 @@ class Named(NamedTuple):
 
 
 class Writer:
-    """Lines go before the op that the walk is at in their block, and constants at the very start."""
+    """Lines go before the op that the walk is at in their block; constants go first of all."""
 
     def __init__(self, edits: Edits, all_true: Node) -> None:
         self._edits = edits
@@ -75,7 +75,7 @@ class Writer:
     def resolver(
         self, block: Block, stem: str, outside: Callable[[In | Node], Sequence[Named] | None]
     ) -> Callable[[Ref], Named]:
-        """Writes each tree that it is given, once. `outside` has the inputs and the shared nodes."""
+        """Writes each tree that it is given, once. `outside` has inputs and shared nodes."""
         written: dict[Node, Sequence[Named]] = {}
 
         def results_of(node: Node) -> Sequence[Named]:

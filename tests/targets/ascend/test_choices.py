@@ -67,7 +67,8 @@ def test_a_pred_argument_takes_the_width_of_its_first_use():
 def test_a_carried_value_stays_deinterleaved_beside_a_carried_scalar():
     body = """%zero = arith.constant 0.0 : f32
       %init = vbrc %zero : f32 -> <128xf32>
-      %r:2 = scf.for %i = %c0 to %c8 step %c1 iter_args(%sum = %init, %at = %c0) -> (<128xf32>, index) {
+      %r:2 = scf.for %i = %c0 to %c8 step %c1
+          iter_args(%sum = %init, %at = %c0) -> (<128xf32>, index) {
         %v = vload %x[%at] : *f16 -> <128xf16>
         %w = vcvt %v : <128xf16> -> <128xf32>
         %next = vadd %sum, %w : <128xf32>, <128xf32> -> <128xf32>

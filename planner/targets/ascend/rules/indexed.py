@@ -84,7 +84,7 @@ class Gather(Step):
 
 
 class Scatter(Step):
-    """A frame is a layout of the indices' logical lanes. Bytes come as the low half of wider lanes."""
+    """A frame is a layout of logical lanes. Bytes come as the low half of 16-bit lanes."""
 
     moves = False
 
@@ -148,7 +148,7 @@ def _words(
 
 
 def _rebased(program: Program, address: Address, indices: Datum) -> tuple[Address, Datum]:
-    """An aligned base, and indices from it that are 32 bits wide unless they were right as given."""
+    """An aligned base, and indices from it: 32 bits wide, unless they were right as given."""
     base, past = replace(address, fact=program.addresses.promised(address.fact)).aligned_down()
     if past.fact == 0 and indices.width == memory.index_width(address.size):
         return base, indices

@@ -94,7 +94,7 @@ class Store(Step):
             yield from filter(None, [self._streamed(frame, written)])
 
     def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
-        """The predicates, of lanes `width` bytes wide, that are on for just the written elements."""
+        """The predicates, of lanes `width` bytes wide, for just the written elements."""
         if self._mask is None:
             return occupancy(Layout(written.rows[:, :: width // frame.width], width))
         return self._mask.read(
