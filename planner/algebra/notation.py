@@ -23,6 +23,7 @@ _TOKEN = re.compile(r"_?[0-9]+|[A-Za-z_]\w*|\S", re.ASCII)
 _CLOSERS = {"<": ">", "[": "]", "(": ")"}
 _FACTS = ("div", "min", "max")
 _MOST_DIGITS = 40
+_LONGEST_NAME = 100
 _MOST_TERMS = 256
 
 
@@ -140,8 +141,8 @@ class _Reader:
         at, value, axis = self._at, self._sum(), []
         while self._accept("@"):
             axis.append(self._number())
-            if axis[-1] >= Limits().nesting:
-                raise self._error("this axis number is too large", self._at - 1)
+            if max(axis[-1], len(axis)) >= Limits().nesting:
+                raise self._error("this axis is too large or too deep", self._at - 1)
         return _Entry(value, tuple(reversed(axis)), at)
 
     def _items(self) -> list[Any]:
@@ -191,6 +192,8 @@ class _Reader:
         name = self._peek()
         if name.removeprefix("_").isdigit() or not (name == "?" or name.isidentifier()):
             return Integer(self._number())
+        if len(name) > _LONGEST_NAME:
+            raise self._error("this name is too long")
         self._take()
         scale, low, high = self._facts(*self._declared.get(name, (1, 0, math.inf)))
         # Only a factor of the whole extent is known not to be 0.

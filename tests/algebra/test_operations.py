@@ -191,6 +191,8 @@ def test_coordinates():
         ("n/3", "inexact"),
         ("(" * 200, "nest too deeply"),
         ("9" * 5000, "too long"),
+        (f"ceil(m{'9' * 5000}/3)", "name is too long"),
+        ("4:1" + "@1" * 800, "too deep"),
     ],
 )
 def test_bad_text_is_located(text, message):
