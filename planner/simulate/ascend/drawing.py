@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from planner.analysis.assumptions import Promise
 from planner.errors import NotCheckedError
 from planner.formats.vmi import is_mask, is_planned
-from planner.graph import Function, Value
+from planner.graph import Function, Op, Value
 from planner.simulate import Trial, arith
 from planner.simulate.ascend import cells
 from planner.simulate.ascend.launching import Setup, nearest, promise_of
@@ -101,14 +101,23 @@ class _Data:
         return pattern[(addresses - origin) % len(pattern)]
 
 
-def _bounds_a_loop(function: Function, argument: Value) -> bool:
-    derived = {argument}
+def _steered(function: Function, values: Iterable[Value]) -> list[Op]:
+    """The loops, branches and calls that take something computed from these scalars."""
+    derived, steered = set(values), []
     for op in function.walk():
-        if op.name == "scf.for" and derived.intersection(op.operands[:2]):
-            return True
-        if op.name.startswith("arith.") and derived.intersection(op.operands):
-            derived.update(op.results)
-    return False
+        if derived.intersection(op.operands[:3] if op.name == "scf.for" else op.operands):
+            derived.update(result for result in op.results if kind_of(result.type) in "nf")
+            if (
+                op.regions
+                or op.successors
+                or op.name in ("func.call", "scf.condition", "scf.yield")
+            ):
+                steered.append(op)
+    return steered
+
+
+def _bounds_a_loop(function: Function, argument: Value) -> bool:
+    return any(op.name == "scf.for" for op in _steered(function, [argument]))
 
 
 class Drawer:
@@ -134,7 +143,11 @@ class Drawer:
         self.integers = [a for a in arguments if a.type.is_integer and a not in given]
         self._counts = [a for a in self.integers if _bounds_a_loop(self._function, a)]
         self.is_free = bool(self.integers) or self._uses_blocks
-        """Whether control flow can differ from draw to draw."""
+        """Whether addresses and trip counts can differ from draw to draw."""
+        drawn = [a for a in arguments if kind_of(a.type) in "nf" and a not in given]
+        drawn += [op.result for op in ops if op.name.startswith(("pto.get_block_", "pto.load"))]
+        self.steers = any(_steered(function, drawn) for function in functions)
+        """Whether another draw might take another path."""
 
     def draw(self, attempt: int, run: int, parent: Setup | None) -> Setup:
         """Half of the later draws keep most integers of `parent`, a draw that went well."""

@@ -178,10 +178,11 @@ class _Campaign:
             return True
         if self._steps > 8 * _ENOUGH_STEPS and self._useful >= _FEWEST_RUNS:
             return True
-        may_reach_more = self._unreached and (self._drawer.is_free or attempt < 2 * _RUNS)
-        if may_reach_more or (self._unchecked() and attempt < 4 * _RUNS):
+        may_reach_more = self._unreached and self._drawer.steers
+        if may_reach_more or not self.runs or (self._unchecked() and attempt < 4 * _RUNS):
             return False
-        return self._has_enough() or (not self._drawer.is_free and self._idle >= _MOST_IDLE_RUNS)
+        stores_nothing = self._idle >= _MOST_IDLE_RUNS and not self._drawer.steers
+        return self._has_enough() or (stores_nothing and not self._useful and attempt >= 2 * _RUNS)
 
     def _has_enough(self) -> bool:
         if self._steps > _ENOUGH_STEPS:
@@ -259,7 +260,8 @@ class _Campaign:
                 f"not checked: all that @{function.name} gives is undefined on the inputs tried"
             )
             raise NotCheckedError(message, function.location, "give valid ones with --inputs")
-        if self._has_vector_code and self._unreached == _vector_blocks(self._functions):
+        all_unreached = self._has_vector_code and self._unreached == _vector_blocks(self._functions)
+        if all_unreached and self._drawer.steers:
             message = f"not checked: no input tried reaches the vector code of @{function.name}"
             raise NotCheckedError(message, function.location, "give some that do with --inputs")
 

@@ -28,7 +28,7 @@ def test_a_legal_kernel_gets_a_plan_that_verifies(seed):
     try:
         result = planner.verify(plan)
     except NotCheckedError as error:
-        assume("simulator" in error.message)  # A kernel may be dead code, or wholly undefined.
+        assume("simulator" in error.message)  # A kernel may give nothing defined.
         raise
     assert result.runs["generated"] >= 1
     assert not [warning for warning in result.warnings if "disagree" in warning.message]

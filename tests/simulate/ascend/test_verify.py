@@ -232,11 +232,13 @@ def test_a_rare_branch_is_sought_and_an_unreached_one_is_reported():
 
     with pytest.raises(DeviceFaultError, match="507035"):
         verify(COPY_ARGUMENTS, guarded(COPY, 777), guarded(ALIGNED_COPY, 777))
-    never = guarded(COPY, 1).replace("eq, %n", "eq, %c0")
+    never = guarded(COPY, 123456789)
     with pytest.raises(NotCheckedError, match="no input tried reaches"):
         verify(COPY_ARGUMENTS, never, never)
     (warning,) = verify(COPY_ARGUMENTS, never + COPY, never + COPY).warnings
     assert "unchecked" in warning.message
+    dead = never.replace("eq, %n", "eq, %c0")  # No input could do better.
+    assert verify(COPY_ARGUMENTS, dead, dead).warnings
 
 
 def test_a_wholly_undefined_result_is_not_checked():
