@@ -88,6 +88,7 @@ def test_restickifies_are_kept_removed_and_added():
     plan = planner.plan(planner.loads(output_code(**kernels)))
     counts = {f.name: [*map(len, f.facts["restickifies"].values())] for f in plan.functions}
     assert counts == {"needed": [1, 0, 0], "there_and_back": [0, 2, 0], "missing": [0, 0, 1]}
+    assert plan.functions[0].facts["restickifies_kept"] == "ReStickifyOpHBM"
     planner.verify(plan)
 
 
@@ -210,6 +211,7 @@ NEG = op("neg", (4, 64), matrix(0, 4, 64), matrix(1, 4, 64))
         (NEG.replace("sympify('4')", "sympify('9')"), "leave the device array"),
         (NEG.replace("floor(c1/64)", "open(c1)"), "cannot read `open"),
         (NEG.replace("SEN169_FP16", "SEN169_F16"), "did you mean SEN169_FP16"),
+        (NEG.replace("[1, 4, 64]", f"[1, {10**30}, 64]"), "larger than any device memory"),
         (NEG.replace("device_size", "sizes"), "has no device_size"),
         (op("neg", (4, 64), matrix(LX, 4, 64), matrix(1, 4, 64)), "no earlier op wrote"),
         (f"LoopSpec(count=sympify('999999999'), body=[{NEG}])", "limit on ops"),

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from planner.errors import InputError, Location, Source, suggest
 from planner.formats.graphs.spyre_layouts import F16, F32, FP8, I32, STANDARD
+from planner.formats.graphs.spyre_shapes import checked
 from planner.formats.opspec.expressions import Expression, called
 from planner.graph import Type
 
@@ -157,7 +158,15 @@ class _Reader:
         numbers = tuple(self._expression(item)({}) for item in self._items(node))
         if any(number < least for number in numbers):
             raise InputError(f"these numbers must be {least} or more", self._at(node))
+        if least > 0:
+            self._check_size(numbers, node)
         return numbers
+
+    def _check_size(self, shape: Sequence[int], node: ast.expr) -> None:
+        try:
+            checked(shape)
+        except ValueError as error:
+            raise InputError(str(error), self._at(node)) from None
 
     def _keywords(self, node: ast.expr, kind: str, *required: str) -> dict[str, ast.expr]:
         if not isinstance(node, ast.Call) or called(node.func) != kind:
@@ -215,6 +224,7 @@ class _Reader:
             extents[symbol] = self._expression(extent)({})
             if extents[symbol] < 1:
                 raise InputError(f"the extent of {symbol} must be 1 or more", self._at(extent))
+            self._check_size([extents[symbol]], extent)
         args = tuple(map(self._tensor, self._items(words["args"])))
         if [arg.is_input for arg in args].count(False) != 1:
             raise InputError("an OpSpec must have exactly one output", self._at(node))

@@ -192,7 +192,8 @@ class Candidates:
         if is_pair(value) or lane_bits(value) == 8:
             return f"{text}, and nothing converts one to the other"
         if layout.stick is None:
-            return f"{text}, and no restickify turns a dense value into a sparse one"
+            way_out = " (give it a dimension of extent 1)" * (lane_bits(value) == 16)
+            return f"{text}, and no restickify turns a dense value into a sparse one{way_out}"
         return f"{text}, and there is no restickify of {element(value)}"
 
     def _candidate(self, site: Site, way: Way, needs: list[tuple[Value, Layout]]) -> Candidate:

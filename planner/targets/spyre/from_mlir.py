@@ -134,7 +134,7 @@ class _Function:
     def _boundary(self, value: Value, hinted: list[Layout] | None, stored: bool) -> list[Layout]:
         if self._is_arranged:
             return standard_layouts(value)
-        layouts = hinted or hints.unhinted(value, stored=stored)
+        layouts = hinted or hints.unhinted(value, self._function, stored=stored)
         self.outline.hinted.add(layouts[0].arrangement)
         if value not in self._terms.uniform:
             self.outline.written.setdefault(value, layouts[0])
@@ -348,6 +348,8 @@ class _Function:
             return
         read = [position for position in read if op.operands[position] not in self._terms.uniform]
         space = self._with_stand_ins(replace(space, operands=tuple(accesses[p] for p in read)))
+        if self._math.is_foreign(op):
+            space = replace(space, ordered=tuple(range(len(space.extents))))
         is_resizable = not space.reduced and all(p < len(linalg.inputs(op)) for p in read)
         site = self._kept(
             op,

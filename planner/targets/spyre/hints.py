@@ -50,10 +50,17 @@ def is_arranged(function: Function) -> bool:
     )
 
 
-def unhinted(value: Value, *, stored: bool) -> list[Layout]:
-    """Memory is row-major, so the stick is on the last dimension; statistics may be sparse."""
+def unhinted(value: Value, function: Function, *, stored: bool) -> list[Layout]:
+    """Memory is row-major, so the stick is on the last dimension.
+
+    Statistics may be sparse: whatever is stored, and a vector that only ever meets larger tensors.
+    """
     shape = extents(value)
-    return list(dict.fromkeys([along(shape, -1), *[SPARSE] * (stored or len(shape) < 2)]))
+    is_statistic = len(shape) == 1 and all(
+        any(len(other.type.shape) > 1 for other in (*op.operands, *op.results))
+        for op in function.users[value]
+    )
+    return list(dict.fromkeys([along(shape, -1), *[SPARSE] * (stored or is_statistic)]))
 
 
 def _parsed(text: str, value: Value, location: Location | None, stick: int | None = -1) -> Layout:

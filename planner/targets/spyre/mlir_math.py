@@ -45,6 +45,7 @@ class MathSites:
         self._function = outline.function
         self._source = source
         self._stand_in = stand_in
+        self._found: dict[Term, list[Selection]] = {}
         self._selector = Selector(outline.terms, precision, outline.rejections)
 
     def sites(self, term: Term) -> Iterator[Site]:
@@ -83,7 +84,24 @@ class MathSites:
             return math.prod(extent or 1 for extent in loop_extents(accesses))
         return max(map(elements, generic.operands), default=1)
 
+    def is_foreign(self, generic: Op) -> bool:
+        """Whether a body has math that the device lacks, and that no fusion takes away."""
+        results = (op.result for op in generic.regions[0].walk() if op.results)
+        terms = [self._terms.of[value] for value in results if value in self._terms.of]
+        offered = {term.op: self._selections(term) for term in terms}
+        absorbed = {op for found in offered.values() for one in found for op in one.absorbed}
+        return any(
+            op not in absorbed and all(one.recipe.foreign for one in found)
+            for op, found in offered.items()
+            if found
+        )
+
     def _selections(self, term: Term) -> list[Selection]:
+        if term not in self._found:
+            self._found[term] = self._find(term)
+        return self._found[term]
+
+    def _find(self, term: Term) -> list[Selection]:
         op, found = term.op, self._selector.selections(term)
         if op.name == "linalg.generic":
             return [selection for selection in found if selection.absorbed]

@@ -56,7 +56,10 @@ def review_function(
             differences = list(_differences(outline.function, made))
             warnings += [notice for notice, _ in differences]
             facts["differences"] = [entry for _, entry in differences]
-            facts["restickifies"] = _restickifies(outline.function, repairs)
+            facts["restickifies"] = report = _restickifies(outline.function, repairs)
+            for fate, entries in report.items():
+                if names := ", ".join(entry["value"] for entry in entries):
+                    facts[f"restickifies_{fate}"] = names
     return sorted(warnings, key=lambda w: w.location.offset if w.location else 0), facts
 
 

@@ -84,6 +84,23 @@ def test_an_unknown_op_is_a_barrier(repairs):
     assert '"my.scan"(%x_rearrange)' in plan.emit()
 
 
+@pytest.mark.parametrize(("op", "count"), [("math.exp", 0), ("math.erf", 2)])
+def test_a_body_that_the_device_lacks_takes_standard(repairs, op, count):
+    text = f"""#id = affine_map<(i, j) -> (i, j)>
+    func.func @f(%x: {F} {hint(U)}) -> ({F} {hint(U)}) {{
+      %y = linalg.generic {{indexing_maps = [#id, #id], iterator_types = ["parallel", "parallel"]}}
+          ins(%x : {F}) outs(%x : {F}) {{
+      ^bb0(%a: f32, %o: f32):
+        %r = {op} %a : f32
+        linalg.yield %r : f32
+      }} -> {F}
+      return %y : {F}
+    }}"""
+    plan = planner.plan(planner.loads(text))
+    assert len(repairs(plan)) == count
+    planner.verify(plan)
+
+
 def test_a_callees_hint_holds_at_its_calls(repairs):
     text = f"""func.func private @g(%x: {H} {hint(D)}) -> ({H} {hint(D)}) {{
       %y = math.exp %x : {H}
@@ -164,6 +181,17 @@ def test_an_fp32_stick_that_cannot_move_is_left_with_a_warning(repairs):
     plan = planner.plan(planner.loads(text))
     assert (repairs(plan), plan.emit()) == ([], text)
     assert "no restickify" in plan.warnings[0].message
+
+
+def test_a_vector_with_no_hint_is_dense_where_it_is_cast():
+    text = """func.func @f(%x: tensor<64xf16>) -> tensor<1xf32> {
+      %w = arith.extf %x : tensor<64xf16> to tensor<64xf32>
+      %y = tensor.extract_slice %w[5] [1] [1] : tensor<64xf32> to tensor<1xf32>
+      return %y : tensor<1xf32>
+    }"""
+    plan = planner.plan(planner.loads(text))
+    assert plan.functions[0].values[0].layout == S
+    planner.verify(plan)
 
 
 class RandomFunction:
