@@ -5,7 +5,7 @@ Usage: bench_ptoas.py [--compile] [--worse] [WORD...]
 
 Cycles are of the plan under `a5`, and instructions of the plan under `a5-count`. Only cases whose
 name has one of the words are run. `--compile` takes the kernels without data whose signatures
-have no vectors, and assumes alignment as PTOAS does. `--worse` prints only the cases that PTOAS wins.
+have no vectors, and assumes alignment as PTOAS does. `--worse` keeps the cases that PTOAS wins.
 """
 
 import argparse

@@ -24,6 +24,7 @@ from planner.targets.ascend.translate import Slot
 from planner.targets.ascend.writer import Named, Writer
 
 _NOT_READ = Named("", "")
+_VMI_ALIAS = re.compile(r"^\s*[!#][\w$]+\s*=\s*[!#]pto\.vmi\..*\n", re.MULTILINE)
 _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 
 
@@ -73,7 +74,7 @@ class Emitter:
     def text(self) -> str:
         for op, lines in self._writer.lines.items():
             self._edits.insert_before(op, lines)
-        return with_calls_inlined(self._edits.apply(), self._kernel)
+        return with_calls_inlined(_VMI_ALIAS.sub("", self._edits.apply()), self._kernel)
 
     def _form(self, form: int) -> Sequence[Named]:
         """Conversions, shared nodes and hoisted steps are written when they are first needed."""

@@ -71,11 +71,11 @@ class Named:
 
 
 CONTIGUOUS = Named()
+_SLOT_NAMES = (Named(slots=1), *(Named(slots=8, stride=stride) for stride in (1, 2, 4)))
 VMI_NAMES = (
     *(Named(parts, 1, stride) for stride in (1, 2, 4) for parts in (1, 2, 4)),
     *(Named(parts, None) for parts in (2, 4)),
-    Named(slots=1),
-    *(Named(slots=8, stride=stride) for stride in (1, 2, 4)),
+    *_SLOT_NAMES,
 )
 _MORE_NAMES = (
     *(Named(*shape) for shape in itertools.product((2, 4), (2, 4), (1, 2))),
@@ -123,13 +123,14 @@ def label(layout: Layout, classes: Table, is_mask: bool) -> str:
     """The first name that fits, else the start of the first register and a checksum."""
     count = len(classes.numbers)
     prefix = f"b{8 * layout.width} " if is_mask else ""
-    for name in (*VMI_NAMES, *_MORE_NAMES):
+    slots_first = (CONTIGUOUS, *_SLOT_NAMES) if count <= 8 else ()
+    for name in (*slots_first, *VMI_NAMES, *_MORE_NAMES):
         if name.slots and count > REGISTER_BYTES:
             continue
         if named_layout(name, classes, layout.width, False) == layout:
             return prefix + name.text(count)
     distinct = int(classes.numbers.max()) + 1
-    for name in (CONTIGUOUS, *VMI_NAMES[-4:], *_MORE_NAMES) if distinct < count else ():
+    for name in (CONTIGUOUS, *_SLOT_NAMES, *_MORE_NAMES) if distinct < count else ():
         if name.layout(distinct, layout.width).canonical[0] == layout:
             return f"{prefix}{distinct} distinct: {name.text(distinct)}"
     start = " ".join("." if lane < 0 else str(lane) for lane in layout.rows[0, :6].tolist())

@@ -54,6 +54,7 @@ class Translation:
         self._receivers: dict[tuple[Op, int], Join] = {}
         for name, text in options.wanted:
             self._wanted[name].append(text)
+        _refuse_external_vectors(kernel)
         for function in functions:
             self._declare(function)
         for function in functions:
@@ -277,6 +278,14 @@ def without_width(text: str) -> str:
     """A mask's layout is shown after its width: `b16 contiguous`."""
     width, _, rest = text.strip().partition(" ")
     return rest if width.lower() in ("b8", "b16", "b32") else text
+
+
+def _refuse_external_vectors(kernel: Kernel) -> None:
+    defined = {function.op for function in kernel.functions}
+    for op in (op for top in kernel.ops for op in top.walk() if op.name == "func.func"):
+        if op not in defined and "!pto.vmi." in str(op.attributes.get("function_type")):
+            message = "this function has vectors in its signature, but no body"
+            raise InputError(message, op.location, "an external function's layouts are unknown")
 
 
 def _plans(op: Op) -> bool:

@@ -176,3 +176,16 @@ def test_no_register_crosses_a_flag_where_there_is_no_scope():
 def test_a_pickled_plan_emits_the_same_text():
     plan = planner.plan(widen())
     assert pickle.loads(pickle.dumps(plan)).emit() == plan.emit()
+
+
+def test_aliases_of_vmi_types_leave_with_their_users():
+    aliases = "#d2 = #pto.vmi.layout<deinterleaved = 2>\n!v = <128xf32, #d2>\n!p = *f32"
+    text = checked(kernel("%a: !v, %y: !p", "vstore %a, %y[%c0] : !v, !p", before=aliases)).emit()
+    assert "pto.vmi" not in text
+    assert "!p = " in text
+
+
+def test_an_external_function_cannot_take_vectors():
+    source = kernel("%a: <64xf32>", "", before="func.func private @outside(<64xf32>)")
+    with pytest.raises(planner.InputError, match="no body"):
+        planner.plan(source)

@@ -34,6 +34,7 @@ from planner.targets.ascend.steps import (
 )
 
 _MOST_SINGLES = 16
+_REPEATING = ("E2B", "US", "BRC_BLK")  # Where nothing repeats, a plainer mode does as well.
 _MOST_MODES = 2  # A register of one live lane fits nearly every mode.
 
 
@@ -113,6 +114,8 @@ class Load(Step):
                 and mode.family in ("NORM", "BRC_BLK")
                 and not spans_blocks(dense(self.results[0].count, frame.width))
             ):
+                continue
+            if mode.family in _REPEATING and not living.repeats:
                 continue
             sites = self.access.sites(living, mode)
             if sites is None:
