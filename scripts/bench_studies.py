@@ -10,7 +10,7 @@ import statistics
 import time
 
 import planner
-from planner.studies.batch import with_folders_opened
+from planner.studies.batch import local_processes, with_folders_opened
 
 REPEATS = 5
 BATCH = 200
@@ -48,20 +48,26 @@ def solving_again(paths):
     )
 
 
+def wall_seconds(kernels, executor):
+    started = time.perf_counter()
+    plans = planner.plan_many(kernels, executor=executor)
+    seconds = time.perf_counter() - started
+    for plan in plans:
+        if isinstance(plan, planner.PlannerError):
+            raise plan
+    return seconds
+
+
 def batches(paths):
-    """Wall times, which include starting the processes and receiving every plan."""
+    """The first batch on a pool also starts its processes, and the second finds them running."""
     kernels = list(itertools.islice(itertools.cycle(paths), BATCH))
-    seconds = {}
+    seconds = []
     for processes in (1, 2):
-        started = time.perf_counter()
-        plans = planner.plan_many(kernels, executor=processes)
-        seconds[processes] = time.perf_counter() - started
-        failed = sum(isinstance(plan, planner.PlannerError) for plan in plans)
-        print(
-            f"{BATCH} kernels, {processes} processes: {seconds[processes]:.1f} s, {failed} failed"
-        )
-        del plans
-    print(f"two processes are {seconds[1] / seconds[2]:.2f} times faster than one")
+        with local_processes(processes) as pool:
+            seconds.append([wall_seconds(kernels, pool) for _ in range(2)])
+    for batch, one, two in zip(("first", "second"), *seconds, strict=True):
+        times = f"{one:.1f} s on one process, {two:.1f} s on two"
+        print(f"{batch} batch of {BATCH} kernels: {times}, {one / two:.2f} times faster")
 
 
 if __name__ == "__main__":

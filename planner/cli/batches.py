@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
-from planner.cli.options import AsJson, Planning, Words, pairs, with_planning
+from planner.cli.options import AsJson, Planning, Words, not_a_dash, pairs, with_planning
 from planner.cli.output import make_folder, progress_bar, show, warn, write, write_json
 from planner.errors import InputError, Notice, PlannerError
+from planner.pipeline.plain import JSON_FORMAT
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -92,14 +93,20 @@ def batch(
     files: Files,
     planning: Planning,
     output: Annotated[
-        str | None, Option("-o", "--output", metavar="FOLDER", help="Emit each kernel into it.")
+        str | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="FOLDER",
+            callback=not_a_dash,
+            help="Emit each kernel into it.",
+        ),
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Plan many kernels in parallel. One that fails is reported, and stops no other."""
-    from planner.pipeline.plain import JSON_FORMAT
     from planner.pipeline.request import checked_keywords
     from planner.report.terminal import table
     from planner.studies.batch import name_of, run_each

@@ -6,15 +6,19 @@ from typing import Annotated
 
 from typer import Option
 
-from planner.cli.options import AsJson, File, Output, Planning, SavedPlan, with_planning
+from planner.cli.options import AsJson, File, Output, Planning, SavedPlan, not_a_dash, with_planning
 from planner.cli.output import show, warn, write, write_json
+from planner.errors import InputError
+from planner.pipeline.plain import JSON_FORMAT
 
 
 @with_planning
 def plan(
     file: File,
     planning: Planning,
-    save: Annotated[str | None, Option(metavar="PLAN.json", help="Save it, for --plan.")] = None,
+    save: Annotated[
+        str | None, Option(metavar="PLAN.json", callback=not_a_dash, help="Save it, for --plan.")
+    ] = None,
     saved: SavedPlan = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,6 +56,8 @@ def verify(
     from planner.formats.arrays import read_arrays
     from planner.pipeline import checking
 
+    if file == emitted == "-":
+        raise InputError("the kernel and --emitted cannot both come from standard input")
     arrays = None if inputs is None else read_arrays(inputs, planning.limits())
     if emitted is None:
         result = checking.verify(planning.plan(file, saved), seed=seed, inputs=arrays)
@@ -73,7 +79,9 @@ def verify(
         )
     warn(result.warnings)
     if as_json:
-        write_json({"format": 1, "runs": dict(result.runs), "measurements": result.measurements})
+        write_json(
+            {"format": JSON_FORMAT, "runs": dict(result.runs), "measurements": result.measurements}
+        )
     else:
         lines = [f"@{name}: verified in {runs} runs" for name, runs in result.runs.items()]
         write("".join(f"{line}\n" for line in (*lines, *result.measurements)))
@@ -84,7 +92,9 @@ def run(
     file: File,
     planning: Planning,
     inputs: Annotated[str, Option(metavar="IN.npz", help="The arguments: arg0, arg1, ...")],
-    outputs: Annotated[str, Option(metavar="OUT.npz", help="The buffers after the run.")],
+    outputs: Annotated[
+        str, Option(metavar="OUT.npz", callback=not_a_dash, help="The buffers after the run.")
+    ],
 ) -> None:
     """Execute a kernel, logical or emitted, in the simulator."""
     from planner.formats.arrays import read_arrays, write_arrays

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from planner.errors import InputError, Source, suggest
 from planner.limits import Limits
-from planner.text import read_source, to_source
+from planner.text import read_bounded, read_source, to_source
 
 if TYPE_CHECKING:
     from planner.graph import Kernel
@@ -129,6 +129,13 @@ class Planning:
         return load_plan(saved, kernel).reprice(self.costs, numbers("--set", self.set))
 
 
+def not_a_dash(path: str | None) -> str | None:
+    """For an option that cannot write to standard output."""
+    if path == "-":
+        raise BadParameter("give a path; this cannot go to standard output")
+    return path
+
+
 def limits_from(words: Words) -> Limits:
     limits = numbers("--limit", words)
     known = [field.name for field in fields(Limits)]
@@ -142,7 +149,7 @@ def limits_from(words: Words) -> Limits:
 
 def read_input(file: str, limits: Limits) -> Source:
     if file == "-":
-        return to_source("<stdin>", sys.stdin.buffer.read(limits.file_bytes + 1), limits)
+        return to_source("<stdin>", read_bounded(sys.stdin.buffer, limits), limits)
     return read_source(file, limits)
 
 

@@ -15,10 +15,12 @@ from planner.cli.options import (
     Planning,
     SavedPlan,
     limits_from,
+    not_a_dash,
     read_input,
     with_planning,
 )
 from planner.cli.output import make_folder, progress_bar, show, warn, write, write_json
+from planner.pipeline.plain import JSON_FORMAT, plain
 
 
 @with_planning
@@ -31,7 +33,6 @@ def explain(
 ) -> None:
     """Say what each alternative costs, or why it is illegal."""
     from planner.pipeline.conflicts import ConflictError
-    from planner.pipeline.plain import JSON_FORMAT
     from planner.studies.explain import explain
 
     try:
@@ -56,12 +57,12 @@ def alternatives(
     planning: Planning,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="How many plans.")] = 5,
     save: Annotated[
-        str | None, Option(metavar="FOLDER", help="Save them as plan-1.json and so on.")
+        str | None,
+        Option(metavar="FOLDER", callback=not_a_dash, help="Save them as plan-1.json and so on."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the best distinct plans, cheapest first."""
-    from planner.pipeline.plain import JSON_FORMAT, plain
     from planner.studies.ranking import best_plans
 
     plans = best_plans(planning.load(file), k, **planning.keywords())
@@ -91,7 +92,14 @@ def calibrate(
         str, Argument(metavar="MEASUREMENTS.csv", help="With the columns kernel and time.")
     ],
     output: Annotated[
-        str | None, Option("-o", "--output", metavar="TABLE.toml", help="Write the fitted table.")
+        str | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="TABLE.toml",
+            callback=not_a_dash,
+            help="Write the fitted table.",
+        ),
     ] = None,
     costs: Annotated[
         str | None, Option(metavar="NAME|FILE", help="The table to start from.")

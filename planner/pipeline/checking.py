@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING
 
+from planner.errors import InputError
 from planner.graph import Kernel
+from planner.pipeline.arguments import expect
 from planner.pipeline.loading import loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import plan
+from planner.pipeline.request import checked_keywords
 from planner.simulate import Outcome, Trial, Verification, simulator_for
 
 if TYPE_CHECKING:
     from planner.simulate import Arrays
+
+_INPUTS = "a dictionary of arrays, named arg0, arg1, ..."
 
 
 def run(
@@ -23,7 +29,9 @@ def run(
     stagger: Sequence[int] | None = None,
 ) -> Outcome:
     """Execute a kernel, logical or emitted. `inputs` has the keys `arg0`, `arg1`, ..."""
-    trial = Trial(function, inputs, stagger=None if stagger is None else tuple(stagger))
+    expect("run", kernel, Kernel, "a kernel, such as planner.loads(plan.emit())")
+    expect("inputs", inputs, Mapping, _INPUTS)
+    trial = Trial(inputs=inputs, **checked_keywords({"function": function, "stagger": stagger}))
     return simulator_for(kernel.target).run(kernel, trial)
 
 
@@ -42,26 +50,29 @@ def verify(
 
     `emitted` is another compiler's output, as text or loaded. A plan brings its own promises.
     """
+    expect("verify", subject, Plan | Kernel, "a plan or a kernel")
+    expect("emitted", emitted, Kernel | str | None, "text or a kernel")
+    expect("inputs", inputs, Mapping | None, _INPUTS)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"the seed is {seed!r}; it must be a whole number, 0 or more")
     kernel = subject.kernel if isinstance(subject, Plan) else subject
     simulator = simulator_for(kernel.target)
-    promises = (assume,) if isinstance(assume, str) else tuple(assume)
+    terms = checked_keywords(
+        {
+            "function": function,
+            "assume": assume,
+            "assume_aligned": assume_aligned,
+            "stagger": stagger,
+        }
+    )
     if isinstance(subject, Kernel) and emitted is None:
-        subject = plan(
-            kernel,
-            function=function,
-            assume=promises,
-            assume_aligned=assume_aligned,
-            stagger=stagger,
-        )
+        subject = plan(kernel, **terms)
     if isinstance(subject, Plan):
-        options = subject._basis.request.options
-        function = function or options.function
-        promises = tuple(dict.fromkeys((*options.assume, *promises)))
-        assume_aligned = assume_aligned or options.assume_aligned
-        stagger = stagger or options.stagger
+        request = subject._basis.request
+        promises = tuple(dict.fromkeys((*request.assume, *terms["assume"])))
+        terms = {name: given or getattr(request, name) for name, given in terms.items()}
+        terms["assume"] = promises
         emitted = subject.emit() if emitted is None else emitted
     if not isinstance(emitted, Kernel):
         emitted = loads(emitted or "", name="<emitted>", target=kernel.target, limits=kernel.limits)
-    order = None if stagger is None else tuple(stagger)
-    trial = Trial(function, inputs, seed, promises, assume_aligned, order)
-    return simulator.verify(kernel, emitted, trial)
+    return simulator.verify(kernel, emitted, Trial(inputs=inputs, seed=seed, **terms))

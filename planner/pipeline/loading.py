@@ -8,6 +8,7 @@ from planner.errors import InputError, suggest
 from planner.formats import read
 from planner.graph import Kernel
 from planner.limits import Limits
+from planner.pipeline.arguments import expect
 from planner.targets import TARGETS
 from planner.text import read_source, to_source
 
@@ -16,7 +17,8 @@ def load(
     path: str | os.PathLike[str], *, target: str | None = None, limits: Limits | None = None
 ) -> Kernel:
     """Read a kernel. Its format, and its target unless given, are found from the content."""
-    limits = limits or Limits()
+    expect("load", path, str | os.PathLike, "a path")
+    limits = _given(limits)
     return read(read_source(path, limits), _checked(target), limits)
 
 
@@ -28,11 +30,17 @@ def loads(
     limits: Limits | None = None,
 ) -> Kernel:
     """As `load`, from text; `name` is what messages call it."""
-    limits = limits or Limits()
+    expect("loads", text, str | bytes, "text")
+    limits = _given(limits)
     return read(to_source(name, text, limits), _checked(target), limits)
+
+
+def _given(limits: Limits | None) -> Limits:
+    expect("limits", limits, Limits | None, "a planner.Limits")
+    return limits or Limits()
 
 
 def _checked(target: str | None) -> str | None:
     if target is not None and target not in TARGETS:
-        raise InputError(f"there is no target {target}", hint=suggest(target, TARGETS))
+        raise InputError(f"there is no target {target}", hint=suggest(str(target), TARGETS))
     return target

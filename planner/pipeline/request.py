@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from immutabledict import immutabledict
@@ -15,6 +15,7 @@ from planner.costs import CostTable
 from planner.costs.table import check_cost
 from planner.errors import InputError, suggest
 from planner.graph import Kernel
+from planner.pipeline.arguments import expect, items
 from planner.targets import target_named
 from planner.targets.base import Options
 
@@ -93,9 +94,13 @@ def _checked(keyword: str, value: Any) -> Any:
         case "pin" | "prefer":
             return immutabledict({n: str(x) for n, x in _by_name(keyword, value).items()})
         case "forbid" | "assume":
-            return words(value)
+            return words(keyword, value)
+        case "function":
+            expect(keyword, value, str | None, "a name")
+        case "assume_aligned" | "parallel_scatter" if value not in (True, False):
+            expect(keyword, value, bool, "True or False")
         case "stagger" if value is not None:
-            return tuple(map(int, value))
+            return tuple(map(int, items(keyword, value, Integral, "lane numbers")))
         case "precision" if value not in PRECISIONS:
             raise InputError(f"there is no precision {value}", hint=suggest(str(value), PRECISIONS))
         case "time_limit" if value is not None:
@@ -105,9 +110,8 @@ def _checked(keyword: str, value: Any) -> Any:
     return value
 
 
-def words(given: Iterable[str] | None) -> tuple[str, ...]:
-    """One word, or several."""
-    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given or ()))
+def words(name: str, given: Iterable[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items(name, given, str, "strings")))
 
 
 def _by_name(keyword: str, given: Any) -> dict[str, Any]:
@@ -121,6 +125,7 @@ def as_table(costs: Costs) -> CostTable:
         return costs
     from planner.costs.files import load_table
 
+    expect("costs", costs, str | os.PathLike, "a name, a path or a table")
     return load_table(costs)
 
 

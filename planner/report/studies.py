@@ -28,7 +28,7 @@ def explanation_tables(explanation: Explanation) -> Parts:
         yield from _decision(decision, explanation.cost)
     yield line(f"{explanation.status}: cost {figure(explanation.cost)}")
     for advice in explanation.advice:
-        share = f"{advice.saving / explanation.cost:.0%}"
+        share = f"{advice.saving / explanation.cost:.1%}"
         saves = f"saves {figure(advice.saving)} ({share}), for a cost of {figure(advice.cost)}"
         yield line(f"advice: {advice.text}: {saves}")
     if not explanation.advice:

@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 from planner.errors import InputError, PlannerError, Source
 from planner.graph import Kernel
 from planner.limits import Limits
+from planner.pipeline.arguments import expect
 from planner.pipeline.loading import loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned
@@ -67,16 +68,19 @@ def with_folders_opened(subjects: Subject | Iterable[Subject]) -> list[Subject]:
 
 
 def _listed(subjects: Subject | Iterable[Subject]) -> list[Subject]:
-    if isinstance(subjects, Plan | Kernel | str | os.PathLike):
-        return [subjects]
-    return list(subjects)
+    several = isinstance(subjects, Iterable) and not isinstance(subjects, str)
+    listed: list[Any] = list(subjects) if several else [subjects]  # type: ignore[arg-type]
+    for subject in listed:
+        expect("a batch", subject, Plan | Kernel | str | os.PathLike, "kernels, plans and paths")
+    return listed
 
 
-def local_processes(count: int | None = None) -> Executor:
+def local_processes(count: int) -> Executor:
     """Unlike the standard pool, it neither forks a threaded process nor runs `__main__` again."""
     from loky import ProcessPoolExecutor
 
-    executor: Executor = ProcessPoolExecutor(max_workers=count)
+    # Each worker has a core to itself, so threads of linear algebra would only slow its start.
+    executor: Executor = ProcessPoolExecutor(count, env={"OPENBLAS_NUM_THREADS": "1"})
     return executor
 
 

@@ -97,7 +97,7 @@ def whatif(
     questions = _Questions(
         checked_keywords(keywords),
         [*map(as_table, named)],
-        words(without),
+        words("without", without),
         [*(sweep or {}).items()],
         steps,
     )

@@ -101,6 +101,22 @@ def test_a_dash_reads_standard_input(cli, monkeypatch):
     assert cli("emit", "-") == cli("emit", CONV)
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("plan", CONV, "--save", "-"),
+        ("alternatives", CONV, "--save", "-"),
+        ("batch", CONV, "-o", "-"),
+        ("calibrate", "examples/measurements.csv", "-o", "-"),
+        ("run", CONV, "--inputs", "in.npz", "--outputs", "-"),
+        ("verify", "-", "--emitted", "-"),
+    ],
+)
+def test_a_dash_that_cannot_be_served_is_refused(cli, arguments):
+    status, _, err = cli(*arguments)
+    assert (status, "standard" in err, Path("-").exists()) == (2, True, False)
+
+
 def test_what_ships_can_be_listed_and_printed(cli):
     assert "custom/conv_block.json" in cli("examples").out.split()
     assert cli("examples", "conv_block").out == Path(CONV).read_text()

@@ -1,6 +1,7 @@
 import dataclasses
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,6 +95,12 @@ def test_minimal_keeps_exactly_what_is_needed(needed):
     [
         ({"pins": {}}, "did you mean pin"),
         ({"pin": ["features=NCHW"]}, "takes a dictionary"),
+        ({"forbid": [3]}, "forbid takes strings, not int"),
+        ({"assume": 3}, "assume takes a list of strings"),
+        ({"stagger": "abc"}, "stagger takes lane numbers"),
+        ({"function": 3}, "function takes a name"),
+        ({"costs": 3}, "costs takes a name, a path or a table"),
+        ({"assume_aligned": "no"}, "takes True or False"),
         ({"precision": "relax"}, "did you mean relaxed"),
         ({"time_limit": float("nan")}, "0 or more seconds"),
         ({"surcharge": {"direct": -1}}, "must be from 0"),
@@ -103,6 +110,25 @@ def test_minimal_keeps_exactly_what_is_needed(needed):
 def test_a_bad_keyword_is_refused(conv, keywords, message):
     with pytest.raises(planner.InputError, match=message):
         planner.plan(conv).replan(**keywords)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda plan: planner.plan("kernel.pto"),
+        lambda plan: planner.verify("kernel.pto"),
+        lambda plan: planner.verify(plan, seed=-1),
+        lambda plan: planner.verify(plan, emitted=Path("kernel.pto")),
+        lambda plan: planner.verify(plan, inputs=[1]),
+        lambda plan: planner.run(plan, {}),
+        lambda plan: planner.loads(Path("kernel.pto")),
+        lambda plan: planner.load(plan.kernel.source.name, limits={"ops": 1}),
+        lambda plan: planner.plan_many([3]),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused(conv, call):
+    with pytest.raises(planner.InputError, match=r"takes|needed|must be"):
+        call(planner.plan(conv))
 
 
 def test_threads_that_share_a_plan_get_their_own_answers(conv):
