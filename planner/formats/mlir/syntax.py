@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -34,6 +35,7 @@ _STRUCTURES = {
     "pto.vecscope": (1, 1, 0),
     "pto.strict_vecscope": (1, 1, 0),
 }
+_REGIONLESS = re.compile(r"(arith|math|cf|pto\.vmi)\.|\w+\.(return|yield|call)$")
 
 
 def _with_element(type_: Type, element: Type) -> Type:
@@ -169,6 +171,8 @@ def entry_arguments(header: Header) -> list[Value]:
 
 
 def check_structure(op: Op) -> None:
+    if op.regions and _REGIONLESS.match(op.name):
+        raise InputError(f"{op.name} cannot have a region", op.location)
     if op.name not in _STRUCTURES:
         return
     least, most, operands = _STRUCTURES[op.name]

@@ -170,6 +170,7 @@ def test_locations_point_into_the_json_even_after_pickling():
         (op("r", "vshls", "k", 1.5), "1.5 is not a value of i16"),
         (op("r", "vload", "p", "n ** 2", shape=[64]), "cannot read the input"),
         (op("r", "vload", "p", "exit(3)", shape=[64]), "cannot read the input"),
+        (op("r", "vload", "p", "1if n else 2", shape=[64]), "cannot read the input"),
         (op("r", "addi", "n"), "takes 2 inputs"),
         (op("a b", "vabs", "v"), "is no name"),
         (op("r", "call", callee="nothing"), "there is no function nothing"),

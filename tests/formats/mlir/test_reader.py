@@ -145,6 +145,7 @@ def test_every_corpus_file_reads(corpus):
         ("br ^done(%low", "br ^gone(%low", "no block ^gone", 5),
         ("%i] : memref<4x?xf32>", "%i] : memref<4x?xf32, {a>", "brackets in this type", 14),
         ("scf.yield %less : index", "", "scf.while needs an scf.condition and an scf.yield", 24),
+        ("return %r#0", "return {} %r#0", "func.return cannot have a region", 32),
         ("ogt", "above", "no predicate above", 15),
         ("@main", "@pick", "@pick is defined twice", 9),
         ("%r#0 : f32\n}", "%r#0 : f32", "is the file truncated?", 9),

@@ -43,6 +43,7 @@ _OPERATORS = {
     ast.Mod: "remui",
 }
 _LONGEST_INDEX = 200
+_INDEX_TEXT = re.compile(r"(?:[A-Za-z_]\w*+|\d++(?!\w)|[-+*/%() ])+", re.ASCII)
 
 
 class Operations:
@@ -77,7 +78,7 @@ class Operations:
         if re.fullmatch(NAME, name):
             raise InputError(f"{name} is not defined", hint=suggest(name, self.scope))
         try:
-            if len(name) <= _LONGEST_INDEX:
+            if len(name) <= _LONGEST_INDEX and _INDEX_TEXT.fullmatch(name):
                 return self._index(ast.parse(name.strip(), mode="eval").body)
         except (SyntaxError, ValueError):
             pass
