@@ -27,7 +27,7 @@ def from_text(path, table=None):
 
 
 def solving_again(paths):
-    """CPU times. Each repeat moves every price by up to a half, so no answer can be reused."""
+    """CPU times. Each repeat moves every price by up to a half."""
     rng, rows = random.Random(0), []
     for path in paths:
         first = from_text(path)

@@ -7,8 +7,9 @@ of a block is that of its busiest unit: the sum of what holds the unit, over its
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -131,7 +132,8 @@ def check_cost(value: float, what: str, location: Location | None = None) -> Non
         raise InputError(f"{what} is {value!r}; it must be from 0 to {LARGEST_COST:g}", location)
 
 
-def names(word: str, name: str, tags: Sequence[str]) -> bool:
+@lru_cache(maxsize=1 << 14)
+def names(word: str, name: str, tags: tuple[str, ...]) -> bool:
     """Whether a word, in any letter case, means an instruction.
 
     `vlds`, `pto.vlds`, `vlds.E2B_B16`, `E2B_B16` and the family `E2B` all mean `vlds E2B_B16`.
@@ -142,6 +144,6 @@ def names(word: str, name: str, tags: Sequence[str]) -> bool:
     return word in spellings or word.removeprefix("pto.").removeprefix("spyreop.") in spellings
 
 
-def _name_and_tags(key: str) -> tuple[str, Sequence[str]]:
+def _name_and_tags(key: str) -> tuple[str, tuple[str, ...]]:
     name, _, tag = key.partition(".")
     return name, (tag, tag.rpartition(".")[2]) if tag else ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from immutabledict import immutabledict
 
@@ -13,7 +14,10 @@ from planner.graph import Function, Op, Value
 from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
 from planner.solver import Candidate, Form, Prices, Solution
 from planner.targets import target_named
-from planner.targets.base import ELIDED
+from planner.targets.base import ELIDED, Proposal, Review
+
+_REVIEWS: WeakKeyDictionary[Proposal, dict[tuple[Candidate, ...], Review]] = WeakKeyDictionary()
+_MOST_REVIEWS = 64
 
 
 def summarize(
@@ -21,7 +25,7 @@ def summarize(
 ) -> Plan:
     proposal = basis.proposal
     prices, surcharges = basis.prices(), basis.restrictions.surcharges
-    review = target_named(basis.kernel.target).review(basis.kernel, proposal, solution.chosen)
+    review = _review(basis, tuple(solution.chosen))
     home = {block: function for function in proposal.functions for block in function.owner}
     chosen: dict[Function, list[Candidate]] = defaultdict(list)
     gaps: dict[Function, float] = defaultdict(float)
@@ -46,6 +50,17 @@ def summarize(
     )
     notices = (*basis.kernel.warnings, *proposal.warnings, *warnings, *review.warnings)
     return Plan(functions, tuple(dict.fromkeys(notices)), (basis, solution))
+
+
+def _review(basis: Basis, chosen: tuple[Candidate, ...]) -> Review:
+    """New prices often lead to the same choices, and a review can take as long as a solve."""
+    known = _REVIEWS.setdefault(basis.proposal, {})
+    review = known.get(chosen)
+    if review is None:
+        review = target_named(basis.kernel.target).review(basis.kernel, basis.proposal, chosen)
+        if len(known) < _MOST_REVIEWS:
+            known[chosen] = review
+    return review
 
 
 def step_name(op: Op) -> str:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 
-from planner.costs import Instruction
 from planner.costs.table import names
 from planner.errors import InputError, Location, suggest
 from planner.graph import Value
@@ -86,13 +84,11 @@ def _labels(basis: Basis, name: str, layout: str) -> dict[Value, str]:
 
 def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
     """The candidates that hold an instruction, and how many times."""
-
-    @cache
-    def is_named(instruction: Instruction) -> bool:
-        return names(word, instruction.name, instruction.tags)
-
     table, candidates = basis.request.table, basis.proposal.problem.candidates
-    counts = {c: count for c in candidates if (count := sum(map(is_named, c.instructions)))}
+    used = {instruction for candidate in candidates for instruction in candidate.instructions}
+    named = {one for one in used if names(word, one.name, one.tags)}
+    holders = (c for c in candidates if not named.isdisjoint(c.instructions))
+    counts = {c: sum(one in named for one in c.instructions) for c in holders}
     if not counts and not table.matching(word):
         offered = (w for c in candidates for i in c.instructions for w in (i.name, *i.tags))
         hint = suggest(word, (*table.known_words(), *offered))
