@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from planner.errors import NoPlanError as NoPlanError
     from planner.errors import NotCheckedError as NotCheckedError
     from planner.errors import PlannerError as PlannerError
+    from planner.formats.pytorch import from_torch as from_torch
     from planner.graph import Kernel as Kernel
     from planner.limits import Limits as Limits
     from planner.pipeline.building import KernelBuilder as KernelBuilder
