@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planner.analysis.assumptions import Promise
-from planner.errors import InputError, suggest
+from planner.errors import InputError
 from planner.formats import triton
 from planner.graph import Function, Type, Value
 from planner.limits import Limits
 from planner.simulate.arith import cast, dtype_of
+from planner.simulate.entries import argument_keys, check_keys, missing_input
 from planner.simulate.linalg.arrays import Array
 from planner.simulate.memref.memory import PAGE, Memory, base_address, locate
 from planner.simulate.memref.memrefs import View, element_dtype
@@ -100,16 +101,13 @@ def given_launch(
 ) -> Launch:
     """Runs the whole `grid`, or the one program that the six last arguments name."""
     values = parameters(function)
-    keys = [f"arg{position}" for position in range(len(values) + GRID_ARGUMENTS)]
-    for key in arrays:
-        if key not in (*keys, "grid"):
-            message = f"the inputs have {key}, which @{function.name} does not take"
-            raise InputError(message, hint=suggest(key, (*keys[: len(values)], "grid")))
+    keys = argument_keys(len(values) + GRID_ARGUMENTS)
+    check_keys(arrays, function, (*keys, "grid"))
     contents: dict[int, Array] = {}
     numbers: dict[int, Any] = {}
     for position, value in enumerate(values):
         if keys[position] not in arrays:
-            raise InputError(f"the inputs lack {keys[position]}, for %{value.name}", value.location)
+            raise missing_input(keys[position], value)
         array = np.asarray(arrays[keys[position]])
         if is_buffer(value):
             contents[position] = _bytes(array, value, keys[position])

@@ -12,6 +12,7 @@ import numpy as np
 from planner.errors import InputError, MismatchError, NotCheckedError
 from planner.graph import Function, Kernel, Op, Type, Value
 from planner.simulate.arith import scalar_type
+from planner.simulate.entries import missing_input
 from planner.simulate.linalg.affine import grid
 from planner.simulate.linalg.arrays import Array, shape_of
 from planner.simulate.spyre.accesses import block_shape, view_of
@@ -38,18 +39,19 @@ def pointers(function: Function) -> list[int]:
     ]
 
 
-def fitted(inputs: Mapping[str, Array], position: int, name: str, type_: Type) -> Array:
+def fitted(inputs: Mapping[str, Array], position: int, value: Value, type_: Type) -> Array:
     """The user's array for an argument that is passed by value."""
     key = f"arg{position}"
     if key not in inputs:
-        raise InputError(f"the inputs lack {key}, which is {name}: {type_}")
+        raise missing_input(key, value)
     given = np.asarray(inputs[key])
     array = typed(given, type_, key)
     if array.size == type_.size and (array is not given or array.size == 1):
         return array.reshape(shape_of(type_))
     extents = zip(array.shape, type_.shape, strict=False)
     if array.ndim != len(type_.shape) or any(wanted not in (n, None) for n, wanted in extents):
-        raise InputError(f"{key} has the shape {list(array.shape)}, but {name} is {type_}")
+        message = f"{key} has the shape {list(array.shape)}, but %{value.name} is {type_}"
+        raise InputError(message, value.location)
     return array
 
 

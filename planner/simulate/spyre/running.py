@@ -1,15 +1,15 @@
-"""`run`: one function on the user's arrays."""
+"""`planner run`: one function on the user's arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from planner.errors import InputError, suggest
+from planner.formats.triton import entry_points
 from planner.graph import Function, Kernel, Type
 from planner.simulate import Outcome, Trial
+from planner.simulate.entries import argument_keys, check_keys, only_entry
 from planner.simulate.linalg.arrays import Array
 from planner.simulate.spyre import logical, programs
 from planner.simulate.spyre.casts import check_casts
@@ -18,32 +18,14 @@ from planner.simulate.spyre.memory import Memory
 from planner.simulate.spyre.numbers import Numbers, host_dtype
 
 
-def entries(kernel: Kernel, name: str | None) -> list[Function]:
-    """The functions that are launched from outside."""
-    if name is not None:
-        return [kernel.function(name)]
-    called = {kernel.callee(caller, op) for caller in kernel.functions for op in caller.walk()}
-    return [function for function in kernel.functions if function.public or function not in called]
-
-
-def check_keys(inputs: Mapping[str, Any], function: Function) -> None:
-    keys = [f"arg{position}" for position in range(len(function.arguments))]
-    for key in inputs:
-        if key not in keys:
-            raise InputError(f"@{function.name} has no argument {key}", hint=suggest(key, keys))
-
-
 def run(kernel: Kernel, trial: Trial) -> Outcome:
-    function, *others = entries(kernel, trial.function)
-    if others:
-        names = ", ".join(f.name for f in (function, *others))
-        raise InputError("the file has several kernels", hint=f"choose with --function: {names}")
+    function = only_entry(kernel, entry_points(kernel, kernel.functions, trial.function))
     inputs = {key: np.asarray(array) for key, array in (trial.inputs or {}).items()}
-    check_keys(inputs, function)
+    check_keys(inputs, function, argument_keys(len(function.arguments)))
     numbers, wiring = Numbers(), wiring_of(trial.stagger)
     if programs.is_graph(kernel):
         arguments = [
-            numbers.convert(programs.fitted(inputs, at, value.name, value.type), value.type)
+            numbers.convert(programs.fitted(inputs, at, value, value.type), value.type)
             for at, value in enumerate(function.arguments)
         ]
         results = logical.evaluate(function, arguments, numbers, kernel.limits)
@@ -61,7 +43,7 @@ def _run_whole(
 ) -> dict[str, Array]:
     boundary = programs.ports(function)
     hosts = [
-        programs.fitted(inputs, at, value.name, Type("tensor", port.sticks.shape, port.element))
+        programs.fitted(inputs, at, value, Type("tensor", port.sticks.shape, port.element))
         for at, (port, value) in enumerate(zip(boundary, function.arguments, strict=True))
         if not port.is_output
     ]
@@ -74,7 +56,7 @@ def _run_buffers(
 ) -> dict[str, Array]:
     pointers = programs.pointers(function)
     values = {
-        at: programs.fitted(inputs, at, f"%{value.name}", value.type)
+        at: programs.fitted(inputs, at, value, value.type)
         for at, value in enumerate(function.arguments)
         if at not in pointers
     }

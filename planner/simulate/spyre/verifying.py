@@ -1,4 +1,4 @@
-"""`verify`: a source and its emitted form on the same data."""
+"""`planner verify`: a source and its emitted form on the same data."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from planner.analysis.assumptions import Promise, parse_promises
 from planner.errors import DeviceFaultError, InputError, MismatchError, NotCheckedError, Notice
+from planner.formats.triton import entry_points
 from planner.graph import Function, Kernel, Op, Type
 from planner.simulate import Trial, Verification
+from planner.simulate.entries import argument_keys, check_keys, missing_twin, only_entry, twin_of
 from planner.simulate.linalg.arrays import Array, shape_of
 from planner.simulate.spyre import logical, programs
 from planner.simulate.spyre.casts import check_casts, is_width_cast
@@ -22,7 +24,6 @@ from planner.simulate.spyre.lanes import wiring_of
 from planner.simulate.spyre.memory import Buffer, Memory
 from planner.simulate.spyre.numbers import Numbers, float_bits, rounding_error
 from planner.simulate.spyre.programs import Launch
-from planner.simulate.spyre.running import check_keys, entries
 from planner.simulate.spyre.samples import FREE_EXTENT, Sample, Scalars, graph_argument, samples
 
 # In elements moved. Past it, no further core or kind of data is tried.
@@ -49,9 +50,8 @@ _STORES = ("store", "scatter", ".call")
 def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
     if programs.is_graph(emitted):
         raise InputError("the emitted kernel must be MLIR", emitted.source.at(0))
-    functions = entries(source, trial.function)
-    if trial.inputs is not None and len(functions) > 1:
-        raise InputError("the inputs are for one kernel", hint="choose it with --function")
+    entries = entry_points(source, source.functions, trial.function)
+    functions = entries if trial.inputs is None else [only_entry(source, entries)]
     promises = parse_promises(trial.assume, source.functions)
     runs: Counter[str] = Counter()
     measurements: list[str] = []
@@ -75,14 +75,12 @@ def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
 
 
 def _twin(source: Kernel, function: Function, emitted: Kernel) -> Function:
-    """Names may repeat across the modules of a file, and a graph's need not be a valid symbol."""
-    before = source.functions[: source.functions.index(function)]
-    named = [f for f in emitted.functions if f.name == function.name]
-    if named:
-        return named[min(sum(f.name == function.name for f in before), len(named) - 1)]
+    """A graph's name need not be a valid symbol, so position decides where no name does."""
+    if twin := twin_of(source, function, emitted):
+        return twin
     if len(emitted.functions) in (1, len(source.functions)):
-        return emitted.functions[min(len(before), len(emitted.functions) - 1)]
-    raise MismatchError(f"the emitted text has no function @{function.name}", function.location)
+        return emitted.functions[min(source.functions.index(function), len(emitted.functions) - 1)]
+    raise missing_twin(function, emitted)
 
 
 @dataclass
@@ -102,7 +100,7 @@ class _Check:
     def __post_init__(self) -> None:
         self.wiring = wiring_of(self.trial.stagger)
         self.inputs = {key: np.asarray(a) for key, a in (self.trial.inputs or {}).items()}
-        check_keys(self.inputs, self.function)
+        check_keys(self.inputs, self.function, argument_keys(len(self.function.arguments)))
         self.fusions = _fusions(self.function, self.twin)
         computed = [value.type for value in self.function.values if float_bits(value.type) != 8]
         self.unit = max(map(rounding_error, computed), default=0.0)
@@ -190,7 +188,7 @@ class _Check:
         for at, value in enumerate(function.arguments):
             limits.check("tensor_elements", value.type.size or 0, value.location)
             if f"arg{at}" in self.inputs:
-                host = programs.fitted(self.inputs, at, value.name, value.type)
+                host = programs.fitted(self.inputs, at, value, value.type)
             else:
                 host = graph_argument(function, at, sample)
             arguments.append(Numbers().convert(host, value.type))
@@ -285,7 +283,7 @@ class _Check:
             if at in pointers:
                 continue
             if f"arg{at}" in self.inputs:
-                values[at] = programs.fitted(self.inputs, at, f"%{value.name}", type_)
+                values[at] = programs.fitted(self.inputs, at, value, type_)
             elif type_.is_integer:
                 values[at] = np.array(scalars.value(value, self.promises))
             else:

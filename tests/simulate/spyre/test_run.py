@@ -110,7 +110,7 @@ def test_f16_is_dl16():
         ((halves(4096), halves(100), None, 128), planner.DeviceFaultError, "arg1, which has 100"),
         ((halves(4096), None, None, 128), planner.InputError, "lack arg1"),
         ((halves(4096), halves(4096), None, None), planner.InputError, "lack arg3"),
-        ((None, None, None, 128, 1), planner.InputError, "no argument arg4"),
+        ((None, None, None, 128, 1), planner.InputError, "have arg4, which"),
         ((np.array(["x"]), halves(4096), None, 128), planner.InputError, "not hold numbers"),
     ],
 )

@@ -1,0 +1,42 @@
+"""`planner run`: one function on the user's data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from planner.formats import triton
+from planner.graph import Function, Kernel
+from planner.simulate import Outcome, Trial
+from planner.simulate.arith import dtype_of
+from planner.simulate.entries import only_entry
+from planner.simulate.linalg.arrays import Array
+from planner.simulate.memref import inputs
+from planner.simulate.memref.inputs import Launch
+from planner.simulate.memref.machine import Machine
+from planner.simulate.memref.memory import Memory, locate
+
+
+def run(kernel: Kernel, trial: Trial) -> Outcome:
+    function = only_entry(kernel, triton.entry_points(kernel, kernel.functions, trial.function))
+    arrays = trial.inputs or {}
+    launch = inputs.given_launch(function, arrays, {}, kernel.limits)
+    results = execute(Machine(kernel, {}), function, launch, launch.memory)
+    outputs = {key: np.array(array, order="C") for key, array in arrays.items()}
+    for address, _, data, _ in launch.memory.pages():
+        position, offset = locate(address)
+        part = outputs[f"arg{position}"].reshape(-1).view(np.uint8)[offset : offset + data.size]
+        part[:] = data[: part.size]
+    return Outcome(outputs | {f"result{n}": result for n, result in enumerate(results)})
+
+
+def execute(machine: Machine, function: Function, launch: Launch, memory: Memory) -> list[Array]:
+    """Programs run one after another; the results are the last one's."""
+    results: list[Any] = []
+    machine.attach(memory)
+    for machine.grid in launch.grids:
+        arguments = inputs.arguments(function, launch, memory, machine.grid)
+        results = machine.run(function, arguments)
+    pairs = zip(results, function.result_types, strict=True)
+    return [np.asarray(result, dtype_of(type_)) for result, type_ in pairs]
