@@ -27,6 +27,7 @@ _WIDTHS = {
     QFP8WT: (8,),
     EXX2: (16, 32),
 }
+ARRANGEMENTS = tuple(_WIDTHS)
 F16, BF16, F32, FP8, I32, BOOL = map(Type, ("f16", "bf16", "f32", "f8E4M3FN", "i32", "i1"))
 # Spyre narrows 64-bit integers, and its f16 is DL16.
 _DTYPES = {type_.name: type_ for type_ in (F16, BF16, F32, FP8, I32, BOOL)} | {

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from planner.errors import InputError, Location, Source, suggest
-from planner.formats.graphs.spyre_layouts import F16, F32, FP8, I32, STANDARD
+from planner.formats.graphs.spyre_layouts import ARRANGEMENTS, F16, F32, FP8, I32, STANDARD
 from planner.formats.graphs.spyre_shapes import checked
 from planner.formats.opspec.expressions import Expression, called
+from planner.formats.slips import refuse_slip
 from planner.graph import Type
 
 _FORMATS = {
@@ -22,6 +23,11 @@ _FORMATS = {
 }
 UNNAMED = "an unnamed buffer"
 _ENTRIES = ("OpSpec", "LoopSpec", "UnimplementedOp")
+# Read where they are present. Misspelt, they would be skipped like any other keyword.
+_OPTIONAL = (
+    *("allocation", "device_tile_advance_expr", "element_arrangement"),
+    *("debug_handle", "op_info", "tiled_symbols"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +177,8 @@ class _Reader:
     def _keywords(self, node: ast.expr, kind: str, *required: str) -> dict[str, ast.expr]:
         if not isinstance(node, ast.Call) or called(node.func) != kind:
             raise InputError(f"expected {kind}(...) here", self._at(node))
+        for word in node.keywords:
+            refuse_slip("keyword", word.arg or "", (*required, *_OPTIONAL), self._at(word.value))
         keywords = {
             word.arg: word.value
             for word in node.keywords
@@ -197,7 +205,7 @@ class _Reader:
                 self._integers(words["device_size"]),
                 self._integers(words["stride_map"], -1),
             )
-            hosts.append(Host(shape, sizes, strides, _arrangement(words)))
+            hosts.append(Host(shape, sizes, strides, self._arrangement(words)))
         return tuple(hosts)
 
     def _entries(self, listed: ast.expr) -> tuple[OpSpec | LoopSpec, ...]:
@@ -260,6 +268,12 @@ class _Reader:
             parts.append(file and f"{file}:{self._literal(line, int, 1)}")
         return str(chain[-1]) if chain else None, ", ".join(filter(None, parts)) or None
 
+    def _arrangement(self, words: Mapping[str, ast.expr]) -> str:
+        if (node := words.get("element_arrangement")) is None:
+            return STANDARD
+        refuse_slip("arrangement", called(node), ARRANGEMENTS, self._at(node))
+        return called(node)
+
     def _tensor(self, node: ast.expr) -> TensorArg:
         required = ("is_input", "arg_index", "device_dtype", "device_size", "device_coordinates")
         words = self._keywords(node, "TensorArg", *required)
@@ -286,13 +300,9 @@ class _Reader:
             sizes,
             coordinates,
             self._expression(advance) if advance else None,
-            _arrangement(words),
+            self._arrangement(words),
             self._at(node),
         )
-
-
-def _arrangement(words: Mapping[str, ast.expr]) -> str:
-    return called(words["element_arrangement"]) if "element_arrangement" in words else STANDARD
 
 
 def _number(node: ast.expr) -> Any:

@@ -182,6 +182,7 @@ class _Function:
         sites = list(self._math.sites(term)) if term else []
         is_tensor_op = any(map(is_planned, (*op.operands, *op.results)))
         if op.name == "linalg.generic" and op.regions:
+            linalg.check_generic(op)
             self._generic(op, is_fusable=bool(sites))
         elif op.name.endswith(".return") and op.name != "tt.reduce.return":
             self._return(op)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from planner.formats.graphs.spyre_shapes import extents
+from planner.formats.slips import refuse_slip
 from planner.graph import Function, Op, Value
 from planner.targets.spyre.rules import Access, Space
 
@@ -45,6 +46,16 @@ def inputs(op: Op) -> tuple[Value, ...]:
 def iterators(op: Op) -> list[str]:
     kinds = op.attributes.get("iterator_types", ())
     return ["reduction" if "reduction" in str(kind) else "parallel" for kind in kinds]
+
+
+def check_generic(op: Op) -> None:
+    """A generic that is not understood is left as written, which must not hide a misspelling."""
+    for word in (*op.attributes, *(clause.keyword for clause in op.clauses)):
+        refuse_slip(
+            "keyword", word, ("indexing_maps", "iterator_types", "ins", "outs"), op.location
+        )
+    for word in re.findall(r"\w+", str(op.attributes.get("iterator_types"))):
+        refuse_slip("iterator type", word, ("parallel", "reduction"), op.location)
 
 
 def _access(text: str, value: Value) -> Access | None:

@@ -1,0 +1,22 @@
+"""Finds misspellings where unknown words are allowed, as in a dialect or a dump that may grow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from planner.errors import InputError, Location
+
+
+def refuse_slip(kind: str, word: str, known: Collection[str], location: Location | None) -> None:
+    """A word that is not known, but is one edit from a known one, is taken for a mistake."""
+    if word not in known and (meant := next((k for k in known if _is_one_edit(word, k)), None)):
+        raise InputError(f"there is no {kind} {word}", location, f"did you mean {meant}?")
+
+
+def _is_one_edit(a: str, b: str) -> bool:
+    """A letter added, dropped or changed, or two neighbours swapped."""
+    if abs(len(a) - len(b)) > 1:
+        return False
+    same = next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
+    a, b = a[same:], b[same:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or a == b[1::-1] + b[2:]
