@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from planner.errors import InputError
 from planner.graph import Function, Kernel, Op, Type, Value
@@ -168,6 +168,28 @@ def transfer(op: Op) -> Transfer:
     return Transfer(first, stored, position=position, checked=range(len(position)))
 
 
+def _structured_tile(op: Op, rank: int) -> Tile:
+    """The lists are as written; `tile` checks their entries."""
+    base, *rest = op.operands
+    indirect = [value for value in rest if value.type.name == "tensor"]
+    dynamic = iter([value for value in rest if value not in indirect])
+
+    def written(key: str) -> Any:
+        if op.generic:
+            return _mixed(op, f"static_{key}", dynamic) or op.attributes.get(key, ())
+        return op.clause(key) or ()
+
+    keys = ("strides", "offsets", "shape", "order", "gather_scatter_dim")
+    strides, offsets, shape, order, axis = map(written, keys)
+    found = Tile(base, strides, offsets, shape or [0] * rank, bool(order))
+    if op.name != "tts.make_gather_scatter_tptr":
+        return found
+    axis = axis[0] if isinstance(axis, tuple) and axis else axis
+    if not indirect or axis not in range(rank):
+        raise InputError(f"{op.name} needs an axis and its offsets", op.location)
+    return found._replace(axis=axis, indices=indirect[0], switches=_at(indirect, 1))
+
+
 def tile(op: Op) -> Tile:
     """For an op that makes a structured pointer, a block pointer or a descriptor."""
     rank = len(lanes_of(op.result.type))
@@ -176,20 +198,7 @@ def tile(op: Op) -> Tile:
         offsets: Sequence[Entry] = rest[2 * rank :] or [0] * rank
         found = Tile(base, rest[rank : 2 * rank], offsets, rest[:rank], is_block=True)
     else:
-        indirect = [value for value in rest if value.type.name == "tensor"]
-        dynamic = iter([value for value in rest if value not in indirect])
-        strides, offsets, shape, order, axis = (
-            _mixed(op, f"static_{key}", dynamic) or op.attributes.get(key, ())
-            if op.generic
-            else op.clause(key) or ()
-            for key in ("strides", "offsets", "shape", "order", "gather_scatter_dim")
-        )
-        axis = axis[0] if isinstance(axis, tuple) and axis else axis
-        found = Tile(base, strides, offsets, shape or [0] * rank, bool(order))
-        if op.name == "tts.make_gather_scatter_tptr":
-            if not indirect or axis not in range(rank):
-                raise InputError(f"{op.name} needs an axis and its offsets", op.location)
-            found = found._replace(axis=axis, indices=indirect[0], switches=_at(indirect, 1))
+        found = _structured_tile(op, rank)
     lists = (found.strides, found.offsets, found.shape)
     if any(len(x) != rank or not all(isinstance(e, Value | int) for e in x) for x in lists):
         raise InputError(f"{op.name} needs a stride and an offset for each axis", op.location)

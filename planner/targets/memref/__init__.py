@@ -65,7 +65,8 @@ class Memref(Target):
         )
 
     def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
-        label = "elements" if text in ("gather", "scatter") else text
+        word = text.strip().lower()
+        label = "elements" if word in ("gather", "scatter") else word
         if label not in LAYOUTS:
             raise InputError(f"an access has no layout {text}", hint=suggest(text, LAYOUTS))
         return label
