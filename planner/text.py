@@ -18,6 +18,8 @@ def read_source(path: str | os.PathLike[str], limits: Limits) -> Source:
             data = read_bounded(file, limits)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error}") from None
     return to_source(str(path), data, limits)
 
 
@@ -66,3 +68,5 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
         raise
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot write {str(path)!r}: {error}") from None

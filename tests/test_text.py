@@ -24,7 +24,7 @@ def test_other_encodings_are_named(content, message):
 
 
 def test_what_is_no_readable_file(tmp_path):
-    for path in (tmp_path, tmp_path / "absent"):
+    for path in (tmp_path, tmp_path / "absent", "a\0b"):
         with pytest.raises(InputError, match="cannot read"):
             read_source(path, Limits())
 
@@ -46,6 +46,11 @@ def test_writing_keeps_links_and_modes(tmp_path):
         "new",
         0o640,
     )
+
+
+def test_a_path_that_no_file_can_have():
+    with pytest.raises(InputError, match="cannot write"):
+        write_whole("a\0b", "text")
 
 
 def test_a_failed_write_leaves_the_file_as_it_was(tmp_path, monkeypatch):

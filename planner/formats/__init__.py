@@ -28,6 +28,9 @@ def _read(source: Source, target: str | None, limits: Limits) -> Kernel:
 
         return read_graph(source, target, limits)
     if "Spec(" in text and _OPSPEC.search(text):
+        if target not in (None, "spyre"):
+            message = f"an OpSpec listing is not for the target {target}"
+            raise InputError(message, source.at(0), "leave --target out")
         from planner.formats.opspec import read_opspec
 
         return read_opspec(source, limits)

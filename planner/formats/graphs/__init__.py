@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -27,6 +28,8 @@ def read_graph(source: Source, target: str | None, limits: Limits) -> Kernel:
     document = Document(source, limits)
     written = document.data.get("target")
     target = target or (written.lower() if isinstance(written, str) else None)
+    if "target" not in document.data and (slips := get_close_matches("target", document.data, n=1)):
+        raise InputError(f'unknown key "{slips[0]}"', document.at(slips[0]), "did you mean target?")
     if target not in GRAPH_TARGETS:
         message = (
             f"a graph cannot have the target {target}" if target else "the graph has no target"

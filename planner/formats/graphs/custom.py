@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Literal
 
 from pydantic import Field
@@ -152,8 +153,20 @@ class _Builder:
         self._document.require(name, self._values, *path)
         return self._values[name]
 
+    def _check_spelling(self, entry: Input, index: int) -> None:
+        """A layout that nothing reads, but that is nearly one that something does, is a slip."""
+        read = {layout.lower(): layout for layout in (*self._read[entry.name], _ANY)}
+        if len(read) == 1 or entry.layout.lower() in read:
+            return
+        is_known = any(entry.layout in layouts for layouts in self._read.values())
+        if not is_known and (near := get_close_matches(entry.layout.lower(), read, 1, 0.8)):
+            message = f"nothing in the graph reads the layout {entry.layout}"
+            at = self._document.at("inputs", index, "layout")
+            raise InputError(message, at, f"did you mean {read[near[0]]}?")
+
     def argument(self, index: int) -> Value:
         entry = self._graph.inputs[index]
+        self._check_spelling(entry, index)
         type_ = Type("tensor", tuple(entry.shape), Type(entry.dtype)) if entry.dtype else _OPAQUE
         attributes = {
             "written": None if _is_any(entry.layout) else entry.layout,

@@ -6,9 +6,10 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from planner.errors import InputError, Source
+from planner.errors import InputError, Notice, Source
 from planner.formats.mlir.header import FUNCTIONS
 from planner.formats.mlir.reader import read_ops
 from planner.formats.mlir.types import parse_type, split_parameters
@@ -18,6 +19,7 @@ from planner.graph.readonly import protect
 from planner.limits import Limits
 
 _SPLIT = re.compile(r"^// -----\s*$", re.MULTILINE)
+_BANNER = re.compile(r"^[/*\- ]+IR Dump (?:After|Before)", re.MULTILINE)
 _COMMENT = re.compile(r"//[^\n]*")
 _STRUCTURAL = frozenset(
     ("sym_name", "sym_visibility", "function_type", "result_types", "res_attrs", "arg_attrs")
@@ -31,6 +33,9 @@ _TARGET_MARKS = (
 
 
 def read_mlir(source: Source, target: str | None, limits: Limits) -> Kernel:
+    if second := next(islice(_BANNER.finditer(source.text), 1, None), None):
+        message = "a second IR dump starts here"
+        raise InputError(message, source.at(second.start()), "keep only the dump to plan")
     ops = read_ops(source, limits)
     functions = tuple(_functions(source, ops))
     if not functions:
@@ -41,7 +46,15 @@ def read_mlir(source: Source, target: str | None, limits: Limits) -> Kernel:
             raise InputError(f"@{function.name} is defined twice", function.location)
         seen.add((function.module, function.name))
         joins(function)
-    return Kernel(target or _target_of(source), "mlir", source, functions, ops, limits=limits)
+    found = _target_of(source)
+    target, warnings = target or found, []
+    if found == "ascend" != target:
+        message = f"this file has pto ops or types, so it is not for the target {target}"
+        raise InputError(message, source.at(0), "leave --target out")
+    if target == "ascend" != found:
+        message = "this file has no pto ops or types, so Ascend has nothing to plan"
+        warnings.append(Notice(message, source.at(0), "leave --target out"))
+    return Kernel(target, "mlir", source, functions, ops, warnings=tuple(warnings), limits=limits)
 
 
 def _target_of(source: Source) -> str:

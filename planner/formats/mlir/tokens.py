@@ -11,7 +11,7 @@ from planner.errors import InputError, Source
 from planner.limits import Limits
 
 _TOKEN = re.compile(
-    r"""(?:[\s\xa0]+|//[^\n]*|\{-\#.*?\#-\})*+
+    r"""(?:[\s\xa0]+|(?://|\*\*\*\ IR\ Dump)[^\n]*|\{-\#.*?\#-\})*+
     (?: (?P<value>%[\w$.-]+(?:\#\d+)?)
       | (?P<word>[!\#]?[A-Za-z_][\w$.]*)
       | (?P<number>-?(?:0x[0-9a-fA-F]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?))

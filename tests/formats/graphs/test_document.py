@@ -48,6 +48,7 @@ def test_a_long_chain_in_reverse_is_ordered_without_recursion():
         (graph(target="costum"), "did you mean custom?", 1),
         (graph(format=2), "format", 1),
         ('{"format": 1}', "has no target", 1),
+        (graph().replace("target", "taregt"), "did you mean target?", 1),
         ("[1]", "expected a JSON object", 1),
         ('{"a":' + "[" * 100 + "]" * 100 + "}", "limit on nesting", 1),
         ("[" * 100_000, "limit on nesting", 1),

@@ -102,6 +102,7 @@ FORMS = {
     "nested modules": f"module {{ module @inner attributes {{a.b}} {{\n{KERNEL}}} }}",
     "lit comments": "// RUN: opt %s | FileCheck %s\n" + KERNEL.replace("\n", ' // CHECK: { é"\n'),
     "banner": f"// -----// IR Dump After CSE (cse) //----- //\n{KERNEL}",
+    "older banner": f"*** IR Dump After CSE ***\n{KERNEL}",
     "aliases": "!real = f32\n!rows = memref<4x?x!real>\n"
     + KERNEL.replace("memref<4x?xf32>", "!rows").replace(": f32", ": !real"),
     "locations": re.sub(r"(?m)(: index)$", r"\1 loc(#loc1)", KERNEL) + '#loc1 = loc("a.py":1:2)',
@@ -160,6 +161,28 @@ def test_bad_input_is_located(old, new, message, line):
         planner.loads(KERNEL.replace(old, new))
     assert message in str(caught.value)
     assert caught.value.location.line == line
+
+
+def test_two_dumps_are_refused():
+    with pytest.raises(planner.InputError, match=":35:1: error: a second IR dump"):
+        planner.loads(FORMS["banner"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "target"),
+    [
+        ("func.func @f(%p: !pto.ptr<f32, ub>) { return }", "spyre"),
+        ("OpSpec(", "memref"),
+    ],
+    ids=["pto", "opspec"],
+)
+def test_a_target_that_cannot_be_meant_is_refused(text, target):
+    with pytest.raises(planner.InputError, match=f"not for the target {target}"):
+        planner.loads(text, target=target)
+
+
+def test_ascend_warns_of_a_file_with_nothing_for_it():
+    assert "nothing to plan" in planner.loads(KERNEL, target="ascend").warnings[0].message
 
 
 def test_every_truncation_is_refused():

@@ -81,6 +81,12 @@ def test_a_misspelt_layout_is_reported():
         fan_out(outputs=[{"value": "y0", "layout": "rws"}])
 
 
+@pytest.mark.parametrize(("typed", "meant"), [("roqws", "rows"), ("anqy", "any")])
+def test_a_misspelt_input_layout_is_refused(typed, meant):
+    with pytest.raises(planner.InputError, match=f"did you mean {meant}"):
+        fan_out(inputs=[{"name": "x", "layout": typed}])
+
+
 def test_names_that_would_share_a_price_are_refused():
     ops = [
         {"name": "a", "options": [option("b.c", [], "rows", 1)]},
