@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from planner.targets.ascend.layouts import (
     Table,
     counting,
     dense,
+    registers_for,
     slotted,
 )
 from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
@@ -31,7 +32,10 @@ from planner.targets.ascend.memory import Mode, index_width
 from planner.targets.ascend.pointers import Address
 from planner.targets.ascend.program import Program
 from planner.targets.ascend.scalars import Scalar
+from planner.targets.ascend.steps import Seed
 
+MOST_SINGLES = 16
+"""Up to this many elements are worth moving one at a time."""
 _LARGEST_BLOCK_STRIDE = (1 << 15) - 1
 _LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
 
@@ -103,6 +107,15 @@ class Access:
             if self.is_one_run
             else slotted(count, width, self.run, stride)
         )
+
+    def aligned_layouts(self, width: int) -> Iterator[Seed]:
+        """Those that a paired or a block-strided access moves, beside the contiguous one."""
+        count, per_block = len(self.columns.numbers), BLOCK_BYTES // width
+        registers = registers_for(count, width)
+        if registers > 1:
+            yield Seed(dense(count, width, 2).canonical[0], spreads=False)
+        if self.run / per_block in (2, 4) and len(self.by_rows(width)) > registers:
+            yield Seed(dense(count, width, self.run // per_block, per_block).canonical[0])
 
     def doubt(
         self, sites: Iterable[Site | None], what: str, alignment: int, footprint: int = 0

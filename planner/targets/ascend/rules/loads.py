@@ -16,7 +16,14 @@ from planner.targets.ascend.layouts import Layout, Table, counting, dense, repea
 from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, width_of
 from planner.targets.ascend.memory import LOAD_MODES, NORM, STREAM_FOOTPRINT
 from planner.targets.ascend.program import Program
-from planner.targets.ascend.rules.access import Access, Site, access_of, advice, spans_blocks
+from planner.targets.ascend.rules.access import (
+    MOST_SINGLES,
+    Access,
+    Site,
+    access_of,
+    advice,
+    spans_blocks,
+)
 from planner.targets.ascend.rules.casts import converted
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
@@ -33,7 +40,6 @@ from planner.targets.ascend.steps import (
     occupancy,
 )
 
-_MOST_SINGLES = 16
 _REPEATING = ("E2B", "US", "BRC_BLK")  # Where nothing repeats, a plainer mode does as well.
 _MOST_MODES = 2  # A register of one live lane fits nearly every mode.
 
@@ -65,7 +71,7 @@ class Load(Step):
     def seeds(self) -> Iterator[Seed]:
         result, access = self.results[0], self.access
         count, width = result.count, result.width
-        few = count <= _MOST_SINGLES
+        few = count <= MOST_SINGLES
         if result.count == result.lanes:
             yield Seed(dense(count, width), plain=True)
         else:
@@ -80,12 +86,7 @@ class Load(Step):
                 yield Seed(layout, spreads=False, plain=True)
         if result.count < result.lanes or (few and access.run == 1):
             yield Seed(repeated(count, width, BLOCK_BYTES // width), spreads=False)
-        elif (blocks := access.run * width / BLOCK_BYTES) in (2, 4) and len(
-            access.by_rows(width)
-        ) > len(dense(count, width)):
-            yield Seed(dense(count, width, int(blocks), BLOCK_BYTES // width).canonical[0])
-        if count > isa.lane_count(width):
-            yield Seed(dense(count, width, 2).canonical[0], spreads=False)
+        yield from access.aligned_layouts(width)
 
     def variants(self, frame: Layout) -> Iterator[Variant]:
         living = self.results[0].living(frame)
@@ -94,7 +95,7 @@ class Load(Step):
             yield self.variant("loaded before", needs, frame, earlier.read(frame, needs))
         aligned = list(self._aligned(frame, living))
         yield from aligned
-        slots = self.results[0].count <= _MOST_SINGLES
+        slots = self.results[0].count <= MOST_SINGLES
         in_order = frame == dense(self.results[0].count, frame.width)
         if (slots or in_order or not aligned) and (blocks := self._blocks(frame, living)):
             yield blocks

@@ -81,8 +81,8 @@ class Merge(Step):
         for result, picks in zip(self.results, self._picks, strict=True):
             wanted.reshape(-1)[picks[result.live]] = True
         self._wanted = Table(np.where(wanted.ravel(), np.arange(wanted.size), UNDEFINED))
-        for index, reader in enumerate(self.readers):
-            reader.demand(wanted[index, :])
+        for reader, lanes in zip(self.readers, wanted, strict=True):
+            reader.demand(np.asarray(lanes))
 
     def seeds(self) -> Iterator[Seed]:
         width = self.results[0].width

@@ -15,7 +15,14 @@ from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS
 from planner.targets.ascend.memory import NORM, STORE_MODES, Mode
 from planner.targets.ascend.prefixes import leading
 from planner.targets.ascend.program import Program
-from planner.targets.ascend.rules.access import Access, Site, access_of, advice, spans_blocks
+from planner.targets.ascend.rules.access import (
+    MOST_SINGLES,
+    Access,
+    Site,
+    access_of,
+    advice,
+    spans_blocks,
+)
 from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import viewed, woven
 from planner.targets.ascend.rules.streams import streaming
@@ -31,8 +38,6 @@ from planner.targets.ascend.steps import (
     inputs,
     occupancy,
 )
-
-_MOST_SINGLES = 16
 
 
 class Store(Step):
@@ -65,16 +70,11 @@ class Store(Step):
         by_rows = self.access.by_rows(width)
         yield Seed(dense(lanes, width), plain=True)
         yield Seed(by_rows, spreads=False, plain=True)
-        if lanes > isa.lane_count(width):
-            yield Seed(dense(lanes, width, 2).canonical[0], spreads=False)
-        if 1 < lanes <= _MOST_SINGLES:
+        if 1 < lanes <= MOST_SINGLES:
             yield Seed(slotted(lanes, width, 1), spreads=False)
         if width == 1 and (self._mask or self._written or by_rows != dense(lanes, width)):
             yield Seed(self.access.by_rows(width, stride=2), spreads=False, plain=True)
-        if (blocks := self.access.run * width / BLOCK_BYTES) in (2, 4) and len(by_rows) > len(
-            dense(lanes, width)
-        ):
-            yield Seed(dense(lanes, width, int(blocks), BLOCK_BYTES // width).canonical[0])
+        yield from self.access.aligned_layouts(width)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if layout.width == self._value.datum.width:
