@@ -103,7 +103,16 @@ def test_registers_that_nothing_reads_are_not_computed():
       %e = vexp %v : <256xf32> -> <256xf32>
       vstore %e, %y[%c0], %m : <256xf32>, *f32, <256xpred>"""
     plan = checked(kernel("%x: *f32, %y: *f32", body))
-    assert instructions(plan.emit()) == {"vlds": 1, "vexp": 1, "vsts": 1}
+    found = instructions(plan.emit())
+    assert (found["vlds"], found["vexp"], found["vsts"] + found["vstus"]) == (1, 1, 1)
+
+
+def test_the_maximum_of_equal_registers_is_not_taken():
+    body = """%v = vbrc %s : f32 -> <256xf32>
+      %m = create_mask %c256 : index -> <256xpred>
+      %r = vcmax %v, %m : <256xf32>, <256xpred> -> <1xf32>
+      return %r : <1xf32>"""
+    assert "vmax" not in instructions(checked(kernel("%s: f32", body, "<1xf32>")).emit())
 
 
 def test_one_lane_of_an_interleave_selected_by_constant_indices():

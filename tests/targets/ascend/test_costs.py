@@ -47,7 +47,16 @@ def test_a_changed_table_prices_the_emitted_text():
       vstore %w, %y[%i] : <128xf32>, *f32
     }"""
     source = kernel("%x: *f16, %y: *f32", body)
-    prices = {"vlds": 3, "vldsx2": 7, "vcvt": 5, "vsts": 2, "vstsx2": 3, "pset": 0}
+    prices = {
+        "vlds": 3,
+        "vsldb": 4,
+        "vldsx2": 7,
+        "vstus": 6,
+        "vcvt": 5,
+        "vsts": 2,
+        "vstsx2": 3,
+        "pset": 0,
+    }
     plan = planner.plan(source, costs="a5-count", set=prices)
     assert plan.cost == 8 * sum(prices[name] * n for name, n in in_loop(plan.emit()).items())
 

@@ -159,6 +159,8 @@ class Reduction(Step):
         ]
 
     def _join(self, registers: Sequence[Ref]) -> Ref:
+        if self._kind != "add":
+            registers = list(dict.fromkeys(registers))
         return isa.balanced(
             lambda a, b: isa.binary(f"v{self._kind}", self._working, a, b), registers
         )
