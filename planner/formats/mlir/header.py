@@ -20,7 +20,7 @@ class Header:
     """`types` stand after the colon, and `arrow_types` after `->`, `to` or `into`.
 
     `bound` are the `%name = %value` pairs that name a region's arguments, and `arguments` those
-    declared with a type.
+    declared with a type. `annotated` pairs each value of `ins` and `outs` with its written type.
     """
 
     name: str
@@ -36,6 +36,7 @@ class Header:
     regions: list[Token] = field(default_factory=list)
     bound: list[Value] = field(default_factory=list)
     arguments: list[Value] = field(default_factory=list)
+    annotated: list[tuple[Value, Type]] = field(default_factory=list)
 
 
 def read_arguments(tokens: Sequence[Token], context: Context) -> list[Value]:
@@ -230,6 +231,10 @@ class _CustomForm:
             else:
                 items.append(self._context.attribute(item))
         header.clauses.append(Clause(keyword, tuple(items)))
+        if keyword in ("ins", "outs") and header.name.startswith("linalg."):
+            values = [item for item in items if isinstance(item, Value)]
+            types = self._context.types(inside[find(inside, ":") + 1 :])
+            header.annotated += zip(values, types, strict=False)
 
 
 def _clause_distance(word: Token, following: list[str], types: list[Type] | None) -> int:

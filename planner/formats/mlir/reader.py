@@ -14,6 +14,8 @@ from planner.errors import InputError, Source, suggest
 from planner.formats.mlir import syntax
 from planner.formats.mlir.attributes import Context
 from planner.formats.mlir.header import Header, read_arguments, read_header
+from planner.formats.mlir.operand_types import check_operand_types
+from planner.formats.mlir.spelling import check_spelling
 from planner.formats.mlir.tokens import Token, tokenize
 from planner.graph import Block, Op, Region, Span, Value
 from planner.limits import Limits
@@ -91,6 +93,7 @@ class _Reader:
         self._limits = limits
         self._context = Context(source, limits)
         self._scope: dict[str, Value] = {}
+        self._guessed: set[Value] = set()
         self._op_count = 0
 
     def top_level(self, tokens: Sequence[Token]) -> tuple[Op, ...]:
@@ -134,9 +137,11 @@ class _Reader:
         self._limits.check("ops", self._op_count, location)
         spelled = tokens[name_at].text.strip('"').partition("<")[0]
         name = _BARE_OPS.get(spelled, spelled)
+        check_spelling(name, location)
         header = read_header(name, tokens[name_at:end], location, self._context, self._lookup)
         names = _result_names(tokens[start:name_at], self._context, self._limits)
         types = syntax.result_types(header, len(names))
+        check_operand_types(header, self._guessed)
         syntax.canonicalize(header, types)
         regions = self._regions(header)
         results = tuple(
@@ -144,6 +149,8 @@ class _Reader:
             for (result, offset), type_ in zip(names, types, strict=True)
         )
         self._define(results)
+        if syntax.guesses_results(header):
+            self._guessed.update(results)
         op = Op(
             name,
             tuple(header.operands),

@@ -10,6 +10,7 @@ from planner.errors import InputError
 from planner.formats.mlir.attributes import Symbol
 from planner.formats.mlir.header import FUNCTIONS, Header
 from planner.formats.mlir.literals import scalar_value
+from planner.formats.mlir.spelling import is_listed
 from planner.formats.mlir.types import parse_type
 from planner.graph import Op, Type, Value
 
@@ -73,6 +74,10 @@ _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
     "tensor.dim": lambda h: [_INDEX],
     "memref.load": lambda h: [h.types[0].element or _UNKNOWN],
     "memref.dim": lambda h: [_INDEX],
+    **dict.fromkeys(("tensor.rank", "memref.rank"), lambda h: [_INDEX]),
+    "bufferization.to_tensor": lambda h: (
+        h.arrow_types or [replace(h.types[0], name="tensor", params=())]
+    ),
     "affine.apply": lambda h: [_INDEX],
     "affine.min": lambda h: [_INDEX],
     "affine.max": lambda h: [_INDEX],
@@ -115,30 +120,13 @@ def result_types(header: Header, count: int) -> list[Type]:
     if len(types) != count and (count or header.name.startswith("pto.vmi.")):
         message = f"{header.name} names {count} results but gives {len(types)} result types"
         raise InputError(message, header.location)
-    _check_operand_types(header)
     return types if count else []
 
 
-def _check_operand_types(header: Header) -> None:
-    """A type written for an operand must be the one that the operand was defined with."""
-    written = header.types
-    if header.name.startswith("pto.vmi.") and (header.arrow_types or "store" in header.name):
-        operands = [v for v in header.operands if v.type.name.startswith("!pto.vmi.")]
-        written = [type_ for type_ in written if type_.name.startswith("!pto.vmi.")]
-    elif header.generic or header.name.endswith((".yield", ".return")):
-        operands = header.operands
-    elif header.name.startswith(("arith.", "math.")) and len(written) == 1:
-        operands = header.operands[header.name == "arith.select" :]
-        written = written * len(operands)
-    else:
-        return
-    if len(written) != len(operands):
-        message = f"{header.name} has {len(operands)} such operands but {len(written)} types"
-        raise InputError(message, header.location)
-    for operand, type_ in zip(operands, written, strict=True):
-        if operand.type not in (type_, _UNKNOWN) and "" not in (type_.name, operand.type.name):
-            message = f"%{operand.name} is {operand.type}, but is used as {type_}"
-            raise InputError(message, header.location)
+def guesses_results(header: Header) -> bool:
+    """Whether `result_types` could only take the last types written, in an unknown grammar."""
+    is_known = header.name in _RESULTS or is_listed(header.name)
+    return header.arrow_types is None and not is_known
 
 
 def canonicalize(header: Header, results: list[Type]) -> None:
