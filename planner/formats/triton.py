@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from planner.errors import InputError
-from planner.graph import Function, Kernel, Op, Type, Value
+from planner.graph import Op, Type, Value
 
 Entry = Value | int
 _DYNAMIC = -(1 << 63)
@@ -205,12 +205,3 @@ def tile(op: Op) -> Tile:
     if any(isinstance(entry, int) and abs(entry) >= -_DYNAMIC for x in lists for entry in x):
         raise InputError(f"a number of this {op.name} does not fit 64 bits", op.location)
     return found
-
-
-def entry_points(kernel: Kernel, functions: Sequence[Function], name: str | None) -> list[Function]:
-    """The functions that are launched: the named one, or all but the helpers that others call."""
-    if name is not None:
-        return [kernel.function(name)]
-    called = {kernel.callee(function, op) for function in functions for op in function.walk()}
-    entries = [f for f in functions if f.public or f not in called]
-    return entries or list(functions)

@@ -150,6 +150,13 @@ class Kernel:
                     pending.append(callee)
         return tuple(function for function in self.functions if function in reached)
 
+    def entry_points(self, name: str | None) -> list[Function]:
+        """What is launched: the named function, or all but the private ones that are called."""
+        if name is not None:
+            return [self.function(name)]
+        called = {self.callee(caller, op) for caller in self.functions for op in caller.walk()}
+        return [f for f in self.functions if f.public or f not in called] or list(self.functions)
+
     @cached_property
     def _by_name(self) -> dict[str, list[Function]]:
         named = defaultdict(list)

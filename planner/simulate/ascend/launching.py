@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from planner.analysis.assumptions import Promise
-from planner.errors import InputError, suggest
+from planner.errors import InputError
 from planner.formats.vmi import is_mask, is_planned
 from planner.graph import Function, Value
 from planner.simulate import arith
@@ -35,6 +35,7 @@ from planner.simulate.ascend.memory import (
 from planner.simulate.ascend.numbers import Array, element_of, integer
 from planner.simulate.ascend.predicates import predicate_of
 from planner.simulate.ascend.syntax import kind_of
+from planner.simulate.entries import argument_keys, check_keys
 
 _USABLE = 248 << 10
 _GUARD = 2 * REGISTER
@@ -100,11 +101,8 @@ def _given_value(argument: Value, key: str, array: Array) -> Any:
 
 
 def given_values(function: Function, inputs: Mapping[str, Array]) -> dict[Value, Any]:
-    by_key = {f"arg{position}": value for position, value in enumerate(function.arguments)}
-    for key in inputs:
-        if key not in by_key:
-            message = f"@{function.name} has {len(by_key)} arguments, and the inputs have {key}"
-            raise InputError(message, function.location, suggest(key, by_key))
+    by_key = dict(zip(argument_keys(len(function.arguments)), function.arguments, strict=True))
+    check_keys(inputs, function, list(by_key))
     return {by_key[key]: _given_value(by_key[key], key, np.asarray(a)) for key, a in inputs.items()}
 
 

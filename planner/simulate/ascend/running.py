@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.errors import DeviceFaultError, InputError
+from planner.errors import DeviceFaultError
 from planner.formats.vmi import is_mask
 from planner.graph import Function, Kernel, Type, Value
 from planner.simulate import Outcome, Trial, arith
@@ -19,6 +19,7 @@ from planner.simulate.ascend.memory import Pointer
 from planner.simulate.ascend.numbers import Array, element_of
 from planner.simulate.ascend.predicates import active
 from planner.simulate.ascend.syntax import kind_of, mask_width
+from planner.simulate.entries import missing_input, only_entry
 
 
 def _entry(kernel: Kernel, name: str | None) -> Function:
@@ -28,11 +29,7 @@ def _entry(kernel: Kernel, name: str | None) -> Function:
     called = {kernel.callee(caller, op) for caller in functions for op in caller.walk()}
     entries = [f for f in functions if {"pto.kernel", "pto.entry"} & f.attributes.keys()]
     entries = entries or [f for f in functions if f.public and f not in called] or list(functions)
-    if len(entries) > 1:
-        names = ", ".join(function.name for function in entries)
-        message = f"{kernel.source.name} has {len(entries)} functions to start from"
-        raise InputError(message, hint=f"choose one with --function: {names}")
-    return entries[0]
+    return only_entry(kernel, entries)
 
 
 def _buffer(core: Core, pointer: Pointer, given: Array) -> Array:
@@ -77,8 +74,7 @@ def run(kernel: Kernel, trial: Trial) -> Outcome:
     values = given_values(function, inputs)
     for position, argument in enumerate(function.arguments):
         if argument not in values:
-            message = f"the inputs have no arg{position}, for %{argument.name}"
-            raise InputError(message, argument.location)
+            raise missing_input(f"arg{position}", argument)
     core = Core(kernel, MAKERS)
     finished = launch(core, function, Setup(values))
     outputs = {

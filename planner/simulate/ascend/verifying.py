@@ -10,7 +10,6 @@ from typing import Any
 from planner.analysis.assumptions import Promise, parse_promises
 from planner.errors import (
     DeviceFaultError,
-    InputError,
     MismatchError,
     NotCheckedError,
     Notice,
@@ -27,6 +26,7 @@ from planner.simulate.ascend.drawing import Drawer
 from planner.simulate.ascend.instructions import MAKERS
 from planner.simulate.ascend.launching import Launch, Setup, given_values, launch, replay
 from planner.simulate.ascend.memory import AlignmentFault, Pointer
+from planner.simulate.entries import missing_twin, only_entry, twin_of
 from planner.simulate.interpreter import StepLimitError
 
 _RUNS, _RUNS_WITH_SCALARS, _FEWEST_RUNS = 6, 12, 3
@@ -98,12 +98,6 @@ def _entries(kernel: Kernel, name: str | None) -> list[Function]:
         if not any(function in _reachable(kernel, entry) for entry in entries):
             entries.append(function)
     return entries
-
-
-def _twin(source: Kernel, emitted: Kernel, function: Function) -> Function | None:
-    """The modules of a file may repeat a name, so the n-th of a name pairs with the n-th."""
-    ours, theirs = ([f for f in k.functions if f.name == function.name] for k in (source, emitted))
-    return dict(zip(ours, theirs, strict=False)).get(function)
 
 
 def _vector_blocks(functions: Sequence[Function]) -> dict[Block, Op]:
@@ -285,25 +279,22 @@ class _Campaign:
 
 def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
     entries = _entries(source, trial.function)
-    if trial.inputs and len(entries) > 1:
-        names = ", ".join(function.name for function in entries)
-        raise InputError(
-            "--inputs are for one function", hint=f"choose it with --function: {names}"
-        )
+    if trial.inputs:
+        entries = [only_entry(source, entries)]
     if trial.function is None and not trial.inputs:  # A caller may drop what its callee gives.
         others = [function for function in source.functions if function not in entries]
-        entries += [f for f in others if _stands_alone(f, _twin(source, emitted, f))]
+        entries += [f for f in others if _stands_alone(f, twin_of(source, f, emitted))]
     runs: Counter[str] = Counter()
     warnings: list[Notice] = []
     for function in entries:
-        twin = _twin(source, emitted, function)
+        twin = twin_of(source, function, emitted)
         if twin is None and not function.public and len(entries) > 1:
             warnings.append(
                 Notice(f"@{function.name} is not emitted, so it is unchecked", function.location)
             )
             continue
         if twin is None:
-            raise MismatchError(f"{emitted.source.name} has no @{function.name}", function.location)
+            raise missing_twin(function, emitted)
         campaign = _Campaign(source, emitted, function, twin, trial)
         campaign.run()
         for checked, count in campaign.runs.items():

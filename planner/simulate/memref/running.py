@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from planner.formats import triton
 from planner.graph import Function, Kernel
 from planner.simulate import Outcome, Trial
 from planner.simulate.arith import dtype_of
@@ -19,7 +18,7 @@ from planner.simulate.memref.memory import Memory, locate
 
 
 def run(kernel: Kernel, trial: Trial) -> Outcome:
-    function = only_entry(kernel, triton.entry_points(kernel, kernel.functions, trial.function))
+    function = only_entry(kernel, kernel.entry_points(trial.function))
     arrays = trial.inputs or {}
     launch = inputs.given_launch(function, arrays, {}, kernel.limits)
     results = execute(Machine(kernel, {}), function, launch, launch.memory)

@@ -33,7 +33,7 @@ _ROUNDINGS_ALLOWED = 16
 def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
     functions = source.selected(trial.function)
     promises = parse_promises(trial.assume, functions)
-    entries = triton.entry_points(source, functions, trial.function)
+    entries = source.entry_points(trial.function)
     runs: dict[str, int] = {}
     warnings: list[Notice] = []
     for function in entries if trial.inputs is None else [only_entry(source, entries)]:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from planner.formats.triton import entry_points
 from planner.graph import Function, Kernel, Type
 from planner.simulate import Outcome, Trial
 from planner.simulate.entries import argument_keys, check_keys, only_entry
@@ -19,7 +18,7 @@ from planner.simulate.spyre.numbers import Numbers, host_dtype
 
 
 def run(kernel: Kernel, trial: Trial) -> Outcome:
-    function = only_entry(kernel, entry_points(kernel, kernel.functions, trial.function))
+    function = only_entry(kernel, kernel.entry_points(trial.function))
     inputs = {key: np.asarray(array) for key, array in (trial.inputs or {}).items()}
     check_keys(inputs, function, argument_keys(len(function.arguments)))
     numbers, wiring = Numbers(), wiring_of(trial.stagger)

@@ -12,7 +12,6 @@ import numpy as np
 
 from planner.analysis.assumptions import Promise, parse_promises
 from planner.errors import DeviceFaultError, InputError, MismatchError, NotCheckedError, Notice
-from planner.formats.triton import entry_points
 from planner.graph import Function, Kernel, Op, Type
 from planner.simulate import Trial, Verification
 from planner.simulate.entries import argument_keys, check_keys, missing_twin, only_entry, twin_of
@@ -50,7 +49,7 @@ _STORES = ("store", "scatter", ".call")
 def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
     if programs.is_graph(emitted):
         raise InputError("the emitted kernel must be MLIR", emitted.source.at(0))
-    entries = entry_points(source, source.functions, trial.function)
+    entries = source.entry_points(trial.function)
     functions = entries if trial.inputs is None else [only_entry(source, entries)]
     promises = parse_promises(trial.assume, source.functions)
     runs: Counter[str] = Counter()

@@ -13,7 +13,7 @@ from typing import Any
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
 from planner.errors import InputError, suggest
-from planner.formats.triton import entry_points, transfer
+from planner.formats.triton import transfer
 from planner.graph import Function, Kernel, Op, Value
 from planner.solver import Candidate, Problem
 from planner.targets.base import Options, Proposal, Rejection, Review, Target
@@ -37,7 +37,7 @@ class Memref(Target):
         frequencies = Frequencies(kernel, functions, scalars, options.trips)
         lowered = [
             Lowering(kernel, scalars, options.parallel_scatter).lower(function)
-            for function in entry_points(kernel, functions, options.function)
+            for function in kernel.entry_points(options.function)
         ]
         # Inlining and branches copy an access; its block's weight is that of all the copies.
         copies = Counter(site.op for one in lowered for site in one.roots)

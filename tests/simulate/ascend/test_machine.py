@@ -242,10 +242,10 @@ def test_dma_faults():
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        ([WORDS], "no arg1, for %n"),
+        ([WORDS], "lack arg1, for %n"),
         ([WORDS, np.float32(1)], "arg1 is float32"),
         ([WORDS, WORDS], r"shape \(512,\)"),
-        ([WORDS, np.int32(1), WORDS], "has 2 arguments"),
+        ([WORDS, np.int32(1), WORDS], "it takes arg0, arg1"),
         ([np.array("text"), np.int32(1)], "not a number"),
     ],
 )
