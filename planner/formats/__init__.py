@@ -9,6 +9,8 @@ from planner.graph import Kernel
 from planner.limits import Limits
 
 _OPSPEC = re.compile(r"^[^/\n]*\b(OpSpec|LoopSpec)\(", re.MULTILINE)
+# A comment above a graph is the JSON reader's to refuse. `{-#` opens MLIR's resources.
+_JSON = re.compile(r"(?://[^\n]*+\s*+)*+(?:\[|\{(?!-#))")
 
 
 def read(source: Source, target: str | None, limits: Limits) -> Kernel:
@@ -23,7 +25,7 @@ def _read(source: Source, target: str | None, limits: Limits) -> Kernel:
     text = source.text.lstrip()
     if not text:
         raise InputError("the file is empty", source.at(0))
-    if text.startswith(("{", "[")) and not text.startswith("{-#"):
+    if _JSON.match(text):
         from planner.formats.graphs import read_graph
 
         return read_graph(source, target, limits)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from planner.costs.files import Cost
 from planner.errors import InputError, Notice, suggest
-from planner.formats.graphs.document import Document, GraphHeader, Strict
+from planner.formats.graphs.document import Document, GraphHeader, Path, Strict
 from planner.graph import Block, Function, Kernel, Op, Region, Type, Value
 
 _OPAQUE = Type("opaque")
@@ -75,6 +75,7 @@ def build(graph: Graph, document: Document) -> Kernel:
         attributes={"conversions": builder.conversions()},
         location=document.at(),
     )
+    builder.note_unread_layouts()
     warnings = tuple(builder.warnings.values())
     return Kernel(
         "custom", "json", document.source, (function,), warnings=warnings, limits=document.limits
@@ -212,6 +213,25 @@ class _Builder:
         layout = self._layout(output.layout, self._usable[value.name], "outputs", index, "layout")
         attributes = {"written": layout, "options": (("output", (layout,), None, 0),)}
         return Op("output", (value,), (), attributes, location=self._document.at("outputs", index))
+
+    def note_unread_layouts(self) -> None:
+        """A misspelt `gives` or `to` would only make its option or conversion useless."""
+        given: list[tuple[str, str | None, Path]] = [
+            (step.name, option.gives, ("ops", index, "options", number, "gives"))
+            for index, step in enumerate(self._graph.ops)
+            for number, option in enumerate(step.options)
+        ]
+        changes = enumerate(self._graph.conversions)
+        given += [(change.value, change.to, ("conversions", n, "to")) for n, change in changes]
+        read = {layout.lower() for layouts in self._read.values() for layout in layouts}
+        for name, layout, path in given:
+            if layout is None or layout.lower() in read or layout in self.warnings:
+                continue
+            others = [other for other in self._read[name] if other not in self.warnings]
+            if near := get_close_matches(layout, others, 1, 0.75):
+                message = f"nothing in the graph reads the layout {layout}"
+                hint = f"did you mean {near[0]}?"
+                self.warnings[layout] = Notice(message, self._document.at(*path), hint)
 
     def conversions(self) -> tuple[tuple[Value, str, str, float], ...]:
         costs = {}

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from planner.errors import InputError, Location, Source, suggest
 from planner.limits import Limits
@@ -26,7 +26,8 @@ class Strict(BaseModel):
 
 class GraphHeader(Strict):
     format: Literal[1]
-    name: str = "kernel"
+    name: str = Field("kernel", min_length=1)
+    schema_address: str | None = Field(None, alias="$schema", description="For editors; not read.")
 
 
 class _Ambiguous(dict[str, Any]):
@@ -36,6 +37,16 @@ class _Ambiguous(dict[str, Any]):
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     return members if len(members) == len(pairs) else _Ambiguous(members)
+
+
+def _syntax_hint(before: str, rest: str) -> str | None:
+    if not rest:
+        return "is the file truncated?"
+    if re.match(r",\s*[]}]", before[-1:] + rest) or re.match(r",\s*[]}]", rest):
+        return "JSON allows no comma before a closing bracket"
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments"
+    return "JSON takes double quotes" if rest.startswith("'") else None
 
 
 class Document:
@@ -51,7 +62,7 @@ class Document:
         try:
             self.data: dict[str, Any] = json.loads(source.text, object_pairs_hook=_object)
         except json.JSONDecodeError as error:
-            hint = "is the file truncated?" if not source.text[error.pos :].strip() else None
+            hint = _syntax_hint(source.text[: error.pos].rstrip(), source.text[error.pos :].strip())
             raise InputError(f"not valid JSON: {error.msg}", source.at(error.pos), hint) from None
         except ValueError:
             raise InputError("a number is too long to read", here) from None

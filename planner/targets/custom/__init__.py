@@ -45,9 +45,10 @@ class Custom(Target):
     def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
         known = {label for c in proposal.problem.candidates for _, label in c.layouts}
         known |= {x.destination for c in proposal.problem.candidates for x in c.conversions}
-        if text not in known:
+        alike = [text] if text in known else [x for x in known if x.lower() == text.lower()]
+        if len(alike) != 1:
             raise InputError(f"the graph has no layout {text}", hint=suggest(text, sorted(known)))
-        return text
+        return alike[0]
 
     def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
         """The schedule as JSON: each option and conversion, after those that it needs."""

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +80,15 @@ def test_a_misspelt_layout_is_reported():
     assert "did you mean tile?" in str(kernel.warnings[0])
     with pytest.raises(planner.InputError, match="did you mean rows"):
         fan_out(outputs=[{"value": "y0", "layout": "rws"}])
+
+
+@pytest.mark.parametrize("key", ["gives", "to"])
+def test_a_layout_that_is_given_misspelt_is_reported(key):
+    text = Path("models/custom/conv_block.json").read_text()
+    kernel = planner.loads(text.replace(f'"{key}": "NHWC"', f'"{key}": "NHWCC"', 1))
+    assert [(notice.message, notice.hint) for notice in kernel.warnings] == [
+        ("nothing in the graph reads the layout NHWCC", "did you mean NHWC?")
+    ]
 
 
 @pytest.mark.parametrize(("typed", "meant"), [("roqws", "rows"), ("anqy", "any")])
