@@ -82,7 +82,7 @@ class Merge(Step):
             wanted.reshape(-1)[picks[result.live]] = True
         self._wanted = Table(np.where(wanted.ravel(), np.arange(wanted.size), UNDEFINED))
         for reader, lanes in zip(self.readers, wanted, strict=True):
-            reader.demand(np.asarray(lanes))
+            reader.demand(lanes)
 
     def seeds(self) -> Iterator[Seed]:
         width = self.results[0].width
@@ -151,7 +151,7 @@ class Rewidth(Step):
         live = self.live()
         widens = self.results[0] is self._wide
         lanes = live.repeat(self._ratio) if widens else live.reshape(-1, self._ratio).any(axis=1)
-        self.readers[0].demand(lanes)
+        self.readers[0].demand(np.asarray(lanes))
 
     def seeds(self) -> Iterator[Seed]:
         yield Seed(dense(self._wide.lanes, self._wide.width), plain=True)
