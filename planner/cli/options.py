@@ -148,9 +148,11 @@ def limits_from(words: Words) -> Limits:
 
 
 def read_input(file: str, limits: Limits) -> Source:
-    if file == "-":
-        return to_source("<stdin>", read_bounded(sys.stdin.buffer, limits), limits)
-    return read_source(file, limits)
+    if file != "-":
+        return read_source(file, limits)
+    if sys.stdin is None:
+        raise InputError("cannot read standard input: it is closed")
+    return to_source("<stdin>", read_bounded(sys.stdin.buffer, limits), limits)
 
 
 def pairs(flag: str, words: Words, *, last: bool = False) -> dict[str, str]:

@@ -6,9 +6,9 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from planner.errors import InputError, Notice, PlannerError
 from planner.report.wording import printable
@@ -22,15 +22,23 @@ _PIPED_WIDTH = 200
 
 def write(text: str, path: str | None = None) -> None:
     if path is not None and path != "-":
-        write_whole(path, text)
+        with suppress(BrokenPipeError):
+            write_whole(path, text)
         return
+    if sys.stdout is None:
+        raise InputError("cannot write to standard output: it is closed")
     try:
         sys.stdout.write(text)
         sys.stdout.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exit would try again.
+        _discard(sys.stdout)
         if not isinstance(error, BrokenPipeError):
             raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try to flush it again at exit, and change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def write_json(document: Any, path: str | None = None) -> None:
@@ -40,7 +48,9 @@ def write_json(document: Any, path: str | None = None) -> None:
 def show(parts: Iterable[RenderableType]) -> None:
     from rich.console import Console
 
-    console = Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH, highlight=False)
+    console = Console(
+        width=None if sys.stdout and sys.stdout.isatty() else _PIPED_WIDTH, highlight=False
+    )
     with console.capture() as captured:
         for part in parts:
             console.print(part)
@@ -48,8 +58,13 @@ def show(parts: Iterable[RenderableType]) -> None:
 
 
 def warn(messages: Iterable[Notice | PlannerError | str]) -> None:
-    for message in messages:
-        sys.stderr.write(f"{printable(str(message))}\n")
+    """That nobody reads the messages changes neither the work nor the exit status."""
+    if sys.stderr is None:
+        return
+    try:
+        sys.stderr.writelines(f"{printable(str(message))}\n" for message in messages)
+    except OSError:
+        _discard(sys.stderr)
 
 
 def make_folder(path: Path) -> None:
@@ -62,7 +77,7 @@ def make_folder(path: Path) -> None:
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[[int, int], None] | None]:
     """On a terminal only. It is gone once the work is done."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
     from rich.console import Console

@@ -137,12 +137,28 @@ def test_help_imports_nothing_heavy():
     assert heavy.isdisjoint(finished.stderr.split())
 
 
-def test_a_closed_pipe_is_quiet():
-    command = [sys.executable, "-m", "planner", "plan", CONV]
+@pytest.mark.parametrize("words", [("plan", CONV), ("costs", "-o", "/dev/stdout")])
+def test_a_closed_pipe_is_quiet(words):
+    command = [sys.executable, "-m", "planner", *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 0
+
+
+def test_a_message_that_nobody_reads_keeps_its_status():
+    command = [sys.executable, "-m", "planner", "costs", "a6"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+    assert process.returncode == 2
+
+
+@pytest.mark.parametrize(("stream", "file"), [("stdin", "-"), ("stdout", CONV)])
+def test_a_closed_stream_is_named(cli, monkeypatch, stream, file):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, stream, None)
+        status, _, err = cli("plan", file)
+    assert (status, "it is closed" in err) == (2, True)
 
 
 def test_a_fault_in_the_planner_has_a_status_of_its_own_and_no_traceback(cli, monkeypatch):
