@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -28,10 +30,10 @@ class Source:
         return self
 
     @cached_property
-    def line_starts(self) -> list[int]:
-        starts = [0]
-        for line in self.text.split("\n")[:-1]:
-            starts.append(starts[-1] + len(line) + 1)
+    def line_starts(self) -> Sequence[int]:
+        """Packed, since a file of short lines would take many times its size as a list."""
+        starts = array("q", [0])
+        starts.extend(match.end() for match in re.finditer("\n", self.text))
         return starts
 
     def at(self, offset: int) -> Location:

@@ -19,6 +19,8 @@ from planner.limits import Limits
 from planner.shipped import shipped
 from planner.text import read_source
 
+_LONGEST_TABLE = 4 << 20  # Far above any real table; TOML is slow to parse.
+
 Cost = Annotated[float, Field(ge=0, le=LARGEST_COST, allow_inf_nan=False, strict=True)]
 
 
@@ -105,7 +107,10 @@ def _parse(source: Source) -> TableFile:
 
 
 def _load(path: Path, children: tuple[Path, ...]) -> CostTable:
-    return parse_table(read_source(path, Limits()), path, children)
+    source = read_source(path, Limits())
+    if len(source.text) > _LONGEST_TABLE:
+        raise InputError(f"not a cost table: it is over {_LONGEST_TABLE >> 20} MiB", source.at(0))
+    return parse_table(source, path, children)
 
 
 def parse_table(source: Source, path: Path, children: tuple[Path, ...] = ()) -> CostTable:

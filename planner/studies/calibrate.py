@@ -145,7 +145,9 @@ def _measured(
     progress: Progress | None,
     limits: Limits | None,
 ) -> tuple[list[_Run], list[Notice]]:
-    rows, warnings = read_measurements(source, Path(source.name).parent, decimal)
+    rows, warnings = read_measurements(
+        source, Path(source.name).parent, decimal, limits or Limits()
+    )
     plans: dict[Hashable, Plan] = {}
     runs: list[_Run] = []
     for row in rows:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from planner.errors import InputError, Location, Notice, Source
+from planner.limits import Limits
 
 _ALIASES = {
     "kernel": ("kernel", "file", "path"),
@@ -44,11 +45,13 @@ class _Row(NamedTuple):
 
 
 def read_measurements(
-    source: Source, folder: Path, decimal: str | None = None
+    source: Source, folder: Path, decimal: str | None, limits: Limits
 ) -> tuple[list[Measurement], list[Notice]]:
     """Paths are relative to `folder`. `decimal` settles whether 1,234 is more than a thousand."""
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is {decimal!r}; it must be . or ,")
+    limits.check("ops", source.text.count("\n"), source.at(0))
+    limits.check_words(sum(map(source.text.count, _DELIMITERS)), source.at(0))
     delimiter, header, body = _table(source)
     columns, warnings = _columns(header)
     records = [(_record(row, columns, header), row.location) for row in body]

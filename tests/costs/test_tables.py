@@ -41,6 +41,11 @@ def test_a_table_saved_on_windows_reads_the_same(load, encoding):
     assert load(BASE.replace("\n", "\r\n"), encoding) == load(BASE)
 
 
+def test_a_huge_file_is_refused_unparsed(load):
+    with pytest.raises(planner.InputError, match="over 4 MiB"):
+        load("forbidden = [" + "[]," * 2_000_000)
+
+
 def test_a_table_extends_another(load):
     table = load(
         'format = 1\nextends = "base.toml"\nscale = 10\n[units]\nalu = 2\n[instructions]\n'

@@ -218,6 +218,8 @@ NEG = op("neg", (4, 64), matrix(0, 4, 64), matrix(1, 4, 64))
         (NEG.replace("device_size", "sizes"), "has no device_size"),
         (op("neg", (4, 64), matrix(LX, 4, 64), matrix(1, 4, 64)), "no earlier op wrote"),
         (f"LoopSpec(count=sympify('999999999'), body=[{NEG}])", "limit on ops"),
+        ("1," * 3_400_000, "limit on ops"),
+        ("LoopSpec(count=1, body=[" * 70 + NEG + "])" * 70, "limit on nesting"),
         (
             NEG.replace(
                 "allocation", "element_arrangement=ElementArrangement.DL16_TO_FP32, allocation"

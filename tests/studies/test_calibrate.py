@@ -154,6 +154,12 @@ def test_a_bad_sheet_is_refused_at_its_line_and_nothing_is_written(cli, sheet, t
     assert message in err
 
 
+@pytest.mark.parametrize(("text", "count"), [("a,1\n", 200_001), (",", 3_400_000)])
+def test_a_flood_of_rows_or_cells_is_refused(cli, sheet, text, count):
+    status, _, err = cli("calibrate", sheet("kernel,time\n" + text * count))
+    assert (status, "--limit ops=N" in err) == (2, True)
+
+
 def test_a_column_of_notes_is_passed_over_aloud(cli, sheet):
     status, _, err = cli("calibrate", sheet("kernel,time,remark\nK,5,warm\n"))
     assert status == 0

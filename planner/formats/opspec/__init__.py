@@ -14,6 +14,7 @@ __all__ = ["read_opspec"]
 def read_opspec(source: Source, limits: Limits) -> Kernel:
     """Each list of OpSpecs becomes a function in the ops of a JSON graph."""
     warnings: list[Notice] = []
-    functions = tuple(translate(kernel, limits, warnings) for kernel in read_dump(source))
+    dumped = read_dump(source, limits)
+    functions = tuple(translate(kernel, limits, warnings) for kernel in dumped)
     notices = tuple(dict.fromkeys(warnings))
     return Kernel("spyre", "opspec", source, functions, warnings=notices, limits=limits)

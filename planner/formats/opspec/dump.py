@@ -14,6 +14,7 @@ from planner.formats.graphs.spyre_shapes import checked
 from planner.formats.opspec.expressions import Expression, called
 from planner.formats.slips import refuse_slip
 from planner.graph import Type
+from planner.limits import Limits
 
 _FORMATS = {
     **dict.fromkeys(("SEN169_FP16", "IEEE_FP16", "BFLOAT16"), F16),
@@ -81,12 +82,14 @@ class Dumped(NamedTuple):
     location: Location
 
 
-def read_dump(source: Source) -> list[Dumped]:
+def read_dump(source: Source, limits: Limits) -> list[Dumped]:
+    # Python's parser builds the whole tree before anything can be counted.
+    limits.check_words(sum(map(source.text.count, ",;([{\n")), source.at(0))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             module = ast.parse(source.text)
-        return _Reader(source, module).kernels()
+        return _Reader(source, module, limits).kernels()
     except SyntaxError as error:
         at = source.at_line(error.lineno or 1, error.offset or 1)
         raise InputError(f"not valid Python: {error.msg}", at, "give the whole dump") from None
@@ -99,7 +102,8 @@ def _is_entry(node: ast.AST) -> bool:
 
 
 class _Reader:
-    def __init__(self, source: Source, module: ast.Module) -> None:
+    def __init__(self, source: Source, module: ast.Module, limits: Limits) -> None:
+        self._limits = limits
         self._source = source
         self._module = module
         self._header = {
@@ -208,14 +212,15 @@ class _Reader:
             hosts.append(Host(shape, sizes, strides, self._arrangement(words)))
         return tuple(hosts)
 
-    def _entries(self, listed: ast.expr) -> tuple[OpSpec | LoopSpec, ...]:
+    def _entries(self, listed: ast.expr, depth: int = 1) -> tuple[OpSpec | LoopSpec, ...]:
+        self._limits.check("nesting", depth, self._at(listed))
         entries: list[OpSpec | LoopSpec] = []
         for node in self._items(listed):
             kind, at = called(node.func) if isinstance(node, ast.Call) else "", self._at(node)
             if kind == "LoopSpec":
                 words = self._keywords(node, kind, "count", "body")
                 trips = self._expression(words["count"])({})
-                entries.append(LoopSpec(trips, self._entries(words["body"]), at))
+                entries.append(LoopSpec(trips, self._entries(words["body"], depth + 1), at))
             elif kind == "UnimplementedOp":
                 name = self._literal(self._keywords(node, kind).get("op"), str, kind)
                 entries.append(OpSpec(name, {}, {}, (), (), None, None, at))
