@@ -121,15 +121,14 @@ def named_layout(name: Named, classes: Table, width: int, is_mask: bool) -> Layo
 @lru_cache(CACHED)
 def label(layout: Layout, classes: Table, is_mask: bool) -> str:
     """The first name that fits, else the start of the first register and a checksum."""
-    count = len(classes.numbers)
+    count, distinct = len(classes.numbers), int(classes.numbers.max()) + 1
     prefix = f"b{8 * layout.width} " if is_mask else ""
     slots_first = (CONTIGUOUS, *_SLOT_NAMES) if count <= 8 else ()
     for name in (*slots_first, *VMI_NAMES, *_MORE_NAMES):
-        if name.slots and count > REGISTER_BYTES:
+        if (name.slots and count > REGISTER_BYTES) or (name.copies > 1 and distinct < count):
             continue
         if named_layout(name, classes, layout.width, False) == layout:
             return prefix + name.text(count)
-    distinct = int(classes.numbers.max()) + 1
     for name in (CONTIGUOUS, *_SLOT_NAMES, *_MORE_NAMES) if distinct < count else ():
         if name.layout(distinct, layout.width).canonical[0] == layout:
             return f"{prefix}{distinct} distinct: {name.text(distinct)}"

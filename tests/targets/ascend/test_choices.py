@@ -198,3 +198,10 @@ def test_an_external_function_cannot_take_vectors():
     source = kernel("%a: <64xf32>", "", before="func.func private @outside(<64xf32>)")
     with pytest.raises(planner.InputError, match="no body"):
         planner.plan(source)
+
+
+def test_a_broadcast_is_labelled_by_its_distinct_elements():
+    body = """%s = vload %x[%c0], %c3 {dist_mode = "brc", group = 8} : *f16 -> <256xf16>
+      vstore %s, %y[%c0] : <256xf16>, *f16"""
+    plan = checked(kernel("%x: *f16, %y: *f16", body), forbid=["vgather2", "vselr"])
+    assert layouts(plan)["s"] == "8 distinct: repeated = 128"
