@@ -1,10 +1,13 @@
 """OpSpec dumps: what is recovered from device coordinates, and what is reported."""
 
+import ast
+
 import numpy as np
 import pytest
 
 import planner
 from planner.errors import InputError
+from planner.formats.opspec.expressions import Expression
 
 
 def tensor(buffer, sizes, coordinates, extra="", dtype="SEN169_FP16"):
@@ -233,3 +236,9 @@ def test_bad_dumps_are_located(entry, message):
     with pytest.raises(InputError, match=message) as caught:
         planner.loads(output_code(k=[entry]))
     assert caught.value.location is not None
+
+
+def test_odd_text_in_an_expression_prints_no_warning(recwarn):
+    with pytest.raises(planner.InputError):
+        Expression(ast.Constant("1if c0 else 2"), None)
+    assert not recwarn

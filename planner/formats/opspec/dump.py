@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from planner.errors import InputError, Location, Source, suggest
 from planner.formats.graphs.spyre_layouts import ARRANGEMENTS, F16, F32, FP8, I32, STANDARD
 from planner.formats.graphs.spyre_shapes import checked
-from planner.formats.opspec.expressions import Expression, called
+from planner.formats.opspec.expressions import Expression, called, quietly
 from planner.formats.slips import refuse_slip
 from planner.graph import Type
 from planner.limits import Limits
@@ -86,8 +85,7 @@ def read_dump(source: Source, limits: Limits) -> list[Dumped]:
     # Python's parser builds the whole tree before anything can be counted.
     limits.check_words(sum(map(source.text.count, ",;([{\n")), source.at(0))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quietly():
             module = ast.parse(source.text)
         return _Reader(source, module, limits).kernels()
     except SyntaxError as error:

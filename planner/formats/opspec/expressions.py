@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import math
 import operator
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from fractions import Fraction
 from typing import Any
 
@@ -63,7 +65,9 @@ class Expression:
                 return self._symbol(name)
             case ast.Constant(value=str(text)):
                 try:
-                    return self._compile(ast.parse(text.strip(), mode="eval").body)
+                    with quietly():
+                        tree = ast.parse(text.strip(), mode="eval")
+                    return self._compile(tree.body)
                 except SyntaxError:
                     raise InputError(f"cannot read `{text[:60]}`", self.location) from None
             case ast.Call(func=function, args=[inner]) if called(function) == "IndirectAccess":
@@ -85,6 +89,11 @@ class Expression:
 
 
 _WRAPPERS = ("sympify", "Symbol", "Integer")
+
+
+def quietly() -> AbstractContextManager[object]:
+    """Python's parser prints warnings about odd text, and the library never prints."""
+    return warnings.catch_warnings(action="ignore")
 
 
 def called(node: ast.expr) -> str:
