@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from planner.errors import NoPlanError as NoPlanError
     from planner.errors import NotCheckedError as NotCheckedError
     from planner.errors import PlannerError as PlannerError
-    from planner.formats.pytorch import from_torch as from_torch
-    from planner.graph import Kernel as Kernel
+    from planner.ir import Kernel as Kernel
     from planner.limits import Limits as Limits
     from planner.pipeline.building import KernelBuilder as KernelBuilder
     from planner.pipeline.checking import run as run
@@ -41,6 +40,7 @@ if TYPE_CHECKING:
     from planner.studies.ranking import best_plans as best_plans
     from planner.studies.whatif import Study as Study
     from planner.studies.whatif import whatif as whatif
+    from planner.targets.spyre.read.pytorch import from_torch as from_torch
 
 _EXPORTS = {
     "costs": ("CostTable",),
@@ -53,8 +53,8 @@ _EXPORTS = {
         "NotCheckedError",
         "PlannerError",
     ),
-    "formats.pytorch": ("from_torch",),
-    "graph": ("Kernel",),
+    "targets.spyre.read.pytorch": ("from_torch",),
+    "ir": ("Kernel",),
     "limits": ("Limits",),
     "pipeline.building": ("KernelBuilder",),
     "pipeline.checking": ("run", "verify"),

@@ -16,11 +16,11 @@ from collections import defaultdict
 
 import planner
 from planner.costs.files import load_table
-from planner.formats.graphs.spyre_layouts import STANDARD, Layout, lane_bits
 from planner.shipped import shipped
 from planner.solver import Infeasible, Prices, Restrictions, solve
-from planner.targets.spyre.candidates import Placed, can_restickify
-from planner.targets.spyre.geometry import stored_bytes
+from planner.targets.spyre.layouts.geometry import stored_bytes
+from planner.targets.spyre.layouts.names import STANDARD, Layout, lane_bits
+from planner.targets.spyre.propose.candidates import Placed, can_restickify
 
 BEAM_WIDTH = 200
 NEW_SHUFFLE, SHUFFLE_BEFORE_UPCAST = 8, 4

@@ -23,9 +23,9 @@ from typing import NamedTuple
 import planner
 from planner import algebra
 from planner.analysis.assumptions import parse_promises
-from planner.formats.vmi import decode, is_vmi
 from planner.shipped import shipped
-from planner.targets.ascend.names import parse_name
+from planner.targets.ascend.layouts.names import parse_name
+from planner.targets.ascend.read.vmi import decode, is_vmi
 
 HANG_SECONDS = 10
 LARGEST_SAMPLE = 12_000

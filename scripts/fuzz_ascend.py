@@ -15,7 +15,7 @@ import planner
 from planner.errors import InputError, NotCheckedError, PlannerError
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.simulate.ascend.generator import kernel
+from tests.targets.ascend.check.generator import kernel
 
 VERIFIED, UNCHECKED = "verified", "not checked"
 

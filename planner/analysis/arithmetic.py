@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from planner.algebra.integers import Integer, either
-from planner.graph import Op, Type
+from planner.ir import Op, Type
 
 _MOST_TERMS = 32
 _RELATIONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}

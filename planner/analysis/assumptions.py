@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from planner.algebra.integers import Bound, Integer
 from planner.errors import InputError, suggest
-from planner.graph import Function
+from planner.ir import Function
 
 _NUMBER = r"-?(?:0x[0-9a-fA-F]{1,16}|[0-9]{1,19})"
 _PROMISE = re.compile(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner.errors import InputError
-from planner.graph import Function, Kernel, Op
+from planner.ir import Function, Kernel, Op
 
 
 def callers_first(

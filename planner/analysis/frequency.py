@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from planner.analysis.calls import callers_first
 from planner.analysis.scalars import Scalars
 from planner.errors import InputError, suggest
-from planner.graph import Block, Function, Kernel, Op
+from planner.ir import Block, Function, Kernel, Op
 
 UNKNOWN_TRIPS = 16
 

@@ -10,8 +10,8 @@ from planner.analysis import arithmetic
 from planner.analysis.assumptions import Promise
 from planner.analysis.calls import callers_first
 from planner.errors import InputError
-from planner.graph import Function, Kernel, Op, Region, Type, Value
-from planner.graph.joins import BRANCHES, Join, joins
+from planner.ir import Function, Kernel, Op, Region, Type, Value
+from planner.ir.joins import BRANCHES, Join, joins
 
 
 class Scalars:

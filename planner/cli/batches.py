@@ -19,7 +19,7 @@ from planner.pipeline.plain import JSON_FORMAT
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from planner.graph import Kernel
+    from planner.ir import Kernel
     from planner.pipeline.plan import Plan
     from planner.studies.batch import Subject
 

@@ -53,7 +53,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Run a kernel and its emitted form, and compare."""
-    from planner.formats.arrays import read_arrays
+    from planner.cli.arrays import read_arrays
     from planner.pipeline import checking
 
     if file == emitted == "-":
@@ -97,7 +97,7 @@ def run(
     ],
 ) -> None:
     """Execute a kernel, logical or emitted, in the simulator."""
-    from planner.formats.arrays import read_arrays, write_arrays
+    from planner.cli.arrays import read_arrays, write_arrays
     from planner.pipeline import checking
 
     outcome = checking.run(

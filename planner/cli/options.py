@@ -17,7 +17,7 @@ from planner.limits import Limits
 from planner.text import read_bounded, read_source, to_source
 
 if TYPE_CHECKING:
-    from planner.graph import Kernel
+    from planner.ir import Kernel
     from planner.pipeline.plan import Plan
 
 File = Annotated[str, Argument(metavar="FILE", help="A kernel; - reads standard input.")]

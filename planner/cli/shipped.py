@@ -30,7 +30,7 @@ def costs(name: Name = None, output: Output = None) -> None:
 def schema(name: Name = None, output: Output = None) -> None:
     """Print a JSON Schema. NAME is ascend, spyre, custom or costs; without it, any graph's."""
     from planner.costs.files import TableFile
-    from planner.formats.graphs import GRAPH_TARGETS, graph_schema
+    from planner.pipeline.graphs import GRAPH_TARGETS, graph_schema
 
     if name is None:
         parts = [{"$id": f"{target}.json", **graph_schema(target)} for target in GRAPH_TARGETS]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from planner.errors import InputError
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.limits import Limits
 from planner.pipeline.loading import loads
 

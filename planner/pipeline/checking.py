@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING
 
+from planner.check import Outcome, Trial, Verification, simulator_for
 from planner.errors import InputError
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.pipeline.arguments import expect
 from planner.pipeline.loading import loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import plan
 from planner.pipeline.request import checked_keywords
-from planner.simulate import Outcome, Trial, Verification, simulator_for
 
 if TYPE_CHECKING:
-    from planner.simulate import Arrays
+    from planner.check import Arrays
 
 _INPUTS = "a dictionary of arrays, named arg0, arg1, ..."
 

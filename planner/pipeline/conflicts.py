@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from planner.errors import NoPlanError, PlannerError
-from planner.graph import Op, Value
+from planner.ir import Op, Value
 from planner.pipeline.plan import Basis
 from planner.pipeline.terms import Term, banned_by, hard_terms
 from planner.solver import Candidate, Infeasible, Restrictions, solve

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from planner.errors import InputError, suggest
-from planner.formats import read
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.limits import Limits
 from planner.pipeline.arguments import expect
+from planner.pipeline.reading import read
 from planner.targets import TARGETS
 from planner.text import read_source, to_source
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from planner.costs import CostTable
 from planner.errors import Notice
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.pipeline.plain import JSON_FORMAT, members, plain
 from planner.pipeline.request import Costs, Request
 from planner.solver import Prices, Restrictions, Solution

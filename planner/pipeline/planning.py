@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from planner.errors import NoPlanError, Notice
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.pipeline.conflicts import is_feasible, no_plan
 from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.request import Costs, Request, request_for

@@ -14,7 +14,7 @@ from immutabledict import immutabledict
 from planner.costs import CostTable
 from planner.costs.table import check_cost
 from planner.errors import InputError, suggest
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.pipeline.arguments import expect, items
 from planner.targets import target_named
 from planner.targets.base import Options

@@ -20,8 +20,8 @@ from pydantic import BaseModel, Field
 from planner.costs.files import parse_table
 from planner.costs.writing import table_text
 from planner.errors import InputError, NoPlanError, Source
-from planner.formats.graphs.document import Document, Strict
-from planner.graph import Kernel
+from planner.ir import Kernel
+from planner.ir.document import Document, Strict
 from planner.pipeline.plain import members
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import imposed, propose

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from immutabledict import immutabledict
 
 from planner.errors import Notice
-from planner.graph import Function, Op, Value
+from planner.ir import Function, Op, Value
 from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
 from planner.solver import Candidate, Form, Prices, Solution
 from planner.targets import target_named

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from planner.costs.table import names
 from planner.errors import InputError, Location, suggest
-from planner.graph import Value
+from planner.ir import Value
 from planner.pipeline.plan import Basis
 from planner.solver import Candidate
 from planner.targets import target_named

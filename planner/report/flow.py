@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 
 import networkx as nx
 
-from planner.graph import Function, Op, Value
-from planner.graph.joins import joins
+from planner.ir import Function, Op, Value
+from planner.ir.joins import joins
 from planner.pipeline.summary import Readers, is_access
 from planner.report.layers import Point, draw
 from planner.report.markup import element, svg

@@ -8,7 +8,7 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
 from planner.errors import InputError, PlannerError
-from planner.graph import Function, Value
+from planner.ir import Function, Value
 from planner.pipeline.plan import FunctionPlan, Plan
 from planner.report.colours import distinct
 from planner.report.flow import flow_picture, layouts_of

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.graph import Block
+from planner.ir import Block
 from planner.solver.legality import legal_plans
 from planner.solver.network import Node
 from planner.solver.part import Part

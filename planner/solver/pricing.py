@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from planner.costs import CostTable, Instruction
-from planner.graph import Block
+from planner.ir import Block
 from planner.solver.problem import Candidate
 
 Times = tuple[float, ...]

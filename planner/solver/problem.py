@@ -21,7 +21,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from planner.costs import Instruction
-from planner.graph import Block, Op, Value
+from planner.ir import Block, Op, Value
 
 Form = Hashable
 

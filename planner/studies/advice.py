@@ -9,7 +9,7 @@ from functools import cache
 from typing import TypeVar
 
 from planner.errors import PlannerError
-from planner.graph import Function, Value
+from planner.ir import Function, Value
 from planner.pipeline.conflicts import freeing, minimal
 from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.planning import choose, propose, rebased

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from planner.errors import InputError, PlannerError, Source
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.limits import Limits
 from planner.pipeline.arguments import expect
 from planner.pipeline.loading import loads

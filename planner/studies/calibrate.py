@@ -16,7 +16,7 @@ from planner.costs.files import load_table, shipped_tables
 from planner.costs.table import check_cost
 from planner.costs.writing import table_text
 from planner.errors import InputError, Location, Notice, PlannerError, Source
-from planner.graph import Block
+from planner.ir import Block
 from planner.limits import Limits
 from planner.pipeline.loading import load
 from planner.pipeline.plain import JSON_FORMAT, members

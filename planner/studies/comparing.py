@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from planner.graph import Op
+from planner.ir import Op
 from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.summary import step_name, summarize
 from planner.solver import Candidate, Solution

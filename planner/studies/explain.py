@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from planner.errors import InputError, suggest
-from planner.graph import Kernel, Value
+from planner.ir import Kernel, Value
 from planner.pipeline.conflicts import minimal
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan

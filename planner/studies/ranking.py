@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from planner.errors import InputError
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.planning import planned
 from planner.pipeline.summary import summarize

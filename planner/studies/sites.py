@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from planner.errors import Location
-from planner.graph import Function, Op, Value
+from planner.ir import Function, Op, Value
 from planner.pipeline.summary import is_access, step_name
 from planner.solver import Candidate
 from planner.targets.base import ELIDED, Proposal, Rejection

@@ -11,7 +11,7 @@ from typing import Any
 
 from planner.costs import CostTable
 from planner.errors import InputError, NoPlanError, PlannerError
-from planner.graph import Kernel
+from planner.ir import Kernel
 from planner.limits import Limits
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Basis, Plan

@@ -13,5 +13,5 @@ TARGETS = ("ascend", "spyre", "memref", "custom")
 def target_named(name: str) -> Target:
     if name not in TARGETS:
         raise InputError(f"there is no target {name}", hint=suggest(name, TARGETS))
-    target: Target = import_module(f"planner.targets.{name}").TARGET
+    target: Target = import_module(f"planner.targets.{name}.target").TARGET
     return target

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from planner.costs import CostTable
 from planner.errors import Notice
-from planner.graph import Function, Kernel, Op, Value
+from planner.ir import Function, Kernel, Op, Value
 from planner.solver import Candidate, Problem
 
 ELIDED = "(fused)"

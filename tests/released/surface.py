@@ -1,4 +1,4 @@
-"""The names that a program can depend on, one line each, as a release's `surface.txt` lists them."""
+"""The names that a program can depend on, as a release's `surface.txt` lists them."""
 
 import dataclasses
 import inspect

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from planner.costs import CostTable, Entry, Instruction
-from planner.graph import Block
+from planner.ir import Block
 from planner.solver import (
     Candidate,
     Infeasible,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from planner.costs import CostTable, Entry, Instruction
-from planner.graph import Block
+from planner.ir import Block
 from planner.solver import Candidate, Infeasible, Prices, Problem, engines, search, solve
 
 BLOCK = Block()

@@ -81,7 +81,7 @@ def run_natively(emitted, inputs):
 
 def fitting_inputs(kernel, length=1 << 13):
     """Random inputs on which the source stays inside its buffers, and what it makes of them."""
-    from planner.simulate.arith import dtype_of
+    from planner.check.arith import dtype_of
 
     for seed in range(40):
         rng, inputs = np.random.default_rng(seed), {"grid": 2 - seed // 20}

@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of
-from planner.graph import Value
-from planner.targets.ascend import isa
-from planner.targets.ascend.addresses import FAR_FETCHED, Addresses, Doubt, Extent, overrun
-from planner.targets.ascend.code import Ref
-from planner.targets.ascend.constants import constant_vector
-from planner.targets.ascend.layouts import (
+from planner.ir import Value
+from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Doubt, Extent, overrun
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Ref
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
+from planner.targets.ascend.hardware.memory import Mode, index_width
+from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.layouts.constants import constant_vector
+from planner.targets.ascend.layouts.lanes import (
     CACHED,
     UNDEFINED,
     Ints,
@@ -27,12 +30,9 @@ from planner.targets.ascend.layouts import (
     registers_for,
     slotted,
 )
-from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
-from planner.targets.ascend.memory import Mode, index_width
-from planner.targets.ascend.pointers import Address
-from planner.targets.ascend.program import Program
-from planner.targets.ascend.scalars import Scalar
-from planner.targets.ascend.steps import Seed
+from planner.targets.ascend.read.vmi import Vmi, element_of
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import Seed
 
 MOST_SINGLES = 16
 """Up to this many elements are worth moving one at a time."""

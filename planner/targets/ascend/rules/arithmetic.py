@@ -6,11 +6,18 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from planner.targets.ascend import isa
-from planner.targets.ascend.code import Ref
-from planner.targets.ascend.data import Splat
-from planner.targets.ascend.machine import FLOATS, integer, is_integer, movable, unsigned, width_of
-from planner.targets.ascend.scalars import float_constant
+from planner.targets.ascend.facts.data import Splat
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Ref
+from planner.targets.ascend.hardware.machine import (
+    FLOATS,
+    integer,
+    is_integer,
+    movable,
+    unsigned,
+    width_of,
+)
+from planner.targets.ascend.hardware.scalars import float_constant
 
 COMMUTATIVE = ("add", "mul", "max", "min")
 MIRRORED = {"eq": "eq", "ne": "ne", "one": "one", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}

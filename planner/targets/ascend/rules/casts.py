@@ -12,10 +12,11 @@ from functools import lru_cache
 import numpy as np
 
 from planner.errors import Notice
-from planner.targets.ascend import isa
-from planner.targets.ascend.code import Ref
-from planner.targets.ascend.data import Datum, Known, joint_classes
-from planner.targets.ascend.layouts import (
+from planner.targets.ascend.facts.data import Datum, Known, joint_classes
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Ref
+from planner.targets.ascend.hardware.machine import integer, is_integer, unsigned, width_of
+from planner.targets.ascend.layouts.lanes import (
     CACHED,
     UNDEFINED,
     Layout,
@@ -24,10 +25,9 @@ from planner.targets.ascend.layouts import (
     registers_for,
     tidy,
 )
-from planner.targets.ascend.machine import integer, is_integer, unsigned, width_of
-from planner.targets.ascend.program import Program
 from planner.targets.ascend.rules.folding import as_numbers, known_registers
-from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant
 
 Converter = Callable[[Sequence[Ref], str], Ref]
 """Builds one `vcvt` from the operands' registers and the part."""

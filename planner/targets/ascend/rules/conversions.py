@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from planner.formats.vmi import Vmi, element_of
-from planner.targets.ascend.data import Datum
-from planner.targets.ascend.machine import integer, is_integer, width_of
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware.machine import integer, is_integer, width_of
+from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.arithmetic import Operation
 from planner.targets.ascend.rules.casts import converted, hardware_modes
 from planner.targets.ascend.rules.lanewise import apply
 from planner.targets.ascend.rules.moves import reinterpreted
+from planner.targets.ascend.rules.program import Program
 
 
 def resized(program: Program, datum: Datum, element: str, *, signed: bool = False) -> Datum:

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of, is_mask, lanes_of
-from planner.targets.ascend import isa
-from planner.targets.ascend.code import Ref
-from planner.targets.ascend.constants import constant_vector
-from planner.targets.ascend.data import Datum, Known, Splat, classes_of
-from planner.targets.ascend.layouts import Ints, Layout
-from planner.targets.ascend.machine import FLOATS, integer, is_integer, signless, width_of
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.data import Datum, Known, Splat, classes_of
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Ref
+from planner.targets.ascend.hardware.machine import FLOATS, integer, is_integer, signless, width_of
+from planner.targets.ascend.hardware.scalars import Scalar, float_constant
+from planner.targets.ascend.layouts.constants import constant_vector
+from planner.targets.ascend.layouts.lanes import Ints, Layout
+from planner.targets.ascend.read.vmi import Vmi, element_of, is_mask, lanes_of
 from planner.targets.ascend.rules.folding import known_registers
-from planner.targets.ascend.scalars import Scalar, float_constant
-from planner.targets.ascend.steps import Needs, Step, Variant
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import Needs, Step, Variant
 
 _NUMPY_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 _NUMPY_NAMES |= {"f8E4M3FN": "float8_e4m3fn", "f8E5M2": "float8_e5m2"}

@@ -11,15 +11,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of
-from planner.targets.ascend import isa, memory
-from planner.targets.ascend.addresses import Extent
-from planner.targets.ascend.data import Datum, classes_of, joint_classes
-from planner.targets.ascend.layouts import Layout, Table, dense
-from planner.targets.ascend.machine import UB_BYTES, movable, unsigned, width_of
-from planner.targets.ascend.places import SCOPES
-from planner.targets.ascend.pointers import Address
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.addresses import Extent
+from planner.targets.ascend.facts.data import Datum, classes_of, joint_classes
+from planner.targets.ascend.facts.places import SCOPES
+from planner.targets.ascend.hardware import isa, memory
+from planner.targets.ascend.hardware.machine import UB_BYTES, movable, unsigned, width_of
+from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.layouts.lanes import Layout, Table, dense
+from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.access import Access, address_of
 from planner.targets.ascend.rules.arithmetic import Operation
 from planner.targets.ascend.rules.conversions import resized
@@ -27,10 +27,10 @@ from planner.targets.ascend.rules.folding import as_numbers
 from planner.targets.ascend.rules.lanewise import apply, blended, generated_depth
 from planner.targets.ascend.rules.loads import Load
 from planner.targets.ascend.rules.moves import reinterpreted, viewed
+from planner.targets.ascend.rules.program import Program
 from planner.targets.ascend.rules.sequences import CompressStore, counted_before
+from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant, effect
 from planner.targets.ascend.rules.streams import misplaced_stream
-from planner.targets.ascend.scalars import Scalar
-from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant, effect
 
 _WINDOW_BITS = 16
 

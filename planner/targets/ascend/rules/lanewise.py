@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend import isa
-from planner.targets.ascend.code import Node, Ref
-from planner.targets.ascend.data import Datum, Known, joint_classes
-from planner.targets.ascend.layouts import Flags, Layout, deinterleavings
-from planner.targets.ascend.machine import signless
-from planner.targets.ascend.program import Program, element_name
+from planner.targets.ascend.facts.data import Datum, Known, joint_classes
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Node, Ref
+from planner.targets.ascend.hardware.machine import signless
+from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.layouts.lanes import Flags, Layout, deinterleavings
+from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules import arithmetic
 from planner.targets.ascend.rules.arithmetic import COMMUTATIVE, MIRRORED, Operation
 from planner.targets.ascend.rules.casts import widening_difference
 from planner.targets.ascend.rules.folding import fold, known_registers
-from planner.targets.ascend.scalars import Scalar
-from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import Program, element_name
+from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant
 
 _KINDS = "add sub mul div max min and or xor shl shr prelu expdif mull abs neg relu exp ln sqrt not"
 _KINDS += " fma addc cmp select"

@@ -8,14 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend import isa, memory
-from planner.targets.ascend.code import Recipe, Ref
-from planner.targets.ascend.data import Datum
-from planner.targets.ascend.layouts import Layout, Table, counting, dense, repeated
-from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS, width_of
-from planner.targets.ascend.memory import LOAD_MODES, NORM, STREAM_FOOTPRINT
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware import isa, memory
+from planner.targets.ascend.hardware.code import Recipe, Ref
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, width_of
+from planner.targets.ascend.hardware.memory import LOAD_MODES, NORM, STREAM_FOOTPRINT
+from planner.targets.ascend.layouts.lanes import Layout, Table, counting, dense, repeated
+from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (
     MOST_SINGLES,
     Access,
@@ -27,8 +26,8 @@ from planner.targets.ascend.rules.access import (
 from planner.targets.ascend.rules.casts import converted
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
-from planner.targets.ascend.rules.streams import streaming
-from planner.targets.ascend.steps import (
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import (
     CARRIED,
     Needs,
     Reader,
@@ -39,6 +38,7 @@ from planner.targets.ascend.steps import (
     inputs,
     occupancy,
 )
+from planner.targets.ascend.rules.streams import streaming
 
 _REPEATING = ("E2B", "US", "BRC_BLK")  # Where nothing repeats, a plainer mode does as well.
 _MOST_MODES = 2  # A register of one live lane fits nearly every mode.

@@ -12,11 +12,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend import isa
-from planner.targets.ascend.code import Recipe, Ref
-from planner.targets.ascend.data import Datum, Known, Splat, classes_of
-from planner.targets.ascend.layouts import (
+from planner.targets.ascend.facts.data import Datum, Known, Splat, classes_of
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Recipe, Ref
+from planner.targets.ascend.hardware.machine import is_integer, width_of
+from planner.targets.ascend.hardware.scalars import float_constant
+from planner.targets.ascend.layouts.lanes import (
     UNDEFINED,
     Ints,
     Layout,
@@ -27,12 +28,11 @@ from planner.targets.ascend.layouts import (
     renumbered,
     tidy,
 )
-from planner.targets.ascend.machine import is_integer, width_of
-from planner.targets.ascend.program import Program
-from planner.targets.ascend.routing import routes
+from planner.targets.ascend.layouts.routing import routes
+from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.lanewise import blended, generated_depth
-from planner.targets.ascend.scalars import float_constant
-from planner.targets.ascend.steps import Held, Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import Held, Needs, Reader, Seed, Step, Variant
 
 
 class View(Step):

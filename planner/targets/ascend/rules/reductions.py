@@ -13,21 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.formats.vmi import Vmi
-from planner.targets.ascend import isa
-from planner.targets.ascend.code import Ref
-from planner.targets.ascend.constants import constant_mask
-from planner.targets.ascend.data import Datum
-from planner.targets.ascend.layouts import (
-    UNDEFINED,
-    Flags,
-    Ints,
-    Layout,
-    counting,
-    deinterleavings,
-    dense,
-)
-from planner.targets.ascend.machine import (
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Ref
+from planner.targets.ascend.hardware.machine import (
     BLOCK_BYTES,
     BLOCKS,
     FLOATS,
@@ -36,9 +25,20 @@ from planner.targets.ascend.machine import (
     movable,
     width_of,
 )
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.layouts.constants import constant_mask
+from planner.targets.ascend.layouts.lanes import (
+    UNDEFINED,
+    Flags,
+    Ints,
+    Layout,
+    counting,
+    deinterleavings,
+    dense,
+)
+from planner.targets.ascend.read.vmi import Vmi
 from planner.targets.ascend.rules.lanewise import generated_depth
-from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant
 
 _MOST_FOLDS = 3
 _INFINITY = {"f32": 0x7F800000, "f16": 0x7C00, "bf16": 0x7F80}

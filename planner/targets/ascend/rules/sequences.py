@@ -6,18 +6,25 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of
-from planner.targets.ascend import isa, memory
-from planner.targets.ascend.addresses import Extent
-from planner.targets.ascend.code import Node, Ref
-from planner.targets.ascend.data import Datum
-from planner.targets.ascend.layouts import Layout, counting, dense
-from planner.targets.ascend.machine import movable, predicate, signless, unsigned, vreg, width_of
-from planner.targets.ascend.pointers import Address
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.addresses import Extent
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware import isa, memory
+from planner.targets.ascend.hardware.code import Node, Ref
+from planner.targets.ascend.hardware.machine import (
+    movable,
+    predicate,
+    signless,
+    unsigned,
+    vreg,
+    width_of,
+)
+from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.layouts.lanes import Layout, counting, dense
+from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import reinterpreted
-from planner.targets.ascend.steps import Needs, Reader, Seed, Step, Variant, effect
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant, effect
 
 
 class _InOrder(Step):

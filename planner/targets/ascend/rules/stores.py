@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from planner.formats.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend import isa, memory
-from planner.targets.ascend.code import Node, Recipe, Ref
-from planner.targets.ascend.data import Datum, kept
-from planner.targets.ascend.layouts import Layout, dense, renumbered, slotted
-from planner.targets.ascend.machine import BLOCK_BYTES, BLOCKS
-from planner.targets.ascend.memory import NORM, STORE_MODES, Mode
-from planner.targets.ascend.prefixes import leading
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.data import Datum, kept
+from planner.targets.ascend.hardware import isa, memory
+from planner.targets.ascend.hardware.code import Node, Recipe, Ref
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS
+from planner.targets.ascend.hardware.memory import NORM, STORE_MODES, Mode
+from planner.targets.ascend.layouts.lanes import Layout, dense, renumbered, slotted
+from planner.targets.ascend.layouts.prefixes import leading
+from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (
     MOST_SINGLES,
     Access,
@@ -25,8 +24,8 @@ from planner.targets.ascend.rules.access import (
 )
 from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import viewed, woven
-from planner.targets.ascend.rules.streams import streaming
-from planner.targets.ascend.steps import (
+from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.steps import (
     CARRIED,
     Needs,
     Reader,
@@ -38,6 +37,7 @@ from planner.targets.ascend.steps import (
     inputs,
     occupancy,
 )
+from planner.targets.ascend.rules.streams import streaming
 
 
 class Store(Step):

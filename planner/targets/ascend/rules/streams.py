@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from planner.targets.ascend.addresses import Doubt
-from planner.targets.ascend.code import Const, Ref
-from planner.targets.ascend.machine import BLOCK_BYTES
-from planner.targets.ascend.pointers import pointer_type
-from planner.targets.ascend.program import Program
+from planner.targets.ascend.facts.addresses import Doubt
+from planner.targets.ascend.hardware.code import Const, Ref
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES
+from planner.targets.ascend.hardware.pointers import pointer_type
+from planner.targets.ascend.hardware.scalars import free_op
 from planner.targets.ascend.rules.access import Access
-from planner.targets.ascend.scalars import free_op
+from planner.targets.ascend.rules.program import Program
 
 
 class Streaming(NamedTuple):

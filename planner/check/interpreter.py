@@ -1,0 +1,169 @@
+"""Runs a kernel's control flow, calls and scalar code. Each target adds its own ops.
+
+A subclass overrides `prepare`, which turns an op into a step once, however often it then runs:
+
+    def prepare(self, op):
+        if op.name == "tensor.empty":
+            return lambda *sizes: np.zeros(...)
+        return super().prepare(op)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from planner.check import arith
+from planner.check.arith import Step
+from planner.errors import DeviceFaultError, InputError, NotCheckedError
+from planner.ir import Block, Function, Kernel, Op, Region, Value
+
+_ENDS = (".yield", ".return", "scf.condition")
+
+
+class StepLimitError(NotCheckedError):
+    """A run took more steps than `kernel.limits.steps`, or its calls nest too deeply."""
+
+
+def cannot_execute(op: Op, reason: str = "") -> NotCheckedError:
+    message = f"not checked: the simulator cannot execute {op.name} {reason}"
+    return NotCheckedError(message.rstrip(), op.location)
+
+
+def results_of(op: Op, values: Sequence[Any]) -> Any:
+    """A list of results as a step returns them."""
+    return values[0] if len(op.results) == 1 else values
+
+
+class Interpreter:
+    """`values` holds the running function's values; `steps` counts ops since `run` began."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.values: dict[Value, Any] = {}
+        self.steps = 0
+        self.step_limit = kernel.limits.steps
+        self._stack: list[Function] = []
+        self._prepared: dict[Op, Step] = {}
+
+    def run(self, function: Function, arguments: Sequence[Any]) -> list[Any]:
+        """Call a function from outside, with a fresh count of steps."""
+        self.steps = 0
+        return self.call(function, arguments)
+
+    def call(self, function: Function, arguments: Sequence[Any]) -> list[Any]:
+        if len(self._stack) >= self.kernel.limits.nesting:
+            message = f"not checked: calls to @{function.name} nest too deeply"
+            raise StepLimitError(message, function.location, "raise it with --limit nesting=N")
+        outer, self.values = self.values, {}
+        self._stack.append(function)
+        try:
+            return self.region(function.body, arguments)
+        finally:
+            self._stack.pop()
+            self.values = outer
+
+    def region(self, region: Region, arguments: Sequence[Any] = ()) -> list[Any]:
+        """Run a region, and give the operands of the yield or return that leaves it."""
+        block = region.entry
+        while True:
+            end = self._block(block, arguments)
+            if end is None:
+                return []
+            if not end.successors:
+                return [self.values[operand] for operand in end.operands]
+            label, passed = end.successors[self._successor(end)]
+            block = next(target for target in region.blocks[1:] if target.label == label)
+            arguments = [self.values[operand] for operand in passed]
+
+    def prepare(self, op: Op) -> Step:
+        """Raises NotCheckedError for an op that the simulator does not know."""
+        if step := arith.prepare(op):
+            return step
+        control = {
+            "scf.for": self._for,
+            "scf.while": self._while,
+            "scf.if": self._if,
+            "scf.index_switch": self._switch,
+            "scf.execute_region": self._once,
+            "func.call": self._call,
+            "tt.call": self._call,
+            "cf.assert": self._assert,
+        }.get(op.name)
+        if control is None:
+            raise cannot_execute(op)
+        return lambda *operands: results_of(op, control(op, operands))
+
+    def count(self, steps: int, op: Op | None) -> None:
+        """Charge work against the limit."""
+        self.steps += steps
+        if self.steps > self.step_limit:
+            raise StepLimitError(
+                f"not checked: the kernel does not end within {self.step_limit} steps",
+                op.location if op else None,
+                "raise the limit with --limit steps=N",
+            )
+
+    def _block(self, block: Block, arguments: Sequence[Any]) -> Op | None:
+        """Gives the terminator, if the block writes one."""
+        values, prepared = self.values, self._prepared
+        self.count(len(block.ops) or 1, block.ops[0] if block.ops else None)
+        values.update(zip(block.arguments, arguments, strict=True))
+        for op in block.ops:
+            step = prepared.get(op)
+            if step is None:
+                if op.successors or op.name.endswith(_ENDS):
+                    return op
+                step = prepared[op] = self.prepare(op)
+            result = step(*[values[operand] for operand in op.operands])
+            if len(op.results) == 1:
+                values[op.results[0]] = result
+            elif op.results:
+                values.update(zip(op.results, result, strict=True))
+        return None
+
+    def _successor(self, branch: Op) -> int:
+        if branch.name == "cf.br":
+            return 0
+        if branch.name == "cf.cond_br":
+            return 0 if self.values[branch.operands[0]] else 1
+        raise cannot_execute(branch)
+
+    def _for(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        low, high, step, *carried = operands
+        if step <= 0:
+            raise DeviceFaultError(f"scf.for has the step {step}", op.location)
+        for counter in range(low, high, step):
+            carried = self.region(op.regions[0], (counter, *carried))
+        return carried
+
+    def _while(self, op: Op, carried: Sequence[Any]) -> Sequence[Any]:
+        while True:
+            again, *carried = self.region(op.regions[0], carried)
+            if not again:
+                return carried
+            carried = self.region(op.regions[1], carried)
+
+    def _if(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        arm = 0 if operands[0] else 1
+        return self.region(op.regions[arm]) if arm < len(op.regions) else ()
+
+    def _switch(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        cases = op.attributes["cases"]
+        return self.region(op.regions[cases.index(operands[0]) if operands[0] in cases else -1])
+
+    def _once(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        return self.region(op.regions[0])
+
+    def _call(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        callee = self.kernel.callee(self._stack[-1], op)
+        if callee is None:
+            raise cannot_execute(op, f"of @{op.attributes['callee']}, which has no body")
+        if (len(operands), len(op.results)) != (len(callee.arguments), len(callee.result_types)):
+            raise InputError(f"this call does not fit the signature of @{callee.name}", op.location)
+        return self.call(callee, operands)
+
+    def _assert(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+        if not operands[0]:
+            raise DeviceFaultError("this assertion fails", op.location)
+        return ()

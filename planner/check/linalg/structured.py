@@ -1,0 +1,226 @@
+"""Runs a structured op, of which `linalg.generic` is the general form, a whole array at a time.
+
+Each input is laid over the iteration space, with extent 1 where its map ignores a dimension, and
+the body runs once on those arrays. A reduction by one associative op is left to NumPy, and a sum
+of products to `einsum`. Float sums are taken in f64 and rounded once, so that they hardly depend
+on the order of their terms. Any other body runs point by point along the dimensions that need it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from planner.check.linalg.affine import IndexMap, grid
+from planner.check.linalg.arrays import Array, Empty
+from planner.errors import DeviceFaultError, InputError
+from planner.ir import Block, Op, Region, Value
+
+if TYPE_CHECKING:
+    from planner.check.linalg.machine import TensorInterpreter
+
+_ASSOCIATIVE: dict[str, np.ufunc] = {
+    **dict.fromkeys(("addf", "addi", "addi32toi32", "addi64toi64"), np.add),
+    **dict.fromkeys(("mulf", "muli", "muli32toi32"), np.multiply),
+    **dict.fromkeys(("maximumf", "maxf", "maxsi"), np.maximum),
+    **dict.fromkeys(("minimumf", "minf", "minsi"), np.minimum),
+    "maxnumf": np.fmax,
+    "minnumf": np.fmin,
+    "andi": np.bitwise_and,
+    "ori": np.bitwise_or,
+    "xori": np.bitwise_xor,
+}
+_VECTOR_DIALECTS = ("arith", "math", "linalg", "affine", "spyreop", "tensor", "tt")
+
+
+class Fold(NamedTuple):
+    """One result of a reduction: `combine` over the product of `factors`."""
+
+    combine: np.ufunc
+    factors: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Structured:
+    """`maps` has one map for each input, then one for each output, like the body's arguments."""
+
+    op: Op
+    inputs: int
+    maps: Sequence[IndexMap]
+    reduced: tuple[int, ...]
+    body: Block
+
+    @cached_property
+    def folds(self) -> tuple[list[Fold], Region] | None:
+        """If each result is an associative fold: the folds, and the body that gives the factors."""
+        *ops, end = self.body.ops
+        producers = {result: op for op in ops for result in op.results}
+        reads = [
+            operand for op in self.body.ops for inner in op.walk() for operand in inner.operands
+        ]
+        folds = []
+        for carried, result in zip(self.body.arguments[self.inputs :], end.operands, strict=True):
+            last = producers.get(result)
+            if last is None or carried not in last.operands or last not in ops:
+                return None
+            combine = _ASSOCIATIVE.get(last.name.partition(".")[2])
+            if combine is None or reads.count(carried) != 1 or reads.count(result) != 1:
+                return None
+            ops.remove(last)
+            factors = tuple(operand for operand in last.operands if operand is not carried)
+            term = producers.get(factors[0])
+            is_product = term is not None and term.name in ("arith.mulf", "arith.muli")
+            if term and is_product and combine is np.add and reads.count(factors[0]) == 1:
+                ops.remove(term)
+                factors = term.operands
+            folds.append(Fold(combine, factors))
+        wanted = Op("linalg.yield", tuple(factor for fold in folds for factor in fold.factors))
+        return folds, Region((Block(self.body.arguments[: self.inputs], (*ops, wanted)),))
+
+    @cached_property
+    def takes_arrays(self) -> bool:
+        ops = self.body.ops
+        return all(op.name.partition(".")[0] in _VECTOR_DIALECTS and not op.regions for op in ops)
+
+    def extents(self, operands: Sequence[Any]) -> tuple[int, ...]:
+        found: dict[int, int] = {}
+        if len(operands) != len(self.maps) or len(operands) != len(self.body.arguments):
+            raise self.malformed("needs one map and one block argument for each operand")
+        for index_map, operand in zip(self.maps, operands, strict=True):
+            if (index_map.dims, len(index_map.results)) != (self.maps[0].dims, np.ndim(operand)):
+                raise self.malformed("has a map that does not fit its operand")
+            for result, extent in zip(index_map.results, np.shape(operand), strict=True):
+                if isinstance(result, int) and found.setdefault(result, extent) != extent:
+                    raise self.malformed(f"has extents {found[result]} and {extent} for d{result}")
+        if len(found) != self.maps[0].dims:
+            raise self.malformed("has a dimension whose extent no operand gives")
+        return tuple(found[dim] for dim in range(len(found)))
+
+    def malformed(self, what: str) -> InputError:
+        return InputError(f"this {self.op.name} {what}", self.op.location)
+
+    def run(self, machine: TensorInterpreter, operands: Sequence[Any]) -> list[Array]:
+        """The outputs' new contents."""
+        extents = self.extents(operands)
+        inits = operands[self.inputs :]
+        if not all(extents):
+            return list(inits)
+        points = grid(extents)
+        laid = [self._lay(*pair, points) for pair in zip(self.maps, operands, strict=True)]
+        outer, machine.point = machine.point, points
+        try:
+            with np.errstate(all="ignore"):
+                if self.reduced and self.takes_arrays and self.folds:
+                    results = self._fold(machine, extents, laid, inits)
+                else:
+                    results = self._iterate(machine, extents, laid)
+        finally:
+            machine.point = outer
+        return [
+            _place(index_map, init, machine.convert(result, value.type), points)
+            for index_map, init, result, value in zip(
+                self.maps[self.inputs :], inits, results, self.body.ops[-1].operands, strict=True
+            )
+        ]
+
+    def _lay(self, index_map: IndexMap, operand: Any, points: Sequence[Array]) -> Array:
+        array = np.asarray(operand)
+        if index_map.is_projection:
+            missing = [dim for dim in range(len(points)) if dim not in index_map.results]
+            return np.expand_dims(array.transpose(np.argsort(index_map.results)), missing)
+        indices = index_map(points)
+        for index, extent in zip(indices, array.shape, strict=True):
+            if np.min(index) < 0 or np.max(index) >= extent:
+                message = f"a map of this {self.op.name} leaves its operand of shape {array.shape}"
+                raise DeviceFaultError(message, self.op.location)
+        return _with_rank(array[indices], len(points))
+
+    def _fold(
+        self,
+        machine: TensorInterpreter,
+        extents: tuple[int, ...],
+        laid: Sequence[Array],
+        inits: Sequence[Any],
+    ) -> list[Any]:
+        assert self.folds is not None
+        folds, region = self.folds
+        values = iter(machine.region(region, laid[: self.inputs]))
+        results = []
+        for fold, init, start in zip(folds, inits, laid[self.inputs :], strict=True):
+            factors = [_widened(_with_rank(next(values), len(extents))) for _ in fold.factors]
+            result = _reduce(fold.combine, factors, extents, self.reduced)
+            results.append(result if type(init) is Empty else fold.combine(result, _widened(start)))
+        return results
+
+    def _iterate(
+        self, machine: TensorInterpreter, extents: tuple[int, ...], laid: Sequence[Array]
+    ) -> list[Any]:
+        region = Region((self.body,))
+        if self.takes_arrays and not self.reduced:
+            return machine.region(region, laid)
+        looped = self.reduced if self.takes_arrays else range(len(extents))
+        kept = [1 if dim in self.reduced else extent for dim, extent in enumerate(extents)]
+        outputs = [np.broadcast_to(start, kept).copy() for start in laid[self.inputs :]]
+        everything = [*laid[: self.inputs], *outputs, *machine.point]
+        for position in np.ndindex(*(extents[dim] for dim in looped)):
+            at = dict(zip(looped, position, strict=True))
+            here = [array[_index(array, at)] for array in everything]
+            if not self.takes_arrays:
+                here = [v.item() if v.dtype.kind in "iub" else v for v in here]
+            machine.point = here[len(laid) :]
+            results = machine.region(region, here[: len(laid)])
+            for output, result in zip(outputs, results, strict=True):
+                output[_index(output, at)] = result
+        return outputs
+
+
+def _index(array: Array, at: dict[int, int]) -> tuple[Any, ...]:
+    return tuple(
+        min(at[dim], extent - 1) if dim in at else slice(None)
+        for dim, extent in enumerate(array.shape)
+    )
+
+
+def _with_rank(value: Any, rank: int) -> Array:
+    return np.reshape(value, (1,) * (rank - np.ndim(value)) + np.shape(value))
+
+
+def _widened(array: Array) -> Array:
+    if array.dtype.kind in "iub":
+        return array.astype(np.int64)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def _reduce(
+    combine: np.ufunc, factors: Sequence[Array], extents: Sequence[int], reduced: tuple[int, ...]
+) -> Any:
+    spanned = np.broadcast_shapes(*(factor.shape for factor in factors))
+    if len(factors) == 1:
+        whole = [extents[dim] if dim in reduced else n for dim, n in enumerate(spanned)]
+        return combine.reduce(np.broadcast_to(factors[0], whole), reduced, keepdims=True)
+    terms: list[Any] = []
+    for factor in factors:
+        terms += [factor.squeeze(), [dim for dim, n in enumerate(factor.shape) if n > 1]]
+    kept = [1 if dim in reduced else n for dim, n in enumerate(spanned)]
+    total = np.einsum(*terms, [dim for dim, n in enumerate(kept) if n > 1], optimize=True)
+    repeats = math.prod(extents[dim] for dim in reduced if spanned[dim] == 1)
+    return np.reshape(total, kept) * repeats
+
+
+def _place(index_map: IndexMap, init: Any, result: Any, points: Sequence[Array]) -> Array:
+    """`init` with a result, which lies over the iteration space, written through its map."""
+    result = _with_rank(result, len(points))
+    indices = index_map(points)
+    spanned = np.broadcast_shapes((1,) * len(points), *map(np.shape, indices))
+    last = result[tuple(slice(-1, None) if n == 1 else slice(None) for n in spanned)]
+    if index_map.is_projection:
+        order = [*index_map.results, *(d for d in range(len(points)) if d not in index_map.results)]
+        return np.broadcast_to(last, spanned).transpose(order).reshape(np.shape(init))
+    placed = np.array(init)
+    placed[tuple(np.broadcast_to(index, spanned) for index in indices)] = last
+    return placed

@@ -1,0 +1,246 @@
+"""Sorts the tokens of one op into operands, attributes, types, clauses and regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner.errors import Location
+from planner.ir import Clause, Successor, Type, Value
+from planner.ir.text.attributes import Context
+from planner.ir.text.tokens import Token, find, split
+
+FUNCTIONS = ("func.func", "tt.func")
+Lookup = Callable[[Token], Value]
+
+
+@dataclass
+class Header:
+    """`types` stand after the colon, and `arrow_types` after `->`, `to` or `into`.
+
+    `bound` are the `%name = %value` pairs that name a region's arguments, and `arguments` those
+    declared with a type. `annotated` pairs each value of `ins` and `outs` with its written type.
+    """
+
+    name: str
+    location: Location
+    generic: bool
+    operands: list[Value] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    words: list[Any] = field(default_factory=list)
+    clauses: list[Clause] = field(default_factory=list)
+    successors: list[Successor] = field(default_factory=list)
+    types: list[Type] = field(default_factory=list)
+    arrow_types: list[Type] | None = None
+    regions: list[Token] = field(default_factory=list)
+    bound: list[Value] = field(default_factory=list)
+    arguments: list[Value] = field(default_factory=list)
+    annotated: list[tuple[Value, Type]] = field(default_factory=list)
+
+
+def read_arguments(tokens: Sequence[Token], context: Context) -> list[Value]:
+    """`%name: type {attributes}, ...`"""
+    arguments = []
+    for item in split(tokens):
+        if len(item) < 3 or item[0].kind != "value" or item[1].kind != ":":
+            raise context.error("expected `%name: type` here", item[0])
+        if item[2].kind == "(":
+            type_ = Type("function", params=(context.text(item[2:]),))
+        else:
+            type_ = context.type(item[2])
+        attributes = context.dictionary(item[-1]) if item[-1].kind == "{" else {}
+        location = context.source.at(item[0].start)
+        arguments.append(Value(item[0].text[1:], type_, location, attributes))
+    return arguments
+
+
+def read_header(
+    name: str, tokens: Sequence[Token], location: Location, context: Context, lookup: Lookup
+) -> Header:
+    """`tokens` start with the op's name."""
+    header = Header(name, location, generic=tokens[0].kind == "string")
+    rest = [token for token in tokens[1:] if token.kind != "loc"]
+    if header.generic:
+        _read_generic(header, rest, context, lookup)
+    elif name in FUNCTIONS:
+        _read_function(header, rest, context)
+    else:
+        _CustomForm(header, context, lookup).read(rest)
+    return header
+
+
+def _is_dictionary(tokens: Sequence[Token], at: int) -> bool:
+    inside = tokens[at].inside
+    if at and tokens[at - 1].text == "attributes":
+        return True
+    if not inside:  # Empty braces close an op as its region, or stand inside it as attributes.
+        return at + 1 < len(tokens) and tokens[at + 1].kind == ":"
+    if inside[0].kind not in ("word", "string"):
+        return False
+    if len(inside) > 1:
+        return inside[1].kind in "=,"
+    return not inside[0].text.endswith(("return", "yield"))
+
+
+def _read_generic(header: Header, tokens: list[Token], context: Context, lookup: Lookup) -> None:
+    header.operands = [lookup(token) for token in tokens[0].inside if token.kind == "value"]
+    colon = find(tokens, ":")
+    labels: list[str] = []
+    for token in tokens[1:colon]:
+        if token.kind == "{":
+            header.attributes |= context.dictionary(token)
+        elif token.kind == "(":
+            header.regions = [group for group in token.inside if group.kind == "{"]
+        elif token.kind == "[":
+            labels = [label.text[1:] for label in token.inside if label.kind == "label"]
+        else:
+            raise context.error(f"unexpected `{token.text[:60]}` in {header.name}", token)
+    signature = tokens[colon + 1 :]
+    if [token.kind for token in signature[:2]] != ["(", "->"] or len(signature) != 3:
+        raise context.error(f"{header.name} needs `: (operand types) -> results`", tokens[0])
+    header.types = context.types(signature[:1])
+    header.arrow_types = context.types(signature[2:])
+    if labels:
+        sizes = header.attributes.get("operandSegmentSizes") or (0, len(header.operands))
+        if not isinstance(sizes, tuple) or not all(isinstance(size, int) for size in sizes):
+            raise context.error("operandSegmentSizes must be an array of integers", tokens[0])
+        at = sizes[0]
+        for label, size in zip(labels, sizes[1:], strict=False):
+            header.successors.append(Successor(label, tuple(header.operands[at : at + size])))
+            at += size
+
+
+def _read_function(header: Header, tokens: list[Token], context: Context) -> None:
+    """Gives a custom function the attributes that its generic form has."""
+    symbol = find(tokens, "symbol")
+    if symbol + 1 >= len(tokens) or tokens[symbol + 1].kind != "(":
+        token = tokens[0] if tokens else Token("", "", header.location.offset, 0)
+        raise context.error("expected `@name(arguments)`", token)
+    header.attributes["sym_name"] = tokens[symbol].text[1:].strip('"')
+    if symbol:
+        header.attributes["sym_visibility"] = tokens[0].text
+    declared, *rest = tokens[symbol + 1 :]
+    results: list[list[Token]] = []
+    if len(rest) > 1 and rest[0].kind == "->":
+        results = split(rest[1].inside) if rest[1].kind == "(" else [rest[1:2]]
+        rest = rest[2:]
+    if len(rest) > 1 and rest[0].text == "attributes" and rest[1].kind == "{":
+        header.attributes |= context.dictionary(rest[1])
+        rest = rest[2:]
+    if [token.kind for token in rest] not in ([], ["{"]):
+        raise context.error(f"unexpected `{rest[0].text[:60]}` after the signature", rest[0])
+    header.regions = rest
+    if rest:
+        header.arguments = read_arguments(declared.inside, context)
+    header.attributes["function_type"] = (
+        context.text([declared]) + " -> (" + ", ".join(context.text(r[:1]) for r in results) + ")"
+    )
+    header.attributes["result_types"] = tuple(context.type(result[0]) for result in results)
+    header.attributes["res_attrs"] = tuple(
+        context.dictionary(result[-1]) if result[-1].kind == "{" else {} for result in results
+    )
+
+
+class _CustomForm:
+    def __init__(self, header: Header, context: Context, lookup: Lookup) -> None:
+        self._header = header
+        self._context = context
+        self._lookup = lookup
+        self._local: set[str] = set()
+
+    def read(self, tokens: list[Token]) -> None:
+        header, context = self._header, self._context
+        types: list[Type] | None = None
+        at = 0
+        while at < len(tokens):
+            token = tokens[at]
+            following = [t.kind for t in tokens[at + 1 : at + 3]]
+            if token.kind == "{":
+                if _is_dictionary(tokens, at):
+                    header.attributes |= context.dictionary(token)
+                else:
+                    header.regions.append(token)
+                    types = None
+            elif token.kind == "->" or (types is not None and token.text in ("to", "into")):
+                types = header.arrow_types = header.arrow_types or []
+            elif token.text in ("case", "default", "attributes"):
+                types = None
+            elif token.kind == "word" and (skip := _clause_distance(token, following, types)):
+                at += skip
+                self._clause(token.text, tokens[at])
+            elif token.kind == "word" and following in ([":", "value"], [":", "number"]):
+                at += 2
+                self._clause(token.text, Token("[", "[", 0, 0, tokens[at : at + 1]))
+            elif token.kind == ":":
+                types = header.types if header.arrow_types is None else []
+                if following[:1] == ["value"] and not header.operands:
+                    types = None  # `tt.print` has a colon before its operands too.
+            elif types is not None:
+                if token.kind == "value":
+                    raise context.error(f"expected a type, not {token.text}", token)
+                types += context.types([token])
+            elif token.kind == "value":
+                if following[:1] == ["="] and following[1:] == ["value"]:
+                    self._bind(token, tokens[at + 2])
+                else:
+                    header.operands.append(self._lookup(token))
+            elif token.kind == "label":
+                first = len(header.operands)
+                if following[:1] == ["("]:
+                    at += 1
+                    self._use_all(tokens[at].inside)
+                header.successors.append(Successor(token.text[1:], tuple(header.operands[first:])))
+            elif token.kind in "([":
+                self._clause("", token)
+            elif token.kind == "word" and following[:1] == ["="] and following[1:] != ["value"]:
+                at += 2
+                if at < len(tokens):
+                    header.attributes[token.text] = context.attribute(tokens[at : at + 1])
+            elif token.kind in ("word", "string", "number", "symbol", "<"):
+                header.words.append(context.attribute([token]))
+            at += 1
+
+    def _bind(self, name: Token, initial: Token) -> None:
+        location = self._context.source.at(name.start)
+        self._header.bound.append(Value(name.text[1:], self._lookup(initial).type, location))
+
+    def _use_all(self, tokens: Sequence[Token]) -> None:
+        for token in tokens:
+            if token.kind == "value" and token.text not in self._local:
+                self._header.operands.append(self._lookup(token))
+            self._use_all(token.inside)
+
+    def _clause(self, keyword: str, group: Token) -> None:
+        inside, header = group.inside, self._header
+        if keyword == "intermediate_variables":
+            self._local = {token.text for token in inside}
+        elif keyword == "" and header.name.startswith("linalg.") and group.kind == "(":
+            header.arguments = read_arguments(inside, self._context)
+            return
+        items: list[Value | int | str] = []
+        for item in split(inside[: find(inside, ":")]):
+            if [token.kind for token in item] == ["value", "=", "value"]:
+                self._bind(item[0], item[2])
+                item = item[2:]
+            self._use_all(item)
+            if len(item) > 1 or item[0].text in self._local or item[0].kind in "([":
+                items.append(self._context.text(item))
+            elif item[0].kind == "value":
+                items.append(header.operands[-1])
+            else:
+                items.append(self._context.attribute(item))
+        header.clauses.append(Clause(keyword, tuple(items)))
+        if keyword in ("ins", "outs") and header.name.startswith("linalg."):
+            values = [item for item in items if isinstance(item, Value)]
+            types = self._context.types(inside[find(inside, ":") + 1 :])
+            header.annotated += zip(values, types, strict=False)
+
+
+def _clause_distance(word: Token, following: list[str], types: list[Type] | None) -> int:
+    """How far after a word its list stands: `ins(`, `sizes: [` or `dimensions = [`; else 0."""
+    if "<" in word.text or word.text[0] in "!#":
+        return 0
+    if following[:1] in (["("], ["["]) and (types is None or word.text in ("ins", "outs")):
+        return 1
+    return 2 if following in ([":", "["], ["=", "["]) else 0

@@ -1,0 +1,220 @@
+"""Reads op structure without knowing any dialect's grammar.
+
+An op runs from its `%result =` or name to the start of the next. Its operands are the values
+that it mentions, and a `{...}` is a region unless it looks like attributes. `syntax` supplies the
+little that depends on the op: result types, block arguments and canonical attributes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from planner.errors import InputError, Source, suggest
+from planner.ir import Block, Op, Region, Span, Value
+from planner.ir.text import syntax
+from planner.ir.text.attributes import Context
+from planner.ir.text.header import Header, read_arguments, read_header
+from planner.ir.text.known_ops import check_spelling
+from planner.ir.text.operand_types import check_operand_types
+from planner.ir.text.tokens import Token, tokenize
+from planner.limits import Limits
+
+_BARE_OPS = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
+_BARE_OPS["call_indirect"] = "func.call_indirect"
+_BARE_OPS["unrealized_conversion_cast"] = "builtin.unrealized_conversion_cast"
+
+
+def read_ops(source: Source, limits: Limits) -> tuple[Op, ...]:
+    """The top-level ops of a file."""
+    return _Reader(source, limits).top_level(tokenize(source, limits))
+
+
+def _is_op_name(tokens: Sequence[Token], at: int) -> bool:
+    if at >= len(tokens):
+        return False
+    token = tokens[at]
+    if token.kind == "string":
+        return "." in token.text and at + 1 < len(tokens) and tokens[at + 1].kind == "("
+    if token.kind != "word" or token.text[0] in "!#":
+        return False
+    return token.text in _BARE_OPS or "." in token.text.partition("<")[0]
+
+
+def _name_after_results(tokens: Sequence[Token], at: int) -> int | None:
+    """Where the op's name stands, if `%a, %b:2 = name` starts here."""
+    count = len(tokens)
+    while at + 1 < count and tokens[at].kind == "value":
+        at += 1
+        if tokens[at].kind == ":" and at + 2 < count and tokens[at + 1].kind == "number":
+            at += 2
+        if tokens[at].kind == "=":
+            return at + 1 if _is_op_name(tokens, at + 1) else None
+        if tokens[at].kind != ",":
+            break
+        at += 1
+    return None
+
+
+def _label_end(tokens: Sequence[Token], at: int) -> int | None:
+    """The index after `^label(arguments):`, if that starts here."""
+    if at and tokens[at - 1].text in (",", "cf.br"):
+        return None
+    kinds = [token.kind for token in tokens[at : at + 3]]
+    if kinds[:2] == ["label", ":"]:
+        return at + 2
+    return at + 3 if kinds == ["label", "(", ":"] else None
+
+
+def _is_alias(tokens: Sequence[Token], at: int) -> bool:
+    token = tokens[at]
+    return token.text[0] in "!#" and at + 1 < len(tokens) and tokens[at + 1].kind == "="
+
+
+def _next_start(tokens: Sequence[Token], at: int) -> int:
+    """The first index from `at` on where an op, a block or an alias starts."""
+    while at < len(tokens):
+        kind = tokens[at].kind
+        if kind == "value":
+            if tokens[at - 1].kind != "," and _name_after_results(tokens, at) is not None:
+                break
+        elif kind == "label":
+            if _label_end(tokens, at):
+                break
+        elif kind in ("word", "string") and (_is_op_name(tokens, at) or _is_alias(tokens, at)):
+            break
+        at += 1
+    return at
+
+
+class _Reader:
+    def __init__(self, source: Source, limits: Limits) -> None:
+        self._source = source
+        self._limits = limits
+        self._context = Context(source, limits)
+        self._scope: dict[str, Value] = {}
+        self._guessed: set[Value] = set()
+        self._op_count = 0
+
+    def top_level(self, tokens: Sequence[Token]) -> tuple[Op, ...]:
+        ops = []
+        at = 0
+        while at < len(tokens):
+            if _is_alias(tokens, at):
+                end = _next_start(tokens, at + 3)
+                if not tokens[at + 2 : end]:
+                    raise self._context.error("this alias has no definition", tokens[at])
+                self._context.define(tokens[at], tokens[at + 2 : end])
+                at = end
+            else:
+                op, at = self._op(tokens, at)
+                ops.append(op)
+        return tuple(ops)
+
+    def _lookup(self, token: Token) -> Value:
+        name = token.text[1:]
+        value = self._scope.get(name) or self._scope.get(name.removesuffix("#0"))
+        if value := value or self._scope.get(f"{name}#0"):
+            return value
+        hint = suggest(token.text, (f"%{known}" for known in self._scope))
+        raise self._context.error(f"{token.text} is not defined", token, hint)
+
+    def _define(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if earlier := self._scope.get(value.name):
+                hint = f"it is first defined at {earlier.location}"
+                raise InputError(f"%{value.name} is defined twice", value.location, hint)
+            self._scope[value.name] = value
+
+    def _op(self, tokens: Sequence[Token], start: int) -> tuple[Op, int]:
+        name_at = start if _is_op_name(tokens, start) else _name_after_results(tokens, start)
+        if name_at is None:
+            message = f"expected an operation, not `{tokens[start].text[:60]}`"
+            raise self._context.error(message, tokens[start])
+        end = _next_start(tokens, name_at + 1)
+        location = self._source.at(tokens[start].start)
+        self._op_count += 1
+        self._limits.check("ops", self._op_count, location)
+        spelled = tokens[name_at].text.strip('"').partition("<")[0]
+        name = _BARE_OPS.get(spelled, spelled)
+        check_spelling(name, location)
+        header = read_header(name, tokens[name_at:end], location, self._context, self._lookup)
+        names = _result_names(tokens[start:name_at], self._context, self._limits)
+        types = syntax.result_types(header, len(names))
+        check_operand_types(header, self._guessed)
+        syntax.canonicalize(header, types)
+        regions = self._regions(header)
+        results = tuple(
+            Value(result, type_, self._source.at(offset))
+            for (result, offset), type_ in zip(names, types, strict=True)
+        )
+        self._define(results)
+        if syntax.guesses_results(header):
+            self._guessed.update(results)
+        op = Op(
+            name,
+            tuple(header.operands),
+            results,
+            header.attributes,
+            regions,
+            location,
+            tuple(header.words),
+            tuple(header.clauses),
+            tuple(header.successors),
+            Span(tokens[start].start, tokens[end - 1].end),
+            header.generic,
+        )
+        syntax.check_structure(op)
+        return op, end
+
+    def _regions(self, header: Header) -> tuple[Region, ...]:
+        outer = self._scope
+        if header.name in syntax.ISOLATED:
+            self._scope = {}
+        arguments = syntax.entry_arguments(header)
+        regions = [
+            self._region(group, arguments if index == 0 else ())
+            for index, group in enumerate(header.regions)
+        ]
+        self._scope = outer
+        if header.name == "scf.index_switch" and header.generic:
+            regions = regions[1:] + regions[:1]  # The custom form has the default last.
+        return tuple(regions)
+
+    def _region(self, group: Token, arguments: Sequence[Value]) -> Region:
+        tokens, visible = group.inside, len(self._scope)
+        blocks: list[Block] = []
+        at = 0
+        while at < len(tokens) or not blocks:
+            details: dict[str, Any] = {}
+            if body := _label_end(tokens, at):
+                if not arguments or blocks:
+                    arguments = read_arguments(tokens[at + 1].inside, self._context)
+                details["label"] = tokens[at].text[1:]
+                details["header"] = Span(tokens[at].start, tokens[body - 1].end)
+                at = body
+            self._define(arguments)
+            ops = []
+            while at < len(tokens) and not _label_end(tokens, at):
+                op, at = self._op(tokens, at)
+                ops.append(op)
+            blocks.append(Block(tuple(arguments), tuple(ops), **details))
+        while len(self._scope) > visible:
+            self._scope.popitem()
+        return Region(tuple(blocks), Span(group.start, group.end))
+
+
+def _result_names(
+    tokens: Sequence[Token], context: Context, limits: Limits
+) -> list[tuple[str, int]]:
+    names: list[tuple[str, int]] = []
+    for token in tokens:
+        if token.kind == "value":
+            names.append((token.text[1:], token.start))
+        elif token.kind == "number" and token.text != "1":
+            if not token.text.isdigit() or len(token.text) > 9:
+                raise context.error("expected a count of results", token)
+            limits.check("ops", int(token.text), context.source.at(token.start))
+            name, offset = names.pop()
+            names += [(f"{name}#{index}", offset) for index in range(int(token.text))]
+    return names

@@ -1,0 +1,179 @@
+"""What the custom forms of known ops leave unsaid, so that both forms read alike."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from planner.errors import InputError
+from planner.ir import Op, Type, Value
+from planner.ir.text.attributes import Symbol
+from planner.ir.text.header import FUNCTIONS, Header
+from planner.ir.text.known_ops import is_listed
+from planner.ir.text.literals import scalar_value
+from planner.ir.text.types import parse_type
+
+ISOLATED = (*FUNCTIONS, "builtin.module", "pto.strict_vecscope")
+_I1, _I32, _I64, _INDEX = Type("i1"), Type("i32"), Type("i64"), Type("index")
+_UNKNOWN = Type("none")
+_PREDICATES = {
+    "arith.cmpi": ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"],
+    "arith.cmpf": [
+        *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+        *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+    ],
+}
+# The least and most regions, and the least operands, of the ops whose structure others rely on.
+_STRUCTURES = {
+    "scf.for": (1, 1, 3),
+    "scf.if": (1, 2, 1),
+    "scf.while": (2, 2, 0),
+    "scf.index_switch": (1, None, 1),
+    "scf.execute_region": (1, 1, 0),
+    "scf.condition": (0, 0, 1),
+    "cf.cond_br": (0, 0, 1),
+    "pto.vecscope": (1, 1, 0),
+    "pto.strict_vecscope": (1, 1, 0),
+}
+_REGIONLESS = re.compile(r"(arith|math|cf|pto\.vmi)\.|\w+\.(return|yield|call)$")
+
+
+def _with_element(type_: Type, element: Type) -> Type:
+    return replace(type_, element=element) if type_.shape or type_.name == "tensor" else element
+
+
+def _pointee(pointers: Type) -> Type:
+    if pointers.name == "tensor" and pointers.element and pointers.element.element:
+        return replace(pointers, element=pointers.element.element)
+    return pointers.element or _UNKNOWN
+
+
+def _named(name: str, header: Header) -> list[Type]:
+    """A dialect may leave out the name of a type that an op always gives: `<tensor<4xf32>>`."""
+    written = header.types[-1]
+    return [written if written.name else parse_type(f"{name}{written}")]
+
+
+def _outputs(header: Header) -> list[Type]:
+    outs = next((items for keyword, items in header.clauses if keyword == "outs"), ())
+    return [value.type for value in outs if isinstance(value, Value)]
+
+
+# Ops whose custom form has no `->`, and whose result is not simply the last type written.
+_RESULTS: dict[str, Callable[[Header], list[Type]]] = {
+    "arith.constant": lambda h: h.types or [_I1],
+    "arith.cmpi": lambda h: [_with_element(h.types[0], _I1)],
+    "arith.cmpf": lambda h: [_with_element(h.types[0], _I1)],
+    "linalg.reduce": _outputs,
+    "linalg.transpose": _outputs,
+    "linalg.broadcast": _outputs,
+    "linalg.map": _outputs,
+    "tensor.extract": lambda h: [h.types[0].element or _UNKNOWN],
+    "tensor.insert": lambda h: h.types[-1:],
+    "tensor.dim": lambda h: [_INDEX],
+    "memref.load": lambda h: [h.types[0].element or _UNKNOWN],
+    "memref.dim": lambda h: [_INDEX],
+    **dict.fromkeys(("tensor.rank", "memref.rank"), lambda h: [_INDEX]),
+    "bufferization.to_tensor": lambda h: (
+        h.arrow_types or [replace(h.types[0], name="tensor", params=())]
+    ),
+    "affine.apply": lambda h: [_INDEX],
+    "affine.min": lambda h: [_INDEX],
+    "affine.max": lambda h: [_INDEX],
+    "tt.addptr": lambda h: h.types[:1],
+    "tt.make_tensor_ptr": lambda h: _named("!tt.ptr", h),
+    "tt.make_tensor_descriptor": lambda h: _named("!tt.tensordesc", h),
+    "tt.unsplat": lambda h: [h.types[0].element or _UNKNOWN],
+    "tt.split": lambda h: (h.arrow_types or [])[-1:] * 2,
+    "tt.advance": lambda h: [h.operands[0].type],
+    "tt.load": lambda h: [_pointee(h.operands[0].type)],
+    "tt.get_program_id": lambda h: [_I32],
+    "tt.get_num_programs": lambda h: [_I32],
+    "spyreop.addi32toi32": lambda h: [_I32],
+    "spyreop.muli32toi32": lambda h: [_I32],
+    "spyreop.addi64toi64": lambda h: [_I64],
+    "spyreop.idx32toaddr": lambda h: h.arrow_types or [_I32],
+    "pto.addptr": lambda h: [h.operands[0].type],
+    **dict.fromkeys(
+        ("pto.get_block_idx", "pto.get_block_num", "pto.get_subblock_idx", "pto.get_subblock_num"),
+        lambda h: [_I64],
+    ),
+}
+
+
+def result_types(header: Header, count: int) -> list[Type]:
+    """A result whose type the text does not give has type `none`."""
+    if not header.generic and count and header.name in _RESULTS:
+        try:
+            types = _RESULTS[header.name](header)
+        except IndexError:
+            raise InputError(f"{header.name} lacks an operand or a type", header.location) from None
+        if header.name == "tt.load" and header.arrow_types:
+            types = header.arrow_types
+    elif header.arrow_types is not None:
+        types = header.arrow_types
+    elif len(header.types) >= count:
+        types = header.types[len(header.types) - count :]
+    else:
+        types = (header.types[-1:] or [_UNKNOWN]) * count
+    if len(types) != count and (count or header.name.startswith("pto.vmi.")):
+        message = f"{header.name} names {count} results but gives {len(types)} result types"
+        raise InputError(message, header.location)
+    return types if count else []
+
+
+def guesses_results(header: Header) -> bool:
+    """Whether `result_types` could only take the last types written, in an unknown grammar."""
+    is_known = header.name in _RESULTS or is_listed(header.name)
+    return header.arrow_types is None and not is_known
+
+
+def canonicalize(header: Header, results: list[Type]) -> None:
+    """Move what a custom form writes as bare words into the generic form's attributes."""
+    name, attributes, words = header.name, header.attributes, header.words
+    if name == "arith.constant":
+        if len(results) != 1 or not (words or "value" in attributes):
+            raise InputError("arith.constant needs one result and a value", header.location)
+        attributes["value"] = scalar_value(words[0] if words else attributes["value"], results[0])
+    elif name in _PREDICATES:
+        known = _PREDICATES[name]
+        predicate = words[0] if words else attributes.get("predicate")
+        if isinstance(predicate, int) and 0 <= predicate < len(known):
+            predicate = known[predicate]
+        if predicate not in known:
+            raise InputError(f"{name} has no predicate {predicate}", header.location)
+        attributes["predicate"] = str(predicate)
+    elif name in ("func.call", "tt.call"):
+        callees = [word for word in (*words, attributes.get("callee")) if isinstance(word, Symbol)]
+        if not callees:
+            raise InputError("a call needs a `@callee`", header.location)
+        attributes["callee"] = str(callees[0])
+    elif name == "scf.index_switch" and not header.generic:
+        attributes["cases"] = tuple(word for word in words if isinstance(word, int))
+
+
+def entry_arguments(header: Header) -> list[Value]:
+    """The arguments of the first region, where the op declares them outside it."""
+    return header.bound or header.arguments
+
+
+def check_structure(op: Op) -> None:
+    if op.regions and _REGIONLESS.match(op.name):
+        raise InputError(f"{op.name} cannot have a region", op.location)
+    if op.name not in _STRUCTURES:
+        return
+    least, most, operands = _STRUCTURES[op.name]
+    regions = len(op.regions)
+    sound = least <= regions and (most is None or regions <= most) and len(op.operands) >= operands
+    if sound and op.name == "scf.for":
+        sound = len(op.regions[0].entry.arguments) == len(op.operands) - 2
+    elif sound and op.name == "scf.index_switch":
+        cases = op.attributes.get("cases")
+        sound = isinstance(cases, tuple) and len(cases) == regions - 1
+    elif sound and op.name == "cf.cond_br":
+        sound = len(op.successors) == 2
+    elif sound and op.name == "pto.strict_vecscope":
+        sound = len(op.regions[0].entry.arguments) == len(op.operands)
+    if not sound:
+        raise InputError(f"{op.name} has the wrong operands or regions", op.location)

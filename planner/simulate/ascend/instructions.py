@@ -1,6 +1,0 @@
-"""Gathers every op that a core can execute; each module registers its own on import."""
-
-from planner.simulate.ascend import host, predicates, vmi, vpto_compute, vpto_memory, vpto_streams
-from planner.simulate.ascend.syntax import MAKERS
-
-__all__ = ["MAKERS", "host", "predicates", "vmi", "vpto_compute", "vpto_memory", "vpto_streams"]

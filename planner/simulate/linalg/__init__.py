@@ -1,5 +1,0 @@
-"""Tensors as NumPy arrays: the `tensor` and `linalg` dialects, and Triton's pure tensor ops."""
-
-from planner.simulate.linalg.machine import TensorInterpreter
-
-__all__ = ["TensorInterpreter"]

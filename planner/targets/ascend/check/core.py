@@ -1,0 +1,187 @@
+"""One vector core: the state of a run, and every access to memory.
+
+A kernel may mix VMI and VPTO, so one interpreter runs both. A VMI vector is (lanes, width) cells,
+and a VMI mask (lanes, 1). A VPTO register or predicate is 256 cells, of any shape.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from planner.check.arith import Step
+from planner.check.interpreter import Interpreter
+from planner.errors import DeviceFaultError, NotCheckedError, Notice
+from planner.ir import Block, Function, Kernel, Op
+from planner.targets.ascend.check.cells import BLOCK, Cells
+from planner.targets.ascend.check.memory import (
+    UNTOUCHED,
+    AlignmentFault,
+    BoundsFault,
+    Buffer,
+    Index,
+    Memory,
+    Pointer,
+    World,
+)
+from planner.targets.ascend.check.numbers import Array
+from planner.targets.ascend.check.ordering import LOAD_STORE, Ordering, feeds
+
+Maker = Callable[["Core", Op], Step]
+Where: TypeAlias = "int | Array"
+"""A number of bytes from a pointer on, or the offset of each byte."""
+
+LAST_PLACE, UNSIGNED = OTHER_READINGS = ("last place", "unsigned")
+"""What compilers may differ on: the last place of a transcendental function, and whether a signless
+integer that saturates is signed (as for PTOAS's conversion) or unsigned (as for its full pipeline).
+"""
+
+
+class Stream(Protocol):
+    def check_flushed(self) -> None: ...
+
+
+def fault(op: Op, problem: str, hint: str | None = None) -> DeviceFaultError:
+    return DeviceFaultError(f"{op.name} {problem}", op.location, hint)
+
+
+class Core(Interpreter):
+    """With `tolerant`, VMI results have ranges, and `reading` may be one of OTHER_READINGS."""
+
+    def __init__(self, kernel: Kernel, makers: Mapping[str, Maker], tolerant: bool = False) -> None:
+        super().__init__(kernel)
+        self.tolerant = tolerant
+        self.reading = ""
+        self.warnings: dict[object, Notice] = {}
+        self.ordering = Ordering()
+        self.ops: list[Op] = []
+        self._numbers: dict[Op, int] = {}
+        self._makers = makers
+        self._feeds: dict[tuple[Op, Op], bool] = {}
+        self._reset(World(Memory(True, 0), []))
+
+    def _reset(self, world: World) -> None:
+        self.world = world
+        self.buffers: dict[object, Buffer] = {}
+        """Those that the kernel makes from addresses."""
+        self.reached: set[Block] = set()
+        self.misaligned = False
+        """Whether a VMI access started off a block's boundary."""
+        self.streams: list[Stream] = []
+        self.stream_offset = self.squeezed_bytes = 0
+        """The special registers AR and SQZN."""
+
+    def start(self, function: Function, arguments: Sequence[Any], world: World) -> list[Any]:
+        self._reset(world)
+        self.end_scope()
+        with np.errstate(all="ignore"):
+            results = self.run(function, arguments)
+        self.end_scope()
+        return results
+
+    def end_scope(self) -> None:
+        streams, self.streams = self.streams, []
+        for stream in streams:
+            stream.check_flushed()
+        self.ordering.barrier()
+
+    def _block(self, block: Block, arguments: Sequence[Any]) -> Op | None:
+        self.reached.add(block)
+        return super()._block(block, arguments)
+
+    def prepare(self, op: Op) -> Step:
+        maker = self._makers.get("pto.vmi" if op.name.startswith("pto.vmi.") else op.name)
+        try:
+            return maker(self, op) if maker else super().prepare(op)
+        except NotCheckedError as error:
+            raise type(error)(error.message, error.location or op.location, error.hint) from None
+
+    def warn(self, op: Op, message: str, hint: str | None = None) -> None:
+        self.warnings.setdefault((op, message), Notice(f"{op.name} {message}", op.location, hint))
+
+    def number(self, op: Op) -> int:
+        """What stands for an op in `Memory.writers`; `writer` is the inverse."""
+        if op not in self._numbers:
+            self.ops.append(op)
+            self._numbers[op] = len(self.ops)
+        return self._numbers[op]
+
+    def writer(self, number: int) -> Op | None:
+        return self.ops[number - 1] if number > 0 else None
+
+    def require_aligned(self, op: Op, pointer: Pointer, alignment: int = BLOCK) -> None:
+        if excess := pointer.address % alignment:
+            raise AlignmentFault(
+                f"{op.name} traps with device error 507035: its address ({pointer}) is misaligned, "
+                f"{excess} bytes past a multiple of {alignment}",
+                op.location,
+            )
+
+    def locate(self, op: Op, pointer: Pointer, where: Where) -> Index:
+        """Check an access against the bounds of its memory, and give its index there."""
+        address, buffer = pointer.address, pointer.buffer
+        if isinstance(where, int):
+            low, high = address, address + where
+        elif where.size:
+            low, high = address + int(where.min()), address + int(where.max()) + 1
+        else:
+            return where
+        if low == high:
+            return slice(0, 0)
+        buffer.low = min(buffer.low, low - buffer.base)
+        buffer.high = max(buffer.high, high - buffer.base)
+        if low < 0 or high > buffer.memory.limit:
+            space = "UB" if buffer.memory.is_ub else buffer.name
+            raise BoundsFault(
+                f"{op.name} reaches outside {space}: it touches bytes {low} to {high - 1}, "
+                f"and there are {buffer.memory.limit}",
+                op.location,
+            )
+        buffer.memory.reach(high)
+        return slice(low, high) if isinstance(where, int) else where + address
+
+    def fetch(self, pointer: Pointer, index: Index) -> Cells:
+        memory = pointer.buffer.memory
+        if self.world.supply and (fresh := memory.writers[index] == UNTOUCHED).any():
+            addresses = np.arange(index.start, index.stop) if isinstance(index, slice) else index
+            memory.give(addresses[fresh], self.world.supply(pointer, addresses[fresh]))
+        return memory.cells[index].copy()
+
+    def read(self, op: Op, pointer: Pointer, where: Where, ordered: bool = True) -> Cells:
+        """`ordered` is false for a VPTO access, which needs barriers."""
+        index = self.locate(op, pointer, where)
+        if not ordered:
+            self._check_order(op, pointer, index, is_store=False)
+        return self.fetch(pointer, index)
+
+    def write(
+        self, op: Op, pointer: Pointer, where: Where, data: Cells, ordered: bool = True
+    ) -> None:
+        index, memory = self.locate(op, pointer, where), pointer.buffer.memory
+        if not ordered:
+            self._check_order(op, pointer, index, is_store=True)
+        memory.cells[index] = data.ravel() if isinstance(index, slice) else data
+        memory.writers[index] = self.number(op)
+
+    def _check_order(self, op: Op, pointer: Pointer, index: Index, is_store: bool) -> None:
+        if not pointer.buffer.memory.is_ub:
+            raise fault(op, "can only reach UB", "copy the data in with pto.mte_gm_ub")
+        for barrier, number in self.ordering.access(self.number(op), index, is_store):
+            earlier = self.ops[number - 1]
+            if (op, barrier) in self.warnings or self._waits(barrier, earlier, op):
+                continue
+            line = f" of line {earlier.location.line}" if earlier.location else ""
+            self.warnings[op, barrier] = Notice(
+                f"{op.name} overlaps the {earlier.name}{line}, with no barrier between them",
+                op.location,
+                f'put pto.mem_bar "{barrier}" between them, unless the overlap is never used',
+            )
+
+    def _waits(self, barrier: str, earlier: Op, op: Op) -> bool:
+        if barrier != LOAD_STORE:
+            return False
+        if (earlier, op) not in self._feeds:
+            self._feeds[earlier, op] = feeds(earlier, op, self._stack[-1])
+        return self._feeds[earlier, op]

@@ -1,0 +1,234 @@
+"""Starts a function: binds its arguments, and finds room in UB for its buffers.
+
+A pointer argument says nothing of its buffer's size. So the buffers first share UB equally, and
+if the run shows that they then overlap or overflow, it starts again with room for what it touched.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from planner.analysis.assumptions import Promise
+from planner.check import arith
+from planner.check.entries import argument_keys, check_keys
+from planner.errors import InputError
+from planner.ir import Function, Value
+from planner.targets.ascend.check import cells
+from planner.targets.ascend.check.cells import BLOCK, REGISTER
+from planner.targets.ascend.check.core import Core
+from planner.targets.ascend.check.host import floating_tiles, is_in_ub
+from planner.targets.ascend.check.memory import (
+    UB_BYTES,
+    BoundsFault,
+    Buffer,
+    Memory,
+    Pointer,
+    Supply,
+    World,
+)
+from planner.targets.ascend.check.numbers import Array, element_of, integer
+from planner.targets.ascend.check.predicates import predicate_of
+from planner.targets.ascend.check.syntax import kind_of
+from planner.targets.ascend.read.vmi import is_mask, is_planned
+
+_USABLE = 248 << 10
+_GUARD = 2 * REGISTER
+_TRIES = 5
+
+
+@dataclass
+class Setup:
+    """`values` has each argument but a pointer; for a pointer, its buffer's bytes if given."""
+
+    values: dict[Value, Any]
+    promises: Mapping[str, Promise] = field(default_factory=dict)
+    supply: Supply | None = None
+    seed: Sequence[int] = (0,)
+    block: int = 0
+    blocks: int = 1
+
+
+@dataclass
+class Launch:
+    """A finished run."""
+
+    world: World
+    arguments: list[Any]
+    results: list[Any]
+    buffers: list[Buffer]
+
+    @property
+    def memories(self) -> list[Memory]:
+        """Global memory first: that is where a user looks for results."""
+        pointers = [a for a in self.arguments if isinstance(a, Pointer)]
+        return [*(p.buffer.memory for p in pointers if not p.buffer.memory.is_ub), self.world.ub]
+
+
+def _bytes_of(array: Array) -> Array:
+    return np.frombuffer(array.tobytes(), np.uint8)
+
+
+def _given_value(argument: Value, key: str, array: Array) -> Any:
+    type_, kind = argument.type, kind_of(argument.type)
+    if array.dtype.kind not in "biufV":
+        raise InputError(f"{key} holds {array.dtype}, which is not a number")
+    if kind == "p":
+        return _bytes_of(array)
+    if kind in "nf" and array.size == 1:
+        dtype = arith.dtype_of(type_)
+        # NumPy saves bf16 and f8 as raw bytes, and many write them as unsigned integers.
+        is_bits = array.dtype.kind == "V" or (dtype.kind == "V" and array.dtype.kind == "u")
+        if is_bits and array.itemsize == dtype.itemsize:
+            return arith.cast(_bytes_of(array).view(dtype)[0], type_)
+        if array.dtype.kind in ("biu" if kind == "n" else "biuf"):
+            return arith.cast(array.item(), type_)
+    elif is_mask(type_) and array.size == type_.size:
+        return cells.of_bytes(array.reshape(-1, 1) != 0)
+    elif kind == "m" and array.size in (64, 128, 256):
+        return predicate_of(array.ravel() != 0)
+    elif kind == "v" or (is_planned(type_) and not is_mask(type_)):
+        width = element_of(type_).width
+        if array.nbytes == (type_.size or 0) * width:
+            return cells.of_bytes(_bytes_of(array).reshape(-1, width))
+    message = f"{key} is {array.dtype} of shape {array.shape}, but %{argument.name} is {type_}"
+    raise InputError(message, argument.location)
+
+
+def given_values(function: Function, inputs: Mapping[str, Array]) -> dict[Value, Any]:
+    by_key = dict(zip(argument_keys(len(function.arguments)), function.arguments, strict=True))
+    check_keys(inputs, function, list(by_key))
+    return {by_key[key]: _given_value(by_key[key], key, np.asarray(a)) for key, a in inputs.items()}
+
+
+def promise_of(argument: Value, promises: Mapping[str, Promise]) -> Promise:
+    """A pointer is aligned to a block, unless its attribute or a promise says otherwise."""
+    is_pointer = kind_of(argument.type) == "p"
+    alignment = argument.attributes.get("planner.alignment", BLOCK if is_pointer else 1)
+    if not isinstance(alignment, int) or alignment < 1:
+        raise InputError("planner.alignment must be a positive integer", argument.location)
+    if is_pointer:
+        alignment = math.lcm(alignment, element_of(argument.type).width)
+    promise = promises.get(argument.name, Promise())
+    return Promise(alignment).meet(promise) or promise
+
+
+def nearest(promise: Promise, number: int) -> int:
+    """The first number from here on that keeps a promise, or else the last that does."""
+    number = int(max(number, promise.low))
+    number += (promise.residue - number) % promise.modulus
+    if number > promise.high:
+        number = int(promise.high) - (int(promise.high) - promise.residue) % promise.modulus
+    return number
+
+
+def _spans(buffers: Sequence[Buffer]) -> list[tuple[int, int]]:
+    return sorted((b.base + b.low, b.base + b.high) for b in buffers if b.low < b.high)
+
+
+def _largest_gap(fixed: Sequence[Buffer]) -> tuple[int, int]:
+    gaps, reached = [], 0
+    for start, end in [*_spans(fixed), (_USABLE, _USABLE)]:
+        gaps.append((reached, min(start, _USABLE)))
+        reached = max(reached, end)
+    return max(gaps, key=lambda gap: gap[1] - gap[0])
+
+
+def _place(floating: Mapping[Buffer, Promise], fixed: Sequence[Buffer], setup: Setup) -> bool:
+    """Spare room goes to the buffers in proportion to their size. False if they do not fit."""
+    random = np.random.default_rng(setup.seed)
+    start, end = _largest_gap(fixed)
+    sizes = {buffer: buffer.high - buffer.low + _GUARD for buffer in floating}
+    total = sum(sizes.values())
+    for buffer in sorted(floating, key=lambda _: random.random()):
+        room = sizes[buffer] * (end - start) // total
+        slack = min((room - sizes[buffer]) // 4, 4 * _GUARD)
+        offset = _GUARD // 2 + int(random.integers(max(slack, 1)))
+        buffer.base = nearest(floating[buffer], start + offset - buffer.low)
+        start, total = start + room, total - sizes[buffer]
+    return sum(sizes.values()) <= max(0, end - _largest_gap(fixed)[0]) + _GUARD * len(sizes)
+
+
+def _collide(floating: Sequence[Buffer], fixed: Sequence[Buffer]) -> bool:
+    own = _spans(floating)
+    if any(later[0] < earlier[1] for earlier, later in pairwise(own)):
+        return True
+    return any(a < d and c < b for a, b in own for c, d in _spans(fixed))
+
+
+def _global_memory(core: Core, data: Array | None) -> Memory:
+    if data is None:
+        return Memory(False, core.kernel.limits.tensor_elements // 4)
+    return Memory(False, len(data))
+
+
+def launch(core: Core, function: Function, setup: Setup) -> Launch:
+    unplaced = Memory(False, 0)
+    buffers = {
+        argument: Buffer(f"%{argument.name}", unplaced, 0, element_of(argument.type))
+        for argument in function.arguments
+        if kind_of(argument.type) == "p"
+    }
+    tiles = [
+        Buffer(f"%{op.result.name}", unplaced, 0, integer(1)) for op in floating_tiles(core.kernel)
+    ]
+    floating = {b: promise_of(a, setup.promises) for a, b in buffers.items() if is_in_ub(a.type)}
+    floating |= dict.fromkeys(tiles, Promise(REGISTER))
+    for argument, buffer in buffers.items():
+        buffer.high = len(setup.values.get(argument, ()))
+    fixed: list[Buffer] = []
+    for attempt in range(1, _TRIES + 1):
+        if not _place(floating, fixed, setup):
+            break
+        world = World(Memory(True, UB_BYTES), tiles, setup.supply, setup.block, setup.blocks)
+        for buffer in floating:
+            buffer.memory = world.ub
+        arguments = [_bind(core, a, buffers.get(a), floating, setup) for a in function.arguments]
+        try:
+            results = core.start(function, arguments, world)
+        except BoundsFault:
+            overflowed = any(start < 0 or end > UB_BYTES for start, end in _spans([*floating]))
+            fixed = list(core.buffers.values())
+            if not overflowed or attempt == _TRIES or not _place(floating, fixed, setup):
+                raise
+            continue
+        fixed = list(core.buffers.values())
+        if not _collide([*floating], fixed):
+            return Launch(world, arguments, results, [*buffers.values(), *tiles, *fixed])
+    raise BoundsFault(f"the buffers of @{function.name} do not fit in UB", function.location)
+
+
+def _bind(
+    core: Core, argument: Value, buffer: Buffer | None, floating: Mapping[Buffer, Any], setup: Setup
+) -> Any:
+    data = setup.values.get(argument)
+    if buffer is None:
+        return data
+    if buffer not in floating:
+        buffer.memory = _global_memory(core, data)
+    if data is not None:
+        end = buffer.base + len(data)
+        if buffer.base < 0 or end > buffer.memory.limit:
+            raise BoundsFault(f"{buffer.name} does not fit in UB", argument.location)
+        buffer.memory.reach(end)
+        buffer.memory.give(slice(buffer.base, end), data)
+    return Pointer(buffer, buffer.base, buffer.element)
+
+
+def replay(first: Launch) -> tuple[World, list[Any]]:
+    """A world and arguments as a finished run found them. What it never read is poison."""
+    memories = {memory: memory.restarted() for memory in first.memories}
+
+    def twin(buffer: Buffer) -> Buffer:
+        return Buffer(buffer.name, memories[buffer.memory], buffer.base, buffer.element)
+
+    old = first.world
+    world = World(memories[old.ub], [*map(twin, old.tiles)], None, old.block, old.blocks)
+    return world, [
+        a._replace(buffer=twin(a.buffer)) if isinstance(a, Pointer) else a for a in first.arguments
+    ]

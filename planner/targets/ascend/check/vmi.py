@@ -1,0 +1,260 @@
+"""VMI by its logical meaning: a vector is its lanes in order, whatever layout is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from planner.check import arith
+from planner.check.arith import Step
+from planner.check.interpreter import cannot_execute, results_of
+from planner.ir import Op, Value
+from planner.targets.ascend.check import cells, lanewise, ranges, vmi_memory
+from planner.targets.ascend.check.cells import POISON, Cells
+from planner.targets.ascend.check.core import LAST_PLACE, UNSIGNED, Core
+from planner.targets.ascend.check.lanewise import Formula
+from planner.targets.ascend.check.numbers import Element, element_of, integer
+from planner.targets.ascend.check.syntax import defines
+from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, lanes_of
+
+Meaning = Callable[[Core, Vmi], Step]
+"""Gives a function of the op's `inputs` and then its mask, which is all ones if it has none."""
+
+_MEANINGS: dict[str, Meaning] = {}
+
+
+def _means(kinds: str) -> Callable[[Meaning], Meaning]:
+    def register(meaning: Meaning) -> Meaning:
+        _MEANINGS.update(dict.fromkeys(kinds.split(), meaning))
+        return meaning
+
+    return register
+
+
+@defines("pto.vmi")
+def _prepare(core: Core, op: Op) -> Step:
+    vmi = decode(op)
+    if vmi.kind == "unpack_load":
+        load, source = vmi_memory.prepare(core, vmi), _element(op.operands[0])
+        widen = _evaluator(core, lanewise.conversion(source, _element(op.result), "R", False))
+        return lambda *operands: widen(load(*operands))
+    if vmi.pointer is not None:
+        return vmi_memory.prepare(core, vmi)
+    if vmi.kind not in _MEANINGS:
+        raise cannot_execute(op, "outside the compiler that made it")
+    step = _MEANINGS[vmi.kind](core, vmi)
+    positions = [op.operands.index(value) for value in vmi.inputs]
+    if vmi.mask is not None:
+        positions.append(op.operands.index(vmi.mask))
+        return lambda *operands: step(*[operands[at] for at in positions])
+    return lambda *operands: step(*[operands[at] for at in positions], None)
+
+
+def _element(value: Value) -> Element:
+    """In VMI a signless integer is unsigned, unless the op says otherwise."""
+    return element_of(value.type, (value.type.element or value.type).name.startswith("si"))
+
+
+def _evaluator(core: Core, formula: Formula) -> Step:
+    if core.tolerant:
+        return lambda *operands: ranges.apply(formula, list(operands), core.reading == LAST_PLACE)
+    return formula
+
+
+def _masked(lanes: Cells, mask: Cells | None) -> Cells:
+    return lanes if mask is None else cells.select(mask, lanes)
+
+
+def _lanewise(core: Core, vmi: Vmi, *formulas: Formula) -> Step:
+    """Inactive lanes are 0, and a scalar stands for a splat."""
+    evaluators = [_evaluator(core, formula) for formula in formulas]
+    scalars = [at for at, value in enumerate(vmi.inputs) if not is_planned(value.type)]
+
+    def step(*operands: Any) -> Any:
+        *inputs, mask = operands
+        for at in scalars:
+            inputs[at] = cells.of_scalar(inputs[at], formulas[0].sources[at])
+        results = [evaluate(*inputs) for evaluate in evaluators]
+        if scalars and vmi.kind in ("shl", "shr") and not 0 <= operands[1] < 8 * inputs[0].shape[1]:
+            results[0] |= POISON
+        return results_of(vmi.op, [_masked(result, mask) for result in results])
+
+    return step
+
+
+def _formula(vmi: Vmi, kind: str) -> Formula:
+    element = element_of(vmi.inputs[0].type, vmi.signed)
+    formula = lanewise.arithmetic(kind, element)
+    if formula is None:
+        raise cannot_execute(vmi.op, f"on {element}")
+    return formula
+
+
+@_means("add sub mul div max min shl shr prelu expdif abs neg relu exp ln sqrt fma")
+@_means("and or xor not")
+def _arithmetic(core: Core, vmi: Vmi) -> Step:
+    if is_mask(vmi.inputs[0].type):
+        return lambda *masks: _masked(cells.logic(vmi.kind, *masks[:-1]), masks[-1])
+    return _lanewise(core, vmi, _formula(vmi, vmi.kind))
+
+
+@_means("mull")
+def _long_product(core: Core, vmi: Vmi) -> Step:
+    low = _formula(vmi, "mul")
+    return _lanewise(core, vmi, low, lanewise.high_product(low.result))
+
+
+@_means("addc")
+def _add_with_carry(core: Core, vmi: Vmi) -> Step:
+    step = _lanewise(core, vmi, *lanewise.sum_and_carry(_element(vmi.inputs[0]).width))
+    if len(vmi.inputs) == 3:
+        return step
+    return lambda a, b, mask: step(a, b, np.zeros_like(mask), mask)
+
+
+@_means("cmp")
+def _compare(core: Core, vmi: Vmi) -> Step:
+    element = _formula(vmi, "max").result
+    return _lanewise(core, vmi, lanewise.comparison(vmi.predicate, element))
+
+
+@_means("convert")
+def _convert(core: Core, vmi: Vmi) -> Step:
+    source, result = element_of(vmi.inputs[0].type, vmi.signed), _element(vmi.op.result)
+    if vmi.op.name.endswith((".fptosi", ".fptoui")):
+        result = element_of(vmi.op.result.type, vmi.op.name.endswith("si"))
+    if (source.format == source.name) != (result.format == result.name):
+        raise cannot_execute(vmi.op, f"from {source} to {result}")
+    formula = lanewise.conversion(source, result, vmi.rounding, vmi.saturate)
+    step, written = _lanewise(core, vmi, formula), _element(vmi.inputs[0])
+    if written is source or not vmi.saturate or result.is_float:
+        return step
+    unsigned = _lanewise(core, vmi, lanewise.conversion(written, result, vmi.rounding, True))
+    return lambda *operands: (unsigned if core.reading == UNSIGNED else step)(*operands)
+
+
+@_means("select")
+def _select(core: Core, vmi: Vmi) -> Step:
+    return lambda mask, on, off, _: cells.select(mask, on, off)
+
+
+@_means("identity")
+def _identity(core: Core, vmi: Vmi) -> Step:
+    return lambda value, _: value
+
+
+@_means("bitcast")
+def _bitcast(core: Core, vmi: Vmi) -> Step:
+    element = _element(vmi.op.result)
+    return lambda lanes, _: ranges.settle(lanes.reshape(-1, element.width), element)
+
+
+@_means("broadcast")
+def _broadcast(core: Core, vmi: Vmi) -> Step:
+    element, copies = _element(vmi.op.result), lanes_of(vmi.op.result)
+    if is_planned(vmi.inputs[0].type):
+        return lambda lanes, _: lanes.repeat(copies // len(lanes), axis=0)
+    return lambda scalar, _: cells.of_scalar(scalar, element).repeat(copies, axis=0)
+
+
+def _within_group(vmi: Vmi) -> Any:
+    lanes = lanes_of(vmi.op.result)
+    return np.arange(lanes) % (lanes // vmi.groups)
+
+
+@_means("iota")
+def _iota(core: Core, vmi: Vmi) -> Step:
+    element, ramp = _element(vmi.op.result), _within_group(vmi) * (-1 if vmi.descending else 1)
+    number = float if element.is_float else lambda base: arith.wrap(base, 32, signed=True)
+    return lambda base, _: cells.of_numbers(number(base) + ramp, element)
+
+
+@_means("prefix_mask")
+def _prefix_mask(core: Core, vmi: Vmi) -> Step:
+    positions = _within_group(vmi)[:, None]
+    return lambda *operands: cells.of_bytes(positions < (vmi.numbers or operands)[0])
+
+
+@_means("remaining_mask")
+def _remaining_mask(core: Core, vmi: Vmi) -> Step:
+    positions = _within_group(vmi)[:, None]
+    return lambda count, _: (cells.of_bytes(positions < count), count - min(count, len(positions)))
+
+
+@_means("constant")
+def _constant(core: Core, vmi: Vmi) -> Step:
+    result = vmi.op.result
+    element = lanewise.BYTE if is_mask(result.type) else _element(result)
+    lanes = cells.of_numbers(np.resize(vmi.numbers, lanes_of(result)), element)
+    return lambda _: lanes & 1 if is_mask(result.type) else lanes
+
+
+@_means("reduce_add reduce_max reduce_min")
+def _reduce(core: Core, vmi: Vmi) -> Step:
+    kind = vmi.kind.removeprefix("reduce_")
+    element = _formula(vmi, kind).result
+    neutral = lanewise.neutral(kind, element)
+
+    def step(lanes: Cells, mask: Cells) -> Cells:
+        lanes = cells.select(mask, lanes, neutral)
+        if core.tolerant:
+            return ranges.reduction(kind, lanes, vmi.groups, element)
+        return lanewise.reduction(kind, lanes, vmi.groups, element, element)
+
+    return step
+
+
+@_means("permute")
+def _permute(core: Core, vmi: Vmi) -> Step:
+    def step(lanes: Cells, indices: Cells, _: None) -> Cells:
+        indices = ranges.settle(indices, None)
+        chosen = cells.to_numbers(indices, integer(indices.shape[1]))
+        undefined = cells.lane_poison(indices) | (chosen >= len(lanes)) * POISON
+        return lanes[chosen[:, 0] % len(lanes)] | undefined
+
+    return step
+
+
+@_means("shuffle")
+def _shuffle(core: Core, vmi: Vmi) -> Step:
+    return lambda lanes, _: lanes[list(vmi.numbers)]
+
+
+@_means("interleave")
+def _interleave(core: Core, vmi: Vmi) -> Step:
+    return lambda a, b, mask: [_masked(half, mask) for half in np.split(cells.interleave(a, b), 2)]
+
+
+@_means("deinterleave")
+def _deinterleave(core: Core, vmi: Vmi) -> Step:
+    return lambda a, b, mask: [_masked(np.vstack([a, b])[first::2], mask) for first in (0, 1)]
+
+
+@_means("channel_split")
+def _split(core: Core, vmi: Vmi) -> Step:
+    count = len(vmi.op.results)
+    return lambda lanes, _: results_of(vmi.op, [lanes[first::count] for first in range(count)])
+
+
+@_means("channel_merge")
+def _merge(core: Core, vmi: Vmi) -> Step:
+    return lambda *operands: cells.interleave(*operands[:-1])
+
+
+@_means("compress")
+def _compress(core: Core, vmi: Vmi) -> Step:
+    return cells.compress
+
+
+@_means("prefix_index")
+def _prefix_index(core: Core, vmi: Vmi) -> Step:
+    return lambda mask: cells.count_below(mask, _element(vmi.op.result))
+
+
+@_means("dhist chist")
+def _histogram(core: Core, vmi: Vmi) -> Step:
+    return lambda total, data, mask: lanewise.histogram(
+        ranges.settle(total, None), ranges.settle(data, None), mask, 0, vmi.kind == "chist"
+    )

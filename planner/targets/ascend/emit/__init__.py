@@ -1,0 +1,1 @@
+"""Writes the chosen candidates as code."""

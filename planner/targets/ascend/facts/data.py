@@ -1,0 +1,141 @@
+"""What is known of each vector and mask before any layout is chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from planner.ir import Value
+from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.hardware.code import Ref
+from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.layouts.lanes import (
+    UNDEFINED,
+    Flags,
+    Ints,
+    Layout,
+    Table,
+    counting,
+    renumbered,
+)
+
+
+@dataclass(frozen=True)
+class Splat:
+    """`scalar` has the element's type, where it is known; `number` is its constant value.
+
+    `count` is the same scalar as a shift count.
+    """
+
+    register: Ref
+    scalar: Ref | None = None
+    number: float | None = None
+    count: Ref | None = None
+
+
+@dataclass(frozen=True)
+class Known:
+    """Each lane's bits, as an unsigned number, plus one run-time `offset` for all."""
+
+    lanes: Ints
+    offset: Scalar | None = None
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """A mask that is on where a lane's place in its group of `size` is below `count`."""
+
+    count: Scalar
+    size: int
+
+
+@dataclass(eq=False)
+class Datum:
+    """A vector, or a mask (with no `element`, and the `width` that it is first used at).
+
+    `classes` numbers the lanes so that provably equal ones share a number; layouts hold those
+    numbers. A splat, a constant mask (`pattern`) and a `prefix` mask are *generated*: they have no
+    layout, because each reader builds the registers that it needs.
+    """
+
+    value: Value
+    element: str | None
+    width: int
+    classes: Table
+    place: Place
+    splat: Splat | None = None
+    pattern: Flags | None = None
+    prefix: Prefix | None = None
+    known: Known | None = None
+    equals: Hashable = None
+    live: Flags = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.lanes = len(self.classes.numbers)
+        self.count = int(self.classes.numbers.max()) + 1
+        self.live = np.zeros(self.count, bool)
+
+    def __repr__(self) -> str:
+        return f"%{self.value.name}"
+
+    @property
+    def is_mask(self) -> bool:
+        return self.element is None
+
+    @property
+    def generated(self) -> bool:
+        return self.splat is not None or self.pattern is not None or self.prefix is not None
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for values that are known to be equal."""
+        if self.pattern is not None:
+            return self.pattern.tobytes()
+        return self.equals or self.splat or self.prefix or self
+
+    @cached_property
+    def first(self) -> Ints:
+        """The first lane of each class."""
+        if self.count == self.lanes:
+            return self.classes.numbers
+        return np.unique(self.classes.numbers, return_index=True)[1]
+
+    @cached_property
+    def _live_numbers(self) -> Table | None:
+        return kept(self.live)
+
+    def living(self, layout: Layout) -> Layout:
+        """Row for row, with the lanes that nothing reads undefined. For use after the analysis."""
+        return layout if self._live_numbers is None else renumbered(layout, self._live_numbers)
+
+    def holding(self, logical: Layout) -> Layout:
+        """The layout whose lanes hold what a layout of logical lanes says."""
+        return renumbered(logical, self.classes).canonical[0]
+
+
+def kept(flags: Flags) -> Table | None:
+    """The renumbering that drops what is not flagged; None if that is nothing."""
+    return None if flags.all() else Table(np.where(flags, np.arange(len(flags)), UNDEFINED))
+
+
+def classes_of(keys: Ints) -> Table:
+    """Equal keys get one number, counted in the order in which they first appear."""
+    distinct, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    if len(distinct) == len(keys):
+        return counting(len(keys))
+    return Table(np.argsort(np.argsort(first))[numbers])
+
+
+def joint_classes(data: Sequence[Datum]) -> Table:
+    """Lanes are equal in a lane-wise result where they are equal in every operand."""
+    varied = [datum for datum in data if datum.count > 1]
+    finest = max(data, key=lambda datum: datum.count)
+    if finest.count == finest.lanes or len(varied) < 2:
+        return finest.classes
+    keys = np.zeros(finest.lanes, np.int64)
+    for datum in varied:
+        keys = keys * datum.count + datum.classes.numbers
+    return classes_of(keys)

@@ -1,0 +1,1 @@
+"""The registers, the instructions, and the load and store modes."""

@@ -1,0 +1,157 @@
+"""Instructions as expression trees, written once by a rule, then priced and printed.
+
+A rule returns trees whose leaves are its operands' registers and the source's scalars:
+
+    vmul(In(0, 0), vbr(Const("2.0", "f32")), ALL)
+
+Equal trees are one instruction. A subtree that reads no operand and no memory, as `vbr` and `ALL`
+here, is *shared*: it becomes a form of its own, built once for all who need it, as far out as its
+scalars allow. Registers carry no type; the emitter adds the free casts that each use asks for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from planner.costs import Instruction
+from planner.ir import Value
+
+
+class Signature(NamedTuple):
+    """`text` has `{0}`, `{1}`, ... for the operands. Without a `price`, the op is free."""
+
+    text: str
+    operands: tuple[str, ...]
+    results: tuple[str, ...]
+    price: Instruction | None = None
+    uses_memory: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class In:
+    """A register of one of the forms that the recipe needs."""
+
+    slot: int
+    register: int
+    local: ClassVar[bool] = True
+    depth: ClassVar[int] = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    literal: str
+    type: str
+    local: ClassVar[bool] = False
+    depth: ClassVar[int] = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """A value that the source computes, `depth` blocks deep."""
+
+    value: Value
+    depth: int
+    local: ClassVar[bool] = False
+
+
+class Node:
+    """One op, standing for its first result. A `salt` tells apart ops that must not merge."""
+
+    __slots__ = ("_hash", "depth", "local", "operands", "salt", "signature")
+
+    def __init__(self, signature: Signature, operands: tuple[Ref, ...], salt: int = 0) -> None:
+        self.signature = signature
+        self.operands = operands
+        self.salt = salt
+        self._hash = hash((signature.text, operands, salt))
+        local, depth = signature.uses_memory, 0
+        for operand in operands:
+            local = local or operand.local
+            depth = max(depth, operand.depth)
+        self.local: bool = local
+        self.depth: int = depth
+
+    @property
+    def shared(self) -> bool:
+        return not self.local and self.signature.price is not None
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Node)
+            and self._hash == other._hash
+            and (self.signature.text, self.salt) == (other.signature.text, other.salt)
+            and self.operands == other.operands
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.signature, self.operands, self.salt)
+
+    def __repr__(self) -> str:
+        return f"<{self.signature.text}>"
+
+    def result(self, index: int) -> Ref:
+        return Out(self, index) if index else self
+
+
+@dataclass(frozen=True, slots=True)
+class Out:
+    """A later result of an op."""
+
+    node: Node
+    index: int
+
+    @property
+    def local(self) -> bool:
+        return self.node.local
+
+    @property
+    def depth(self) -> int:
+        return self.node.depth
+
+
+Ref = In | Const | Given | Node | Out
+Registers = Sequence[Ref | None]
+"""A value's registers in some layout; None for one that nothing reads."""
+
+
+class Recipe:
+    """The trees of one lowering, with what they need: `slots` and `shared` nodes.
+
+    `nodes` are its own ops, each after its operands. `own` is a shared node that it builds itself.
+    """
+
+    __slots__ = ("instructions", "nodes", "outputs", "shared", "slots")
+
+    def __init__(
+        self, outputs: Sequence[Registers], effects: Iterable[Node] = (), own: Node | None = None
+    ) -> None:
+        self.outputs = outputs
+        nodes: dict[Node, None] = {}
+        shared: dict[Node, None] = {}
+        slots: dict[int, None] = {}
+
+        def visit(ref: Ref | None) -> None:
+            if isinstance(ref, Out):
+                ref = ref.node
+            if isinstance(ref, In):
+                slots[ref.slot] = None
+            elif isinstance(ref, Node) and ref not in nodes:
+                if ref.shared and ref is not own:
+                    shared[ref] = None
+                    return
+                for operand in ref.operands:
+                    visit(operand)
+                nodes[ref] = None
+
+        for registers in (*outputs, effects):
+            for register in registers:
+                visit(register)
+        self.nodes = tuple(nodes)
+        self.shared = tuple(shared)
+        self.slots = tuple(slots)
+        self.instructions = tuple(n.signature.price for n in nodes if n.signature.price)

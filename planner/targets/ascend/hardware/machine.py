@@ -1,0 +1,62 @@
+"""The sizes of the A5 vector core, and how VPTO spells its types."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from planner.ir import Type
+
+REGISTER_BYTES = 256
+BLOCK_BYTES = 32
+BLOCKS = REGISTER_BYTES // BLOCK_BYTES
+UB_BYTES = 256 << 10
+REGISTER_FILES = {"vector": 32, "predicate": 8}
+STREAM_BUFFERS = 4
+WIDTHS = (1, 2, 4)
+FLOATS = ("f32", "f16", "bf16")
+ALIGN = "!pto.align"
+
+
+@cache
+def width_of(element: str) -> int:
+    return (Type(element).bits or 8) // 8
+
+
+@cache
+def is_integer(element: str) -> bool:
+    return Type(element).is_integer
+
+
+def unsigned(width: int) -> str:
+    return f"ui{8 * width}"
+
+
+def signless(width: int) -> str:
+    return f"i{8 * width}"
+
+
+def integer(width: int, signed: bool) -> str:
+    return f"{'s' if signed else 'u'}i{8 * width}"
+
+
+def movable(element: str, width: int) -> str:
+    """The element as which a register is moved in lanes of `width`: its own, where that works."""
+    ordinary = element in FLOATS or is_integer(element)
+    return element if ordinary and width_of(element) == width else unsigned(width)
+
+
+@cache
+def vreg(element: str) -> str:
+    return f"!pto.vreg<{REGISTER_BYTES // width_of(element)}x{element}>"
+
+
+@cache
+def predicate(width: int) -> str:
+    return f"!pto.mask<b{8 * width}>"
+
+
+def file_of(type_: str) -> str | None:
+    """The register file that holds values of a VPTO type."""
+    if type_.startswith("!pto.vreg"):
+        return "vector"
+    return "predicate" if type_.startswith("!pto.mask") else None

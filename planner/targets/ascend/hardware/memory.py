@@ -1,0 +1,229 @@
+"""VPTO's loads and stores: each mode's lanes, alignment and footprint, and its syntax."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from planner.costs import Instruction
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Const, Node, Ref, Signature
+from planner.targets.ascend.hardware.machine import (
+    ALIGN,
+    BLOCK_BYTES,
+    REGISTER_BYTES,
+    WIDTHS,
+    movable,
+    predicate,
+    unsigned,
+    vreg,
+    width_of,
+)
+from planner.targets.ascend.hardware.pointers import Address, pointer_type
+from planner.targets.ascend.layouts.lanes import UNDEFINED, Ints
+
+STREAM_FOOTPRINT = REGISTER_BYTES + BLOCK_BYTES
+_BYTE = np.arange(REGISTER_BYTES)
+_NO_STRIDE = Const("0", "i16")
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """`maps` has, for each register, the memory byte that each of its bytes is.
+
+    `width` is that of the elements moved, or 0 for any. `spread` is how many times wider than
+    that a lane is: a load zero-extends it, and a store's predicate governs it.
+    """
+
+    name: str
+    width: int
+    maps: tuple[Ints, ...]
+    alignment: int = BLOCK_BYTES
+    spread: int = 1
+
+    @property
+    def family(self) -> str:
+        return self.name.removesuffix(f"_B{8 * self.width}")
+
+    @property
+    def footprint(self) -> int:
+        return int(self.maps[-1].max()) + 1
+
+
+def _lanes(width: int, source_lane: Ints) -> Ints:
+    return source_lane * width + _BYTE % width
+
+
+def _spread(width: int, spread: int) -> tuple[Ints]:
+    lane = _BYTE // width
+    return (np.where(lane % spread, UNDEFINED, _lanes(width, lane // spread)),)
+
+
+def _pair(width: int) -> tuple[Ints, ...]:
+    return tuple(_lanes(width, _BYTE // width * 2 + half) for half in (0, 1))
+
+
+NORM = Mode("NORM", 0, (_BYTE,))
+LOAD_MODES = (
+    *(Mode(f"BRC_B{8 * w}", w, (_BYTE % w,), w) for w in WIDTHS),
+    NORM,
+    *(Mode(f"E2B_B{8 * w}", w, (_lanes(w, _BYTE // BLOCK_BYTES),), 8 * w) for w in (2, 4)),
+    Mode("UNPK4", 1, _spread(1, 4), spread=4),
+    *(Mode(f"UNPK_B{8 * w}", w, _spread(w, 2), spread=2) for w in WIDTHS),
+    *(Mode(f"DINTLV_B{8 * w}", w, _pair(w)) for w in WIDTHS),
+    *(Mode(f"US_B{8 * w}", w, (_lanes(w, _BYTE // w // 2),)) for w in (1, 2)),
+    Mode("BRC_BLK", 0, (_BYTE % BLOCK_BYTES,)),
+)
+STORE_MODES = (
+    *(Mode(f"1PT_B{8 * w}", w, (np.where(w > _BYTE, _BYTE, UNDEFINED),), w) for w in WIDTHS),
+    NORM,
+    Mode("PK4_B32", 1, _spread(1, 4), spread=4),
+    *(Mode(f"PK_B{16 * w}", w, _spread(w, 2), spread=2) for w in WIDTHS),
+    *(Mode(f"INTLV_B{8 * w}", w, _pair(w)) for w in WIDTHS),
+)
+
+
+def _typed(mode: Mode, address: Address) -> tuple[Address, str]:
+    """Later passes misread a register whose type is not as wide as its mode."""
+    if mode.width in (0, address.size):
+        return address, address.element
+    return address.retyped(unsigned(mode.width)), unsigned(mode.width)
+
+
+@cache
+def _load(mode: Mode, pointer: str, element: str) -> Signature:
+    register, price = vreg(element), (mode.name, mode.family)
+    if len(mode.maps) == 2:
+        text = (
+            f'pto.vldsx2 {{0}}[{{1}}], "{mode.name}" : {pointer}, index -> {register}, {register}'
+        )
+        return Signature(text, ("", ""), (register,) * 2, Instruction("vldsx2", price), True)
+    dist = "" if mode is NORM else f' {{{{dist = "{mode.name}"}}}}'
+    text = f"pto.vlds {{0}}[{{1}}]{dist} : {pointer} -> {register}"
+    return Signature(text, ("", ""), (register,), Instruction("vlds", price), True)
+
+
+def load(mode: Mode, address: Address) -> Node:
+    address, element = _typed(mode, address)
+    return Node(_load(mode, address.type, element), (address.base, address.offset.ref))
+
+
+def predicate_width(mode: Mode, size: int) -> int:
+    return min(4, (mode.width or size) * mode.spread)
+
+
+@cache
+def _store(mode: Mode, pointer: str, element: str) -> Signature:
+    register, price = vreg(element), (mode.name, mode.family)
+    mask = predicate(predicate_width(mode, width_of(element)))
+    if len(mode.maps) == 2:
+        types = f"{register}, {register}, {pointer}, index, {mask}"
+        text = f'pto.vstsx2 {{0}}, {{1}}, {{2}}[{{3}}], "{mode.name}", {{4}} : {types}'
+        return Signature(
+            text, (register, register, "", "", mask), (), Instruction("vstsx2", price), True
+        )
+    dist = "" if mode is NORM else f' {{{{dist = "{mode.name}"}}}}'
+    text = f"pto.vsts {{0}}, {{1}}[{{2}}], {{3}}{dist} : {register}, {pointer}, {mask}"
+    return Signature(text, (register, "", "", mask), (), Instruction("vsts", price), True)
+
+
+def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> Node:
+    address, element = _typed(mode, address)
+    operands = (*registers, address.base, address.offset.ref, mask)
+    return Node(_store(mode, address.type, element), operands)
+
+
+def _access(name: str, types: tuple[str, ...], results: tuple[str, ...], *operands: Ref) -> Node:
+    return Node(isa.signature(name, types, results, uses_memory=True), operands)
+
+
+def load_blocks(address: Address, stride: Ref, mask: Ref) -> Node:
+    types = (pointer_type(address.element), "i16", "i16", predicate(address.size))
+    return _access(
+        "vsldb", types, (vreg(address.element),), address.pointer(), stride, _NO_STRIDE, mask
+    )
+
+
+def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> Node:
+    types = (
+        vreg(address.element),
+        pointer_type(address.element),
+        "i16",
+        "i16",
+        predicate(address.size),
+    )
+    return _access("vsstb", types, (), register, address.pointer(), stride, _NO_STRIDE, mask)
+
+
+def open_load(pointer: Ref, element: str) -> Node:
+    return _access("vldas", (pointer_type(element),), (ALIGN,), pointer)
+
+
+def load_next(pointer: Ref, align: Ref, element: str) -> Node:
+    """Gives the register, then the stream's new state: its align and its pointer."""
+    type_, lanes = pointer_type(element), Const(str(isa.lane_count(width_of(element))), "index")
+    return _access(
+        "vldus", (type_, ALIGN, "index"), (vreg(element), ALIGN, type_), pointer, align, lanes
+    )
+
+
+def open_store(stream: int) -> Node:
+    """Each align value may feed one successor only, so no two streams share one."""
+    return Node(Signature(f"pto.init_align : {ALIGN}", (), (ALIGN,), None, True), (), salt=stream)
+
+
+def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str) -> Node:
+    type_ = pointer_type(element)
+    return _access(
+        "vstus",
+        (ALIGN, "i32", vreg(element), type_),
+        (ALIGN, type_),
+        align,
+        count,
+        register,
+        pointer,
+    )
+
+
+def flush(align: Ref, pointer: Ref, element: str) -> Node:
+    return _access(
+        "vstas", (ALIGN, pointer_type(element), "i32"), (), align, pointer, isa.number(0, 4)
+    )
+
+
+def _indexed_element(element: str) -> str:
+    return element if element in ("f32", "f16", "bf16") else unsigned(width_of(element))
+
+
+def index_width(size: int) -> int:
+    """Bytes are gathered into, and scattered from, the even lanes."""
+    return max(2, size)
+
+
+def gather(base: Address, indices: Ref, mask: Ref, element: str) -> Node:
+    element, width = _indexed_element(element), index_width(width_of(element))
+    types = (pointer_type(element), vreg(unsigned(width)), predicate(width))
+    return _access(
+        "vgather2", types, (vreg(movable(element, width)),), base.pointer(element), indices, mask
+    )
+
+
+def scatter(register: Ref, base: Address, indices: Ref, mask: Ref) -> Node:
+    element, width = _indexed_element(base.element), index_width(base.size)
+    types = (vreg(element), pointer_type(element), vreg(unsigned(width)), predicate(width))
+    return _access("vscatter", types, (), register, base.pointer(element), indices, mask)
+
+
+def store_squeezed(squeezed: Sequence[Ref], address: Address) -> list[Node]:
+    """Appends what each `vsqz` kept. The hardware counts in its AR register."""
+    element, pointer = address.element, address.pointer()
+    clear = Node(Signature('pto.sprclr "AR"', (), (), Instruction("sprclr"), True), ())
+    types = (ALIGN, vreg(element), pointer_type(element))
+    append = isa.signature("vstur", types, (ALIGN,), ', "POST_UPDATE"', uses_memory=True)
+    align = open_store(0)
+    for register in squeezed:
+        align = Node(append, (align, register, pointer))
+    return [clear, _access("vstar", (ALIGN, pointer_type(element)), (), align, pointer)]

@@ -1,0 +1,1 @@
+"""What a layout means, and how one becomes another."""

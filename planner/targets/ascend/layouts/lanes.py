@@ -1,0 +1,154 @@
+"""A layout says which element each lane of each register holds.
+
+Here are 128 f32 values `deinterleaved = 2`, and eight scales as one E2B packet:
+
+    0 2 4 ... 126          0 0 0 0 0 0 0 0 1 1 ... 7
+    1 3 5 ... 127
+
+The map runs from lane to element because an element may be in many lanes, and a lane in none
+(`UNDEFINED`). Elements that are provably equal have one number, so 256 lanes broadcast from those
+eight scales and deinterleaved by 4 are the same one register as the packet. A mask's layout is
+alike, with a predicate bit for a lane.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planner.targets.ascend.hardware.machine import REGISTER_BYTES
+
+UNDEFINED = -1
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+CACHED = 1 << 14
+
+
+class Table:
+    """An array of numbers that can key a cache."""
+
+    def __init__(self, numbers: NDArray[Any], width: int = 0) -> None:
+        self.numbers: Ints = np.ascontiguousarray(numbers, np.int64)
+        self._key = (width, self.numbers.astype(np.int32).tobytes())
+        self._hash = hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Table) and self._key == other._key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.numbers, self._key[0])
+
+
+@lru_cache(CACHED)
+def counting(count: int) -> Table:
+    return Table(np.arange(count))
+
+
+class Layout(Table):
+    """`rows` has a row for each register, and a column for each lane of `width` bytes."""
+
+    def __init__(self, rows: NDArray[Any], width: int) -> None:
+        super().__init__(np.reshape(rows, (-1, REGISTER_BYTES // width)), width)
+        self.rows = self.numbers
+        self.width = width
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} x b{8 * self.width}: {self.rows[:4, :6].tolist()}>"
+
+    @cached_property
+    def elements(self) -> Ints:
+        return np.unique(self.rows[self.rows >= 0])
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Whether some element is in more than one lane."""
+        return len(self.elements) < int((self.rows >= 0).sum())
+
+    @cached_property
+    def occupied(self) -> tuple[bool, ...]:
+        return tuple(bool(top >= 0) for top in self.rows.max(axis=1, initial=UNDEFINED))
+
+    @cached_property
+    def canonical(self) -> tuple[Layout, tuple[int | None, ...]]:
+        """Without empty or repeated registers, in a fixed order; and where each row went."""
+        keys = [
+            (int(row[row >= 0][0]), row.tobytes()) if used else None
+            for row, used in zip(self.rows, self.occupied, strict=True)
+        ]
+        kept = sorted({key for key in keys if key})
+        place = {key: index for index, key in enumerate(kept)}
+        rows = self.rows[[keys.index(key) for key in kept]]
+        return Layout(rows, self.width), tuple(place[key] if key else None for key in keys)
+
+    def bytes_held(self, is_mask: bool = False) -> Ints:
+        """For each byte of each register, which byte of the value it is; for a mask, which bit."""
+        if is_mask:
+            spread = np.full((len(self), REGISTER_BYTES), UNDEFINED)
+            spread[:, :: self.width] = self.rows
+            return spread
+        rows = self.rows[:, :, None]
+        held = np.where(rows < 0, UNDEFINED, rows * self.width + np.arange(self.width))
+        return held.reshape(len(self), REGISTER_BYTES)
+
+
+def tidy(rows: NDArray[Any], width: int) -> Layout:
+    return Layout(rows, width).canonical[0]
+
+
+@lru_cache(CACHED)
+def renumbered(layout: Layout, numbers: Table) -> Layout:
+    """Each element `e` replaced by `numbers[e]`, row for row. UNDEFINED there drops it."""
+    return Layout(np.append(numbers.numbers, UNDEFINED)[layout.rows], layout.width)
+
+
+def _chunked(lanes: Ints, width: int) -> Ints:
+    per_register = REGISTER_BYTES // width
+    padding = np.full(-len(lanes) % per_register, UNDEFINED)
+    return np.concatenate([lanes, padding]).reshape(-1, per_register)
+
+
+def _strided(elements: Ints, stride: int) -> Ints:
+    lanes = np.full(max(0, (len(elements) - 1) * stride + 1), UNDEFINED)
+    lanes[::stride] = elements
+    return lanes
+
+
+@lru_cache(CACHED)
+def dense(count: int, width: int, parts: int = 1, block: int = 1, stride: int = 1) -> Layout:
+    """Blocks of elements dealt out to parts, with the registers in VMI's part-major order."""
+    elements = np.arange(count)
+    part = elements // block % parts
+    rows = [_chunked(_strided(elements[part == p], stride), width) for p in range(parts)]
+    return Layout(np.concatenate(rows), width)
+
+
+@lru_cache(CACHED)
+def slotted(count: int, width: int, slots: int, stride: int = 1) -> Layout:
+    """Each run of `slots` elements starts a new register."""
+    runs = (np.arange(at, min(at + slots, count)) for at in range(0, count, slots))
+    return Layout(np.concatenate([_chunked(_strided(r, stride), width) for r in runs]), width)
+
+
+@lru_cache(CACHED)
+def repeated(count: int, width: int, times: int) -> Layout:
+    return Layout(_chunked(np.repeat(np.arange(count), times), width), width)
+
+
+def registers_for(count: int, width: int) -> int:
+    return -(-count * width // REGISTER_BYTES)
+
+
+def deinterleavings(count: int, width: int) -> list[Layout]:
+    """Contiguous, and deinterleaved by 2 and 4 where that takes no more registers."""
+    least = registers_for(count, width)
+    layouts = (dense(count, width, parts).canonical[0] for parts in (1, 2, 4))
+    return list(dict.fromkeys(layout for layout in layouts if len(layout) == least))

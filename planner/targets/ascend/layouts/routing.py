@@ -1,0 +1,247 @@
+"""Finds the instructions that turn one layout into another, from what their lanes hold.
+
+The search runs backwards on bytes. A wanted register is the low half of an interleave if its even
+and odd lanes can each be had in the low half of some register, and so on, a few levels deep.
+`vselr` and `vsel` reach whatever that cannot.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Recipe, Ref
+from planner.targets.ascend.hardware.machine import REGISTER_BYTES, WIDTHS, movable, unsigned
+from planner.targets.ascend.layouts.constants import constant_mask, constant_vector
+from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
+
+_DEEPEST = 3
+_FEW_ELEMENTS = 16
+
+
+class Route(NamedTuple):
+    name: str
+    registers: tuple[Ref | None, ...]
+    recipe: Recipe
+
+
+class _Weave(NamedTuple):
+    """One result of an interleave or a deinterleave. An int is a source register, None is any."""
+
+    name: str
+    width: int
+    a: _Weave | int | None
+    b: _Weave | int | None
+    half: int
+
+
+def _height(plan: _Weave | int | None) -> int:
+    return 1 + max(_height(plan.a), _height(plan.b)) if isinstance(plan, _Weave) else 0
+
+
+def _route(name: str, registers: Sequence[Ref | None]) -> Route:
+    return Route(name, tuple(registers), Recipe([registers]))
+
+
+@lru_cache(CACHED)
+def shuffles(
+    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None
+) -> tuple[Route, ...]:
+    """Routes of interleaves, packs and unpacks; no element means a mask. One may be free."""
+    search = _Search(source.bytes_held(element is None))
+    widths = WIDTHS if element is None else WIDTHS[WIDTHS.index(target.width) :]
+    plans: list[_Weave | int | None] = []
+    for wanted in target.bytes_held(element is None):
+        found, plan = search.find(wanted, widths)
+        if not found:
+            return ()
+        plans.append(plan)
+    routes: dict[object, Route] = {}
+    for packing in (False, True):
+        registers = _Builder(plans, refs, element, packing).registers()
+        route = _route("pack" if packing else "interleave", registers)
+        routes.setdefault(route.recipe.instructions, route)
+    return tuple(routes.values())
+
+
+class _Search:
+    def __init__(self, sources: Ints) -> None:
+        self._sources = sources
+        self._last: tuple[str, int] | None = None
+
+    def find(self, wanted: Ints, widths: Sequence[int]) -> tuple[bool, _Weave | int | None]:
+        kinds = [(name, width) for width in widths for name in ("intlv", "dintlv")]
+        kinds.sort(key=lambda kind: kind != self._last)  # Siblings then share instructions.
+        for depth in range(_DEEPEST + 1):
+            for kind in kinds if depth else kinds[:1]:
+                found, plan = self._find(wanted, *kind, depth)
+                if found:
+                    self._last = kind if depth else self._last
+                    return True, plan
+        return False, None
+
+    def _find(
+        self, wanted: Ints, name: str, width: int, depth: int
+    ) -> tuple[bool, _Weave | int | None]:
+        free = wanted < 0
+        if free.all():
+            return True, None
+        covers = ((self._sources == wanted) | free).all(axis=1)
+        if covers.any():
+            return True, int(covers.argmax())
+        for half in (0, 1) if depth else ():
+            sides = []
+            for side in _operands(wanted, name, width, half):
+                found, plan = self._find(side, name, width, depth - 1)
+                if not found:
+                    break
+                sides.append(plan)
+            else:
+                return True, _Weave(name, width, sides[0], sides[1], half)
+        return False, None
+
+
+def _operands(wanted: Ints, name: str, width: int, half: int) -> Iterator[Ints]:
+    """What the two operands must hold for one result to hold `wanted`."""
+    for side in (0, 1):
+        operand = np.full(REGISTER_BYTES, UNDEFINED)
+        if name == "intlv":
+            operand.reshape(2, -1, width)[half] = wanted.reshape(-1, 2, width)[:, side]
+        else:
+            operand.reshape(-1, 2, width)[:, half] = wanted.reshape(2, -1, width)[side]
+        yield operand
+
+
+class _Builder:
+    """With `packing`, a weave of one operand with one result used is a pack or an unpack."""
+
+    def __init__(
+        self,
+        plans: Sequence[_Weave | int | None],
+        refs: Sequence[Ref],
+        element: str | None,
+        packing: bool,
+    ) -> None:
+        self._plans, self._refs, self._element, self._packing = plans, refs, element, packing
+        self._weaves: dict[_Weave, None] = {}
+        pending = list(plans)
+        while pending:
+            if isinstance(plan := pending.pop(), _Weave):
+                self._weaves[plan] = None
+                pending += [plan.a, plan.b]
+
+    def registers(self) -> list[Ref | None]:
+        return [None if plan is None else self._build(plan) for plan in self._plans]
+
+    def _build(self, plan: _Weave | int | None) -> Ref:
+        if not isinstance(plan, _Weave):
+            return self._refs[plan or 0]
+        name, width, a, b, half = plan
+        if a is None or b is None:  # Borrow the missing operand from a twin, to share with it.
+            twins = (
+                w
+                for w in self._weaves
+                if w[:2] == plan[:2] and None not in (w.a, w.b) and _height(w) == _height(plan)
+            )
+            a, b = next(
+                ((w.a, w.b) for w in twins if a in (None, w.a) and b in (None, w.b)), (a, b)
+            )
+        is_mask = self._element is None
+        alone = plan._replace(half=1 - half) not in self._weaves
+        if self._packing and b is None and width < 4 and alone:
+            if name == "intlv":
+                return isa.unpack(self._build(a), width, half, is_mask)
+            if half == 0:
+                return isa.pack(self._build(a), width, is_mask)
+        first, second = self._build(b if a is None else a), self._build(a if b is None else b)
+        element = None if self._element is None else movable(self._element, width)
+        return isa.weave(name, element, width, first, second).result(half)
+
+
+@lru_cache(CACHED)
+def selections(
+    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str
+) -> tuple[Route, ...]:
+    """The route that always exists: each source register moved into place, then all blended."""
+    if not np.isin(target.elements, source.elements).all():
+        return ()
+    element = movable(element, target.width)
+    routes = {}
+    for duplicating in (True, False):
+        registers = [
+            _blend(_pieces(source, refs, row, element, duplicating), target.width, element)
+            if used
+            else None
+            for row, used in zip(target.rows, target.occupied, strict=True)
+        ]
+        names = {instruction.name for instruction in Recipe([registers]).instructions}
+        name = next((name for name in ("vselr", "vdup") if name in names), "vsel")
+        routes[name] = _route(name, registers)
+    return tuple(routes.values())
+
+
+def _pieces(
+    source: Layout, refs: Sequence[Ref], wanted: Ints, element: str, duplicating: bool
+) -> list[tuple[Ints, Ref]]:
+    """Registers that each hold some of the wanted lanes in place, in the order of those lanes."""
+    pieces: list[tuple[Ints, Ref]] = []
+    missing = wanted >= 0
+    while missing.any():
+        holder = int((source.rows == wanted[missing.argmax()]).any(axis=1).argmax())
+        held, ref = source.rows[holder], refs[holder]
+        lanes = np.flatnonzero(missing & np.isin(wanted, held))
+        elements = wanted[lanes]
+        if (held[lanes] != elements).any():
+            ends = {"LOWEST": held[0], "HIGHEST": held[-1]}
+            position = next((p for p, end in ends.items() if (elements == end).all()), None)
+            if position and duplicating:
+                ref = isa.duplicate(ref, element, position)
+            else:
+                indices = np.full(len(wanted), UNDEFINED)
+                indices[lanes] = (held == elements[:, None]).argmax(axis=1)
+                ref = isa.permute(ref, constant_vector(indices, source.width), element)
+        pieces.append((lanes, ref))
+        missing[lanes] = False
+    return pieces
+
+
+def _blend(pieces: Sequence[tuple[Ints, Ref]], width: int, element: str) -> Ref:
+    def merge(a: tuple[Ints, Ref], b: tuple[Ints, Ref]) -> tuple[Ints, Ref]:
+        lanes = np.full(isa.lane_count(width), UNDEFINED)
+        lanes[a[0]], lanes[b[0]] = 1, 0
+        blended = isa.select(constant_mask(lanes, width), a[1], b[1], element)
+        return np.concatenate([a[0], b[0]]), blended
+
+    return isa.balanced(merge, pieces)[1]
+
+
+@lru_cache(CACHED)
+def mask_selections(source: Layout, refs: tuple[Ref, ...], target: Layout) -> tuple[Route, ...]:
+    """Any mask can be moved as a vector of bytes, one for each of its bits."""
+    held, wanted = (Layout(layout.bytes_held(is_mask=True), 1) for layout in (source, target))
+    element = unsigned(source.width)
+    ones = isa.splat_bits(1, source.width)
+    vectors = tuple(isa.select(ref, ones, isa.ZERO, element) for ref in refs)
+    moved = selections(held, vectors, wanted, "ui8")[0].registers
+    masks = [ref and isa.compare("ne", "ui8", ref, isa.number(0, 1)) for ref in moved]
+    return (_route("through a vector", masks),)
+
+
+def routes(
+    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None, *, certain: bool
+) -> tuple[Route, ...]:
+    """The routes worth offering; with `certain`, never none.
+
+    Blending several registers into each of several is so dear that only a need justifies it.
+    """
+    found = shuffles(source, refs, target, element)
+    if found and not found[0].recipe.instructions:
+        return found
+    if element is None:
+        return found or (mask_selections(source, refs, target) if certain else ())
+    few = len(source) == 1 or len(source.elements) <= _FEW_ELEMENTS
+    return found + selections(source, refs, target, element) if certain or few else found

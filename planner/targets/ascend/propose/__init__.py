@@ -1,0 +1,1 @@
+"""Turns the rules' lowerings into the solver's problem."""

@@ -1,0 +1,104 @@
+"""Which layouts each value is offered: those that some step, near or far, can give or use.
+
+Steps seed a few layouts, and each spreads through the steps around it, changing as it passes a cast
+or a view, until nothing is new. That keeps the choices few, and finds layouts that have no name.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.layouts.lanes import Layout, registers_for
+from planner.targets.ascend.rules.steps import Held, Seed, Step, Variant
+
+# A long chain of casts or interleaves would go on inventing layouts.
+_MOST_SPREADING = 10
+_MOST_SLOTS = 32
+
+
+class Domains:
+    """`plain` has the layouts of each value between which a conversion must exist."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = _living(steps)
+        self.producer = {result: step for step in self.steps for result in step.results}
+        self.readers: dict[Datum, list[Step]] = defaultdict(list)
+        for step in self.steps:
+            for operand in step.operands:
+                self.readers[operand].append(step)
+        self.variants: dict[Step, dict[Layout, list[Variant]]] = {step: {} for step in self.steps}
+        self.plain: dict[Datum, set[Layout]] = defaultdict(set)
+        self._spread: dict[Datum, set[Layout]] = defaultdict(set)
+        self._seen: set[tuple[Step, Seed]] = set()
+        self._pending: deque[tuple[Step, Seed]] = deque()
+        seeds = [(step, seed) for step in self.steps for seed in step.seeds()]
+        for plain in (True, False):
+            for step, seed in seeds:
+                if seed.plain == plain:
+                    self._offer(step, seed)
+            while self._pending:
+                self._visit(*self._pending.popleft())
+
+    def _offer(self, step: Step, seed: Seed) -> None:
+        if len(seed.frame) and (step, seed) not in self._seen:
+            self._seen.add((step, seed))
+            self._pending.append((step, seed))
+
+    def _visit(self, step: Step, seed: Seed) -> None:
+        known = self.variants[step]
+        if seed.frame not in known:
+            known[seed.frame] = [
+                variant
+                for variant in step.variants(seed.frame)
+                if step.transparent or all(map(_holds_all, variant.gives))
+            ]
+        for variant in known[seed.frame]:
+            for held in (*variant.gives, *variant.needs):
+                if seed.plain:
+                    self.plain[held.datum].add(held.layout)
+                if seed.spreads and (
+                    _is_worth_spreading(held) or (seed.plain and not held.layout.repeats)
+                ):
+                    self._tell_neighbours(held)
+            for datum, layout, _ in variant.needs:
+                if (producer := self.producer.get(datum)) and producer.transparent:
+                    self._offer(producer, seed._replace(frame=layout))
+
+    def _tell_neighbours(self, held: Held) -> None:
+        datum, layout, _ = held
+        spread = self._spread[datum]
+        if layout in spread or len(spread) >= _MOST_SPREADING or not _holds_all(held):
+            return
+        spread.add(layout)
+        for step in filter(None, (self.producer.get(datum), *self.readers[datum])):
+            for frame in step.frames(datum, layout):
+                self._offer(step, Seed(frame))
+
+
+def _holds_all(held: Held) -> bool:
+    datum, elements = held.datum, held.layout.elements
+    return len(elements) == datum.count or bool(datum.live.sum() == datum.live[elements].sum())
+
+
+def _is_worth_spreading(held: Held) -> bool:
+    """Only a few slots are worth more registers than 32-bit lanes would fill."""
+    datum, layout, _ = held
+    if len(layout) <= registers_for(datum.lanes, 4):
+        return True
+    if layout.repeats:
+        return bool(np.all(layout.rows == layout.rows[:, :1]))
+    return datum.count <= _MOST_SLOTS
+
+
+def _living(steps: Sequence[Step]) -> list[Step]:
+    """Works out which lanes are ever read, and drops the steps with none."""
+    living = []
+    for step in reversed(steps):
+        if step.required or any(result.live.any() for result in step.results):
+            step.demand()
+            living.append(step)
+    return living[::-1]

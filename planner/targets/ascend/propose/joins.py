@@ -1,0 +1,164 @@
+"""Values that take one layout on several edges: carried values, branch results and signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from planner.ir import Op, Value
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware.code import Recipe, Ref
+from planner.targets.ascend.hardware.machine import WIDTHS, predicate, vreg
+from planner.targets.ascend.layouts.lanes import Layout, counting, deinterleavings, dense
+from planner.targets.ascend.layouts.names import VMI_NAMES, Named
+from planner.targets.ascend.rules.steps import Held, Needs, Reader, Seed, Step, Variant
+
+
+class Passage(NamedTuple):
+    """How a value crosses: the row of the layout in each position, and the type of all."""
+
+    rows: tuple[int, ...]
+    type: str
+    name: Named | None
+
+
+class Copy(Step):
+    """The same value under a new name, in one layout of its own: `only`, or one it is asked for."""
+
+    moves = False
+
+    def __init__(
+        self,
+        op: Op,
+        result: Datum,
+        source: Datum,
+        only: Layout | None = None,
+        also: Sequence[Layout] = (),
+    ) -> None:
+        super().__init__(op, [result], [Reader(source, result.first)])
+        self._only, self._also = only, also
+
+    def seeds(self) -> Iterator[Seed]:
+        if self._only is None:
+            yield from super().seeds()
+        yield from (
+            Seed(layout, plain=True) for layout in ([self._only] if self._only else self._also)
+        )
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if self._only is None:
+            yield from super().frames(datum, layout)
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs = Needs()
+        yield self.variant("same registers", needs, frame, self.readers[0].read(frame, needs))
+
+
+class Edge(Copy):
+    """What one op passes to a join, in whichever layout the join takes."""
+
+    transparent = True
+
+    def seeds(self) -> Iterator[Seed]:
+        return iter(())
+
+
+class Export(Step):
+    """`unpack`: the source's own names for a value's registers."""
+
+    moves = False
+
+    def __init__(self, op: Op, source: Datum, layout: Layout) -> None:
+        super().__init__(op, [], [Reader(source)])
+        self._layout = layout
+
+    def demand(self) -> None:
+        self.readers[0].demand(counting(self.operands[0].lanes).numbers >= 0)
+
+    def seeds(self) -> Iterator[Seed]:
+        yield Seed(self._layout, plain=True)
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        return iter(())
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        needs = Needs()
+        yield Variant("same registers", needs, (), Recipe([self.readers[0].read(frame, needs)]))
+
+
+class Import(Step):
+    """`pack`: a value whose registers the source supplies."""
+
+    moves = False
+
+    def __init__(self, op: Op, result: Datum, layout: Layout, registers: Sequence[Ref]) -> None:
+        super().__init__(op, [result], [])
+        self._layout, self._registers = layout, registers
+
+    def seeds(self) -> Iterator[Seed]:
+        yield Seed(self._layout, plain=True)
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        return iter(())
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        yield self.variant("same registers", Needs(), frame, self._registers)
+
+
+class Join(Step):
+    """`edges` and `results` grow as the kernel is read.
+
+    `names` are the layouts that it may take, where it must have a name; else it may take any.
+    """
+
+    moves = False
+    results: list[Datum]
+
+    def __init__(
+        self, op: Op, like: Value, element: str | None, width: int, names: Sequence[Named] | None
+    ) -> None:
+        super().__init__(op, [], [])
+        self.like, self.edges = like, list[Datum]()
+        self.element, self.width, self._lanes = element, width, like.type.size or 0
+        self.passages: dict[Layout, Passage] = {}
+        self._named = names is not None
+        self._asked: list[Layout] = []
+        free_width = element is None and names is VMI_NAMES
+        for name in names or ():
+            for lane_width in (width, *WIDTHS) if free_width else (width,):
+                layout, rows = name.layout(self._lanes, lane_width, element is None).canonical
+                passage = Passage(tuple(row or 0 for row in rows), self._type(layout), name)
+                self.passages.setdefault(layout, passage)
+
+    def offer(self, names: Iterable[Named]) -> None:
+        """Layouts that the user asks for."""
+        self._asked += [name.layout(self._lanes, self.width).canonical[0] for name in names]
+
+    def _type(self, layout: Layout) -> str:
+        return predicate(layout.width) if self.element is None else vreg(self.element)
+
+    @property
+    def required(self) -> bool:
+        return True
+
+    @property
+    def operands(self) -> list[Datum]:
+        return self.edges
+
+    def demand(self) -> None:
+        """Its edges were made with every lane live, because they may come later in the kernel."""
+
+    def seeds(self) -> Iterator[Seed]:
+        yield Seed(next(iter(self.passages), None) or dense(self._lanes, self.width), plain=True)
+        for layout in (*self._asked, *deinterleavings(self._lanes, self.width)):
+            if layout in self.passages or not self._named:
+                yield Seed(layout, plain=layout in self._asked)
+
+    def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if len(layout.elements) == self._lanes and (layout in self.passages or not self._named):
+            yield layout
+
+    def variants(self, frame: Layout) -> Iterator[Variant]:
+        self.passages.setdefault(frame, Passage(tuple(range(len(frame))), self._type(frame), None))
+        needs, gives = ([Held(d, frame) for d in side] for side in (self.edges, self.results))
+        yield Variant("one layout on every edge", needs, gives, Recipe(()))

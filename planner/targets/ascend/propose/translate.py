@@ -1,0 +1,314 @@
+"""Reads a kernel's functions into steps, one rule for each op."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from planner.errors import InputError
+from planner.ir import Block, Function, Kernel, Op, Value
+from planner.ir.joins import joins
+from planner.targets.ascend.facts.addresses import Addresses
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.facts.places import LOOPS, is_opaque
+from planner.targets.ascend.hardware.machine import WIDTHS, width_of
+from planner.targets.ascend.layouts.lanes import counting
+from planner.targets.ascend.layouts.names import (
+    CONTIGUOUS,
+    VMI_NAMES,
+    Named,
+    named_layout,
+    parse_name,
+    written_name,
+)
+from planner.targets.ascend.propose.joins import Copy, Edge, Export, Import, Join
+from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
+from planner.targets.ascend.read.vmi.checks import check_type
+from planner.targets.ascend.rules.arithmetic import Operation
+from planner.targets.ascend.rules.lanewise import apply
+from planner.targets.ascend.rules.moves import reinterpreted, viewed
+from planner.targets.ascend.rules.program import Program, declared_width, element_name
+from planner.targets.ascend.rules.table import RULES
+from planner.targets.base import Options
+
+UNNAMED = ("lanes ", "distinct")
+Slot = tuple[Function, str, int]
+
+
+class Translation:
+    """`join_of` has the join of each argument and result, and `passed` what each edge passes."""
+
+    def __init__(
+        self, kernel: Kernel, functions: Sequence[Function], addresses: Addresses, options: Options
+    ) -> None:
+        self.program = Program(addresses)
+        self.join_of: dict[Value | Slot, Join] = {}
+        self.passed: dict[tuple[Op, int], tuple[Join, Datum]] = {}
+        self.written: dict[Value, str] = {}
+        self._kernel, self._freed = kernel, options.freed
+        self._wanted: dict[str, list[str]] = defaultdict(list)
+        self._equal_ops: dict[Hashable, Sequence[Value]] = {}
+        self._receivers: dict[tuple[Op, int], Join] = {}
+        for name, text in options.wanted:
+            self._wanted[name].append(text)
+        _refuse_external_vectors(kernel)
+        for function in functions:
+            self._declare(function)
+        for function in functions:
+            self.program.enter(function)
+            for block in function.body.blocks:
+                self._block(block)
+
+    def _declare(self, function: Function) -> None:
+        """Make the joins of a function, so that calls and back edges can find them."""
+        assert function.op is not None
+        for value in function.values:
+            if is_planned(value.type):
+                check_type(value)
+        default = [CONTIGUOUS] if function.public else VMI_NAMES
+        for index, argument in enumerate(function.arguments):
+            if is_planned(argument.type):
+                join = self._join(function, function.op, argument, argument, default)
+                self.join_of[argument] = self.join_of[function, "argument", index] = join
+        returns = [block.ops[-1] for block in function.body.blocks if not block.ops[-1].successors]
+        for index, type_ in enumerate(function.result_types):
+            if is_planned(type_):
+                value = returns[0].operands[index] if returns else Value("result", type_)
+                join = self._join(function, function.op, value, replace(value, type=type_), default)
+                self.join_of[function, "result", index] = join
+                self._receivers |= {(end, index): join for end in returns}
+        for merge in joins(function):
+            first = merge.values[0]
+            if is_planned(first.type):
+                op = function.owner[function.block_of[first]] or function.op
+                join = self._join(
+                    function, function.producer.get(merge.values[-1], op), first, first, None
+                )
+                self.join_of |= dict.fromkeys(merge.values, join)
+                self._receivers |= {(edge.op, edge.position): join for edge in merge.edges}
+
+    def _join(
+        self,
+        function: Function,
+        op: Op,
+        value: Value,
+        declared: Value,
+        names: Sequence[Named] | None,
+    ) -> Join:
+        written = written_name(declared.type, value.location)
+        names = names if written is None else [written]
+        if names is not None and len(names) == 1:
+            self.written[value] = names[0].text(lanes_of(value))
+            names = VMI_NAMES if value in self._freed else names
+        width = declared_width(declared.type) or _first_use_width(function, value) or 4
+        return Join(op, value, element_name(declared), width, names)
+
+    def _block(self, block: Block) -> None:
+        program = self.program
+        for argument in block.arguments:
+            if is_planned(argument.type):
+                owner = program.function.owner[block]
+                if argument not in self.join_of:
+                    raise _unknown(owner or block.ops[0], argument)
+                program.place = program.places.of[block]
+                self._receive(self.join_of[argument], argument)
+        for op in block.ops:
+            program.at(op)
+            if is_vmi(op):
+                self._vmi(op)
+            elif op.name in ("arith.select", "builtin.unrealized_conversion_cast") and _plans(op):
+                self._bind(op, self._builtin(op))
+            else:
+                self._control(op)
+
+    def _control(self, op: Op) -> None:
+        program = self.program
+        callee = self._kernel.callee(program.function, op)
+        if is_opaque(op) or op.name in LOOPS or op.successors:  # A loop may write before it reads.
+            program.unchanged.clear()
+        for position, operand in enumerate(op.operands):
+            if is_planned(operand.type):
+                slot = callee and (callee, "argument", position)
+                join = self._receivers.get((op, position)) or (slot and self.join_of.get(slot))
+                if not join:
+                    raise _unknown(op, operand)
+                self._send(join, op, position)
+        for region in op.regions:
+            for block in region.blocks:
+                self._block(block)
+        program.at(op)
+        for index, result in enumerate(op.results):
+            if is_planned(result.type):
+                join = self.join_of.get((callee, "result", index) if callee else result)
+                if join is None:
+                    raise _unknown(op, result)
+                self.join_of[result] = join
+                self._receive(join, result)
+
+    def _member(self, join: Join, value: Value, named: Value) -> Datum:
+        if (lanes_of(value), element_name(value)) != (lanes_of(join.like), join.element):
+            raise InputError(f"%{value.name} is {value.type}, not {join.like.type}", value.location)
+        if join not in self.program.place_of:
+            self.program.add(join)
+        return Datum(named, join.element, join.width, counting(lanes_of(value)), self.program.place)
+
+    def _receive(self, join: Join, value: Value) -> None:
+        self.program.data[value] = datum = self._member(join, value, value)
+        join.results.append(datum)
+        join.offer(self._names_wanted(value))
+
+    def _send(self, join: Join, op: Op, position: int) -> None:
+        operand = op.operands[position]
+        datum = self._member(join, operand, replace(operand))
+        datum.live[:] = True
+        join.edges.append(datum)
+        self.passed[op, position] = join, datum
+        self.program.add(Edge(op, datum, self.program[operand]))
+
+    def _vmi(self, op: Op) -> None:
+        program, vmi = self.program, decode(op)
+        if vmi.kind not in ("pack", "unpack"):
+            self._bind(op, self._computed_before(vmi) or RULES[vmi.kind](program, vmi))
+            return
+        whole, parts = (
+            (op.result, op.operands) if vmi.kind == "pack" else (op.operands[0], op.results)
+        )
+        name, width = written_name(whole.type, op.location), declared_width(whole.type)
+        layout = name and width and name.layout(lanes_of(whole), width, is_mask(whole.type))
+        if not layout or len(layout) != len(parts):
+            raise InputError(
+                f"{op.name} needs a written layout, and each of its registers", op.location
+            )
+        if vmi.kind == "unpack":
+            program.add(Export(op, program[whole], layout))
+        else:
+            datum = program.datum(element_name(whole), layout.width, counting(lanes_of(whole)))
+            self._bind(
+                op, program.add(Import(op, datum, layout, [program.scalar(p) for p in parts]))
+            )
+
+    def _computed_before(self, vmi: Vmi) -> Sequence[Datum]:
+        """The results of an equal op on equal operands, where its registers can still be had."""
+        program, op = self.program, vmi.op
+        if vmi.pointer is not None or not any(v in program.data for v in op.operands):
+            return ()
+        operands = (
+            program.data[v].identity if v in program.data else program.scalar(v)
+            for v in op.operands
+        )
+        key = (
+            op.name,
+            *operands,
+            repr(sorted(op.attributes.items())),
+            op.words,
+            *(v.type for v in op.results),
+        )
+        data = [program.data[value] for value in self._equal_ops.get(key, ())]
+        if data and data[0].place in program.place.outwards():
+            return data
+        self._equal_ops[key] = op.results
+        return ()
+
+    def _builtin(self, op: Op) -> Sequence[Datum]:
+        program = self.program
+        if len(op.results) != 1 or not is_planned(op.result.type):
+            raise _unknown(op, op.operands[0])
+        source, element = program[op.operands[-1]], element_name(op.result)
+        if op.name == "arith.select":
+            mask = program.prefix_mask(
+                program.integer(op.operands[0]).choose(1, 0), source.lanes, 1
+            )
+            return apply(
+                program, Operation("select", element), [mask, program[op.operands[1]], source]
+            )
+        same_bytes = (element and width_of(element)) == (source.element and source.width)
+        if len(op.operands) != 1 or source.lanes != lanes_of(op.result) or not same_bytes:
+            raise _unknown(op, op.result)
+        return [
+            reinterpreted(program, source, element)
+            if element
+            else viewed(program, source, np.arange(source.lanes))
+        ]
+
+    def _names_wanted(self, value: Value) -> list[Named]:
+        texts = (
+            t for t in self._wanted.get(value.name, ()) if not any(word in t for word in UNNAMED)
+        )
+        return [parse_name(without_width(text), None) for text in texts]
+
+    def _bind(self, op: Op, data: Sequence[Datum]) -> None:
+        """Give the results their names, and whatever layouts are written or asked for."""
+        program = self.program
+        for value, datum in zip(op.results, data, strict=False):
+            written = written_name(value.type, value.location)
+            if written is not None:
+                self.written[value] = written.text(datum.lanes)
+            if value in self._freed:
+                written = None
+            if datum.value in program.data:
+                original, datum = datum, viewed(program, datum, np.arange(datum.lanes))
+                datum.equals = original.identity
+            if datum.is_mask and datum.generated:
+                datum.width = (
+                    declared_width(value.type) or _first_use_width(program.function, value) or 4
+                )
+            if not datum.generated and (written or value.name in self._wanted):
+                source, width = datum, declared_width(value.type) or datum.width
+                datum = program.datum(source.element, width, source.classes, known=source.known)
+                only = (
+                    named_layout(written, source.classes, width, source.is_mask)
+                    if written
+                    else None
+                )
+                widths = WIDTHS if source.is_mask else (width,)
+                also = [
+                    named_layout(n, source.classes, w, False)
+                    for n in self._names_wanted(value)
+                    for w in widths
+                ]
+                program.add(Copy(op, datum, source, only, also))
+            datum.value = value
+            program.data[value] = datum
+
+
+def without_width(text: str) -> str:
+    """A mask's layout is shown after its width: `b16 contiguous`."""
+    width, _, rest = text.strip().partition(" ")
+    return rest if width.lower() in ("b8", "b16", "b32") else text
+
+
+def _refuse_external_vectors(kernel: Kernel) -> None:
+    defined = {function.op for function in kernel.functions}
+    for op in (op for top in kernel.ops for op in top.walk() if op.name == "func.func"):
+        if op not in defined and "!pto.vmi." in str(op.attributes.get("function_type")):
+            message = "this function has vectors in its signature, but no body"
+            raise InputError(message, op.location, "an external function's layouts are unknown")
+
+
+def _plans(op: Op) -> bool:
+    return any(is_planned(value.type) for value in (*op.operands, *op.results))
+
+
+def _unknown(op: Op, value: Value) -> InputError:
+    hint = "define the callee in this module" if "call" in op.name else "use VMI ops on VMI values"
+    return InputError(
+        f"there is no rule for {op.name} on the vector %{value.name}", op.location, hint
+    )
+
+
+def _first_use_width(function: Function, mask: Value) -> int | None:
+    """The width of the data that a mask first governs, itself or through mask logic."""
+    reached = [mask]
+    for value in reached:
+        for user in function.users.get(value, ()):
+            planned = [v for v in (*user.operands, *user.results) if is_planned(v.type)]
+            data = [v for v in planned if not is_mask(v.type)]
+            if is_vmi(user) and data:
+                return declared_width(
+                    data[user.name.endswith(("hist", "gather", "gatherb")) and len(data) > 1].type
+                )
+            reached += [v for v in user.results if is_vmi(user) and v not in reached]
+    return None

@@ -1,0 +1,1 @@
+"""Reads this target's inputs into the IR and typed views of it."""

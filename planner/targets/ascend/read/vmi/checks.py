@@ -1,0 +1,116 @@
+"""Checks that a VMI op's types agree with one another."""
+
+from __future__ import annotations
+
+from planner.errors import InputError, suggest
+from planner.ir import Op, Value
+from planner.targets.ascend.read.vmi.operands import bind, fail
+from planner.targets.ascend.read.vmi.record import Vmi, element_of, is_mask, is_planned, lanes_of
+
+MOST_LANES = 4096
+ELEMENTS = (
+    *(f"{sign}i{bits}" for sign in ("", "s", "u") for bits in (8, 16, 32)),
+    *("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2"),
+    *("!pto.hif8", "!pto.f4E2M1x2", "!pto.f4E1M2x2", "!pto.bf16x2"),
+)
+_MASK_WIDTHS = ("pred", "b8", "b16", "b32")
+_RETYPING = ("convert", "bitcast", "expdif", "unpack_load", "pack", "unpack")
+_INDEXED = {"gather": 0, "gather_bytes": 0, "scatter": 1, "permute": 1, "dhist": 1, "chist": 1}
+_MASK_RESULTS = {"cmp": 0, "prefix_mask": 0, "remaining_mask": 0, "addc": 1}
+
+
+def decode(op: Op) -> Vmi:
+    """Raises a located InputError for an unknown or malformed op."""
+    vmi = bind(op)
+    for value in (*op.operands, *op.results):
+        if is_planned(value.type):
+            check_type(value)
+    if vmi.kind not in ("pack", "unpack"):
+        _check_results(vmi)
+        _check_lanes(vmi)
+        _check_elements(vmi)
+    return vmi
+
+
+def check_type(value: Value) -> None:
+    known = _MASK_WIDTHS if is_mask(value.type) else ELEMENTS
+    element = element_of(value).name
+    if element not in known:
+        message = f"%{value.name} cannot have elements of {element}"
+        raise InputError(message, value.location, suggest(element, known))
+    if len(value.type.shape) != 1 or not 0 < lanes_of(value) <= MOST_LANES:
+        raise InputError(f"%{value.name} must have from 1 to {MOST_LANES} lanes", value.location)
+
+
+def _check_results(vmi: Vmi) -> None:
+    on_masks = vmi.kind in ("and", "or", "xor", "not", "identity") and is_mask(vmi.inputs[0].type)
+    if on_masks and not all(is_mask(value.type) for value in vmi.inputs):
+        raise fail(vmi.op, "cannot mix masks and vectors")
+    for index, result in enumerate(vmi.op.results):
+        if vmi.kind == "remaining_mask" and index:
+            sound = result.type.is_integer
+        elif vmi.kind == "constant":
+            sound = is_planned(result.type)
+        else:
+            expected = on_masks or _MASK_RESULTS.get(vmi.kind) == index
+            sound = is_planned(result.type) and is_mask(result.type) == expected
+        if not sound:
+            raise fail(vmi.op, f"cannot give {result.type}")
+
+
+def _check_lanes(vmi: Vmi) -> None:
+    op, kind = vmi.op, vmi.kind
+    given = [lanes_of(value) for value in op.operands if is_planned(value.type)]
+    made = [lanes_of(value) for value in op.results if is_planned(value.type)]
+    if kind.startswith("reduce_"):
+        sound = given[0] == given[1] and made == [vmi.groups]
+    elif kind == "bitcast":
+        bits = [element_of(value).bits or 0 for value in (vmi.inputs[0], op.result)]
+        sound = given[0] * bits[0] == made[0] * bits[1]
+    elif kind == "broadcast":
+        sound = given in ([], [vmi.groups])
+    elif kind == "shuffle":
+        sound = made == [len(vmi.numbers)] and all(0 <= i < given[0] for i in vmi.numbers)
+    elif kind in ("channel_split", "channel_merge"):
+        sound = sum(given) == sum(made) and len(set(given)) == len(set(made)) == 1
+    elif kind in ("dhist", "chist"):
+        sound = given[0] == made[0] in (128, 256) and given[1] == given[2]
+    elif kind == "constant":
+        sound = len(vmi.numbers) in (1, made[0])
+    else:
+        sound = len({*given, *made}) == 1
+    if not sound:
+        raise fail(op, f"cannot take {given} lanes and give {made}")
+    lanes = max((*given, *made))
+    if (
+        lanes % vmi.groups
+        or op.attributes.get("group_size", lanes // vmi.groups) * vmi.groups != lanes
+    ):
+        raise fail(op, f"cannot split {lanes} lanes into these {vmi.groups} groups")
+
+
+def _check_elements(vmi: Vmi) -> None:
+    op = vmi.op
+    values = [*vmi.inputs, *([vmi.passthru] if vmi.passthru else []), *op.results]
+    if vmi.kind in _INDEXED:
+        indices = values.pop(_INDEXED[vmi.kind])
+        if not element_of(indices).is_integer:
+            raise fail(op, f"needs integers in %{indices.name}")
+    elif vmi.kind in ("shl", "shr"):
+        if not element_of(values.pop(1)).is_integer:
+            raise fail(op, "needs an integer count")
+    elif vmi.kind in ("prefix_mask", "remaining_mask"):
+        if not all(value.type.is_integer for value in vmi.inputs):
+            raise fail(op, "needs an integer count")
+        return
+    elements = [element_of(value) for value in values if not is_mask(value.type)]
+    if vmi.pointer is not None:
+        if any("gm" in param for param in vmi.pointer.type.params):
+            raise fail(op, "can only reach UB", "copy the data in with pto.mte_gm_ub")
+        pointee = element_of(vmi.pointer)
+        truncating = vmi.kind == "group_store" and pointee.is_integer and elements[0].is_integer
+        if not (truncating and (pointee.bits or 0) < (elements[0].bits or 0)):
+            elements.append(pointee)
+    classes = {f"i{e.bits}" if e.is_integer else e.name for e in elements}
+    if vmi.kind not in _RETYPING and len(classes) > 1:
+        raise fail(op, f"mixes the element types {' and '.join(sorted(classes))}")

@@ -1,0 +1,153 @@
+"""Binds an op's operands and attributes to the fields of its record."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from planner.errors import InputError, suggest
+from planner.ir import Op, Value
+from planner.ir.text.literals import dense_values
+from planner.targets.ascend.read.vmi.record import (
+    PREFIX,
+    Vmi,
+    element_of,
+    is_mask,
+    is_planned,
+    lanes_of,
+)
+from planner.targets.ascend.read.vmi.spellings import LOADS, SPELLINGS, STORES, Spelling
+
+_ANYWHERE = ("pmode", "operandSegmentSizes", "resultSegmentSizes", "origin")
+_RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_SIGNED_BY_NAME = {"shrsi": True, "shrui": False, "extsi": True, "extui": False, "sitofp": True}
+# A signless integer is read as unsigned everywhere else.
+_SIGNLESS_IS_SIGNED = ("abs", "neg", "relu", "mull")
+
+
+def fail(op: Op, problem: str, hint: str | None = None) -> InputError:
+    return InputError(f"{op.name} {problem}", op.location, hint)
+
+
+def bind(op: Op) -> Vmi:
+    name = op.name.removeprefix(PREFIX)
+    spelling = _spelling(op, name)
+    for key in op.attributes:
+        if key not in spelling.attributes and key not in _ANYWHERE and "." not in key:
+            raise fail(op, f"has no attribute {key}", suggest(key, (*spelling.attributes, "pmode")))
+    if spelling.results not in (None, len(op.results)):
+        raise fail(op, f"has {spelling.results} results, not {len(op.results)}")
+    if _choice(op, "pmode", ("zero", "merge")) == "merge" and op.results and name != "vsel":
+        raise fail(op, "has no old value to merge with", "use pmode zero, then vsel")
+    fields = _roles(op, spelling)
+    if name == "fma":
+        fields["inputs"] = (fields["inputs"][2], *fields["inputs"][:2])
+    elif name == "vaxpy":
+        x, acc, alpha = fields["inputs"]
+        fields["inputs"] = (acc, x, alpha)
+    return Vmi(
+        spelling.kind, op, **fields, **_attributes(op, name, spelling.kind, fields["inputs"])
+    )
+
+
+def _spelling(op: Op, name: str) -> Spelling:
+    if name in ("vload", "vstore"):
+        modes = LOADS if name == "vload" else STORES
+        mode = _choice(op, "dist_mode", tuple(dict.fromkeys(key[0] for key in modes)))
+        blocks = any(operand.type.name == "i16" for operand in op.operands)
+        if found := modes.get((mode, "group" in op.attributes, blocks)):
+            return found
+        raise fail(op, "cannot combine this dist_mode, group and strides")
+    if name not in SPELLINGS:
+        hint = suggest(name, (*SPELLINGS, "vload", "vstore"))
+        raise InputError(f"there is no op {op.name}", op.location, hint)
+    return SPELLINGS[name]
+
+
+def _fits(role: str, value: Value) -> bool:
+    type_ = value.type
+    if role in ("v", "passthru"):
+        return is_planned(type_) and not is_mask(type_)
+    if role in ("k", "mask"):
+        return is_mask(type_)
+    if role == "pointer":
+        return type_.name in ("!pto.ptr", "memref")
+    return role == "a" or type_.is_integer or (role == "s" and type_.is_float)
+
+
+def _roles(op: Op, spelling: Spelling) -> dict[str, Any]:
+    words = {"v": "vector", "k": "mask", "s": "scalar", "a": "value"}
+    expected = ", ".join(words.get(word, word) for word in spelling.operands.split())
+    error = fail(op, f"takes ({expected}), not ({', '.join(str(v.type) for v in op.operands)})")
+    fields: dict[str, Any] = {"inputs": ()}
+    rest = list(op.operands)
+    for word in spelling.operands.split():
+        role = word.rstrip("?*")
+        taken: list[Value] = []
+        while rest and _fits(role, rest[0]) and (word.endswith("*") or not taken):
+            taken.append(rest.pop(0))
+        if not taken and not word.endswith("?"):
+            raise error
+        if len(role) == 1:
+            fields["inputs"] += tuple(taken)
+        elif taken:
+            fields[role] = taken[0]
+    if rest:
+        raise error
+    return fields
+
+
+def _choice(op: Op, key: str, allowed: tuple[str, ...]) -> str:
+    """An attribute that is one of some words; the first by default."""
+    word = op.attributes.get(key, allowed[0])
+    if word not in allowed:
+        raise fail(op, f"has no {key} {word}", suggest(str(word), allowed))
+    return str(word)
+
+
+def _attributes(op: Op, name: str, kind: str, inputs: tuple[Value, ...]) -> dict[str, Any]:
+    attributes = op.attributes
+    groups = attributes.get("group", attributes.get("num_groups", 1))
+    if not isinstance(groups, int) or groups < 1:
+        raise fail(op, f"cannot have {groups} groups")
+    if "group" in name and not {"group", "num_groups"} & attributes.keys():
+        raise fail(op, "needs its number of groups")
+    fields: dict[str, Any] = {"groups": groups}
+    source = element_of(inputs[0]).name if inputs else ""
+    signless_is_signed = kind in _SIGNLESS_IS_SIGNED
+    if kind == "convert":
+        result = element_of(op.result)
+        roundings = ("A", "H") if result.name == "!pto.hif8" else tuple("RAFCZOH")
+        fields["rounding"] = _choice(op, "rounding", roundings)
+        fields["saturate"] = _choice(op, "saturate", ("NOSAT", "SAT")) == "SAT"
+        signless_is_signed = result.is_float or (result.bits or 0) < (
+            element_of(inputs[0]).bits or 0
+        )
+    signed = source.startswith("si") or (source.startswith("i") and signless_is_signed)
+    fields["signed"] = _SIGNED_BY_NAME.get(name, signed)
+    if kind == "cmp":
+        written = str(attributes.get("cmp", attributes.get("predicate", next(iter(op.words), ""))))
+        prefixes = "o" if element_of(inputs[0]).is_float else "su"
+        known = (*_RELATIONS, *(prefix + r for prefix in prefixes for r in _RELATIONS))
+        if written not in known:
+            raise fail(op, f'cannot compare by "{written}"', suggest(written, known))
+        # Only `one` differs from its plain twin: it is false for a NaN.
+        fields["predicate"] = written if written == "one" else written[-2:]
+        fields["signed"] = {"s": True, "u": False}.get(written[:-2], signed)
+    elif kind == "iota":
+        fields["descending"] = _choice(op, "order", ("ASC", "DESC")) == "DESC"
+    elif kind == "constant":
+        element = element_of(op.result)
+        fields["numbers"] = tuple(dense_values(attributes.get("value"), element, op.location))
+    elif kind == "shuffle":
+        indices = attributes.get("indices")
+        if not isinstance(indices, tuple) or not all(isinstance(i, int) for i in indices):
+            raise fail(op, "needs `indices = array<i64: ...>`")
+        fields["numbers"] = indices
+    elif name in ("pset", "pge"):
+        pattern = str(attributes.get("pattern", next(iter(op.words), "")))
+        match = re.fullmatch(r"PAT_ALL|PAT_VL(\d{1,9})", pattern)
+        if match is None:
+            raise fail(op, f'has no pattern "{pattern}"', "write PAT_ALL or PAT_VL<n>")
+        fields["numbers"] = (int(match[1] or lanes_of(op.result)),)
+    return fields

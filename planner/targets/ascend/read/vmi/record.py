@@ -1,0 +1,78 @@
+"""One VMI op with its operands named.
+
+`kind` is one of these. `inputs` are in the order shown; `mask` is None where all lanes are active.
+
+    load            dense; `masked_load` adds `mask` and `passthru`
+    group_load      `groups` rows, `stride` apart; a slot load if each has one lane
+    broadcast_load  one element for each of `groups`, `stride` apart (None for one group)
+    deinterleave_load, unpack_load, expand_load
+    block_load      `block_stride`; `repeat_stride` may be None, meaning 0
+    gather, gather_bytes (indices)          inactive lanes take `passthru`, or 0
+    store, group_store, block_store, compress_store (value)
+    interleave_store (even, odd)            scatter (value, indices)
+    add sub mul div max min and or xor shl shr prelu expdif mull (a, b)    b may be a scalar
+    abs neg relu exp ln sqrt not (a)        and, or, xor and not also take masks
+    fma (acc, a, b)                         b may be a scalar
+    addc (a, b[, carry])                    cmp (a, b), with `predicate`; b may be a scalar
+    select (mask, true, false)              convert (a), bitcast (a), identity (a)
+    broadcast (scalar, or a vector of `groups` lanes)       iota (base), with `descending`
+    reduce_add, reduce_max, reduce_min (a)  permute (a, indices)
+    interleave, deinterleave (a, b)         dhist, chist (acc, bytes)
+    prefix_mask ([count])                   in each of `groups`; without an input, `numbers[0]`
+    remaining_mask (count)                  also gives what is left of the count
+    constant                                `numbers`: one for a splat, or one for each lane
+    shuffle (a), by `numbers`               channel_split (a), channel_merge (a, b, ...)
+    compress (a), prefix_index ()           pack (registers), unpack (a)
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from planner.ir import Op, Type, Value
+
+PREFIX = "pto.vmi."
+
+
+@dataclass(frozen=True, eq=False)
+class Vmi:
+    """`signed` says how integer inputs are read, with signless types resolved for this op."""
+
+    kind: str
+    op: Op
+    inputs: tuple[Value, ...] = ()
+    mask: Value | None = None
+    passthru: Value | None = None
+    pointer: Value | None = None
+    offset: Value | None = None
+    stride: Value | None = None
+    block_stride: Value | None = None
+    repeat_stride: Value | None = None
+    groups: int = 1
+    signed: bool = False
+    predicate: str = ""
+    rounding: str = "R"
+    saturate: bool = False
+    descending: bool = False
+    numbers: tuple[int | float, ...] = ()
+
+
+def is_vmi(op: Op) -> bool:
+    return op.name.startswith(PREFIX)
+
+
+def is_planned(type_: Type) -> bool:
+    return type_.name in ("!pto.vmi.vreg", "!pto.vmi.mask")
+
+
+def is_mask(type_: Type) -> bool:
+    return type_.name == "!pto.vmi.mask"
+
+
+def lanes_of(value: Value) -> int:
+    return value.type.size or 0
+
+
+def element_of(value: Value) -> Type:
+    """A vector's element, a pointer's pointee, or a scalar's own type."""
+    return value.type.element or value.type

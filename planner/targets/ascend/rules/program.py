@@ -1,0 +1,219 @@
+"""The steps of a kernel, and the context in which rules add them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from planner.errors import InputError, NoPlanError, Notice
+from planner.ir import Block, Function, Op, Type, Value
+from planner.targets.ascend.facts.addresses import Addresses
+from planner.targets.ascend.facts.data import Datum, Known, Prefix, Splat, classes_of
+from planner.targets.ascend.facts.places import Place, Places
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.code import Const, Given, Node, Ref
+from planner.targets.ascend.hardware.machine import is_integer, signless, width_of
+from planner.targets.ascend.hardware.scalars import Scalar, float_constant, free_op
+from planner.targets.ascend.layouts.lanes import Flags, Table
+from planner.targets.ascend.read.vmi import element_of, is_mask
+from planner.targets.ascend.rules.steps import Step
+
+# Scalar ops that cannot trap, so that a copy may stand outside the loop that holds them.
+_MOVABLE = ("arith.addi", "arith.subi", "arith.muli", "arith.index_cast", "pto.addptr")
+_REMEMBERED_LOADS = 8
+
+
+class Program:
+    """`op` is the source op being translated. `renames` are scalars that VMI ops used to define."""
+
+    def __init__(self, addresses: Addresses) -> None:
+        self.addresses = addresses
+        self.steps: list[Step] = []
+        self.place_of: dict[Step, Place] = {}
+        self.data: dict[Value, Datum] = {}
+        self.renames: dict[Value, Ref] = {}
+        self.warnings: list[Notice] = []
+        self.unchanged: deque[Step] = deque(maxlen=_REMEMBERED_LOADS)
+        """The latest loads, whose bytes nothing can have written since."""
+        self._scalars: dict[Value, Ref] = {}
+
+    def enter(self, function: Function) -> None:
+        self.function = function
+        self.places = Places(function)
+
+    def at(self, op: Op) -> None:
+        self.op = op
+        self.place = self.places.of[op]
+
+    def add(self, step: Step) -> Sequence[Datum]:
+        self.steps.append(step)
+        self.place_of[step] = self.place
+        if step.writes is not None:
+            for load in list(self.unchanged):
+                if load.reads is None or self.addresses.may_overlap(load.reads, step.writes):
+                    self.unchanged.remove(load)
+        return step.results
+
+    def enclosing(self) -> Iterator[Op]:
+        """The ops round the current one, from the inside out."""
+        block: Block | None = self.place.block
+        while block is not None and (owner := self.function.owner[block]):
+            yield owner
+            block = self.function.parent(block)
+
+    def impossible(self, limit: str) -> NoPlanError:
+        value = next(iter(self.op.results or self.op.operands))
+        return NoPlanError(
+            f"no legal plan for {self.op.name} of %{value.name}: {limit}", self.op.location
+        )
+
+    def datum(self, element: str | None, width: int, classes: Table, **facts: Any) -> Datum:
+        """A value of the current op, unnamed until it is bound to one of its results."""
+        value = replace((self.op.results or self.op.operands)[0])
+        return Datum(value, element, width, classes, self.place, **facts)
+
+    def vector(self, element: str, classes: Table, known: Known | None = None) -> Datum:
+        return self.datum(element, width_of(element), classes, known=known)
+
+    def __getitem__(self, value: Value) -> Datum:
+        if value not in self.data:
+            raise InputError(
+                f"{self.op.name} cannot take %{value.name}, {value.type}", self.op.location
+            )
+        return self.data[value]
+
+    def operand(self, value: Value, lanes: int, element: str) -> Datum:
+        """A vector or a mask as it is, or a scalar as a splat."""
+        if value in self.data:
+            return self.data[value]
+        if is_integer(element):
+            scalar = self.integer(value)
+            count = scalar.ref if scalar.type == "i16" else None
+            return self.integer_splat(scalar.to(signless(width_of(element))), lanes, element, count)
+        ref, producer = self.scalar(value), self.function.producer.get(value)
+        number = producer.attributes["value"] if producer and isinstance(ref, Const) else None
+        return self.splat(Splat(isa.splat(ref, element), ref, number), lanes, element)
+
+    def splat(self, splat: Splat, lanes: int, element: str, known: Known | None = None) -> Datum:
+        classes = Table(np.zeros(lanes))
+        return self.datum(element, width_of(element), classes, splat=splat, known=known)
+
+    def integer_splat(
+        self, scalar: Scalar | int, lanes: int, element: str, count: Ref | None = None
+    ) -> Datum:
+        """A splat of these bits, whatever the element type."""
+        width = width_of(element)
+        if isinstance(scalar, int):
+            scalar = Scalar.of(scalar, signless(width))
+        number = scalar.fact.constant
+        if number is None:
+            register: Ref = isa.splat(scalar.ref, scalar.type)
+            known = Known(np.zeros(lanes, np.int64), scalar)
+        else:
+            bits = number % (1 << 8 * width)
+            register, known = isa.splat_bits(bits, width), Known(np.full(lanes, bits))
+            count = isa.number(number, 2) if 0 <= number < 8 * width else None
+        splat = (
+            Splat(register, scalar.ref, number, count) if is_integer(element) else Splat(register)
+        )
+        return self.splat(splat, lanes, element, known)
+
+    def constant_mask(self, pattern: Flags) -> Datum:
+        return self.datum(None, 4, classes_of(pattern.astype(np.int64)), pattern=pattern)
+
+    def prefix_mask(self, count: Scalar, lanes: int, size: int) -> Datum:
+        places = np.arange(lanes) % size
+        low, high = count.fact.bounds()
+        if low >= size or high <= 0 or low == high:
+            return self.constant_mask(places < (low if low > 0 else 0))
+        return self.datum(None, 4, classes_of(places), prefix=Prefix(count, size))
+
+    def mask(self, value: Value | None) -> Datum | None:
+        """None for a mask that is always on."""
+        datum = None if value is None else self[value]
+        return None if datum and datum.pattern is not None and datum.pattern.all() else datum
+
+    def scalar(self, value: Value) -> Ref:
+        """A scalar or a pointer, defined as far out as it can be."""
+        if value not in self._scalars:
+            self._scalars[value] = self._outermost(value)
+        return self._scalars[value]
+
+    def _outermost(self, value: Value, reach: int = 4) -> Ref:
+        if value in self.renames:
+            return self.renames[value]
+        op = self.function.producer.get(value)
+        given = Given(value, self.places.of[self.function.block_of[value]].depth)
+        if op is None:
+            return given
+        number = op.attributes.get("value") if op.name == "arith.constant" else None
+        if isinstance(number, float) and value.type.name in ("f32", "f16", "bf16"):
+            return float_constant(number, value.type.name)
+        if isinstance(number, int) and value.type.is_integer:
+            return Const(str(int(number)), value.type.name)
+        if op.name not in _MOVABLE or not reach or not self._in_loop(op):
+            return given
+        operands = [self._outermost(operand, reach - 1) for operand in op.operands]
+        if any(operand.depth >= given.depth for operand in operands):
+            return given
+        return _copy(op, operands)
+
+    def on_first_trip(self, ref: Ref, loop: Op) -> Ref | None:
+        """A scalar of a loop's body as it is on the first trip, computed before the loop."""
+        body = loop.regions[0].entry
+        if ref.depth < self.places.of[body].depth:
+            return ref
+        if isinstance(ref, Given) and ref.value in body.arguments:
+            position = body.arguments.index(ref.value)
+            return self.scalar(loop.operands[position + 2 * bool(position)])
+        op = self.function.producer.get(ref.value) if isinstance(ref, Given) else None
+        if isinstance(ref, Node):
+            sources = list(ref.operands)
+        elif op is not None and op.name in _MOVABLE:
+            sources = [self.scalar(operand) for operand in op.operands]
+        else:
+            return None
+        operands = [early for source in sources if (early := self.on_first_trip(source, loop))]
+        if len(operands) < len(sources):
+            return None
+        return _copy(op, operands) if op else Node(ref.signature, tuple(operands))  # type: ignore[union-attr]
+
+    def _in_loop(self, op: Op) -> bool:
+        place = self.places.of[op]
+        return place.loop is not None and place.outer is not None
+
+    def integer(self, value: Value) -> Scalar:
+        name = "index" if value.type.name == "index" else f"i{value.type.bits}"
+        fact = self.addresses[value]
+        if (constant := fact.constant) is not None and name != "i1":
+            return Scalar.of(constant, name)
+        ref = self.scalar(value)
+        if value.type.name != name:
+            ref = free_op(
+                f"builtin.unrealized_conversion_cast {{0}} : {value.type} to {name}", name, ref
+            )
+        return Scalar(ref, fact, name)
+
+
+def _copy(op: Op, operands: Sequence[Ref]) -> Node:
+    type_ = str(op.result.type)
+    if op.name == "arith.index_cast":
+        return free_op(f"{op.name} {{0}} : {op.operands[0].type} to {type_}", type_, *operands)
+    arrow = f" -> {type_}" * (op.name == "pto.addptr")
+    return free_op(f"{op.name} {{0}}, {{1}} : {type_}{arrow}", type_, *operands)
+
+
+def element_name(value: Value) -> str | None:
+    return None if is_mask(value.type) else element_of(value).name
+
+
+def declared_width(type_: Type) -> int | None:
+    """None for a `pred` mask."""
+    name = type_.element.name if type_.element else ""
+    if not is_mask(type_):
+        return width_of(name)
+    return None if name == "pred" else int(name[1:]) // 8

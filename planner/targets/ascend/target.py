@@ -1,0 +1,130 @@
+"""What the pipeline asks of Ascend."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from planner.analysis.assumptions import parse_promises
+from planner.analysis.frequency import Frequencies
+from planner.errors import InputError, Notice, suggest
+from planner.ir import Kernel, Value
+from planner.solver import Candidate
+from planner.targets.ascend.emit.emitter import Emitter, Wiring
+from planner.targets.ascend.facts.addresses import Addresses
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware.machine import REGISTER_FILES
+from planner.targets.ascend.layouts.lanes import Layout
+from planner.targets.ascend.layouts.names import label, named_layout, parse_name
+from planner.targets.ascend.propose.candidates import UNUSED, Candidates, generated_label
+from planner.targets.ascend.propose.domains import Domains
+from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
+from planner.targets.base import Lanes, Options, Padding, Proposal, Rejection, Review, Target
+
+
+@dataclass(frozen=True)
+class _Detail:
+    wiring: Wiring
+    data: Mapping[Value, Datum]
+    layouts: Mapping[Datum, Sequence[Layout]]
+    paddings: Sequence[tuple[str, str]]
+
+    def labelled(self, value: Value) -> dict[str, Layout]:
+        datum = self.data[value]
+        return {label(x, datum.classes, datum.is_mask): x for x in self.layouts.get(datum, ())}
+
+
+class Ascend(Target):
+    def default_costs(self, kernel: Kernel) -> str:
+        return "a5"
+
+    def propose(self, kernel: Kernel, options: Options) -> Proposal:
+        if kernel.syntax != "mlir":
+            raise InputError("the ascend target reads VMI and Ascend graphs", kernel.source.at(0))
+        functions = kernel.selected(options.function)
+        promises = parse_promises(options.assume, functions)
+        addresses = Addresses(kernel, functions, promises, options.assume_aligned)
+        frequencies = Frequencies(kernel, functions, addresses, options.trips)
+        translation = Translation(kernel, functions, addresses, options)
+        program = translation.program
+        domains = Domains(program.steps)
+        candidates = Candidates(program, domains, frequencies.weights)
+        wiring = Wiring(
+            {place: candidates.key(join) for place, join in translation.join_of.items()},
+            {
+                edge: (candidates.key(join), datum)
+                for edge, (join, datum) in translation.passed.items()
+            },
+            program.renames,
+        )
+        doubts = [
+            (step.op, name, doubt)
+            for step in domains.steps
+            for name, doubt in step.doubts.items()
+            if all(v.lowering != name for group in domains.variants[step].values() for v in group)
+        ]
+        paddings = list(dict.fromkeys(doubt.padding for *_, doubt in doubts if doubt.padding))
+        return Proposal(
+            functions,
+            candidates.problem(),
+            [Rejection(op, name, doubt.reason, doubt.promises) for op, name, doubt in doubts],
+            translation.written,
+            frequencies.guesses,
+            program.warnings,
+            _Detail(wiring, program.data, candidates.layouts(), paddings),
+        )
+
+    def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
+        return Emitter(kernel, proposal.functions, proposal.detail.wiring, chosen).text()
+
+    def review(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> Review:
+        pressure = Emitter(kernel, proposal.functions, proposal.detail.wiring, chosen).pressure
+        peaks = {function: pressure.peaks(function) for function in proposal.functions}
+        warnings = [
+            Notice(
+                f"@{function.name} needs {peak} {file} registers; A5 has {REGISTER_FILES[file]}",
+                function.location,
+                "the rest will spill; shorter vectors or fewer live values would avoid that",
+            )
+            for function, files in peaks.items()
+            for file, peak in files.items()
+            if peak > REGISTER_FILES[file]
+        ]
+        facts = {
+            f: {f"peak_{file}_registers": n for file, n in files.items()}
+            for f, files in peaks.items()
+        }
+        return Review(warnings, facts)
+
+    def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
+        datum, offered = proposal.detail.data[value], proposal.detail.labelled(value)
+        own = generated_label(datum) if datum.generated else UNUSED
+        spelled = {known.lower(): known for known in (*offered, own)}
+        if text.strip().lower() in spelled:
+            return spelled[text.strip().lower()]
+        if any(word in text for word in UNNAMED):
+            raise InputError(
+                f"%{value.name} is not offered the layout {text}", hint=suggest(text, offered)
+            )
+        name = parse_name(without_width(text), None)
+        if not offered:  # Its registers are built in whichever layout each reader wants.
+            return own
+        width = int(text.split()[0][1:]) // 8 if without_width(text) != text else datum.width
+        layout = named_layout(name, datum.classes, width if datum.is_mask else datum.width, False)
+        return label(layout, datum.classes, datum.is_mask)
+
+    def lanes(self, proposal: Proposal, value: Value, label: str) -> Lanes | None:
+        """A lane shows the first logical lane that it stands for."""
+        layout = (
+            proposal.detail.labelled(value).get(label) if value in proposal.detail.data else None
+        )
+        if layout is None:
+            return None
+        first = [*proposal.detail.data[value].first.tolist(), None]
+        return Lanes("register", [[first[lane] for lane in row] for row in layout.rows.tolist()])
+
+    def paddings(self, kernel: Kernel, proposal: Proposal) -> Iterator[Padding]:
+        return (Padding(text, kernel, (promise,)) for text, promise in proposal.detail.paddings)
+
+
+TARGET = Ascend()

@@ -1,0 +1,121 @@
+"""Any hardware: the graph itself lists each op's options and each possible conversion."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+
+from planner.costs import CostTable, Entry, Instruction
+from planner.errors import InputError, suggest
+from planner.ir import Function, Kernel, Op, Value
+from planner.solver import Candidate, Conversion, Problem
+from planner.targets.base import Options, Proposal, Target
+
+
+class Custom(Target):
+    """A conversion starts from a value as produced, so each value has two kinds of form."""
+
+    def default_costs(self, kernel: Kernel) -> CostTable:
+        _require_graph(kernel)
+        entries: dict[str, Entry] = {}
+        for candidate in _candidates(kernel.functions[0], frozenset()):
+            for instruction in candidate.instructions:
+                key = ".".join((instruction.name, *instruction.tags))
+                if key in entries:
+                    location = candidate.op.location if candidate.op else kernel.source.at(0)
+                    raise InputError(f"two prices would be named {key}", location, "rename one")
+                entries[key] = Entry(candidate.detail, {"time": 1}, "graph")
+        return CostTable("custom", {"time": 1}, entries, target="custom")
+
+    def propose(self, kernel: Kernel, options: Options) -> Proposal:
+        _require_graph(kernel)
+        (function,) = kernel.selected(options.function)
+        if options.assume or options.trips:
+            raise InputError("a custom graph has no integers to assume and no loops to count")
+        candidates = list(_candidates(function, options.freed))
+        required = [*function.arguments, *_ops(function, options.freed)]
+        written = {
+            v: v.attributes["written"] for v in function.arguments if v.attributes["written"]
+        }
+        for op in filter(_is_output, function.body.entry.ops):
+            written.setdefault(op.operands[0], op.attributes["written"])
+        problem = Problem(candidates, required, {function.body.entry: 1})
+        return Proposal((function,), problem, written=written)
+
+    def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
+        known = {label for c in proposal.problem.candidates for _, label in c.layouts}
+        known |= {x.destination for c in proposal.problem.candidates for x in c.conversions}
+        alike = [text] if text in known else [x for x in known if x.lower() == text.lower()]
+        if len(alike) != 1:
+            raise InputError(f"the graph has no layout {text}", hint=suggest(text, sorted(known)))
+        return alike[0]
+
+    def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
+        """The schedule as JSON: each option and conversion, after those that it needs."""
+        schedule = []
+        for candidate in chosen:
+            for value, source, destination, _ in candidate.conversions:
+                schedule.append({"convert": value.name, "from": source, "to": destination})
+            if candidate.op:
+                name = candidate.op.attributes["name"]
+                schedule.append({"compute": name, "option": candidate.lowering})
+        document = {"format": 1, "name": kernel.functions[0].name, "schedule": schedule}
+        return json.dumps(document, indent=2) + "\n"
+
+
+def _require_graph(kernel: Kernel) -> None:
+    if kernel.syntax != "json":
+        raise InputError("the custom target reads JSON graphs only", kernel.source.at(0))
+
+
+def _produced(value: Value, layout: str) -> tuple[tuple[str, Value, str], ...]:
+    return ("produced", value, layout), ("usable", value, layout)
+
+
+def _is_output(op: Op) -> bool:
+    return "written" in op.attributes
+
+
+def _ops(function: Function, freed: frozenset[Value]) -> list[Op]:
+    return [
+        op for op in function.body.entry.ops if not (_is_output(op) and op.operands[0] in freed)
+    ]
+
+
+def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candidate]:
+    block = function.body.entry
+    for value in function.arguments:
+        written = None if value in freed else value.attributes["written"]
+        for layout in (written,) if written else value.attributes["layouts"]:
+            gives = _produced(value, layout)
+            yield Candidate("input", block, (), gives, choice=value, layouts=((value, layout),))
+    for value, source, destination, cost in function.attributes["conversions"]:
+        yield Candidate(
+            "conversion",
+            block,
+            needs=(("produced", value, source),),
+            gives=(("usable", value, destination),),
+            instructions=(Instruction(value.name, (f"{source}->{destination}",)),),
+            conversions=(Conversion(value, source, destination),),
+            detail=cost,
+        )
+    for op in _ops(function, freed):
+        yield from _options(op, function)
+
+
+def _options(op: Op, function: Function) -> Iterator[Candidate]:
+    for name, needs, gives, cost in op.attributes["options"]:
+        yield Candidate(
+            name,
+            function.body.entry,
+            needs=tuple(("usable", *pair) for pair in zip(op.operands, needs, strict=True)),
+            gives=_produced(op.result, gives) if op.results else (),
+            instructions=() if _is_output(op) else (Instruction(op.attributes["name"], (name,)),),
+            choice=op,
+            op=None if _is_output(op) else op,
+            layouts=((op.result, gives),) if op.results else (),
+            detail=cost,
+        )
+
+
+TARGET = Custom()

@@ -1,0 +1,146 @@
+"""The buffers of one run, in one address space.
+
+Triton IR does not say how large a buffer is. So `verify` makes pages as the source kernel reaches
+them, and records each byte that it touches: the emitted kernel may touch those and no others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from planner.check.linalg.arrays import Array, poison
+from planner.errors import DeviceFaultError, NotCheckedError
+from planner.ir import Op
+from planner.limits import Limits
+
+PAGE = 1024
+_SPACING = 1 << 48
+_WIDEST_ELEMENT = 8
+Filler = Callable[[int, np.dtype[Any]], Array]
+"""Gives a page's elements, from its address and the type that it is first used as."""
+
+
+def base_address(position: int) -> int:
+    return (position + 1) * _SPACING
+
+
+def locate(address: Any) -> tuple[Any, Any]:
+    """The position of the nearest buffer's argument, and the offset from its start in bytes."""
+    position = (address + _SPACING // 2) // _SPACING - 1
+    return position, address - base_address(position)
+
+
+class Memory:
+    """`lengths` bounds the buffers whose size is known; `names` has a name for each buffer."""
+
+    def __init__(
+        self, names: dict[int, str], lengths: dict[int, int], fill: Filler, limits: Limits
+    ) -> None:
+        self._names = names
+        self._lengths = lengths
+        self._fill = fill
+        self._limits = limits
+        self._slots: dict[int, int] = {}
+        self._dtypes: list[np.dtype[Any]] = []
+        # The bytes as they were at first and as they are, and which were touched and written.
+        self._planes = np.zeros((4, 16 * PAGE), np.uint8)
+        self._frozen = False
+        self.reached: set[Op] = set()
+
+    def replay(self) -> Memory:
+        """The same first contents, of which only the bytes touched so far may be touched."""
+        twin = Memory(self._names, self._lengths, self._fill, self._limits)
+        twin._slots, twin._dtypes, twin._frozen = self._slots, self._dtypes, True
+        twin._planes = self._planes[[0, 0, 2, 3]]
+        twin._planes[3] = 0
+        return twin
+
+    def describe(self, address: int) -> str:
+        position, offset = locate(int(address))
+        if position not in self._names:
+            return f"the address {int(address):#x}"
+        return f"byte {offset} of %{self._names[position]}"
+
+    def read(self, addresses: Array, dtype: np.dtype[Any], op: Op) -> Array:
+        at = self._find(addresses, dtype, op, "reads")
+        if dtype.kind == "b":
+            return np.asarray(self._planes[1][at] != 0)
+        return np.asarray(self._planes[1].view(dtype)[at])
+
+    def write(self, addresses: Array, values: Array, op: Op) -> None:
+        """Of equal addresses, the last wins."""
+        at = self._find(addresses, values.dtype, op, "writes")
+        self._planes[1].view(values.dtype)[at] = values
+        self._planes[3].view(f"V{values.dtype.itemsize}")[at] = b"\1" * values.dtype.itemsize
+
+    def pages(self) -> Iterator[tuple[int, np.dtype[Any], Array, Array]]:
+        """Each page's address and type, its bytes, and which of them were written."""
+        for page, slot in sorted(self._slots.items()):
+            planes = self._planes[:, slot * PAGE : (slot + 1) * PAGE]
+            yield page * PAGE, self._dtypes[slot], planes[1], planes[3]
+
+    def _find(self, addresses: Array, dtype: np.dtype[Any], op: Op, verb: str) -> Array:
+        """The positions of some elements in a plane."""
+        size = dtype.itemsize
+        if not addresses.size:
+            return addresses
+        self.reached.add(op)
+        positions, offsets = locate(addresses)
+        self._refuse(addresses, addresses % size != 0, op, verb, f"which is no multiple of {size}")
+        for position in {int(positions.min()), int(positions.max())}:
+            if position not in self._names:
+                self._refuse(addresses, positions == position, op, verb, "which is in no buffer")
+        for position, length in self._lengths.items():
+            outside = (positions == position) & ((offsets < 0) | (offsets + size > length))
+            self._refuse(addresses, outside, op, verb, f"which has {length} bytes")
+        pages, within = np.divmod(addresses, PAGE)
+        distinct, inverse = np.unique(pages, return_inverse=True)
+        slots = np.array([self._slot(page, dtype, op) for page in distinct.tolist()])[inverse]
+        at: Array = (slots * PAGE + within) // size
+        touched, every = self._planes[2].view(f"u{size}"), int.from_bytes(b"\1" * size)
+        if self._frozen:
+            stray = (slots < 0) | (touched[at] != every)
+            self._refuse(addresses, stray, op, verb, "which the source kernel never touches")
+        touched[at] = every
+        return at
+
+    def _refuse(self, addresses: Array, wrong: Array, op: Op, verb: str, why: str) -> None:
+        if wrong.any():
+            message = f"{op.name} {verb} {self.describe(addresses[wrong][0])}, {why}"
+            raise DeviceFaultError(message, op.location)
+
+    def _slot(self, page: int, dtype: np.dtype[Any], op: Op) -> int:
+        if page in self._slots or self._frozen:
+            return self._slots.get(page, -1)
+        slot = self._slots[page] = len(self._slots)
+        if slot * PAGE > self._limits.tensor_elements * _WIDEST_ELEMENT:
+            hint = "raise the limit with --limit tensor_elements=N"
+            raise NotCheckedError("not checked: the kernel uses too much memory", op.location, hint)
+        if slot * PAGE == self._planes.shape[1]:
+            self._planes = np.concatenate([self._planes, np.zeros_like(self._planes)], axis=1)
+        self._planes[:2, slot * PAGE : (slot + 1) * PAGE] = self._fill(page * PAGE, dtype).view(
+            "u1"
+        )
+        self._dtypes.append(dtype)
+        return slot
+
+
+class Scratch:
+    """The result of `memref.alloc`. Its addresses start at 0, and it reads as poison at first."""
+
+    def __init__(self, count: int, dtype: np.dtype[Any]) -> None:
+        self._bytes = np.full(count, poison(dtype), dtype).view(np.uint8)
+
+    def read(self, addresses: Array, dtype: np.dtype[Any], op: Op) -> Array:
+        return np.asarray(self._bytes.view(dtype)[self._find(addresses, dtype, op)])
+
+    def write(self, addresses: Array, values: Array, op: Op) -> None:
+        self._bytes.view(values.dtype)[self._find(addresses, values.dtype, op)] = values
+
+    def _find(self, addresses: Array, dtype: np.dtype[Any], op: Op) -> Array:
+        if addresses.size and not 0 <= addresses.min() <= addresses.max() < self._bytes.size:
+            raise DeviceFaultError(f"{op.name} leaves its allocation", op.location)
+        return addresses // dtype.itemsize

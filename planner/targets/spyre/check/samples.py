@@ -1,0 +1,168 @@
+"""Seeded data for `verify`, and guesses at the sizes and offsets that a kernel takes as scalars."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planner.analysis.assumptions import Promise
+from planner.check.arith import scalar_type
+from planner.check.linalg.arrays import Array
+from planner.ir import Function, Op, Type, Value
+from planner.targets.spyre.check.accesses import block_shape
+from planner.targets.spyre.check.numbers import float_bits, is_pair
+
+_VIEWS = ("ktdp.construct_memory_view", "tt.make_tensor_descriptor")
+_TILES = ("ktdp.construct_access_tile", "tt.descriptor_load", "tt.descriptor_store")
+_KEEP_SCALE = ("cast", "transpose", "reshape", "slice", "broadcast", "identity")
+FREE_EXTENT = 256
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One kind of random data. Integers, which are often indices, lie below `bound`."""
+
+    seed: int
+    scale: float = 1.0
+    positive: bool = False
+    garbage: float = math.nan
+    bound: int = 64
+
+    def array(self, type_: Type, shape: tuple[int, ...], name: str = "") -> Array:
+        random = np.random.default_rng([self.seed, zlib.crc32(f"{name} {self.scale}".encode())])
+        if float_bits(type_) is None:
+            return random.integers(0, 2 if scalar_type(type_).bits == 1 else self.bound, shape)
+        values: Array = np.asarray(random.standard_normal(shape, np.float32))
+        if self.positive:
+            values = np.abs(values) + 0.125
+        values = np.asarray(values * self.scale)
+        return statistics(values) if is_pair(type_) else values
+
+
+def statistics(means: Array) -> Array:
+    """Pairs of a mean and a mean of squares whose variance is positive."""
+    return np.asarray(means / 2 + 1j * (means * means + np.abs(means).max()))
+
+
+def samples(seed: int) -> list[Sample]:
+    """Positive data keeps a root or logarithm defined, and small data lets an epsilon show."""
+    return [
+        Sample(seed),
+        Sample(seed, scale=0.5, positive=True, garbage=448.0),
+        Sample(seed, scale=2.0**-8, garbage=-448.0),
+    ]
+
+
+def graph_argument(function: Function, position: int, sample: Sample) -> Array:
+    """Indices fit their tables, and weights are scaled so that a product keeps its size."""
+    argument = function.arguments[position]
+    bound, scale, reached = sample.bound, 1.0, [argument]
+    for value in reached:
+        for op in function.users[value]:
+            if op.name == "gather" and op.operands[1] is value:
+                bound = min(bound, op.operands[0].type.shape[op.attributes["axis"]] or 1)
+            elif op.name == "matmul" and op.operands[1] is value:
+                depth = value.type.shape[-2] or 1
+                scale = 1 / (depth if sample.positive else math.sqrt(depth))
+            elif op.name in _KEEP_SCALE and op.result not in reached:
+                reached.append(op.result)
+    shape = tuple(extent or 1 for extent in argument.type.shape)
+    array = sample.array(argument.type, shape, f"arg{position}")
+    if array.dtype.kind == "i":
+        return np.asarray(array % bound)
+    if argument.attributes.get("pair"):
+        return statistics(array)
+    is_lone = array.size == 1  # Such as an epsilon whose value a dump does not record.
+    return np.asarray((np.abs(array) * sample.scale / 64 if is_lone else array) * scale)
+
+
+class Scalars:
+    """What each integer argument is used for, found by walking back from the memory accesses."""
+
+    def __init__(self, function: Function, trips: int) -> None:
+        self._function = function
+        self._trips = trips
+        self.addresses: set[Value] = set()
+        self.guesses: dict[Value, int] = {}
+        for op in function.walk():
+            if op.name in _VIEWS and op.operands:
+                self._view(op)
+        for op in function.walk():
+            if op.name in _TILES and op.clauses:
+                self._access(op)
+
+    def value(self, argument: Value, promises: Mapping[str, Promise]) -> int:
+        """The guess, moved to the next number that keeps the user's promise."""
+        promise = promises.get(argument.name, Promise())
+        number = int(min(max(self.guesses.get(argument, self._trips), promise.low), promise.high))
+        number += (promise.residue - number) % promise.modulus
+        return number if promise.holds(number) else number - promise.modulus
+
+    def _sources(self, value: Any, scaled: bool = False) -> Iterator[tuple[Value, bool]]:
+        """The block arguments that a value is made of, and whether each is multiplied."""
+        pending, seen = [(value, scaled)], set()
+        while pending:
+            value, scaled = pending.pop()
+            if not isinstance(value, Value) or value in seen:
+                continue
+            seen.add(value)
+            op = self._function.producer.get(value)
+            if op is None:
+                yield value, scaled
+            elif op.name.startswith(("arith.", "affine.", "builtin.")):
+                scaled |= "mul" in op.name or "div" in op.name or ".rem" in op.name
+                pending += [(operand, scaled) for operand in reversed(op.operands)]
+
+    def _guess(self, value: Any, number: int) -> None:
+        for source, _ in self._sources(value):
+            self.guesses.setdefault(source, number)
+
+    def _constant(self, item: Any) -> int | None:
+        op = self._function.producer.get(item)
+        value = op.attributes.get("value") if op else item
+        return value if isinstance(value, int) else None
+
+    def _loop(self, value: Value) -> Op | None:
+        owner = self._function.owner[self._function.block_of[value]]
+        return owner if owner and owner.name == "scf.for" else None
+
+    def _view(self, op: Op) -> None:
+        base = op.operands[0]
+        while added := [source for source, scaled in self._sources(base) if not scaled]:
+            if (loop := self._loop(added[0])) is None:
+                self.addresses.add(added[0])
+                break
+            position = loop.regions[0].entry.arguments.index(added[0])
+            base = loop.operands[position and position + 2]
+        if len(op.clauses) == 2:
+            sizes, strides = (clause.items for clause in op.clauses)
+            extents = [self._constant(size) or FREE_EXTENT for size in sizes]
+            for size in sizes:
+                self._guess(size, FREE_EXTENT)
+            for dim, stride in enumerate(strides):
+                self._guess(stride, math.prod(extents[dim + 1 :]))
+
+    def _access(self, op: Op) -> None:
+        view = op.operands[0].type
+        is_ktdp = op.name.startswith("ktdp.")
+        tile = op.result.type.shape if is_ktdp else block_shape(view)
+        extents = view.shape if is_ktdp else [None] * len(tile)
+        for index, width, extent in zip(op.clauses[0].items, tile, extents, strict=False):
+            self._index(index, width or 1, extent or FREE_EXTENT * (width or 1))
+
+    def _index(self, index: Any, width: int, extent: int) -> None:
+        for source, scaled in self._sources(index):
+            loop = self._loop(source)
+            if loop is None:
+                self.guesses.setdefault(source, width if scaled else 0)
+            elif source is loop.regions[0].entry.arguments[0]:
+                low, high, step = loop.operands[:3]
+                stride = self._constant(step) or (1 if scaled else width)
+                self._guess(step, stride)
+                self._guess(high, min(extent, stride * self._trips))
+                self._index(low, width, extent)

@@ -1,0 +1,135 @@
+"""What there is to say of a finished plan: fusions, device shapes, and how a dump differs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from planner.errors import Notice
+from planner.ir import Function, Op, Value
+from planner.solver import Candidate
+from planner.targets.spyre.layouts.geometry import on_device
+from planner.targets.spyre.layouts.names import Layout, element, label
+from planner.targets.spyre.propose.candidates import (
+    COMPACT,
+    EXPAND,
+    LEFT_TO_THE_BACKEND,
+    RESTICKIFY,
+    Placed,
+    Repair,
+)
+from planner.targets.spyre.read.from_graph import VIEWS
+from planner.targets.spyre.rules.sites import Outline, elements
+
+
+def review_function(
+    outline: Outline, chosen: Sequence[Candidate], is_dump: bool
+) -> tuple[list[Notice], dict[str, Any]]:
+    placed = [c.detail for c in chosen if isinstance(c.detail, Placed)]
+    repairs = [c.detail for c in chosen if isinstance(c.detail, Repair)]
+    warnings = [site.warning for site, _ in placed if site.warning]
+    warnings += [_unmovable(repair) for repair in repairs if repair.kind == LEFT_TO_THE_BACKEND]
+    position = {op: number for number, op in enumerate(outline.function.walk())}
+    fusions = [
+        {
+            "value": site.op.result.name,
+            "intrinsic": site.selection.name.partition(" ")[0],
+            "replaces": site.selection.replaced,
+            "drops_widening": site.selection.drops_widening,
+            "line": _line(site.op),
+        }
+        for site, _ in sorted(placed, key=lambda p: position.get(p.site.op, 0) if p.site.op else 0)
+        if site.op and site.selection and site.selection.inexact
+    ]
+    facts: dict[str, Any] = {"fusions": fusions}
+    if outline.terms.is_graph:
+        made: dict[Value, Layout] = {}
+        for site, way in placed:
+            made |= zip(site.results, way.gives, strict=True)
+        facts["device_shapes"] = {
+            value.name: list(on_device(value, made[value]).sizes)
+            for value in outline.function.values
+            if value in made
+        }
+        if is_dump:
+            differences = list(_differences(outline.function, made))
+            warnings += [notice for notice, _ in differences]
+            facts["differences"] = [entry for _, entry in differences]
+            facts["restickifies"] = report = _restickifies(outline.function, repairs)
+            for fate, entries in report.items():
+                if names := ", ".join(entry["value"] for entry in entries):
+                    facts[f"restickifies_{fate}"] = names
+    return sorted(warnings, key=lambda w: w.location.offset if w.location else 0), facts
+
+
+def _line(op: Op | None) -> int | None:
+    return op.location.line if op and op.location else None
+
+
+def _differences(
+    function: Function, made: Mapping[Value, Layout]
+) -> Iterator[tuple[Notice, dict[str, Any]]]:
+    """Once for each OpSpec, whatever its trips. A sparse value has no order to differ in."""
+    seen = set()
+    for op in function.walk():
+        recorded = op.attributes.get("recorded")
+        layout = made.get(op.result) if recorded else None
+        if layout and layout.stick is not None and layout[0] != recorded and _line(op) not in seen:
+            seen.add(_line(op))
+            name, planned = op.result.name, layout.arrangement
+            message = f"the dump records {name} as {recorded}, but in this plan it is {planned}"
+            entry = {"value": name, "line": _line(op), "recorded": recorded, "planned": planned}
+            yield Notice(message, op.location), entry
+
+
+def _restickifies(function: Function, repairs: Sequence[Repair]) -> dict[str, list[dict[str, Any]]]:
+    """A dump's restickify is kept if the plan has one of the same data, through whatever views.
+
+    So is one that the plan has elsewhere in the same elementwise chain, where it costs the same.
+    """
+    planned = [r.value for r in repairs if r.kind in (RESTICKIFY, COMPACT, EXPAND)]
+    dumped = [op for op in function.walk() if op.attributes.get("restickify")]
+    twins: dict[Op, Value] = {}
+    for family in (_families(function, False), _families(function, True)):
+        waiting = defaultdict(list)
+        for value in planned:
+            waiting[family[value]].append(value)
+        for op in dumped:
+            if op not in twins and waiting[family[op.result]]:
+                twins[op] = waiting[family[op.result]].pop()
+        planned = [value for values in waiting.values() for value in values]
+    trips: dict[int | None, list[Op]] = defaultdict(list)
+    for op in dumped:
+        trips[_line(op)].append(op)
+    report: dict[str, list[dict[str, Any]]] = {"kept": [], "removed": [], "added": []}
+    for line, ops in trips.items():
+        entry = {"value": ops[0].result.name, "line": line}
+        twin = next((twins[op] for op in ops if op in twins), None)
+        report["kept" if twin else "removed"].append({**entry, "on": twin.name} if twin else entry)
+    for value in planned:
+        line = value.location.line if value.location else None
+        report["added"].append({"value": value.name, "line": line})
+    return report
+
+
+def _families(function: Function, elementwise: bool) -> dict[Value, Value]:
+    """A representative for each value, shared by its views and, if asked, by its chain."""
+    from networkx.utils import UnionFind
+
+    groups: Any = UnionFind(function.values)
+    for op in function.body.entry.ops[:-1]:
+        for operand in op.operands:
+            keeps_size = op.name != "matmul" and elements(operand) == elements(op.result)
+            if op.name in VIEWS or (elementwise and keeps_size):
+                groups.union(operand, op.result)
+    return {value: groups[value] for value in function.values}
+
+
+def _unmovable(repair: Repair) -> Notice:
+    _, value, source, destination = repair
+    message = (
+        f"%{value.name} is {label(value, source)} but is read as {label(value, destination)}, "
+        f"and no restickify does that to {element(value)}"
+    )
+    return Notice(message, value.location, "its readers stay as written, with its own stick")

@@ -1,0 +1,1 @@
+"""Finds where an intrinsic can stand for several ops."""

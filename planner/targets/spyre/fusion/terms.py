@@ -1,0 +1,64 @@
+"""Elementwise ops in one vocabulary, whether a graph, a tensor op or a body spelled them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner.ir import Function, Op, Value
+from planner.targets.spyre.layouts.names import BOOL, F32, element, lane_bits
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """`kind` is a graph op's name, or `widen`, `narrow`, `from_mask`, `to_mask` for a cast."""
+
+    op: Op
+    kind: str
+    operands: tuple[Value, ...]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Terms:
+    """A function's terms by result, and the values that are one known number throughout.
+
+    `uniform` values have one element everywhere, known or not, so they fit every layout.
+    """
+
+    function: Function
+    is_graph: bool
+    of: dict[Value, Term] = field(default_factory=dict)
+    constants: dict[Value, float] = field(default_factory=dict)
+    uniform: set[Value] = field(default_factory=set)
+
+    def scalar_type(self, value: Value) -> str:
+        """As the emitted text spells it. On the device bf16 is DL16 and a mask is a float."""
+        if self.is_graph and element(value).name in ("bf16", "i1"):
+            return f"f{lane_bits(value)}"
+        return str(element(value))
+
+
+def cast_kind(source: Value, result: Value) -> str:
+    old, new = element(source), element(result)
+    if (old == BOOL) != (new == BOOL):
+        return "to_mask" if new == BOOL else "from_mask" if new.is_float else "cast"
+    if old.is_float and old.bits == 16 and new == F32:
+        return "widen"
+    return "narrow" if old == F32 and new.is_float and new.bits == 16 else "cast"
+
+
+def cast_constant(number: float, source: Value, result: Value) -> float | None:
+    """None where the result is best left to the device."""
+    if not math.isfinite(number):
+        return number if element(result).is_float else None
+    if element(source).bits == 16:
+        fraction, exponent = math.frexp(abs(number))
+        number = math.copysign(math.ldexp(math.floor(fraction * 1024 + 0.5), exponent - 10), number)
+    if element(result) == BOOL:
+        return float(number != 0)
+    if element(result).bits == 8:
+        return None
+    return number if element(result).is_float else float(int(number))

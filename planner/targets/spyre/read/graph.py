@@ -1,0 +1,103 @@
+"""Graphs for the `spyre` target."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import Field, StrictInt
+
+from planner.errors import InputError, Location
+from planner.ir import Block, Function, Kernel, Op, Region, Type, Value
+from planner.ir.document import Document, GraphHeader, Strict
+from planner.targets.spyre.layouts.names import ANY, EXX2, STANDARD, parse_dtype, parse_layout
+from planner.targets.spyre.ops import OP_NAMES, Builder
+from planner.targets.spyre.shapes import checked
+
+_LAYOUT = "ARRANGEMENT, ARRANGEMENT@DIM, ARRANGEMENT@sparse, or any"
+
+
+class Input(Strict):
+    name: str
+    dtype: str
+    shape: list[StrictInt]
+    layout: str = Field(STANDARD, description=_LAYOUT)
+
+
+class Step(Strict):
+    """`name` is the result. `origin` says what the op was translated from."""
+
+    name: str
+    op: str = Field(examples=list(OP_NAMES))
+    inputs: list[str] = []
+    dtype: str | None = None
+    attrs: dict[str, Any] = {}
+    origin: str | None = None
+
+
+class Output(Strict):
+    value: str
+    layout: str | None = Field(None, description=f"{_LAYOUT}; {STANDARD} by default")
+
+
+class Graph(GraphHeader):
+    target: Literal["spyre"]
+    inputs: list[Input] = []
+    ops: list[Step] = []
+    outputs: list[Output] = Field(min_length=1)
+
+
+def build(graph: Graph, document: Document) -> Kernel:
+    """Arguments and results carry a `layout`: `any`, or one with its stick spelled out."""
+    names = [entry.name for entry in graph.inputs]
+    order = document.op_order(names, [(step.name, step.inputs) for step in graph.ops])
+    values = {entry.name: _input(entry, i, document) for i, entry in enumerate(graph.inputs)}
+    arguments = tuple(values.values())
+    builder = Builder([*names, *(step.name for step in graph.ops)])
+    for index in order:
+        step = graph.ops[index]
+        builder.at(document.at("ops", index), origin=step.origin)
+        at = document.at("ops", index, "dtype")
+        dtype = None if step.dtype is None else parse_dtype(step.dtype, at)
+        operands = [values[name] for name in step.inputs]
+        values[step.name] = builder.add(step.op.lower(), step.name, operands, dtype, step.attrs)
+    results, layouts = [], []
+    for index, output in enumerate(graph.outputs):
+        document.require(output.value, values, "outputs", index, "value")
+        value, at = values[output.value], document.at("outputs", index, "layout")
+        results.append(value)
+        layouts.append({"layout": _output_layout(output.layout, value, at)})
+    end = Op("return", tuple(results), location=document.at("outputs"))
+    function = Function(
+        graph.name,
+        Region((Block(arguments, (*builder.ops, end)),)),
+        tuple(value.type for value in results),
+        tuple(layouts),
+        location=document.at(),
+    )
+    return Kernel("spyre", "json", document.source, (function,), limits=document.limits)
+
+
+def _layout(text: str, value: Value, location: Location) -> str:
+    return ANY if text.strip().lower() == ANY else str(parse_layout(text, value, location))
+
+
+def _input(entry: Input, index: int, document: Document) -> Value:
+    try:
+        shape = checked(entry.shape)
+    except ValueError as error:
+        raise InputError(f"{entry.name}: {error}", document.at("inputs", index, "shape")) from None
+    type_ = Type("tensor", shape, parse_dtype(entry.dtype, document.at("inputs", index, "dtype")))
+    layout = _layout(entry.layout, Value(entry.name, type_), document.at("inputs", index, "layout"))
+    pair = {"pair": True} if layout.startswith(EXX2) else {}
+    return Value(entry.name, type_, document.at("inputs", index), {"layout": layout, **pair})
+
+
+def _output_layout(text: str | None, value: Value, location: Location) -> str:
+    is_pair = bool(value.attributes.get("pair"))
+    layout = _layout(text or (EXX2 if is_pair else STANDARD), value, location)
+    if layout != ANY and layout.startswith(EXX2) != is_pair:
+        message = (
+            f"{value.name} cannot be {text}: the result of exx2 is {EXX2}, and nothing else is"
+        )
+        raise InputError(message, location)
+    return layout

@@ -1,0 +1,310 @@
+"""Rules for the ATen ops that compute: casts, constants, pointwise ops, reductions, products."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+from planner.targets.spyre.ops import COMPARISONS
+from planner.targets.spyre.read.pytorch.registry import RULES, rule
+from planner.targets.spyre.read.pytorch.writer import NoRuleError, Tensor, Writer
+
+_KINDS = {"bool": 0, "i32": 1}  # Every other dtype is a float, of kind 2.
+_MASKED = -65504.0  # Not minus infinity, which DL16 cannot tell from NaN.
+_ON_MASKS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
+
+
+@rule("alias", "clone", "contiguous", "detach", "detach_", "lift_fresh", "lift_fresh_copy")
+def _same(w: Writer, x: Tensor, **placement: Any) -> Tensor:
+    return x
+
+
+@rule("dropout", "feature_dropout")
+def _dropout(w: Writer, x: Tensor, p: float, train: bool) -> Tensor:
+    if train and p:
+        raise NoRuleError
+    return x
+
+
+@rule("to", "_to_copy", "type_as")
+def _to(w: Writer, x: Tensor, *target: Any, **placement: Any) -> Tensor:
+    return w.cast(x, w.dtype, own=w.is_the_models)
+
+
+@rule("copy")
+def _copy(w: Writer, old: Tensor, new: Any, non_blocking: bool = False) -> Tensor:
+    return w.broadcast(w.cast(new, w.dtype, own=w.is_the_models), w.shape)
+
+
+# Constants
+
+
+def _filled(position: int | None, value: Any, w: Writer, *arguments: Any, **options: Any) -> Tensor:
+    return w.broadcast(w.cast(value if position is None else arguments[position], w.dtype), w.shape)
+
+
+for _name, _value in {"zeros": 0, "empty": 0, "ones": 1, "full": None}.items():
+    _fill = partial(_filled, None if _value is not None else -1, _value)
+    rule(_name, f"{_name}_like", f"new_{_name}")(_fill)
+rule("scalar_tensor", "fill")(partial(_filled, -1, None))
+
+
+@rule("arange")
+def _arange(w: Writer, *bounds: Any, **options: Any) -> Tensor:
+    start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
+    return counted(w, w.shape, 0, start, step)
+
+
+def counted(w: Writer, shape: Sequence[int], axis: int, start: Any, step: Any) -> Tensor:
+    """`start + step * index` along an axis."""
+    index = w.iota(shape, axis, w.dtype)
+    index = index if step == 1 else w.apply("mul", index, step)
+    return index if start == 0 else w.apply("add", index, start)
+
+
+def triangle(w: Writer, shape: Sequence[int], relation: str, diagonal: int = 0) -> Tensor:
+    """The mask `column <relation> row + diagonal` over the last two dimensions."""
+    rows, columns = w.iota(shape[-2:], 0), w.iota(shape[-2:], 1)
+    rows = w.apply("add", rows, diagonal, dtype="i32") if diagonal else rows
+    return w.add(relation, columns, rows)
+
+
+def _triangular(relation: str, w: Writer, x: Tensor, diagonal: int = 0) -> Tensor:
+    return _where(w, triangle(w, x.shape, relation, diagonal), x, 0)
+
+
+RULES.update(tril=partial(_triangular, "le"), triu=partial(_triangular, "ge"))
+
+
+# Pointwise
+
+
+def _pointwise(op: str, w: Writer, *operands: Any) -> Tensor:
+    return w.apply(_ON_MASKS.get(op, op) if w.dtype == "bool" else op, *operands)
+
+
+def _logical(op: str, w: Writer, *operands: Any) -> Tensor:
+    if w.dtype != "bool":
+        raise NoRuleError
+    return w.apply(op, *operands)
+
+
+def _promoted(*operands: Any) -> str:
+    """PyTorch's rule: a 0-d tensor or a number counts only if it is of a higher kind."""
+
+    def rank(x: Any) -> tuple[int, int, bool, str]:
+        if isinstance(x, Tensor):
+            return _KINDS.get(x.dtype, 2), 1 + bool(x.rank), x.dtype == "f32", x.dtype
+        dtype = {bool: "bool", int: "i32"}.get(type(x), "f32")
+        return _KINDS.get(dtype, 2), 0, False, dtype
+
+    *others, best = sorted(map(rank, operands))
+    return "f32" if any(o[:2] == best[:2] and o[3] != best[3] for o in others) else best[3]
+
+
+def _compare(op: str, w: Writer, a: Any, b: Any) -> Tensor:
+    return w.apply(op, a, b, dtype=_promoted(a, b))
+
+
+for _name in (
+    *("neg", "abs", "relu", "square", "exp", "log", "log1p", "sqrt", "rsqrt", "reciprocal"),
+    *("tanh", "erf", "sin", "cos", "floor", "sigmoid", "silu", "mul", "maximum", "minimum"),
+):
+    rule(_name)(partial(_pointwise, _name))
+for _name in ("and", "or", "not"):
+    rule(f"logical_{_name}", f"bitwise_{_name}", f"__{_name}__")(partial(_logical, _name))
+for _name in COMPARISONS:
+    rule(_name)(partial(_compare, _name))
+
+
+def _scaled_sum(op: str, w: Writer, a: Any, b: Any, alpha: Any = 1) -> Tensor:
+    return _pointwise(op, w, a, b if alpha == 1 else w.apply("mul", b, alpha))
+
+
+RULES.update(add=partial(_scaled_sum, "add"), sub=partial(_scaled_sum, "sub"))
+RULES["rsub"] = lambda w, a, b, alpha=1: _scaled_sum("sub", w, b, a, alpha)
+
+
+@rule("div", "true_divide")
+def _div(w: Writer, a: Any, b: Any, rounding_mode: str | None = None) -> Tensor:
+    if rounding_mode == "trunc" or w.dtype == "i32":
+        raise NoRuleError
+    quotient = w.apply("div", a, b)
+    return w.add("floor", quotient) if rounding_mode else quotient
+
+
+@rule("pow")
+def _pow(w: Writer, base: Any, exponent: Any) -> Tensor:
+    if not isinstance(exponent, Tensor):
+        if exponent == 2:
+            return w.apply("mul", base, base)
+        named = {1: "identity", 0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}.get(exponent)
+        if w.dtype != "i32":
+            return w.apply(named, base) if named else w.apply("pow", base, exponent=exponent)
+    elif not isinstance(base, Tensor) and base > 0 and w.dtype != "i32":
+        return w.add("exp", w.apply("mul", exponent, math.log(base)))
+    raise NoRuleError
+
+
+RULES["gelu"] = lambda w, x, approximate="none": w.apply("gelu", x, approximate=approximate)
+RULES["softplus"] = lambda w, x, beta=1, threshold=20: w.apply(
+    "softplus", x, beta=beta, threshold=threshold
+)
+
+
+@rule("clamp", "clip", "clamp_min")
+def _clamp(w: Writer, x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    bounds = {"min": min, "max": max}
+    if all(type(b) in (int, float) and math.isfinite(b) for b in bounds.values()):
+        return w.apply("clamp", x, **bounds)
+    x = x if min is None else w.apply("maximum", x, min)
+    return x if max is None else w.apply("minimum", x, max)
+
+
+RULES["clamp_max"] = lambda w, x, max: _clamp(w, x, None, max)
+
+
+@rule("where")
+def _where(w: Writer, condition: Tensor, a: Any, b: Any) -> Tensor:
+    return w.add("where", w.cast(condition, "bool"), w.cast(a, w.dtype), w.cast(b, w.dtype))
+
+
+RULES["masked_fill"] = lambda w, x, mask, value: _where(w, mask, value, x)
+
+
+# Reductions
+
+
+def _along(w: Writer, op: str, x: Tensor, dim: Any) -> Tensor:
+    """Reduces one axis at a time, the last first, and keeps each at extent 1."""
+    dims = [dim] if isinstance(dim, int) else dim or range(x.rank)
+    axes = sorted({d % x.rank for d in dims} if x.rank else (), reverse=True)
+    return reduce(lambda y, axis: w.add(op, y, axis=axis) if y.shape[axis] > 1 else y, axes, x)
+
+
+def _reduce(
+    op: str, w: Writer, x: Tensor, dim: Any = None, keepdim: bool = False, dtype: Any = None
+) -> Tensor:
+    if isinstance(dim, Tensor):
+        return _pointwise(f"{op}imum", w, x, dim)
+    own = dtype is not None and w.is_the_models
+    return w.reshape(_along(w, op, w.cast(x, w.dtype, own), dim), w.shape)
+
+
+def _extreme(op: str, w: Writer, x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """With a dimension, `max` and `min` also give indices, for which there is no rule."""
+    values = _reduce(op, w, x, dim)
+    return [values, w.barrier(f"arg{op}", [x], w.result[1])] if isinstance(dim, int) else values
+
+
+for _name, _op in {"amax": "max", "any": "max", "amin": "min", "all": "min"}.items():
+    rule(_name)(partial(_reduce, _op))
+RULES.update({_name: partial(_reduce, _name) for _name in ("sum", "mean", "prod")})
+RULES.update({_name: partial(_extreme, _name) for _name in ("max", "min")})
+
+
+@rule("var_mean")
+def _var_mean(
+    w: Writer,
+    x: Tensor,
+    dim: Any = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    correction: float | None = None,
+) -> list[Tensor]:
+    dim, unbiased = (None, dim) if isinstance(dim, bool) else (dim, unbiased)
+    mean = _along(w, "mean", x, dim)
+    centred = w.add("sub", x, mean)
+    variance = _along(w, "mean", w.add("mul", centred, centred), dim)
+    count = math.prod(x.shape) // math.prod(mean.shape)
+    if correction := unbiased if correction is None else correction:
+        scale = count / (count - correction) if count > correction else math.inf
+        variance = w.apply("mul", variance, scale)
+    return [w.reshape(variance, w.shape), w.reshape(mean, w.shape)]
+
+
+RULES["var"] = lambda *arguments, **options: _var_mean(*arguments, **options)[0]
+
+
+@rule("softmax", "_softmax", "_safe_softmax")
+def _softmax(w: Writer, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    return w.add("softmax", w.cast(x, w.dtype, own=w.is_the_models), axis=dim)
+
+
+# Products
+
+
+@rule("matmul", "mm", "bmm", "mv", "dot")
+def _matmul(w: Writer, a: Tensor, b: Tensor) -> Tensor:
+    a = w.reshape(a, (1, *a.shape)) if a.rank == 1 else a
+    b = w.reshape(b, (*b.shape, 1)) if b.rank == 1 else b
+    # An outer product needs no matmul, which the device lacks in fp32.
+    return w.reshape(w.apply("mul" if a.shape[-1] == 1 else "matmul", a, b), w.shape)
+
+
+@rule("linear")
+def _linear(w: Writer, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product = _matmul(w, x, w.swap(weight))
+    return product if bias is None else w.apply("add", product, bias)
+
+
+@rule("addmm", "baddbmm")
+def _addmm(w: Writer, c: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    product = _matmul(w, a, b)
+    product = product if alpha == 1 else w.apply("mul", product, alpha)
+    return _scaled_sum("add", w, product, c, beta) if beta else product
+
+
+@rule("_scaled_mm")
+def _scaled_mm(
+    w: Writer,
+    a: Tensor,
+    b: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    bias: Tensor | None = None,
+    *later: Any,
+    **options: Any,
+) -> Tensor:
+    if w.dtype == "fp8":
+        raise NoRuleError
+    scaled = w.apply("mul", w.apply("mul", w.add("matmul", a, b, dtype="f16"), scale_a), scale_b)
+    return scaled if bias is None else w.apply("add", scaled, bias)
+
+
+@rule("scaled_dot_product_attention")
+def _attention(
+    w: Writer,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """PyTorch's own decomposition multiplies in fp32, which the device cannot."""
+    if dropout_p:
+        raise NoRuleError
+    if enable_gqa:
+        key, value = (_repeated(w, x, query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    scale = query.shape[-1] ** -0.5 if scale is None else scale
+    scores = w.apply("mul", w.add("matmul", query, w.swap(key)), scale)
+    for mask in (triangle(w, scores.shape, "le") if is_causal else None, attn_mask):
+        if mask is not None:
+            is_bias = mask.dtype != "bool"
+            scores = w.apply("add", scores, mask) if is_bias else _where(w, mask, scores, _MASKED)
+    return w.add("matmul", w.add("softmax", scores, axis=-1), value)
+
+
+def _repeated(w: Writer, x: Tensor, times: int, axis: int) -> Tensor:
+    """Each element `times` times in a row, along an axis."""
+    axis %= x.rank
+    before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    spread = w.broadcast(
+        w.reshape(x, (*before, extent, 1, *after)), (*before, extent, times, *after)
+    )
+    return w.reshape(spread, (*before, extent * times, *after))

@@ -1,0 +1,1 @@
+"""The legal lowerings of each op."""
