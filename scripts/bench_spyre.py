@@ -54,7 +54,7 @@ class Upstream:
 
     def __init__(self, plan):
         self.problem = plan._basis.proposal.problem
-        (outline,) = plan._basis.proposal.detail.outlines
+        (outline,) = plan._basis.proposal.context.outlines
         used = {c.detail.site for c in plan._solution.chosen if isinstance(c.detail, Placed)}
         self.sites = [site for site in outline.sites if site in used]
         self.uniform = outline.terms.uniform

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from planner.analysis.calls import callers_first
 from planner.analysis.scalars import Scalars
 from planner.errors import InputError, suggest
 from planner.ir import Block, Function, Kernel, Op
+from planner.ir.calls import callers_first
 
 UNKNOWN_TRIPS = 16
 

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from planner.algebra.integers import Integer, Symbol, either
 from planner.analysis import arithmetic
 from planner.analysis.assumptions import Promise
-from planner.analysis.calls import callers_first
 from planner.errors import InputError
 from planner.ir import Function, Kernel, Op, Region, Type, Value
-from planner.ir.joins import BRANCHES, Join, joins
+from planner.ir.calls import callers_first
+from planner.ir.dialects.scf import BRANCHES
+from planner.ir.joins import Join, joins
 
 
 class Scalars:

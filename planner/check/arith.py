@@ -13,30 +13,15 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from planner.errors import DeviceFaultError, NotCheckedError
 from planner.ir import Op, Type
-from planner.ir.text.literals import dense_values
+from planner.ir.dtypes import dtype_named
+from planner.ir.numbers import dense_values
 
-Step = Callable[..., Any]
+Action = Callable[..., Any]
 """An op ready to run. It takes the operands, and gives the one result or a sequence of them."""
-
-_FLOAT_DTYPES: dict[str, Any] = {
-    "f64": np.float64,
-    "f32": np.float32,
-    "tf32": np.float32,
-    "f16": np.float16,
-    "bf16": ml_dtypes.bfloat16,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E4M3": ml_dtypes.float8_e4m3,
-    "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
-    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
-}
 
 
 def scalar_type(type_: Type) -> Type:
@@ -48,13 +33,10 @@ def scalar_type(type_: Type) -> Type:
 def dtype_of(type_: Type) -> np.dtype[Any]:
     """The dtype of `scalar_type(type_)`."""
     element = scalar_type(type_)
-    if element.name in _FLOAT_DTYPES:
-        return np.dtype(_FLOAT_DTYPES[element.name])  # type: ignore[no-any-return]
-    if element.is_integer and element.bits == 1:
-        return np.dtype(np.bool_)
-    if element.is_integer and element.bits in (8, 16, 32, 64):
-        return np.dtype(f"{'u' if element.name.startswith('u') else 'i'}{element.bits // 8}")
-    raise NotCheckedError(f"not checked: the simulator has no numbers of type {element}")
+    dtype = dtype_named(element.name)
+    if dtype is None or dtype.numpy is None:
+        raise NotCheckedError(f"not checked: the simulator has no numbers of type {element}")
+    return dtype.numpy
 
 
 def wrap(number: int, bits: int, signed: bool) -> int:
@@ -74,7 +56,7 @@ def cast(value: Any, type_: Type) -> Any:
     return wrap(int(value), element.bits or 64, dtype_of(element).kind == "i")
 
 
-def _reader(type_: Type, signed: bool) -> Step:
+def _reader(type_: Type, signed: bool) -> Action:
     """Reads an integer as signed or unsigned, whatever its type says, widened to 64 bits."""
     bits = scalar_type(type_).bits or 64
     half, mask = (1 << bits - 1) * signed, (1 << bits) - 1
@@ -88,7 +70,7 @@ def _reader(type_: Type, signed: bool) -> Step:
     return read
 
 
-def _writer(type_: Type) -> Step:
+def _writer(type_: Type) -> Action:
     read = _reader(type_, dtype_of(type_).kind == "i")
     return lambda value: read(value) if type(value) is int else cast(value, type_)
 
@@ -103,7 +85,7 @@ def _truncating_quotient(a: Any, b: Any) -> Any:
     return a // b + ((a % b != 0) & ((a < 0) != (b < 0)))
 
 
-def _each(function: Step, dtype: Any = np.int64) -> Step:
+def _each(function: Action, dtype: Any = np.int64) -> Action:
     many = np.vectorize(function, otypes=[dtype])
     return lambda *values: many(*values) if any(map(np.ndim, values)) else function(*values)
 
@@ -115,7 +97,7 @@ def _integer_power(base: int, exponent: int) -> int:
 
 
 # By name: whether the operands are read as signed, and the function.
-_INTEGER: dict[str, tuple[bool, Step]] = {
+_INTEGER: dict[str, tuple[bool, Action]] = {
     "addi": (True, operator.add),
     "subi": (True, operator.sub),
     "muli": (True, operator.mul),
@@ -156,7 +138,7 @@ def minimum(a: Any, b: Any) -> Any:
     return -maximum(-a, -b)
 
 
-_FLOAT: dict[str, Step] = {
+_FLOAT: dict[str, Action] = {
     "addf": np.add,
     "subf": np.subtract,
     "mulf": np.multiply,
@@ -188,12 +170,12 @@ _FLOAT: dict[str, Step] = {
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
     **{name: getattr(np, name) for name in ("atan2", "trunc", "isnan", "isinf", "isfinite")},
 }
-RELATIONS: dict[str, Step] = {
+RELATIONS: dict[str, Action] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
 
 
-def prepare(op: Op) -> Step | None:
+def prepare(op: Op) -> Action | None:
     """The step for an op of `arith` or `math`; None for any other op."""
     dialect, _, name = op.name.partition(".")
     if dialect not in ("arith", "math") or not op.results:
@@ -205,7 +187,7 @@ def prepare(op: Op) -> Step | None:
     return _SPECIAL[name](op) if name in _SPECIAL else None
 
 
-def _integer_step(op: Op, signed: bool, function: Step) -> Step:
+def _integer_step(op: Op, signed: bool, function: Action) -> Action:
     read, write = _reader(op.operands[0].type, signed), _writer(op.result.type)
     if "div" not in op.name and ".rem" not in op.name:
         return lambda *values: write(function(*map(read, values)))
@@ -219,7 +201,7 @@ def _integer_step(op: Op, signed: bool, function: Step) -> Step:
     return divide
 
 
-def _float_step(op: Op, function: Step) -> Step:
+def _float_step(op: Op, function: Action) -> Action:
     """f64 is wide enough that rounding twice is harmless for `+ - * /` and `sqrt`."""
 
     def step(*values: Any) -> Any:
@@ -229,7 +211,7 @@ def _float_step(op: Op, function: Step) -> Step:
     return step
 
 
-def _constant(op: Op) -> Step:
+def _constant(op: Op) -> Action:
     type_, value = op.result.type, op.attributes["value"]
     if type_.element is not None:
         numbers = [cast(n, type_) for n in dense_values(value, type_.element, op.location)]
@@ -245,12 +227,12 @@ def _constant(op: Op) -> Step:
     return lambda: result
 
 
-def _compare_integers(op: Op) -> Step:
+def _compare_integers(op: Op) -> Action:
     predicate = op.attributes["predicate"]
     return _integer_step(op, predicate[0] != "u", RELATIONS[predicate[-2:]])
 
 
-def _compare_floats(op: Op) -> Step:
+def _compare_floats(op: Op) -> Action:
     predicate = op.attributes["predicate"]
     if_unordered = predicate in ("true", "uno") or predicate[0] == "u"
     relation = RELATIONS.get(predicate[1:], lambda a, b: predicate in ("true", "ord"))
@@ -259,7 +241,7 @@ def _compare_floats(op: Op) -> Step:
     )
 
 
-def _select(op: Op) -> Step:
+def _select(op: Op) -> Action:
     def step(condition: Any, a: Any, b: Any) -> Any:
         chosen = _where(condition, a, b)
         return cast(chosen, op.result.type) if np.ndim(condition) else chosen
@@ -267,12 +249,12 @@ def _select(op: Op) -> Step:
     return step
 
 
-def _to_float(op: Op) -> Step:
+def _to_float(op: Op) -> Action:
     read = _reader(op.operands[0].type, op.name == "arith.sitofp")
     return lambda value: cast(np.asarray(read(value), np.float64), op.result.type)
 
 
-def _to_integer(op: Op) -> Step:
+def _to_integer(op: Op) -> Action:
     """A value out of range is undefined in MLIR; here it clamps, and a NaN gives 0."""
     bits, signed = scalar_type(op.result.type).bits or 64, op.name == "arith.fptosi"
     low, high = -signed * 2.0 ** (bits - 1), np.nextafter(2.0 ** (bits - signed), 0)
@@ -280,12 +262,12 @@ def _to_integer(op: Op) -> Step:
     return _float_step(op, lambda a: np.clip(np.nan_to_num(a), low, high).astype(wide))
 
 
-def _bitcast(op: Op) -> Step:
+def _bitcast(op: Op) -> Action:
     source, result = dtype_of(op.operands[0].type), op.result.type
     return lambda value: cast(np.asarray(value, source).view(dtype_of(result)), result)
 
 
-def _extended(op: Op) -> Step:
+def _extended(op: Op) -> Action:
     """The low half of a sum or product, then the carry or the high half."""
     bits = scalar_type(op.result.type).bits or 64
     read = _reader(op.operands[0].type, op.name == "arith.mulsi_extended")
@@ -298,7 +280,7 @@ def _extended(op: Op) -> Step:
     return lambda a, b: [cast(half(read(a), read(b)), result.type) for half, result in pairs]
 
 
-def _count_zeros(op: Op) -> Step:
+def _count_zeros(op: Op) -> Action:
     bits = scalar_type(op.result.type).bits or 64
 
     def count(number: int) -> int:
@@ -309,7 +291,7 @@ def _count_zeros(op: Op) -> Step:
     return _integer_step(op, False, _each(count))
 
 
-_SPECIAL: dict[str, Callable[[Op], Step]] = {
+_SPECIAL: dict[str, Callable[[Op], Action]] = {
     "constant": _constant,
     "cmpi": _compare_integers,
     "cmpf": _compare_floats,

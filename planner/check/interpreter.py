@@ -14,14 +14,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from planner.check import arith
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.errors import DeviceFaultError, InputError, NotCheckedError
 from planner.ir import Block, Function, Kernel, Op, Region, Value
 
 _ENDS = (".yield", ".return", "scf.condition")
 
 
-class StepLimitError(NotCheckedError):
+class UnsuitableRunError(NotCheckedError):
+    """These inputs say nothing of the kernel, though others might."""
+
+
+class StepLimitError(UnsuitableRunError):
     """A run took more steps than `kernel.limits.steps`, or its calls nest too deeply."""
 
 
@@ -44,7 +48,7 @@ class Interpreter:
         self.steps = 0
         self.step_limit = kernel.limits.steps
         self._stack: list[Function] = []
-        self._prepared: dict[Op, Step] = {}
+        self._prepared: dict[Op, Action] = {}
 
     def run(self, function: Function, arguments: Sequence[Any]) -> list[Any]:
         """Call a function from outside, with a fresh count of steps."""
@@ -76,7 +80,7 @@ class Interpreter:
             block = next(target for target in region.blocks[1:] if target.label == label)
             arguments = [self.values[operand] for operand in passed]
 
-    def prepare(self, op: Op) -> Step:
+    def prepare(self, op: Op) -> Action:
         """Raises NotCheckedError for an op that the simulator does not know."""
         if step := arith.prepare(op):
             return step

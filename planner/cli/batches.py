@@ -107,7 +107,7 @@ def batch(
     as_json: AsJson = False,
 ) -> None:
     """Plan many kernels in parallel. One that fails is reported, and stops no other."""
-    from planner.pipeline.request import checked_keywords
+    from planner.options import checked_keywords
     from planner.report.terminal import table
     from planner.studies.batch import name_of, run_each
 

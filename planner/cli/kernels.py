@@ -67,16 +67,9 @@ def verify(
         result = checking.verify(subject, emitted=other, seed=seed, inputs=arrays)
     else:
         kernel = planning.load(file)
-        result = checking.verify(
-            kernel,
-            emitted=planning.load(emitted, kernel.target),
-            seed=seed,
-            inputs=arrays,
-            function=planning.function,
-            assume=planning.assume or (),
-            assume_aligned=planning.assume_aligned,
-            stagger=planning.permutation(),
-        )
+        other = planning.load(emitted, kernel.target)
+        promises = planning.promises()
+        result = checking.verify(kernel, emitted=other, seed=seed, inputs=arrays, **promises)
     warn(result.warnings)
     if as_json:
         write_json(
@@ -100,11 +93,10 @@ def run(
     from planner.cli.arrays import read_arrays, write_arrays
     from planner.pipeline import checking
 
+    kernel, promises = planning.load(file), planning.promises()
+    arrays = read_arrays(inputs, planning.limits())
     outcome = checking.run(
-        planning.load(file),
-        read_arrays(inputs, planning.limits()),
-        function=planning.function,
-        stagger=planning.permutation(),
+        kernel, arrays, function=promises.get("function"), stagger=promises.get("stagger")
     )
     warn(outcome.warnings)
     write_arrays(outputs, outcome.outputs)

@@ -1,4 +1,4 @@
-"""The options that every planning command takes, declared once."""
+"""The options that every planning command takes, as the command line spells them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import inspect
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
@@ -14,6 +14,7 @@ from typer import Argument, BadParameter, Option
 
 from planner.errors import InputError, Source, suggest
 from planner.limits import Limits
+from planner.options import DEFAULTS, OPTIONS, Kind, flag
 from planner.text import read_bounded, read_source, to_source
 
 if TYPE_CHECKING:
@@ -30,41 +31,24 @@ SavedPlan = Annotated[
 ]
 
 
+_TYPES: dict[Kind, Any] = {
+    Kind.SWITCH: bool,
+    Kind.SECONDS: float | None,
+    **dict.fromkeys((Kind.NAME, Kind.TABLE, Kind.LANES), str | None),
+    **dict.fromkeys((Kind.STRINGS, Kind.LAYOUTS_BY_NAME, Kind.NUMBERS_BY_NAME), Words),
+}
+TargetName = Annotated[
+    str | None, Option(metavar="NAME", help="ascend, spyre, memref, custom, or an installed one.")
+]
+
+
 @dataclass(frozen=True)
 class Planning:
-    target: Annotated[
-        str | None, Option(metavar="NAME", help="ascend, spyre, memref or custom.")
-    ] = None
-    function: Annotated[str | None, Option(metavar="NAME", help="One function only.")] = None
-    costs: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="A shipped cost table, or a TOML file.")
-    ] = None
-    set: Annotated[Words, Option(metavar="KEY=VALUE", help="Override a cost entry.")] = None
-    pin: Annotated[Words, Option(metavar="VALUE=LAYOUT", help="Require a layout.")] = None
-    prefer: Annotated[
-        Words, Option(metavar="VALUE=LAYOUT", help="Use a layout if any legal plan has it.")
-    ] = None
-    surcharge: Annotated[
-        Words,
-        Option(metavar="KEY=AMOUNT", help="An extra price on an instruction or VALUE=LAYOUT."),
-    ] = None
-    forbid: Annotated[Words, Option(metavar="INSTRUCTION", help="Never emit this.")] = None
-    assume: Annotated[Words, Option(metavar="PROMISE", help='E.g. "%off % 16 == 0".')] = None
-    trips: Annotated[Words, Option(metavar="LOOP=N", help="Expect a loop to run N times.")] = None
-    assume_aligned: Annotated[
-        bool, Option("--assume-aligned", help="Promise that unknown addresses are aligned.")
-    ] = False
-    precision: Annotated[str, Option(metavar="MODE", help="strict, keep or relaxed.")] = "keep"
-    stagger: Annotated[
-        str | None, Option(metavar="FILE", help="Spyre's lane permutation, as a JSON list.")
-    ] = None
-    parallel_scatter: Annotated[
-        bool, Option("--parallel-scatter", help="Allow linalg.generic scatters (LLVM 20+).")
-    ] = False
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Then return the best plan so far.")
-    ] = None
-    limit: Limit = None
+    """`typed` has the planning options that were given, as the command line spells them."""
+
+    target: str | None
+    limit: Words
+    typed: Mapping[str, Any]
 
     def limits(self) -> Limits:
         return limits_from(self.limit)
@@ -77,36 +61,23 @@ class Planning:
             source.text, name=source.name, target=target or self.target, limits=self.limits()
         )
 
-    def permutation(self) -> list[int] | None:
-        if self.stagger is None:
-            return None
-        source = read_source(self.stagger, self.limits())
-        try:
-            lanes = json.loads(source.text)
-        except (ValueError, RecursionError):
-            lanes = None
-        if not isinstance(lanes, list) or not all(isinstance(lane, int) for lane in lanes):
-            raise InputError("expected a JSON list of lane numbers", source.at(0))
-        return lanes
-
     def keywords(self) -> dict[str, Any]:
         """These options as the keywords of `planner.plan`."""
-        return {
-            "function": self.function,
-            "costs": self.costs,
-            "set": numbers("--set", self.set),
-            "pin": pairs("--pin", self.pin),
-            "prefer": pairs("--prefer", self.prefer),
-            "surcharge": numbers("--surcharge", self.surcharge),
-            "forbid": self.forbid or (),
-            "assume": self.assume or (),
-            "trips": numbers("--trips", self.trips),
-            "assume_aligned": self.assume_aligned,
-            "precision": self.precision,
-            "stagger": self.permutation(),
-            "parallel_scatter": self.parallel_scatter,
-            "time_limit": self.time_limit,
-        }
+        return {name: self._keyword(name, typed) for name, typed in self.typed.items()}
+
+    def _keyword(self, name: str, typed: Any) -> Any:
+        match OPTIONS[name].kind:
+            case Kind.LAYOUTS_BY_NAME:
+                return pairs(flag(name), typed)
+            case Kind.NUMBERS_BY_NAME:
+                return numbers(flag(name), typed)
+            case Kind.LANES:
+                return _lanes(read_source(typed, self.limits()))
+        return typed
+
+    def promises(self) -> dict[str, Any]:
+        """The keywords that `planner.verify` takes too."""
+        return {name: value for name, value in self.keywords().items() if OPTIONS[name].promises}
 
     def plan(self, file: str, saved: str | None = None) -> Plan:
         from planner.cli.output import warn
@@ -121,12 +92,21 @@ class Planning:
         """A saved plan has its options already. Only its prices can change."""
         from planner.pipeline.saving import load_plan
 
-        for option in fields(self):
-            allowed = option.name in ("costs", "set", "target", "limit")
-            if not allowed and getattr(self, option.name) != option.default:
-                flag = f"--{option.name.replace('_', '-')}"
-                raise InputError(f"{flag} cannot change a saved plan", hint="drop it, or --plan")
-        return load_plan(saved, kernel).reprice(self.costs, numbers("--set", self.set))
+        for name in self.typed:
+            if name not in ("costs", "set"):
+                message = f"{flag(name)} cannot change a saved plan"
+                raise InputError(message, hint="drop it, or --plan")
+        return load_plan(saved, kernel).reprice(**self.keywords())
+
+
+def _lanes(source: Source) -> list[int]:
+    try:
+        lanes = json.loads(source.text)
+    except (ValueError, RecursionError):
+        lanes = None
+    if not isinstance(lanes, list) or not all(isinstance(lane, int) for lane in lanes):
+        raise InputError("expected a JSON list of lane numbers", source.at(0))
+    return lanes
 
 
 def not_a_dash(path: str | None) -> str | None:
@@ -155,46 +135,56 @@ def read_input(file: str, limits: Limits) -> Source:
     return to_source("<stdin>", read_bounded(sys.stdin.buffer, limits), limits)
 
 
-def pairs(flag: str, words: Words, *, last: bool = False) -> dict[str, str]:
+def pairs(option: str, words: Words, *, last: bool = False) -> dict[str, str]:
     """Each word splits at its first `=`, or at its `last`: a layout may hold one too."""
     found: dict[str, str] = {}
     for word in words or ():
         parts = word.rpartition("=") if last else word.partition("=")
         key, equals, value = (part.strip() for part in parts)
         if not (key and equals and value):
-            raise InputError(f"{flag} takes NAME=VALUE, not {word}")
+            raise InputError(f"{option} takes NAME=VALUE, not {word}")
         if found.setdefault(key, value) != value:
-            raise InputError(f"{flag} gives {key} two different values")
+            raise InputError(f"{option} gives {key} two different values")
     return found
 
 
-def numbers(flag: str, words: Words) -> dict[str, float]:
+def numbers(option: str, words: Words) -> dict[str, float]:
     found = {}
-    for key, value in pairs(flag, words, last=True).items():
+    for key, value in pairs(option, words, last=True).items():
         try:
             found[key] = float(value)
         except ValueError:
-            raise InputError(f"{flag} {key}: {value} is not a number") from None
+            raise InputError(f"{option} {key}: {value} is not a number") from None
     return found
 
 
+def _planning_parameters() -> Iterator[inspect.Parameter]:
+    keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    yield keyword("target", default=None, annotation=TargetName)
+    for name, option in OPTIONS.items():
+        declared = Option(flag(name), metavar=option.metavar or None, help=option.help)
+        default = getattr(DEFAULTS, name) if option.kind in (Kind.SWITCH, Kind.NAME) else None
+        yield keyword(name, default=default, annotation=Annotated[_TYPES[option.kind], declared])
+    yield keyword("limit", default=None, annotation=Limit)
+
+
 def with_planning(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Planning` in place of a command's `planning` parameter."""
-    shared = get_type_hints(Planning, include_extras=True)
-    hints = get_type_hints(command, include_extras=True) | shared
-    del hints["planning"]
+    """Show Typer each planning option, in place of a command's `planning` parameter."""
+    hints = get_type_hints(command, include_extras=True)
+    own = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
+        for name, parameter in inspect.signature(command).parameters.items()
+        if name != "planning"
+    ]
+    shared = {parameter.name: parameter for parameter in _planning_parameters()}
 
     @functools.wraps(command)
     def expanded(**arguments: Any) -> None:
-        planning = Planning(**{name: arguments.pop(name) for name in shared})
-        command(planning=planning, **arguments)
+        values = {name: arguments.pop(name) for name in shared}
+        typed = {name: values[name] for name in OPTIONS if values[name] != shared[name].default}
+        command(planning=Planning(values["target"], values["limit"], typed), **arguments)
 
-    declared = {**inspect.signature(command).parameters, **inspect.signature(Planning).parameters}
-    parameters = [
-        parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=hints[name])
-        for name, parameter in declared.items()
-        if name != "planning"
-    ]
+    parameters = [*own, *shared.values()]
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    expanded.__annotations__ = hints
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return expanded

@@ -30,19 +30,17 @@ def costs(name: Name = None, output: Output = None) -> None:
 def schema(name: Name = None, output: Output = None) -> None:
     """Print a JSON Schema. NAME is ascend, spyre, custom or costs; without it, any graph's."""
     from planner.costs.files import TableFile
-    from planner.pipeline.graphs import GRAPH_TARGETS, graph_schema
+    from planner.pipeline.reading import graph_schemas
 
+    graphs = graph_schemas()
+    schemas = {**graphs, "costs": TableFile.model_json_schema()}
     if name is None:
-        parts = [{"$id": f"{target}.json", **graph_schema(target)} for target in GRAPH_TARGETS]
+        parts = [{"$id": f"{target}.json", **graphs[target]} for target in graphs]
         write_json({"title": "Graph", "oneOf": parts}, output)
-    elif name in GRAPH_TARGETS:
-        write_json(graph_schema(name), output)
-    elif name == "costs":
-        write_json(TableFile.model_json_schema(), output)
+    elif name in schemas:
+        write_json(schemas[name], output)
     else:
-        raise InputError(
-            f"there is no schema {name}", hint=suggest(name, (*GRAPH_TARGETS, "costs"))
-        )
+        raise InputError(f"there is no schema {name}", hint=suggest(name, schemas))
 
 
 def examples(name: Name = None, output: Output = None) -> None:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from planner.errors import InputError
-from planner.ir.kernel import Function
+from planner.ir.dialects import scf
+from planner.ir.function import Function
 from planner.ir.ops import Op, Region, Value
-
-BRANCHES = ("scf.if", "scf.index_switch", "scf.execute_region")
 
 
 class Edge(NamedTuple):
@@ -69,21 +68,20 @@ def _gather(op: Op, ends: list[tuple[Value, ...]], senders: list[tuple[Op, int]]
 
 
 def _of_structured(op: Op) -> Iterator[Join]:
-    if op.name == "scf.for":
-        body = op.regions[0]
-        yields = [(end, 0) for end in _exits(body, "scf.yield")]
+    if loop := scf.For.of(op):
+        yields = [(end, 0) for end in _exits(loop.region, "scf.yield")]
         if op.results and not yields:
             raise InputError("scf.for carries values but has no scf.yield", op.location)
-        yield from _gather(op, [body.entry.arguments[1:], op.results], [(op, 3), *yields])
-    elif op.name == "scf.while":
-        before, after = op.regions
+        yield from _gather(op, [loop.carried, op.results], [(op, loop.FIRST_INITIAL), *yields])
+    elif repeat := scf.While.of(op):
+        before, after = repeat.before, repeat.after
         yields = [(end, 0) for end in _exits(after, "scf.yield")]
         conditions = [(end, 1) for end in _exits(before, "scf.condition")]
         if not yields or not conditions:
             raise InputError("scf.while needs an scf.condition and an scf.yield", op.location)
         yield from _gather(op, [before.entry.arguments], [(op, 0), *yields])
         yield from _gather(op, [after.entry.arguments, op.results], conditions)
-    elif op.name in BRANCHES:
+    elif op.name in scf.BRANCHES:
         yields = [(end, 0) for region in op.regions for end in _exits(region, "scf.yield")]
         if op.results and len(yields) < max(len(op.regions), 2 * (op.name == "scf.if")):
             raise InputError(f"every arm of {op.name} must yield its results", op.location)

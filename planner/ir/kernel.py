@@ -1,18 +1,17 @@
-"""Functions, and the kernel that holds them."""
+"""A kernel: the functions of one file."""
 
 from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from planner.errors import InputError, Location, Notice, Source, suggest
-from planner.ir.ops import Block, Op, Region, Value
-from planner.ir.readonly import protect
-from planner.ir.types import Type
+from planner.errors import InputError, Notice, Source, suggest
+from planner.ir.attributes import NO_ATTRIBUTES, Attributes, freeze_attributes
+from planner.ir.function import Function
+from planner.ir.ops import Op, Region
 from planner.limits import Limits
 from planner.text import write_whole
 
@@ -20,105 +19,38 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-@dataclass(frozen=True, eq=False)
-class Function:
-    """A function with a body. `op` is the MLIR op that defines it, where there is one.
-
-    `module` numbers the modules of a file, whose function names may repeat.
-    """
-
-    name: str
-    body: Region
-    result_types: tuple[Type, ...] = ()
-    result_attributes: tuple[Mapping[str, Any], ...] = ()
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    public: bool = True
-    location: Location | None = None
-    op: Op | None = None
-    module: int = 0
-
-    def __post_init__(self) -> None:
-        protect(self, self.attributes)
-
-    def __repr__(self) -> str:
-        return f"<function @{self.name}>"
-
-    @property
-    def arguments(self) -> tuple[Value, ...]:
-        return self.body.entry.arguments
-
-    def walk(self) -> Iterator[Op]:
-        return self.body.walk()
-
-    @cached_property
-    def owner(self) -> dict[Block, Op | None]:
-        """Every block, outer ones first, with the op that holds it."""
-        owners: dict[Block, Op | None] = dict.fromkeys(self.body.blocks)
-        for op in self.walk():
-            owners.update((block, op) for region in op.regions for block in region.blocks)
-        return owners
-
-    @cached_property
-    def block_of(self) -> dict[Op | Value, Block]:
-        """The block that holds each op and defines each value."""
-        blocks: dict[Op | Value, Block] = {}
-        for block in self.owner:
-            blocks.update(dict.fromkeys(block.arguments, block))
-            for op in block.ops:
-                blocks[op] = block
-                blocks.update(dict.fromkeys(op.results, block))
-        return blocks
-
-    @cached_property
-    def producer(self) -> dict[Value, Op]:
-        """The op behind each value that is not a block argument."""
-        return {result: op for op in self.walk() for result in op.results}
-
-    @cached_property
-    def users(self) -> dict[Value, list[Op]]:
-        """The ops that read each value, once for each operand; empty for an unread value."""
-        users: dict[Value, list[Op]] = defaultdict(list)
-        for op in self.walk():
-            for operand in op.operands:
-                users[operand].append(op)
-        return users
-
-    @cached_property
-    def values(self) -> tuple[Value, ...]:
-        """Every value, in source order."""
-        values = [argument for block in self.body.blocks for argument in block.arguments]
-        for op in self.walk():
-            values += op.results
-            values += [a for r in op.regions for block in r.blocks for a in block.arguments]
-        return tuple(values)
-
-    def parent(self, block: Block) -> Block | None:
-        owner = self.owner[block]
-        return None if owner is None else self.block_of[owner]
+ALIAS = "builtin.alias"
+"""The op that stands for a line such as `!row = tensor<64xf32>`, with its `definition`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """What one file holds.
 
-    `syntax` names the kind of file: `mlir`, `json`, and so on. Spans point into `source`.
-    `ops` are an MLIR file's top-level ops, and `attributes` whatever else its reader keeps.
+    `syntax` names the kind of file: `mlir`, `json`, and so on. `file` is all of an MLIR file, its
+    alias definitions too, and `attributes` are whatever else its reader keeps.
     """
 
     target: str
     syntax: str
     source: Source
     functions: tuple[Function, ...]
-    ops: tuple[Op, ...] = ()
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    file: Region | None = None
+    attributes: Attributes = NO_ATTRIBUTES
     warnings: tuple[Notice, ...] = ()
     limits: Limits = field(default_factory=Limits)
 
     def __post_init__(self) -> None:
-        protect(self, self.attributes)
+        freeze_attributes(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"<{self.target} kernel {self.source.name}>"
+
+    @property
+    def ops(self) -> tuple[Op, ...]:
+        """An MLIR file's top-level ops."""
+        written = self.file.entry.ops if self.file else ()
+        return tuple(op for op in written if op.name != ALIAS)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the text that the kernel was read from, so that `load` gives it back."""
@@ -167,6 +99,6 @@ class Kernel:
     @cached_property
     def graph(self) -> nx.DiGraph[str]:
         """The dataflow, frozen: a node for each value and for each op without a result."""
-        from planner.ir.dataflow import dataflow
+        from planner.ir.dataflow import dataflow, frozen
 
-        return dataflow(self.functions)
+        return frozen(dataflow(self.functions))

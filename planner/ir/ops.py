@@ -1,18 +1,49 @@
 """Values, ops, blocks and regions.
 
-They compare by identity and point only downwards, so a kernel pickles without deep recursion.
-`Function` answers the upward questions: who defines a value, who uses it, what holds an op.
+An op of a dialect that we know has one form, however its source spelled it: the operands and
+attributes of MLIR's generic form. `dialects/` has views that give those their names.
+
+All of these compare by identity, never change, and point only downwards, so a kernel pickles
+without deep recursion. `Function` answers the upward questions: who defines a value, who uses it,
+what holds an op. `Builder` makes new ops, and `Rewriter` a changed copy of old ones.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from planner.errors import Location
-from planner.ir.readonly import protect
+from planner.ir.attributes import NO_ATTRIBUTES, Attributes, freeze_attributes
 from planner.ir.types import Type
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Value:
+    """`name` is the source's, without `%`; result 1 of `%r:2` is `r#1`. Names may repeat.
+
+    The name of a value that `is_new` is only a stem, which the printer makes legal and unique.
+    """
+
+    name: str
+    type: Type
+    location: Location | None = None
+    attributes: Attributes = NO_ATTRIBUTES
+    is_new: bool = False
+
+    def __post_init__(self) -> None:
+        freeze_attributes(self, self.attributes)
+
+    def __repr__(self) -> str:
+        return f"%{self.name}"
+
+
+class Successor(NamedTuple):
+    """A branch target: a block's label and the values passed to it, the last of the operands."""
+
+    label: str
+    operands: tuple[Value, ...]
 
 
 class Span(NamedTuple):
@@ -22,63 +53,58 @@ class Span(NamedTuple):
     end: int
 
 
-NO_SPAN = Span(0, 0)
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Value:
-    """`name` is the source's, without `%`; result 1 of `%r:2` is `r#1`. Names may repeat."""
-
-    name: str
-    type: Type
-    location: Location | None = None
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        protect(self, self.attributes)
-
-    def __repr__(self) -> str:
-        return f"%{self.name}"
-
-
 class Clause(NamedTuple):
     """A bracketed list in an op's custom form: `ins(%a : T)`, `sizes: [4, %n]` or `[%offset]`.
 
-    The keyword is empty for a bare list. An item is a Value, an int, or its source text.
+    The keyword is empty for a bare list. An item is a Value, an attribute, or its source text.
     """
 
     keyword: str
-    items: tuple[Value | int | str, ...]
+    items: tuple[Any, ...]
 
 
-class Successor(NamedTuple):
-    """A branch target: a block's label and the values passed to it."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Spelling:
+    """How the source wrote an op. Only `ir/` and a target's `read/` look at this.
 
-    label: str
-    operands: tuple[Value, ...]
+    It serves to print an op as it came, and to read a dialect that `ir/` does not know. `words`
+    are the bare keywords and literals of a custom form, such as "PAT_ALL". `mentions` are the
+    places where the op's own text names one of `values`: its operands as they were read, then
+    the block arguments that it declares. `regions` has the place of each region, braces included,
+    and `results` the names that stand before `name_at`.
+    """
+
+    text: str
+    span: Span
+    name_at: int
+    values: tuple[Value, ...] = ()
+    mentions: tuple[tuple[Span, Value], ...] = ()
+    regions: tuple[Span, ...] = ()
+    results: tuple[str, ...] = ()
+    is_generic: bool = False
+    words: tuple[Any, ...] = ()
+    clauses: tuple[Clause, ...] = ()
+
+    def clause(self, keyword: str) -> tuple[Any, ...] | None:
+        return next((c.items for c in self.clauses if c.keyword == keyword), None)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Op:
-    """One operation. `operands` are in the order written.
-
-    `words` are the bare keywords and literals of a custom form, such as "PAT_ALL".
-    """
+    """One operation. `leading` is the white space and comments before it in the source."""
 
     name: str
     operands: tuple[Value, ...] = ()
     results: tuple[Value, ...] = ()
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Attributes = NO_ATTRIBUTES
     regions: tuple[Region, ...] = ()
     location: Location | None = None
-    words: tuple[Any, ...] = ()
-    clauses: tuple[Clause, ...] = ()
     successors: tuple[Successor, ...] = ()
-    span: Span = NO_SPAN
-    generic: bool = False
+    spelling: Spelling | None = None
+    leading: str | None = None
 
     def __post_init__(self) -> None:
-        protect(self, self.attributes)
+        freeze_attributes(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"<{self.name} at {self.location}>"
@@ -87,8 +113,14 @@ class Op:
     def result(self) -> Value:
         return self.results[0]
 
-    def clause(self, keyword: str) -> tuple[Value | int | str, ...] | None:
-        return next((c.items for c in self.clauses if c.keyword == keyword), None)
+    @property
+    def dialect(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def is_terminator(self) -> bool:
+        is_exit = self.name.endswith((".yield", ".return")) or self.name == "scf.condition"
+        return is_exit or bool(self.successors)
 
     def walk(self) -> Iterator[Op]:
         """This op and all inside it, in source order."""
@@ -96,26 +128,59 @@ class Op:
         for region in self.regions:
             yield from region.walk()
 
+    # TRANSITIONAL: these five go once no target reads them.
+    @property
+    def words(self) -> tuple[Any, ...]:
+        return self.spelling.words if self.spelling else ()
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        return self.spelling.clauses if self.spelling else ()
+
+    @property
+    def generic(self) -> bool:
+        return self.spelling.is_generic if self.spelling else False
+
+    @property
+    def span(self) -> Span:
+        return self.spelling.span if self.spelling else Span(0, 0)
+
+    def clause(self, keyword: str) -> tuple[Any, ...] | None:
+        return self.spelling.clause(keyword) if self.spelling else None
+
+
+class Label(NamedTuple):
+    """How the source opened a block: `text` is `^name(arguments):`, and declares `arguments`."""
+
+    leading: str
+    text: str
+    arguments: tuple[Value, ...]
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Block:
-    """`header` spans `^label(arguments):` where the source writes one."""
-
     arguments: tuple[Value, ...] = ()
     ops: tuple[Op, ...] = ()
     label: str = ""
-    header: Span | None = None
+    spelling: Label | None = None
+    header: Span | None = None  # TRANSITIONAL
 
     def __repr__(self) -> str:
         return f"<block ^{self.label} of {len(self.ops)} ops>"
 
+    @property
+    def terminator(self) -> Op | None:
+        """None where the custom form leaves an empty `scf.yield` unwritten."""
+        return self.ops[-1] if self.ops and self.ops[-1].is_terminator else None
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Region:
-    """`span` includes the braces."""
+    """`trailing` is the white space and comments before its closing brace in the source."""
 
     blocks: tuple[Block, ...]
-    span: Span = NO_SPAN
+    trailing: str | None = None
+    span: Span = Span(0, 0)  # noqa: RUF009  # TRANSITIONAL
 
     @property
     def entry(self) -> Block:

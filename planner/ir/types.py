@@ -3,18 +3,10 @@
 from __future__ import annotations
 
 import math
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-_INTEGER = re.compile(r"[su]?i([1-9][0-9]{0,3})")
-_FLOAT = re.compile(r"(?:bf|f|tf)([1-9][0-9]{0,2})(?:E\w+)?")
-_DIALECT_FLOAT_BITS = {
-    "!pto.hif8": 8,
-    "!pto.f4E2M1x2": 8,
-    "!pto.f4E1M2x2": 8,
-    "!pto.bf16x2": 32,
-    "!spyreop.df16": 16,
-}
+from planner.ir.dtypes import dtype_named
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,21 +27,39 @@ class Type:
 
     @property
     def is_integer(self) -> bool:
-        return self.name == "index" or _INTEGER.fullmatch(self.name) is not None
+        dtype = dtype_named(self.name)
+        return dtype is not None and not dtype.is_float
 
     @property
     def is_float(self) -> bool:
-        return self.name in _DIALECT_FLOAT_BITS or _FLOAT.fullmatch(self.name) is not None
+        dtype = dtype_named(self.name)
+        return dtype is not None and dtype.is_float
 
     @property
     def bits(self) -> int | None:
         """The width of a scalar type; None for any other."""
-        if match := _INTEGER.fullmatch(self.name) or _FLOAT.fullmatch(self.name):
-            return int(match[1])
-        return 64 if self.name == "index" else _DIALECT_FLOAT_BITS.get(self.name)
+        dtype = dtype_named(self.name)
+        return None if dtype is None else dtype.bits
+
+    @property
+    def scalar(self) -> Type:
+        """The element of a container or the pointee of a pointer; a scalar type itself."""
+        return self.element or self
 
     @property
     def size(self) -> int | None:
         """The number of elements, if every extent is static."""
         extents = [extent for extent in self.shape if extent is not None]
         return math.prod(extents) if len(extents) == len(self.shape) else None
+
+
+INDEX, I1, I8, I16, I32, I64 = map(Type, ("index", "i1", "i8", "i16", "i32", "i64"))
+F16, F32, F64 = map(Type, ("f16", "f32", "f64"))
+
+
+def tensor(shape: Iterable[int | None], element: Type) -> Type:
+    return Type("tensor", tuple(shape), element)
+
+
+def memref(shape: Iterable[int | None], element: Type, *params: str) -> Type:
+    return Type("memref", tuple(shape), element, params)

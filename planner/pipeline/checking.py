@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING
 
-from planner.check import Outcome, Trial, Verification, simulator_for
+import numpy as np
+
+from planner.arguments import expect
+from planner.check import driver
+from planner.check.base import Arrays, Outcome, Trial
+from planner.check.driver import Verification
 from planner.errors import InputError
 from planner.ir import Kernel
-from planner.pipeline.arguments import expect
+from planner.options import OPTIONS, Options, checked_keywords
 from planner.pipeline.loading import loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import plan
-from planner.pipeline.request import checked_keywords
-
-if TYPE_CHECKING:
-    from planner.check import Arrays
+from planner.pipeline.request import unheeded
+from planner.targets.registry import target_named
 
 _INPUTS = "a dictionary of arrays, named arg0, arg1, ..."
 
@@ -31,8 +34,10 @@ def run(
     """Execute a kernel, logical or emitted. `inputs` has the keys `arg0`, `arg1`, ..."""
     expect("run", kernel, Kernel, "a kernel, such as planner.loads(plan.emit())")
     expect("inputs", inputs, Mapping, _INPUTS)
-    trial = Trial(inputs=inputs, **checked_keywords({"function": function, "stagger": stagger}))
-    return simulator_for(kernel.target).run(kernel, trial)
+    options = Options(**checked_keywords({"function": function, "stagger": stagger}))
+    checker = target_named(kernel.target).checker()
+    outcome = driver.run(checker, kernel, Trial(_arrays(inputs), options=options))
+    return replace(outcome, warnings=(*unheeded(kernel, options), *outcome.warnings))
 
 
 def verify(
@@ -50,29 +55,33 @@ def verify(
 
     `emitted` is another compiler's output, as text or loaded. A plan brings its own promises.
     """
+    keywords = {name: value for name, value in locals().items() if name in OPTIONS}
     expect("verify", subject, Plan | Kernel, "a plan or a kernel")
     expect("emitted", emitted, Kernel | str | None, "text or a kernel")
     expect("inputs", inputs, Mapping | None, _INPUTS)
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"the seed is {seed!r}; it must be a whole number, 0 or more")
     kernel = subject.kernel if isinstance(subject, Plan) else subject
-    simulator = simulator_for(kernel.target)
-    terms = checked_keywords(
-        {
-            "function": function,
-            "assume": assume,
-            "assume_aligned": assume_aligned,
-            "stagger": stagger,
-        }
-    )
+    checker = target_named(kernel.target).checker()
+    asked = Options(**checked_keywords(keywords))
     if isinstance(subject, Kernel) and emitted is None:
-        subject = plan(kernel, **terms)
+        subject = plan(kernel, **keywords)
+    options = asked
     if isinstance(subject, Plan):
-        request = subject._basis.request
-        promises = tuple(dict.fromkeys((*request.assume, *terms["assume"])))
-        terms = {name: given or getattr(request, name) for name, given in terms.items()}
-        terms["assume"] = promises
+        options = _with_promises(subject._basis.options, asked)
         emitted = subject.emit() if emitted is None else emitted
     if not isinstance(emitted, Kernel):
         emitted = loads(emitted or "", name="<emitted>", target=kernel.target, limits=kernel.limits)
-    return simulator.verify(kernel, emitted, Trial(inputs=inputs, seed=seed, **terms))
+    found = driver.verify(checker, kernel, emitted, Trial(_arrays(inputs), int(seed), options))
+    return replace(found, warnings=(*unheeded(kernel, asked), *found.warnings))
+
+
+def _with_promises(planned: Options, asked: Options) -> Options:
+    """A plan's own options, and whatever the call of `verify` adds to them."""
+    changes = {name: getattr(asked, name) for name in asked.given()}
+    changes["assume"] = tuple(dict.fromkeys((*planned.assume, *asked.assume)))
+    return replace(planned, **changes)
+
+
+def _arrays(inputs: Arrays | None) -> Arrays:
+    return {str(key): np.asarray(array) for key, array in (inputs or {}).items()}

@@ -17,8 +17,8 @@ from planner.pipeline.plan import Basis
 from planner.pipeline.terms import Term, banned_by, hard_terms
 from planner.solver import Candidate, Infeasible, Restrictions, solve
 from planner.solver.reduce import supported
-from planner.targets import target_named
-from planner.targets.base import Proposal
+from planner.targets.base import AnyProposal
+from planner.targets.registry import target_named
 
 Item = TypeVar("Item")
 
@@ -37,9 +37,9 @@ def is_feasible(basis: Basis, terms: Sequence[Term]) -> bool:
 
 def freeing(basis: Basis, values: frozenset[Value]) -> Basis:
     """As if the source left the layouts of these values open."""
-    options = replace(basis.request.options, freed=values)
+    options = replace(basis.options, freed=values)
     proposal = target_named(basis.kernel.target).propose(basis.kernel, options)
-    return Basis(basis.kernel, basis.request, proposal)
+    return Basis(basis.kernel, basis.options, proposal)
 
 
 def minimal(items: Sequence[Item], suffices: Callable[[list[Item]], bool]) -> list[Item]:
@@ -105,7 +105,7 @@ def _conflict(basis: Basis, terms: Sequence[Term]) -> tuple[list[Term], list[Val
     return needed, minimal(list(basis.proposal.written), still_conflicts)
 
 
-def _stranded(proposal: Proposal, banned: frozenset[Candidate]) -> Op | None:
+def _stranded(proposal: AnyProposal, banned: frozenset[Candidate]) -> Op | None:
     """The first op that has no usable lowering and whose result is wanted."""
     candidates = proposal.problem.candidates
     alive = supported([candidate for candidate in candidates if candidate not in banned])

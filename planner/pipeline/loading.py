@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import os
 
-from planner.errors import InputError, suggest
+from planner.arguments import expect
 from planner.ir import Kernel
 from planner.limits import Limits
-from planner.pipeline.arguments import expect
 from planner.pipeline.reading import read
-from planner.targets import TARGETS
 from planner.text import read_source, to_source
 
 
@@ -19,7 +17,7 @@ def load(
     """Read a kernel. Its format, and its target unless given, are found from the content."""
     expect("load", path, str | os.PathLike, "a path")
     limits = _given(limits)
-    return read(read_source(path, limits), _checked(target), limits)
+    return read(read_source(path, limits), target, limits)
 
 
 def loads(
@@ -32,15 +30,9 @@ def loads(
     """As `load`, from text; `name` is what messages call it."""
     expect("loads", text, str | bytes, "text")
     limits = _given(limits)
-    return read(to_source(name, text, limits), _checked(target), limits)
+    return read(to_source(name, text, limits), target, limits)
 
 
 def _given(limits: Limits | None) -> Limits:
     expect("limits", limits, Limits | None, "a planner.Limits")
     return limits or Limits()
-
-
-def _checked(target: str | None) -> str | None:
-    if target is not None and target not in TARGETS:
-        raise InputError(f"there is no target {target}", hint=suggest(str(target), TARGETS))
-    return target

@@ -12,11 +12,11 @@ from typing import Any
 from planner.costs import CostTable
 from planner.errors import Notice
 from planner.ir import Kernel
+from planner.options import Costs, Options
 from planner.pipeline.plain import JSON_FORMAT, members, plain
-from planner.pipeline.request import Costs, Request
 from planner.solver import Prices, Restrictions, Solution
-from planner.targets import target_named
-from planner.targets.base import Proposal
+from planner.targets.base import AnyProposal
+from planner.targets.registry import target_named
 from planner.text import write_whole
 
 _UNPACKING = threading.Lock()
@@ -96,12 +96,12 @@ class Basis:
     """Everything that a plan was chosen from, so that it can be chosen again on other terms."""
 
     kernel: Kernel
-    request: Request
-    proposal: Proposal
+    options: Options
+    proposal: AnyProposal
     restrictions: Restrictions = field(default_factory=Restrictions)
 
     def prices(self) -> Prices:
-        return Prices(self.request.table, self.proposal.problem.weights)
+        return Prices(self.options.table, self.proposal.problem.weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,7 +141,7 @@ class Plan:
     @property
     def table(self) -> CostTable:
         """The cost table, with any `set` applied."""
-        return self._basis.request.table
+        return self._basis.options.table
 
     @property
     def cost(self) -> float:

@@ -9,14 +9,15 @@ from typing import Any
 
 from planner.errors import NoPlanError, Notice
 from planner.ir import Kernel
+from planner.options import Costs, Options
 from planner.pipeline.conflicts import is_feasible, no_plan
 from planner.pipeline.plan import Basis, Plan
-from planner.pipeline.request import Costs, Request, request_for
+from planner.pipeline.request import options_for
 from planner.pipeline.summary import summarize
 from planner.pipeline.terms import Term, banned_by, hard_terms, pin_term, surcharges
 from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
-from planner.targets import target_named
+from planner.targets.registry import target_named
 
 
 def plan(
@@ -40,7 +41,7 @@ def plan(
     """The cheapest legal plan. The keywords mirror the command line's options."""
     keywords = {name: value for name, value in locals().items() if name != "kernel"}
     started = time.monotonic()
-    return choose(propose(kernel, request_for(kernel, keywords)), started)
+    return choose(propose(kernel, options_for(kernel, keywords)), started)
 
 
 def replan(earlier: Plan, changes: Mapping[str, Any]) -> Plan:
@@ -53,25 +54,25 @@ def planned(subject: Plan | Kernel, keywords: Mapping[str, Any]) -> Plan:
     if isinstance(subject, Plan):
         return replan(subject, keywords) if keywords else subject
     started = time.monotonic()
-    return choose(propose(subject, request_for(subject, keywords)), started)
+    return choose(propose(subject, options_for(subject, keywords)), started)
 
 
-def propose(kernel: Kernel, request: Request) -> Basis:
-    return Basis(kernel, request, target_named(kernel.target).propose(kernel, request.options))
+def propose(kernel: Kernel, options: Options) -> Basis:
+    return Basis(kernel, options, target_named(kernel.target).propose(kernel, options))
 
 
 def rebased(basis: Basis, changes: Mapping[str, Any]) -> Basis:
     """The analysis is repeated only if the changes bear on it."""
-    request = request_for(basis.kernel, changes, basis.request)
-    if request.options == basis.request.options:
-        return Basis(basis.kernel, request, basis.proposal)
-    return propose(basis.kernel, request)
+    options = options_for(basis.kernel, changes, basis.options)
+    if options.shapes_alike(basis.options):
+        return Basis(basis.kernel, options, basis.proposal)
+    return propose(basis.kernel, options)
 
 
 def choose(basis: Basis, started: float) -> Plan:
     """Solve a proposal under its table and terms. Nothing here repeats the analysis."""
     basis, terms, warnings = restricted(basis)
-    deadline = basis.request.deadline(started)
+    deadline = basis.options.deadline(started)
     solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
     if isinstance(solution, Infeasible):
         raise no_plan(basis, terms)
@@ -81,7 +82,7 @@ def choose(basis: Basis, started: float) -> Plan:
 def restricted(basis: Basis) -> tuple[Basis, list[Term], list[Notice]]:
     """With the request's terms as restrictions. Preferences are kept in order, while they can."""
     terms, warnings = hard_terms(basis), []
-    for preference in basis.request.prefer.items():
+    for preference in basis.options.prefer.items():
         term = pin_term(basis, *preference, "--prefer")
         if is_feasible(basis, [*terms, term]):
             terms.append(term)
@@ -95,7 +96,7 @@ def reprice(earlier: Plan, costs: Costs | None, settings: Mapping[str, float] | 
     started = time.monotonic()
     changes = {"costs": earlier.table if costs is None else costs, "set": settings}
     basis = rebased(earlier._basis, changes)
-    if basis.request.table == earlier.table:
+    if basis.options.table == earlier.table:
         return earlier
     return imposed(basis, [(piece.chosen, 0) for piece in earlier._solution.pieces], started)
 

@@ -25,9 +25,9 @@ from planner.ir.document import Document, Strict
 from planner.pipeline.plain import members
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import imposed, propose
-from planner.pipeline.request import request_for
+from planner.pipeline.request import options_for
 from planner.solver import Candidate, Problem
-from planner.targets.base import Proposal
+from planner.targets.base import AnyProposal
 from planner.text import read_source
 
 _PLAN_AGAIN = "plan the kernel again, with --save"
@@ -68,7 +68,7 @@ class _PlanFile(BaseModel):
 
 def saved_text(plan: Plan) -> str:
     name = {candidate: name for name, candidate in _named(plan._basis.proposal).items()}
-    asked = members(plan._basis.request)
+    asked = members(plan._basis.options)
     saved = _Saved(
         kernel=_fingerprint(plan.kernel),
         keywords=_Keywords(**{keyword: asked[keyword] for keyword in _Keywords.model_fields}),
@@ -94,7 +94,7 @@ def load_plan(path: str | os.PathLike[str], kernel: Kernel) -> Plan:
         message = f"this plan belongs to another kernel than {kernel.source.name}"
         raise InputError(message, document.at("saved", "kernel"), _PLAN_AGAIN)
     table = parse_table(Source(f"the table in {path}", "\n".join(saved.table)), Path(path))
-    basis = propose(kernel, request_for(kernel, {**saved.keywords.model_dump(), "costs": table}))
+    basis = propose(kernel, options_for(kernel, {**saved.keywords.model_dump(), "costs": table}))
     offered = _named(basis.proposal)
     for number, piece in enumerate(saved.pieces):
         for index, choice in enumerate(piece.choices):
@@ -117,7 +117,7 @@ def _fingerprint(kernel: Kernel) -> str:
     return f"sha256:{hashlib.sha256(words.encode(errors='replace')).hexdigest()}"
 
 
-def _named(proposal: Proposal) -> dict[str, Candidate]:
+def _named(proposal: AnyProposal) -> dict[str, Candidate]:
     blocks = {b: n for n, b in enumerate(b for f in proposal.functions for b in f.owner)}
     ops = {op: n for n, op in enumerate(op for f in proposal.functions for op in f.walk())}
     repeats: Counter[str] = Counter()

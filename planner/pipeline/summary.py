@@ -12,11 +12,12 @@ from immutabledict import immutabledict
 from planner.errors import Notice
 from planner.ir import Function, Op, Value
 from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
+from planner.pipeline.request import unheeded
 from planner.solver import Candidate, Form, Prices, Solution
-from planner.targets import target_named
-from planner.targets.base import ELIDED, Proposal, Review
+from planner.targets.base import ELIDED, AnyProposal, Review
+from planner.targets.registry import target_named
 
-_REVIEWS: WeakKeyDictionary[Proposal, dict[tuple[Candidate, ...], Review]] = WeakKeyDictionary()
+_REVIEWS: WeakKeyDictionary[AnyProposal, dict[tuple[Candidate, ...], Review]] = WeakKeyDictionary()
 _MOST_REVIEWS = 64
 
 
@@ -48,7 +49,8 @@ def summarize(
         )
         for function in proposal.functions
     )
-    notices = (*basis.kernel.warnings, *proposal.warnings, *warnings, *review.warnings)
+    ignored = unheeded(basis.kernel, basis.options)
+    notices = (*basis.kernel.warnings, *ignored, *proposal.warnings, *warnings, *review.warnings)
     return Plan(functions, tuple(dict.fromkeys(notices)), (basis, solution))
 
 

@@ -11,8 +11,8 @@ from planner.errors import InputError, Location, suggest
 from planner.ir import Value
 from planner.pipeline.plan import Basis
 from planner.solver import Candidate
-from planner.targets import target_named
-from planner.targets.base import Proposal
+from planner.targets.base import AnyProposal
+from planner.targets.registry import target_named
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ def banned_by(terms: Iterable[Term]) -> frozenset[Candidate]:
 
 def hard_terms(basis: Basis) -> list[Term]:
     """Forbidden instructions, whether by the call or by the table, and pins."""
-    request, table = basis.request, basis.request.table
-    asked = {word: f"--forbid {word}" for word in request.forbid}
+    options, table = basis.options, basis.options.table
+    asked = {word: f"--forbid {word}" for word in options.forbid}
     asked |= {word: f"the table {table.name}'s ban on {word}" for word in table.forbidden}
     terms = [Term(text, frozenset(_uses(basis, word, text))) for word, text in asked.items()]
-    return terms + [pin_term(basis, *pin, "--pin") for pin in request.pin.items()]
+    return terms + [pin_term(basis, *pin, "--pin") for pin in options.pin.items()]
 
 
 def pin_term(basis: Basis, name: str, layout: str, flag: str) -> Term:
@@ -51,7 +51,7 @@ def surcharges(basis: Basis) -> dict[Candidate, float]:
     """An extra price falls on each run of an instruction, or of what gives VALUE=LAYOUT."""
     problem = basis.proposal.problem
     extra: dict[Candidate, float] = defaultdict(float)
-    for key, amount in basis.request.surcharge.items():
+    for key, amount in basis.options.surcharge.items():
         name, equals, layout = (part.strip() for part in key.partition("="))
         if equals:
             labels = _labels(basis, name, layout)
@@ -67,7 +67,7 @@ def _made(candidate: Candidate) -> list[tuple[Value, str]]:
     return [*candidate.layouts, *((c.value, c.destination) for c in candidate.conversions)]
 
 
-def values_named(proposal: Proposal, name: str) -> list[Value]:
+def values_named(proposal: AnyProposal, name: str) -> list[Value]:
     """Every planned value of that name: functions and sibling blocks may reuse one."""
     planned = {v: None for candidate in proposal.problem.candidates for v, _ in candidate.layouts}
     values = [value for value in planned if value.name == name.removeprefix("%")]
@@ -84,7 +84,7 @@ def _labels(basis: Basis, name: str, layout: str) -> dict[Value, str]:
 
 def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
     """The candidates that hold an instruction, and how many times."""
-    table, candidates = basis.request.table, basis.proposal.problem.candidates
+    table, candidates = basis.options.table, basis.proposal.problem.candidates
     used = {instruction for candidate in candidates for instruction in candidate.instructions}
     named = {one for one in used if names(word, one.name, one.tags)}
     holders = (c for c in candidates if not named.isdisjoint(c.instructions))

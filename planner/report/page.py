@@ -16,8 +16,8 @@ from planner.report.lanes import lane_picture
 from planner.report.markup import element
 from planner.report.wording import figure, op_label, tally
 from planner.solver import Candidate
-from planner.targets import target_named
 from planner.targets.base import ELIDED
+from planner.targets.registry import target_named
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_PICTURES = 3  # Of one layout, which looks different on other types.

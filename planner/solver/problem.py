@@ -18,12 +18,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
+
+from typing_extensions import TypeVar
 
 from planner.costs import Instruction
 from planner.ir import Block, Op, Value
 
 Form = Hashable
+Detail = TypeVar("Detail", covariant=True, default=object)
+_NO_DETAIL: Any = None
 
 
 class Conversion(NamedTuple):
@@ -36,7 +40,7 @@ class Conversion(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Candidate:
+class Candidate(Generic[Detail]):
     """One way to do one thing. Candidates must not support each other in a circle.
 
     `carried` are needs over a loop's back edge, which may close one. Candidates of one `choice`
@@ -60,14 +64,14 @@ class Candidate:
     layouts: tuple[tuple[Value, str], ...] = ()
     conversions: tuple[Conversion, ...] = ()
     notes: tuple[str, ...] = ()
-    detail: Any = None
+    detail: Detail = _NO_DETAIL
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Generic[Detail]):
     """`weights` says how often each block runs."""
 
-    candidates: Sequence[Candidate]
+    candidates: Sequence[Candidate[Detail]]
     required: Sequence[Hashable]
     weights: Mapping[Block, float]
     limits: Mapping[Hashable, int] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from planner.pipeline.conflicts import freeing, minimal
 from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.planning import choose, propose, rebased
 from planner.studies.comparing import below
-from planner.targets import target_named
+from planner.targets.registry import target_named
 
 Item = TypeVar("Item")
 
@@ -53,7 +53,7 @@ class _Adviser:
         )
 
         def promising(promises: tuple[str, ...]) -> Basis:
-            return rebased(self._basis, {"assume": (*self._basis.request.assume, *promises)})
+            return rebased(self._basis, {"assume": (*self._basis.options.assume, *promises)})
 
         for promises, cost in self._worthwhile(list(groups), promising):
             text = " ".join(f'--assume "{promise}"' for promise in promises)
@@ -72,9 +72,9 @@ class _Adviser:
             yield Advice("layout", text, cost, self._today - cost)
 
     def paddings(self) -> Iterator[Advice]:
-        kernel, request = self._basis.kernel, self._basis.request
+        kernel, options = self._basis.kernel, self._basis.options
         for padding in target_named(kernel.target).paddings(kernel, self._basis.proposal):
-            padded = replace(request, assume=(*request.assume, *padding.promises))
+            padded = replace(options, assume=(*options.assume, *padding.promises))
             cost = self._cost(lambda: propose(padding.kernel, padded))  # noqa: B023
             if below(cost, self._today):
                 yield Advice("padding", padding.text, cost, self._today - cost)
@@ -104,7 +104,7 @@ class _Adviser:
 
     def _cost(self, changed: Callable[[], Basis]) -> float:
         """Infinite if the change is refused, or if there is no time left to try it."""
-        deadline = self._basis.request.deadline(self._started)
+        deadline = self._basis.options.deadline(self._started)
         if deadline is not None and time.monotonic() > deadline:
             return float("inf")
         try:

@@ -18,7 +18,7 @@ class Axis:
     def __init__(self, basis: Basis, key: str, low: float, high: float) -> None:
         check_range(key, low, high)
         self.key, self.low, self.high = key, low, high
-        table = basis.request.table
+        table = basis.options.table
         self.counts_trips = key.startswith("trips.") and not table.matching(key)
         self._inverse = table.unit_named(key) is not None
         self.basis = basis
@@ -50,8 +50,8 @@ class Axis:
         """As if the value had been given with `--set` or `--trips`."""
         if self.counts_trips:
             loop = self.key.removeprefix("trips.")
-            return rebased(basis, {"trips": {**basis.request.trips, loop: value}})
-        others = {key: cost for key, cost in basis.request.set.items() if key != self.key}
+            return rebased(basis, {"trips": {**basis.options.trips, loop: value}})
+        others = {key: cost for key, cost in basis.options.set.items() if key != self.key}
         return rebased(basis, {"set": {**others, self.key: value}})
 
     def moved(self, basis: Basis, value: float) -> Basis:
@@ -63,7 +63,7 @@ class Axis:
             basis = replace(basis, proposal=replace(basis.proposal, problem=problem))
         else:
             basis = self.set(basis, value)
-        return restricted(basis)[0] if basis.request.surcharge else basis
+        return restricted(basis)[0] if basis.options.surcharge else basis
 
 
 def check_range(key: str, low: float, high: float) -> None:

@@ -12,14 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from planner.arguments import expect
 from planner.errors import InputError, PlannerError, Source
 from planner.ir import Kernel
 from planner.limits import Limits
-from planner.pipeline.arguments import expect
+from planner.options import checked_keywords
 from planner.pipeline.loading import loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned
-from planner.pipeline.request import checked_keywords
 from planner.text import read_source
 
 Subject = Plan | Kernel | str | os.PathLike[str]

@@ -18,11 +18,12 @@ from planner.costs.writing import table_text
 from planner.errors import InputError, Location, Notice, PlannerError, Source
 from planner.ir import Block
 from planner.limits import Limits
+from planner.options import Costs, as_table
 from planner.pipeline.loading import load
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import plan
-from planner.pipeline.request import Costs, as_table, table_for
+from planner.pipeline.request import table_for
 from planner.pipeline.saving import load_plan
 from planner.studies.batch import Progress
 from planner.studies.fitting import Design, Fit, Vector

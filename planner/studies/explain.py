@@ -94,7 +94,7 @@ def explain(
         if not sites:
             raise InputError(f"the kernel has no planned value {value}", hint=suggest(name, known))
     advice = advise(plan, {site.function for site in sites}, started)
-    explainer = _Explainer(plan, sites, plan._basis.request.deadline(started))
+    explainer = _Explainer(plan, sites, plan._basis.options.deadline(started))
     decisions = []
     for site in sites:
         decisions.append(explainer.decision(site))

@@ -36,7 +36,7 @@ def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
         raise InputError(f"k is {k!r}; it must be 1 or more")
     started = time.monotonic()
     best = planned(subject, keywords)
-    basis, deadline = best._basis, best._basis.request.deadline(started)
+    basis, deadline = best._basis, best._basis.options.deadline(started)
     search, plans, latest = _Search(basis), [best], best
     texts, skips = {best.emit()}, _SKIPS_PER_PLAN * k
     while len(plans) < k and (deadline is None or time.monotonic() < deadline):

@@ -10,7 +10,7 @@ from planner.errors import Location
 from planner.ir import Function, Op, Value
 from planner.pipeline.summary import is_access, step_name
 from planner.solver import Candidate
-from planner.targets.base import ELIDED, Proposal, Rejection
+from planner.targets.base import ELIDED, AnyProposal, Rejection
 
 
 class Way(NamedTuple):
@@ -50,7 +50,7 @@ class Site:
         return self.op.location if self.op else self.value.location if self.value else None
 
 
-def sites_of(proposal: Proposal) -> list[Site]:
+def sites_of(proposal: AnyProposal) -> list[Site]:
     """In source order. A value that only some lowering has stands with that lowering's op."""
     home = {block: function for function in proposal.functions for block in function.owner}
     sites: dict[Hashable, Site] = {}

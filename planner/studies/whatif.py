@@ -13,10 +13,10 @@ from planner.costs import CostTable
 from planner.errors import InputError, NoPlanError, PlannerError
 from planner.ir import Kernel
 from planner.limits import Limits
+from planner.options import Costs, as_table, checked_keywords, words
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Basis, Plan
 from planner.pipeline.planning import choose, planned, rebased, restricted
-from planner.pipeline.request import Costs, as_table, checked_keywords, words
 from planner.studies.axes import check_range
 from planner.studies.batch import Progress, Subject, name_of, run_each, with_folders_opened
 from planner.studies.comparing import beats, differences, nearest, rank
@@ -128,7 +128,7 @@ def _check(questions: _Questions) -> None:
 def _study(questions: _Questions, subject: Plan | Kernel) -> Finding:
     started = time.monotonic()
     today = planned(subject, questions.keywords)
-    forbid = today._basis.request.forbid
+    forbid = today._basis.options.forbid
     changes: list[tuple[str, dict[str, Any]]] = [
         *((f"table {table.name}", {"costs": table, "set": {}}) for table in questions.tables),
         *((f"without {word}", {"forbid": (*forbid, word)}) for word in questions.without),

@@ -1,38 +1,55 @@
-"""What every target provides, and what it is told."""
+"""What a target is. This module is public: a target in another package needs nothing else.
+
+A target answers four questions about a kernel, and decides nothing:
+
+    default_costs   what does each instruction cost?
+    propose         what are all the legal ways to compute it?
+    emit            what is the code for the ways that the solver chose?
+    checker         what does that code compute?
+
+`examples/tiles` is a whole target in one file, and `solver/problem.py` explains candidates.
+"""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from planner.costs import CostTable
-from planner.errors import Notice
+from planner.check.base import Checker, Outcome, Trial
+from planner.costs import CostTable, Instruction
+from planner.errors import InputError, NotCheckedError, Notice, suggest
 from planner.ir import Function, Kernel, Op, Value
-from planner.solver import Candidate, Problem
+from planner.options import Options
+from planner.solver import Candidate, Conversion, Problem
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from planner.ir.document import Document
+
+__all__ = [
+    "Candidate",
+    "Checker",
+    "Conversion",
+    "Instruction",
+    "Options",
+    "Outcome",
+    "Problem",
+    "Proposal",
+    "Rejection",
+    "Target",
+    "Trial",
+]
+
+Context = TypeVar("Context")
+"""What a target keeps of its analysis of a kernel, in order to emit."""
+Detail = TypeVar("Detail")
+"""What a target keeps with each candidate, in order to emit it."""
 
 ELIDED = "(fused)"
 """The layout that a fused candidate reports for a value that it never materialises."""
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options that change which candidates exist, or how often they run. None is a price.
-
-    `wanted` are the (value name, layout) pairs that pins and preferences mention: a target offers
-    them wherever they are legal. `freed` are keys of `Proposal.written` whose layout is to be the
-    planner's choice after all: studies ask what that would save, and never emit the result.
-    """
-
-    function: str | None = None
-    assume: tuple[str, ...] = ()
-    assume_aligned: bool = False
-    trips: Mapping[str, float] = field(default_factory=dict)
-    wanted: tuple[tuple[str, str], ...] = ()
-    precision: str = "keep"
-    stagger: tuple[int, ...] | None = None
-    parallel_scatter: bool = False
-    freed: frozenset[Value] = frozenset()
 
 
 class Rejection(NamedTuple):
@@ -45,21 +62,23 @@ class Rejection(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Proposal:
+class Proposal(Generic[Context, Detail]):
     """Every legal way to compute some functions, whatever the cost table. It can be pickled.
 
     `written` are the layouts that the source fixes, at its boundary too; the candidates already
-    keep them. `guesses` are the weights that are not proved, and `detail` is whatever else the
-    target needs to emit.
+    keep them. `guesses` are the weights that are not proved.
     """
 
     functions: tuple[Function, ...]
-    problem: Problem
+    problem: Problem[Detail]
+    context: Context
     rejections: Sequence[Rejection] = ()
     written: Mapping[Value, str] = field(default_factory=dict)
     guesses: Mapping[Function, Sequence[str]] = field(default_factory=dict)
     warnings: Sequence[Notice] = ()
-    detail: Any = None
+
+
+AnyProposal = Proposal[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -85,31 +104,63 @@ class Padding(NamedTuple):
     promises: tuple[str, ...] = ()
 
 
-class Target:
-    """A target's package exports one instance as `TARGET`."""
+class Target(ABC, Generic[Context, Detail]):
+    """In `emit` and `review`, `chosen` has every candidate after those that it needs."""
 
+    options: ClassVar[frozenset[str]] = frozenset()
+    """The fields of `Options` that it heeds, beyond those that the pipeline does for all."""
+
+    @abstractmethod
     def default_costs(self, kernel: Kernel) -> str | CostTable:
-        """A shipped table's name, or a table that the kernel itself holds."""
-        raise NotImplementedError
+        """A table, a path, or a shipped table's name."""
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal:
-        raise NotImplementedError
+    @abstractmethod
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[Context, Detail]: ...
 
-    def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
-        """`chosen` has every candidate after those that it needs."""
-        raise NotImplementedError
+    @abstractmethod
+    def emit(
+        self,
+        kernel: Kernel,
+        proposal: Proposal[Context, Detail],
+        chosen: Sequence[Candidate[Detail]],
+    ) -> str: ...
 
-    def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
+    def checker(self) -> Checker:
+        raise NotCheckedError("not checked: this target does not say what its ops compute")
+
+    def graph_model(self) -> type[BaseModel] | None:
+        """The shape of its JSON graphs; None if it reads none."""
+        from planner.ir.plain_graph import Graph
+
+        return Graph
+
+    def read_graph(self, document: Document) -> Kernel:
+        from planner.ir.plain_graph import read_graph
+
+        return read_graph(document)
+
+    def layout_label(self, proposal: Proposal[Context, Detail], value: Value, text: str) -> str:
         """The spelling that candidates use for a layout that the user typed; InputError if none."""
-        return text
+        candidates = proposal.problem.candidates
+        known = {label for candidate in candidates for _, label in candidate.layouts}
+        known |= {change.destination for c in candidates for change in c.conversions}
+        alike = [text] if text in known else [x for x in known if x.lower() == text.lower()]
+        if len(alike) != 1:
+            raise InputError(f"the graph has no layout {text}", hint=suggest(text, sorted(known)))
+        return alike[0]
 
-    def review(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> Review:
+    def review(
+        self,
+        kernel: Kernel,
+        proposal: Proposal[Context, Detail],
+        chosen: Sequence[Candidate[Detail]],
+    ) -> Review:
         return Review()
 
-    def lanes(self, proposal: Proposal, value: Value, label: str) -> Lanes | None:
+    def lanes(self, proposal: Proposal[Context, Detail], value: Value, label: str) -> Lanes | None:
         """None where a layout has no lanes to draw."""
         return None
 
-    def paddings(self, kernel: Kernel, proposal: Proposal) -> Iterable[Padding]:
+    def paddings(self, kernel: Kernel, proposal: Proposal[Context, Detail]) -> Iterable[Padding]:
         """`explain` plans each, and advises those that save something."""
         return ()

@@ -132,7 +132,7 @@ def test_help_imports_nothing_heavy():
     finished = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    heavy = {"matplotlib", "networkx", "numpy", "ortools", "pydantic", "rich", "scipy", "xdsl"}
+    heavy = {"matplotlib", "networkx", "numpy", "ortools", "pydantic", "rich", "scipy"}
     assert "whatif" in finished.stdout
     assert heavy.isdisjoint(finished.stderr.split())
 

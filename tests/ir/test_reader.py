@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import planner
-from planner.ir.text import Edits, parse_type
+from planner.ir.text import parse_type
 from planner.limits import Limits
 
 KERNEL = """\
@@ -229,17 +229,3 @@ def test_nesting_past_what_python_can_follow_is_still_an_input_error():
 )
 def test_types_print_as_they_read(text):
     assert str(parse_type(text)) == text
-
-
-def test_edits_change_only_what_they_name():
-    kernel = planner.loads(KERNEL)
-    ops = {op.result.name: op for op in kernel.functions[1].walk() if op.results}
-    edits = Edits(kernel.source)
-    assert edits.apply() == KERNEL
-    assert [edits.fresh(stem) for stem in ("x", "x", "r#1")] == ["%x_1", "%x_2", "%r_1"]
-    edits.replace_op(ops["big"], [])
-    edits.insert_before(ops["x"], ["before"])
-    edits.replace_op(ops["x"], ["one", "two"])
-    lines = KERNEL.splitlines()
-    lines[13:15] = ["    before", "    one", "    two"]
-    assert edits.apply().splitlines() == lines

@@ -8,7 +8,7 @@ import pytest
 
 import planner
 from planner.pipeline.conflicts import minimal
-from planner.targets.custom import Custom
+from planner.targets.custom.target import Custom
 
 
 @pytest.fixture(scope="module")

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from planner.check import arith
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.interpreter import Interpreter, results_of
 from planner.check.linalg import affine, tensors, triton
-from planner.check.linalg.arrays import Array, listed, poison
+from planner.check.linalg.arrays import Array, poison
 from planner.check.linalg.named import general_form
 from planner.check.linalg.structured import Structured
 from planner.errors import DeviceFaultError, InputError
 from planner.ir import Kernel, Op, Type
+from planner.ir.dialects import linalg
 
 _RULES = tensors.RULES | triton.RULES
 _MISFITS = (ValueError, LookupError, TypeError, AttributeError, StopIteration)
@@ -60,7 +61,7 @@ class TensorInterpreter(Interpreter):
         self.kernel.limits.check("tensor_elements", math.prod(shape), op.location)
         return shape
 
-    def prepare(self, op: Op) -> Step:
+    def prepare(self, op: Op) -> Action:
         if op.name in triton.SCALAR_NAMES:
             return self.prepare(replace(op, name=triton.SCALAR_NAMES[op.name]))
         try:
@@ -69,7 +70,7 @@ class TensorInterpreter(Interpreter):
             raise _malformed(op, error) from None
         return super().prepare(op) if step is None else self.guarded(op, step)
 
-    def guarded(self, op: Op, rule: Step, *first: Any) -> Step:
+    def guarded(self, op: Op, rule: Action, *first: Any) -> Action:
         """The reader checks no dialect's shapes, so NumPy is the first to see a wrong one."""
 
         def step(*operands: Any) -> Any:
@@ -80,7 +81,7 @@ class TensorInterpreter(Interpreter):
 
         return step
 
-    def structured(self, form: Structured) -> Step:
+    def structured(self, form: Structured) -> Action:
         op = form.op
         buffers = [operand.type.name == "memref" for operand in op.operands]
 
@@ -97,11 +98,11 @@ class TensorInterpreter(Interpreter):
 
         return step
 
-    def _tensor_step(self, op: Op) -> Step | None:
+    def _tensor_step(self, op: Op) -> Action | None:
         if op.name in _RULES:
             return partial(_RULES[op.name], self, op)
-        if op.name == "linalg.index":
-            dim = op.words[0] if op.words else op.attributes["dim"]
+        if index := linalg.Index.of(op):
+            dim = index.dim
             return lambda: self.point[dim]
         if op.name == "linalg.softmax":
             return partial(self._softmax, op)
@@ -110,7 +111,7 @@ class TensorInterpreter(Interpreter):
         return affine.prepare(op)
 
     def _softmax(self, op: Op, tensor: Array, init: Array) -> Array:
-        wide, axis = tensor.astype(np.float64), listed(op, "dimension")[0]
+        wide, axis = tensor.astype(np.float64), linalg.Structured(op).dimensions[0]
         with np.errstate(all="ignore"):
             weights = np.exp(wide - wide.max(axis, keepdims=True))
             return self.convert(weights / weights.sum(axis, keepdims=True), op.result.type)

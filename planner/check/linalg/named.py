@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from planner.check.arith import scalar_type
-from planner.check.linalg.affine import IndexMap
-from planner.check.linalg.arrays import listed
 from planner.check.linalg.structured import Structured
-from planner.errors import InputError
 from planner.ir import Block, Op, Type, Value
+from planner.ir.affine import AffineMap
+from planner.ir.dialects import linalg
 
 # In Einstein's notation; k is summed over.
 _CONTRACTIONS = {
@@ -81,65 +80,41 @@ def _rank(op: Op, operand: int = -1) -> int:
     return len(op.operands[operand].type.shape)
 
 
-def _written_maps(op: Op) -> list[IndexMap]:
-    texts = op.clause("indexing_maps") or op.attributes.get("indexing_maps") or ()
-    return [IndexMap.parse(text, op.location) for text in texts]
+def _written_maps(op: Op) -> Sequence[AffineMap]:
+    return linalg.Structured(op).maps
 
 
-def _identities(op: Op) -> list[IndexMap]:
+def _identities(op: Op) -> list[AffineMap]:
     """A scalar operand is read at every point."""
-    return [IndexMap(_rank(op), tuple(range(len(v.type.shape)))) for v in op.operands]
-
-
-def _input_count(op: Op) -> int:
-    if outs := op.clause("outs"):
-        return len(op.operands) - len(outs)
-    sizes = op.attributes.get("operandSegmentSizes")
-    return int(sizes[0]) if sizes else len(op.operands) - max(1, len(op.results))
-
-
-def _short_form(op: Op) -> str:
-    """The op in `linalg.reduce { arith.addf }`, which reads as an attribute."""
-    for name in op.attributes:
-        if "." in name:
-            return name
-    raise InputError(f"this {op.name} has no body", op.location)
+    return [AffineMap.picking(_rank(op), tuple(range(len(v.type.shape)))) for v in op.operands]
 
 
 def _generic(op: Op) -> Structured:
-    kinds = listed(op, "iterator_types")
-    reduced = tuple(dim for dim, kind in enumerate(kinds) if "reduction" in kind)
-    if not op.regions:
-        raise InputError(f"this {op.name} has no body", op.location)
-    return Structured(op, _input_count(op), _written_maps(op), reduced, op.regions[0].entry)
+    view = linalg.Structured(op)
+    reduced = tuple(dim for dim, kind in enumerate(view.iterators) if kind == linalg.REDUCTION)
+    return Structured(op, len(view.inputs), view.maps, reduced, view.body)
 
 
 def _reduce(op: Op) -> Structured:
-    count, reduced, rank = len(op.operands) // 2, listed(op, "dimensions"), _rank(op, 0)
-    maps = [IndexMap.without(rank)] * count + [IndexMap.without(rank, reduced)] * count
-    if op.regions:
-        return Structured(op, count, maps, reduced, op.regions[0].entry)
-    body = _Body(op)
-    block = body.block(body.add(_short_form(op), *reversed(body.arguments)))
-    return Structured(op, count, maps, reduced, block)
+    view, rank = linalg.Structured(op), _rank(op, 0)
+    maps = [AffineMap.identity(rank)] * len(view.inputs)
+    maps += [AffineMap.identity(rank, without=view.dimensions)] * len(view.outputs)
+    return Structured(op, len(view.inputs), maps, view.dimensions, view.body)
 
 
 def _map(op: Op) -> Structured:
-    body = _Body(op)
-    if op.regions:
-        written = op.regions[0].entry
-        block = Block((*written.arguments, body.arguments[-1])[: len(op.operands)], written.ops)
-    else:
-        block = body.block(body.add(_short_form(op), *body.arguments[:-1]))
+    """Its body may leave out the argument for the output."""
+    written, output = linalg.Structured(op).body, _Body(op).arguments[-1]
+    block = Block((*written.arguments, output)[: len(op.operands)], written.ops)
     return Structured(op, len(op.operands) - 1, _identities(op), (), block)
 
 
 def _move(op: Op) -> Structured:
     source, result = _identities(op)
     if op.name == "linalg.broadcast":
-        source = IndexMap.without(result.dims, listed(op, "dimensions"))
+        source = AffineMap.identity(result.dims, linalg.Structured(op).dimensions)
     elif op.name == "linalg.transpose":
-        result = IndexMap(result.dims, listed(op, "permutation"))
+        result = AffineMap.picking(result.dims, linalg.Structured(op).dimensions)
     body = _Body(op)
     return Structured(op, 1, (source, result), (), body.block(body.converted(body.arguments[0])))
 
@@ -147,13 +122,14 @@ def _move(op: Op) -> Structured:
 def contraction(op: Op, notation: str) -> Structured:
     """`out += a * b`, over the dimensions that `out` lacks."""
     letters = "".join(dict.fromkeys(notation.replace(",", "")))
-    maps: Sequence[IndexMap] = _written_maps(op) or [
-        IndexMap(len(letters), tuple(map(letters.index, part))) for part in notation.split(",")
+    maps: Sequence[AffineMap] = _written_maps(op) or [
+        AffineMap.picking(len(letters), tuple(map(letters.index, part)))
+        for part in notation.split(",")
     ]
     body = _Body(op)
     a, b, total = body.arguments
     total = body.named("add", total, body.named("mul", body.converted(a), body.converted(b)))
-    reduced = tuple(dim for dim in range(maps[-1].dims) if dim not in maps[-1].results)
+    reduced = tuple(dim for dim in range(maps[-1].dims) if dim not in maps[-1].picked)
     return Structured(op, 2, maps, reduced, body.block(total))
 
 
@@ -173,8 +149,8 @@ _FORMS: dict[str, Callable[[Op], Structured]] = {
 
 def general_form(op: Op) -> Structured | None:
     """None for an op that is not a structured op known here."""
-    dialect, _, name = op.name.partition(".")
-    if dialect != "linalg" or not op.operands:
+    name = op.name.removeprefix("linalg.")
+    if linalg.Structured.of(op) is None or not op.operands:
         return None
     if name in _FORMS:
         return _FORMS[name](op)

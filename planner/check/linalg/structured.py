@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from planner.check.linalg.affine import IndexMap, grid
+from planner.check.linalg.affine import grid
 from planner.check.linalg.arrays import Array, Empty
 from planner.errors import DeviceFaultError, InputError
 from planner.ir import Block, Op, Region, Value
+from planner.ir.affine import AffineMap
 
 if TYPE_CHECKING:
     from planner.check.linalg.machine import TensorInterpreter
@@ -51,7 +52,7 @@ class Structured:
 
     op: Op
     inputs: int
-    maps: Sequence[IndexMap]
+    maps: Sequence[AffineMap]
     reduced: tuple[int, ...]
     body: Block
 
@@ -94,8 +95,8 @@ class Structured:
         for index_map, operand in zip(self.maps, operands, strict=True):
             if (index_map.dims, len(index_map.results)) != (self.maps[0].dims, np.ndim(operand)):
                 raise self.malformed("has a map that does not fit its operand")
-            for result, extent in zip(index_map.results, np.shape(operand), strict=True):
-                if isinstance(result, int) and found.setdefault(result, extent) != extent:
+            for result, extent in zip(index_map.picked, np.shape(operand), strict=True):
+                if result is not None and found.setdefault(result, extent) != extent:
                     raise self.malformed(f"has extents {found[result]} and {extent} for d{result}")
         if len(found) != self.maps[0].dims:
             raise self.malformed("has a dimension whose extent no operand gives")
@@ -128,11 +129,11 @@ class Structured:
             )
         ]
 
-    def _lay(self, index_map: IndexMap, operand: Any, points: Sequence[Array]) -> Array:
+    def _lay(self, index_map: AffineMap, operand: Any, points: Sequence[Array]) -> Array:
         array = np.asarray(operand)
-        if index_map.is_projection:
-            missing = [dim for dim in range(len(points)) if dim not in index_map.results]
-            return np.expand_dims(array.transpose(np.argsort(index_map.results)), missing)
+        if (picked := index_map.projection) is not None:
+            missing = [dim for dim in range(len(points)) if dim not in picked]
+            return np.expand_dims(array.transpose(np.argsort(picked)), missing)
         indices = index_map(points)
         for index, extent in zip(indices, array.shape, strict=True):
             if np.min(index) < 0 or np.max(index) >= extent:
@@ -212,14 +213,14 @@ def _reduce(
     return np.reshape(total, kept) * repeats
 
 
-def _place(index_map: IndexMap, init: Any, result: Any, points: Sequence[Array]) -> Array:
+def _place(index_map: AffineMap, init: Any, result: Any, points: Sequence[Array]) -> Array:
     """`init` with a result, which lies over the iteration space, written through its map."""
     result = _with_rank(result, len(points))
     indices = index_map(points)
     spanned = np.broadcast_shapes((1,) * len(points), *map(np.shape, indices))
     last = result[tuple(slice(-1, None) if n == 1 else slice(None) for n in spanned)]
-    if index_map.is_projection:
-        order = [*index_map.results, *(d for d in range(len(points)) if d not in index_map.results)]
+    if (picked := index_map.projection) is not None:
+        order = [*picked, *(dim for dim in range(len(points)) if dim not in picked)]
         return np.broadcast_to(last, spanned).transpose(order).reshape(np.shape(init))
     placed = np.array(init)
     placed[tuple(np.broadcast_to(index, spanned) for index in indices)] = last

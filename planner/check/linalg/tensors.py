@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from planner.check.linalg.affine import grid
-from planner.check.linalg.arrays import Array, Empty, listed, mixed_lists, poison, shape_of
+from planner.check.linalg.arrays import Array, Empty, numbers, poison, shape_of
 from planner.errors import DeviceFaultError
 from planner.ir import Op
+from planner.ir.dialects import shaped
 
 if TYPE_CHECKING:
     from planner.check.linalg.machine import TensorInterpreter
@@ -65,7 +65,7 @@ def _insert(machine: TensorInterpreter, op: Op, value: Any, tensor: Array, *indi
 
 def _window(op: Op, tensor: Array, operands: tuple[Any, ...]) -> tuple[slice, ...]:
     window = []
-    lists = mixed_lists(op, operands, ("offsets", "sizes", "strides"))
+    lists = [numbers(op, items, operands) for items in shaped.Window(op).lists]
     for offset, size, stride, extent in zip(*lists, tensor.shape, strict=True):
         if size and (min(offset, size, stride - 1) < 0 or offset + (size - 1) * stride >= extent):
             raise _outside(op, tensor)
@@ -90,9 +90,8 @@ def _insert_slice(machine: TensorInterpreter, op: Op, *operands: Any) -> Array:
 
 
 def _collapse_shape(machine: TensorInterpreter, op: Op, tensor: Array) -> Array:
-    groups = op.attributes["reassociation"] if op.generic else op.clauses[0].items
-    dims = [map(int, re.findall(r"\d+", str(group))) for group in groups]
-    return tensor.reshape([math.prod(tensor.shape[dim] for dim in group) for group in dims])
+    groups = shaped.Reshape(op).groups
+    return tensor.reshape([math.prod(tensor.shape[dim] for dim in group) for group in groups])
 
 
 def reshape(machine: TensorInterpreter, op: Op, tensor: Array, *sizes: int) -> Array:
@@ -108,7 +107,7 @@ def _generated(machine: TensorInterpreter, op: Op, shape: tuple[int, ...]) -> Ar
 
 def _pad(machine: TensorInterpreter, op: Op, *operands: Any) -> Array:
     tensor = operands[0]
-    low, high = mixed_lists(op, operands, ("low", "high"))
+    low, high = (numbers(op, items, operands) for items in shaped.Pad(op).lists)
     result = _generated(machine, op, tuple(map(sum, zip(low, tensor.shape, high, strict=True))))
     result = result.copy()
     result[tuple(slice(at, at + n) for at, n in zip(low, tensor.shape, strict=True))] = tensor
@@ -131,6 +130,6 @@ RULES: dict[str, Rule] = {
     "tensor.cast": lambda m, op, tensor: tensor,
     "tensor.dim": lambda m, op, tensor, dim: tensor.shape[dim],
     "tensor.concat": lambda m, op, *parts: np.concatenate(
-        [np.asarray(part) for part in parts], listed(op, "dim")[0]
+        [np.asarray(part) for part in parts], shaped.Concat(op).dim
     ),
 }

@@ -9,11 +9,11 @@ import numpy as np
 
 from planner.check.interpreter import results_of
 from planner.check.linalg import tensors
-from planner.check.linalg.affine import IndexMap
 from planner.check.linalg.arrays import Array, Empty, listed, shape_of
 from planner.check.linalg.named import contraction
 from planner.check.linalg.structured import Structured
 from planner.ir import Block, Op
+from planner.ir.affine import AffineMap
 
 if TYPE_CHECKING:
     from planner.check.linalg.machine import TensorInterpreter
@@ -35,7 +35,7 @@ def _reduce(machine: TensorInterpreter, op: Op, *inputs: Array) -> Any:
     count, axis, rank = len(inputs), op.attributes["axis"], inputs[0].ndim
     written = op.regions[0].entry
     body = Block(written.arguments[count:] + written.arguments[:count], written.ops)
-    maps = [IndexMap.without(rank)] * count + [IndexMap.without(rank, (axis,))] * count
+    maps = [AffineMap.identity(rank)] * count + [AffineMap.identity(rank, (axis,))] * count
     form = Structured(op, count, maps, (axis,), body)
     if form.folds:
         starts = [np.asarray(array.take(0, axis)).view(Empty) for array in inputs]

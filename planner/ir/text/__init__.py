@@ -1,8 +1,15 @@
-"""MLIR text, in custom and generic form, for any dialect."""
+"""MLIR text in and out, in custom and generic form, for any dialect.
 
-from planner.ir.text.attributes import Opaque, Symbol
-from planner.ir.text.edits import Edits
-from planner.ir.text.module import read_mlir
+tokens, header, reader    op structure, without knowing any dialect's grammar
+attributes, types, affine what an op's header holds
+syntax, canonical         what the known ops' custom forms leave unsaid
+module                    the functions of a file
+printer, forms, names     IR as text again
+"""
+
+from planner.ir.text.edits import Edits  # TRANSITIONAL
+from planner.ir.text.module import kernel_of, read_mlir
+from planner.ir.text.printer import print_file, print_ops
 from planner.ir.text.types import parse_type
 
-__all__ = ["Edits", "Opaque", "Symbol", "parse_type", "read_mlir"]
+__all__ = ["Edits", "kernel_of", "parse_type", "print_file", "print_ops", "read_mlir"]

@@ -1,8 +1,4 @@
-"""Attributes and types as Python values, with the file's aliases resolved.
-
-Numbers, booleans and strings become their Python twins, a unit attribute True, `[...]` and
-`array<...>` tuples, and `{...}` a dict. Anything else stays text, as an `Opaque`.
-"""
+"""Reads attributes and types, with the file's aliases resolved."""
 
 from __future__ import annotations
 
@@ -12,22 +8,20 @@ from itertools import accumulate
 from typing import Any
 
 from planner.errors import InputError, Source
-from planner.ir import Type
+from planner.ir.attributes import NO_ATTRIBUTES, UNIT, Attributes, DenseArray, Int, Opaque, Symbol
+from planner.ir.numbers import has_encoding, scalar_value
+from planner.ir.ops import Span, Value
+from planner.ir.text.affine import parse_affine
+from planner.ir.text.strings import unquoted
 from planner.ir.text.tokens import Token, find, split
 from planner.ir.text.types import is_balanced, parse_type
+from planner.ir.types import F64, I64, Type
 from planner.limits import Limits
 
 _ALIAS = re.compile(r"[!#][A-Za-z_][\w$]*+(?![.<])")
-_ARRAY = re.compile(r"array<\s*\w+\s*(?::(.*))?>", re.DOTALL)
+_ARRAY = re.compile(r"array<\s*(\w+)\s*(?::(.*))?>", re.DOTALL)
+_KEYWORDS = {"true": True, "false": False, "unit": UNIT}
 _OPENING = re.compile(r"->|[<>]")
-
-
-class Opaque(str):
-    """An attribute kept as text: `affine_map<...>`, `dense<...>`, `#pto.pipe<PIPE_ALL>`."""
-
-
-class Symbol(str):
-    """A reference such as `@callee`, without the `@`."""
 
 
 class Context:
@@ -39,6 +33,7 @@ class Context:
         self._expanded = 0
         self._aliases: dict[str, str] = {}
         self._aliased_values: dict[str, Any] = {}
+        self.declared_at: dict[Value, Span] = {}
 
     def error(self, message: str, token: Token, hint: str | None = None) -> InputError:
         return InputError(message, self.source.at(token.start), hint)
@@ -46,10 +41,19 @@ class Context:
     def text(self, tokens: Sequence[Token]) -> str:
         return self.source.text[tokens[0].start : tokens[-1].end]
 
-    def define(self, name: Token, definition: Sequence[Token]) -> None:
-        if definition[0].kind != "loc":
-            self._aliases[name.text] = self._expand(self.text(definition), name)
-            self._aliased_values[name.text] = self.attribute(definition)
+    def argument(self, name: Token, type_: Type, attributes: Attributes = NO_ATTRIBUTES) -> Value:
+        """A block argument that `name` declares."""
+        value = Value(name.text[1:], type_, self.source.at(name.start), attributes)
+        self.declared_at[value] = Span(name.start, name.end)
+        return value
+
+    def define(self, name: Token, definition: Sequence[Token]) -> str:
+        """Gives what the alias stands for."""
+        if definition[0].kind == "loc":
+            return self.text(definition)
+        self._aliases[name.text] = self._expand(self.text(definition), name)
+        self._aliased_values[name.text] = self.attribute(definition)
+        return self._aliases[name.text]
 
     def _expand(self, text: str, token: Token) -> str:
         """Aliases of aliases can grow without bound, so what they add counts as input."""
@@ -87,29 +91,44 @@ class Context:
         return types
 
     def attribute(self, tokens: Sequence[Token]) -> Any:
-        first = tokens[0]
-        untyped = tokens[: find(tokens, ":")]
-        if len(untyped) != 1:
+        first, colon = tokens[0], find(tokens, ":")
+        if colon != 1:
             return Opaque(self._expand(self.text(tokens), first))
+        type_ = next(iter(self.types(tokens[2:3])), None)
         match first.kind:
             case "number":
-                return self._number(first.text, first)
+                return self._typed_number(first, type_)
             case "string":
-                return first.text[1:-1]
+                return unquoted(first.text)
             case "symbol":
-                return Symbol(first.text[1:].strip('"'))
+                return Symbol(unquoted(first.text[1:]))
             case "[":
                 return tuple(self.attribute(item) for item in split(first.inside))
             case "{":
                 return self.dictionary(first)
-        if first.text in ("true", "false", "unit"):
-            return first.text != "false"
-        if first.text in self._aliased_values:
-            return self._aliased_values[first.text]
-        if array := _ARRAY.fullmatch(first.text):
-            items = (array[1] or "").replace("true", "1").replace("false", "0").split(",")
-            return tuple(self._number(item, first) for item in items if item.strip())
-        return Opaque(self._expand(first.text, first))
+        return self._word(first, type_)
+
+    def _word(self, token: Token, type_: Type | None) -> Any:
+        text = token.text
+        if text in _KEYWORDS:
+            return _KEYWORDS[text]
+        if text in self._aliased_values:
+            return self._aliased_values[text]
+        if text.startswith(("affine_map<", "affine_set<")):
+            return parse_affine(text, self.source.at(token.start))
+        if array := _ARRAY.fullmatch(text):
+            items = (array[2] or "").replace("true", "1").replace("false", "0").split(",")
+            return DenseArray((self._number(x, token) for x in items if x.strip()), Type(array[1]))
+        return Opaque(self._expand(text, token), type_)
+
+    def _typed_number(self, token: Token, type_: Type | None) -> Any:
+        number = self._number(token.text, token)
+        if isinstance(number, float):
+            return scalar_value(number, type_ or F64)
+        if type_ is None or type_ == I64:
+            return number
+        is_bits = has_encoding(type_) and "x" in token.text
+        return scalar_value(number, type_) if is_bits else Int(number, type_)
 
     def dictionary(self, group: Token) -> dict[str, Any]:
         entries: dict[str, Any] = {}
@@ -118,10 +137,10 @@ class Context:
                 rest and (rest[0].kind != "=" or not rest[1:])
             ):
                 raise self.error("expected `name` or `name = value` here", key)
-            name = key.text.strip('"')
+            name = unquoted(key.text)
             if name in entries:
                 raise self.error(f"the attribute {name} is given twice", key)
-            entries[name] = self.attribute(rest[1:]) if rest else True
+            entries[name] = self.attribute(rest[1:]) if rest else UNIT
         return entries
 
     def _number(self, text: str, token: Token) -> int | float:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planner.errors import Location
-from planner.ir import Clause, Successor, Type, Value
+from planner.ir.dialects.func import FUNCTIONS
+from planner.ir.ops import Clause, Successor, Value
 from planner.ir.text.attributes import Context
+from planner.ir.text.strings import unquoted
 from planner.ir.text.tokens import Token, find, split
+from planner.ir.types import Type
 
-FUNCTIONS = ("func.func", "tt.func")
 Lookup = Callable[[Token], Value]
 
 
@@ -50,8 +52,7 @@ def read_arguments(tokens: Sequence[Token], context: Context) -> list[Value]:
         else:
             type_ = context.type(item[2])
         attributes = context.dictionary(item[-1]) if item[-1].kind == "{" else {}
-        location = context.source.at(item[0].start)
-        arguments.append(Value(item[0].text[1:], type_, location, attributes))
+        arguments.append(context.argument(item[0], type_, attributes))
     return arguments
 
 
@@ -117,7 +118,7 @@ def _read_function(header: Header, tokens: list[Token], context: Context) -> Non
     if symbol + 1 >= len(tokens) or tokens[symbol + 1].kind != "(":
         token = tokens[0] if tokens else Token("", "", header.location.offset, 0)
         raise context.error("expected `@name(arguments)`", token)
-    header.attributes["sym_name"] = tokens[symbol].text[1:].strip('"')
+    header.attributes["sym_name"] = unquoted(tokens[symbol].text[1:])
     if symbol:
         header.attributes["sym_visibility"] = tokens[0].text
     declared, *rest = tokens[symbol + 1 :]
@@ -202,8 +203,7 @@ class _CustomForm:
             at += 1
 
     def _bind(self, name: Token, initial: Token) -> None:
-        location = self._context.source.at(name.start)
-        self._header.bound.append(Value(name.text[1:], self._lookup(initial).type, location))
+        self._header.bound.append(self._context.argument(name, self._lookup(initial).type))
 
     def _use_all(self, tokens: Sequence[Token]) -> None:
         for token in tokens:
@@ -218,13 +218,15 @@ class _CustomForm:
         elif keyword == "" and header.name.startswith("linalg.") and group.kind == "(":
             header.arguments = read_arguments(inside, self._context)
             return
-        items: list[Value | int | str] = []
+        items: list[Any] = []
         for item in split(inside[: find(inside, ":")]):
             if [token.kind for token in item] == ["value", "=", "value"]:
                 self._bind(item[0], item[2])
                 item = item[2:]
             self._use_all(item)
-            if len(item) > 1 or item[0].text in self._local or item[0].kind in "([":
+            if len(item) == 1 and item[0].kind == "[" and _are_numbers(item[0].inside):
+                items.append(self._context.attribute(item))
+            elif len(item) > 1 or item[0].text in self._local or item[0].kind in "([":
                 items.append(self._context.text(item))
             elif item[0].kind == "value":
                 items.append(header.operands[-1])
@@ -235,6 +237,10 @@ class _CustomForm:
             values = [item for item in items if isinstance(item, Value)]
             types = self._context.types(inside[find(inside, ":") + 1 :])
             header.annotated += zip(values, types, strict=False)
+
+
+def _are_numbers(tokens: Sequence[Token]) -> bool:
+    return all(token.kind in ("number", ",") for token in tokens)
 
 
 def _clause_distance(word: Token, following: list[str], types: list[Type] | None) -> int:

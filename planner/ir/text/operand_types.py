@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 
 from planner.errors import InputError
-from planner.ir import Type, Value
+from planner.ir.ops import Value
 from planner.ir.text.header import Header
+from planner.ir.types import Type
 
 _ALL_TYPED = ("func.call", "tt.call", "pto.mte_gm_ub", "pto.mte_ub_gm")
 # Custom forms whose types after the colon are those of the operands at these positions.

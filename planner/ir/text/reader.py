@@ -2,18 +2,20 @@
 
 An op runs from its `%result =` or name to the start of the next. Its operands are the values
 that it mentions, and a `{...}` is a region unless it looks like attributes. `syntax` supplies the
-little that depends on the op: result types, block arguments and canonical attributes.
+result types and block arguments that depend on the op, and `canonical` its generic form.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from planner.errors import InputError, Source, suggest
-from planner.ir import Block, Op, Region, Span, Value
+from planner.ir.kernel import ALIAS
+from planner.ir.ops import Block, Label, Op, Region, Span, Spelling, Value
 from planner.ir.text import syntax
 from planner.ir.text.attributes import Context
+from planner.ir.text.canonical import canonical
 from planner.ir.text.header import Header, read_arguments, read_header
 from planner.ir.text.known_ops import check_spelling
 from planner.ir.text.operand_types import check_operand_types
@@ -25,9 +27,9 @@ _BARE_OPS["call_indirect"] = "func.call_indirect"
 _BARE_OPS["unrealized_conversion_cast"] = "builtin.unrealized_conversion_cast"
 
 
-def read_ops(source: Source, limits: Limits) -> tuple[Op, ...]:
-    """The top-level ops of a file."""
-    return _Reader(source, limits).top_level(tokenize(source, limits))
+def read_file(source: Source, limits: Limits, scope: Iterable[Value] = ()) -> Region:
+    """All of a file, as one block. `scope` has the values that a fragment of MLIR may use."""
+    return _Reader(source, limits, scope).top_level(tokenize(source, limits))
 
 
 def _is_op_name(tokens: Sequence[Token], at: int) -> bool:
@@ -88,28 +90,37 @@ def _next_start(tokens: Sequence[Token], at: int) -> int:
 
 
 class _Reader:
-    def __init__(self, source: Source, limits: Limits) -> None:
+    def __init__(self, source: Source, limits: Limits, scope: Iterable[Value]) -> None:
         self._source = source
         self._limits = limits
         self._context = Context(source, limits)
-        self._scope: dict[str, Value] = {}
+        self._scope = {value.name: value for value in scope}
         self._guessed: set[Value] = set()
         self._op_count = 0
+        self._read_to = 0
 
-    def top_level(self, tokens: Sequence[Token]) -> tuple[Op, ...]:
+    def top_level(self, tokens: Sequence[Token]) -> Region:
         ops = []
         at = 0
         while at < len(tokens):
-            if _is_alias(tokens, at):
-                end = _next_start(tokens, at + 3)
-                if not tokens[at + 2 : end]:
-                    raise self._context.error("this alias has no definition", tokens[at])
-                self._context.define(tokens[at], tokens[at + 2 : end])
-                at = end
-            else:
-                op, at = self._op(tokens, at)
-                ops.append(op)
-        return tuple(ops)
+            op, at = (self._alias if _is_alias(tokens, at) else self._op)(tokens, at)
+            ops.append(op)
+        return Region((Block((), tuple(ops)),), self._space_before(len(self._source.text)))
+
+    def _space_before(self, offset: int) -> str:
+        """The white space and comments since whatever was read last."""
+        return self._source.text[self._read_to : offset]
+
+    def _alias(self, tokens: Sequence[Token], start: int) -> tuple[Op, int]:
+        name, end = tokens[start], _next_start(tokens, start + 3)
+        if not tokens[start + 2 : end]:
+            raise self._context.error("this alias has no definition", name)
+        attributes = {"definition": self._context.define(name, tokens[start + 2 : end])}
+        span, leading = Span(name.start, tokens[end - 1].end), self._space_before(name.start)
+        spelling = Spelling(self._source.text, span, span.start)
+        self._read_to = span.end
+        location = self._source.at(span.start)
+        return Op(ALIAS, (), (), attributes, (), location, (), spelling, leading), end
 
     def _lookup(self, token: Token) -> Value:
         name = token.text[1:]
@@ -138,12 +149,20 @@ class _Reader:
         spelled = tokens[name_at].text.strip('"').partition("<")[0]
         name = _BARE_OPS.get(spelled, spelled)
         check_spelling(name, location)
-        header = read_header(name, tokens[name_at:end], location, self._context, self._lookup)
+        span = Span(tokens[start].start, tokens[end - 1].end)
+        leading = self._space_before(span.start)
+        mentions: dict[Span, Value] = {}
+
+        def mention(token: Token) -> Value:
+            value = mentions[Span(token.start, token.end)] = self._lookup(token)
+            return value
+
+        header = read_header(name, tokens[name_at:end], location, self._context, mention)
         names = _result_names(tokens[start:name_at], self._context, self._limits)
         types = syntax.result_types(header, len(names))
         check_operand_types(header, self._guessed)
-        syntax.canonicalize(header, types)
-        regions = self._regions(header)
+        regions = canonical(header, types, self._regions(header))
+        self._read_to = span.end
         results = tuple(
             Value(result, type_, self._source.at(offset))
             for (result, offset), type_ in zip(names, types, strict=True)
@@ -151,18 +170,31 @@ class _Reader:
         self._define(results)
         if syntax.guesses_results(header):
             self._guessed.update(results)
+        declared = syntax.entry_arguments(header)
+        mentions |= {self._context.declared_at[argument]: argument for argument in declared}
+        spelling = Spelling(
+            text=self._source.text,
+            span=span,
+            name_at=tokens[name_at].start,
+            values=(*header.operands, *declared),
+            mentions=tuple(mentions.items()),
+            regions=tuple(Span(group.start, group.end) for group in header.regions),
+            results=tuple(result for result, _ in names),
+            is_generic=header.generic,
+            words=tuple(header.words),
+            clauses=tuple(header.clauses),
+        )
+        operands, successors = tuple(header.operands), tuple(header.successors)
         op = Op(
             name,
-            tuple(header.operands),
+            operands,
             results,
             header.attributes,
             regions,
             location,
-            tuple(header.words),
-            tuple(header.clauses),
-            tuple(header.successors),
-            Span(tokens[start].start, tokens[end - 1].end),
-            header.generic,
+            successors,
+            spelling,
+            leading,
         )
         syntax.check_structure(op)
         return op, end
@@ -177,21 +209,25 @@ class _Reader:
             for index, group in enumerate(header.regions)
         ]
         self._scope = outer
-        if header.name == "scf.index_switch" and header.generic:
-            regions = regions[1:] + regions[:1]  # The custom form has the default last.
         return tuple(regions)
 
     def _region(self, group: Token, arguments: Sequence[Value]) -> Region:
         tokens, visible = group.inside, len(self._scope)
         blocks: list[Block] = []
-        at = 0
+        at, self._read_to = 0, group.start + 1
         while at < len(tokens) or not blocks:
             details: dict[str, Any] = {}
             if body := _label_end(tokens, at):
                 if not arguments or blocks:
                     arguments = read_arguments(tokens[at + 1].inside, self._context)
                 details["label"] = tokens[at].text[1:]
-                details["header"] = Span(tokens[at].start, tokens[body - 1].end)
+                details["header"] = Span(tokens[at].start, tokens[body - 1].end)  # TRANSITIONAL
+                leading, text = (
+                    self._space_before(tokens[at].start),
+                    self._context.text(tokens[at:body]),
+                )
+                details["spelling"] = Label(leading, text, tuple(arguments))
+                self._read_to = tokens[body - 1].end
                 at = body
             self._define(arguments)
             ops = []
@@ -201,7 +237,9 @@ class _Reader:
             blocks.append(Block(tuple(arguments), tuple(ops), **details))
         while len(self._scope) > visible:
             self._scope.popitem()
-        return Region(tuple(blocks), Span(group.start, group.end))
+        return Region(
+            tuple(blocks), self._space_before(group.end - 1), Span(group.start, group.end)
+        )
 
 
 def _result_names(

@@ -1,4 +1,4 @@
-"""What the custom forms of known ops leave unsaid, so that both forms read alike."""
+"""What the custom forms of known ops leave unsaid: result types and block arguments."""
 
 from __future__ import annotations
 
@@ -7,23 +7,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from planner.errors import InputError
-from planner.ir import Op, Type, Value
-from planner.ir.text.attributes import Symbol
-from planner.ir.text.header import FUNCTIONS, Header
+from planner.ir.dialects.func import FUNCTIONS
+from planner.ir.ops import Op, Value
+from planner.ir.text.header import Header
 from planner.ir.text.known_ops import is_listed
-from planner.ir.text.literals import scalar_value
 from planner.ir.text.types import parse_type
+from planner.ir.types import I1, I32, I64, INDEX, Type
 
 ISOLATED = (*FUNCTIONS, "builtin.module", "pto.strict_vecscope")
-_I1, _I32, _I64, _INDEX = Type("i1"), Type("i32"), Type("i64"), Type("index")
 _UNKNOWN = Type("none")
-_PREDICATES = {
-    "arith.cmpi": ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"],
-    "arith.cmpf": [
-        *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
-        *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
-    ],
-}
 # The least and most regions, and the least operands, of the ops whose structure others rely on.
 _STRUCTURES = {
     "scf.for": (1, 1, 3),
@@ -62,25 +54,25 @@ def _outputs(header: Header) -> list[Type]:
 
 # Ops whose custom form has no `->`, and whose result is not simply the last type written.
 _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
-    "arith.constant": lambda h: h.types or [_I1],
-    "arith.cmpi": lambda h: [_with_element(h.types[0], _I1)],
-    "arith.cmpf": lambda h: [_with_element(h.types[0], _I1)],
+    "arith.constant": lambda h: h.types or [I1],
+    "arith.cmpi": lambda h: [_with_element(h.types[0], I1)],
+    "arith.cmpf": lambda h: [_with_element(h.types[0], I1)],
     "linalg.reduce": _outputs,
     "linalg.transpose": _outputs,
     "linalg.broadcast": _outputs,
     "linalg.map": _outputs,
     "tensor.extract": lambda h: [h.types[0].element or _UNKNOWN],
     "tensor.insert": lambda h: h.types[-1:],
-    "tensor.dim": lambda h: [_INDEX],
+    "tensor.dim": lambda h: [INDEX],
     "memref.load": lambda h: [h.types[0].element or _UNKNOWN],
-    "memref.dim": lambda h: [_INDEX],
-    **dict.fromkeys(("tensor.rank", "memref.rank"), lambda h: [_INDEX]),
+    "memref.dim": lambda h: [INDEX],
+    **dict.fromkeys(("tensor.rank", "memref.rank"), lambda h: [INDEX]),
     "bufferization.to_tensor": lambda h: (
         h.arrow_types or [replace(h.types[0], name="tensor", params=())]
     ),
-    "affine.apply": lambda h: [_INDEX],
-    "affine.min": lambda h: [_INDEX],
-    "affine.max": lambda h: [_INDEX],
+    "affine.apply": lambda h: [INDEX],
+    "affine.min": lambda h: [INDEX],
+    "affine.max": lambda h: [INDEX],
     "tt.addptr": lambda h: h.types[:1],
     "tt.make_tensor_ptr": lambda h: _named("!tt.ptr", h),
     "tt.make_tensor_descriptor": lambda h: _named("!tt.tensordesc", h),
@@ -88,16 +80,16 @@ _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
     "tt.split": lambda h: (h.arrow_types or [])[-1:] * 2,
     "tt.advance": lambda h: [h.operands[0].type],
     "tt.load": lambda h: [_pointee(h.operands[0].type)],
-    "tt.get_program_id": lambda h: [_I32],
-    "tt.get_num_programs": lambda h: [_I32],
-    "spyreop.addi32toi32": lambda h: [_I32],
-    "spyreop.muli32toi32": lambda h: [_I32],
-    "spyreop.addi64toi64": lambda h: [_I64],
-    "spyreop.idx32toaddr": lambda h: h.arrow_types or [_I32],
+    "tt.get_program_id": lambda h: [I32],
+    "tt.get_num_programs": lambda h: [I32],
+    "spyreop.addi32toi32": lambda h: [I32],
+    "spyreop.muli32toi32": lambda h: [I32],
+    "spyreop.addi64toi64": lambda h: [I64],
+    "spyreop.idx32toaddr": lambda h: h.arrow_types or [I32],
     "pto.addptr": lambda h: [h.operands[0].type],
     **dict.fromkeys(
         ("pto.get_block_idx", "pto.get_block_num", "pto.get_subblock_idx", "pto.get_subblock_num"),
-        lambda h: [_I64],
+        lambda h: [I64],
     ),
 }
 
@@ -127,30 +119,6 @@ def guesses_results(header: Header) -> bool:
     """Whether `result_types` could only take the last types written, in an unknown grammar."""
     is_known = header.name in _RESULTS or is_listed(header.name)
     return header.arrow_types is None and not is_known
-
-
-def canonicalize(header: Header, results: list[Type]) -> None:
-    """Move what a custom form writes as bare words into the generic form's attributes."""
-    name, attributes, words = header.name, header.attributes, header.words
-    if name == "arith.constant":
-        if len(results) != 1 or not (words or "value" in attributes):
-            raise InputError("arith.constant needs one result and a value", header.location)
-        attributes["value"] = scalar_value(words[0] if words else attributes["value"], results[0])
-    elif name in _PREDICATES:
-        known = _PREDICATES[name]
-        predicate = words[0] if words else attributes.get("predicate")
-        if isinstance(predicate, int) and 0 <= predicate < len(known):
-            predicate = known[predicate]
-        if predicate not in known:
-            raise InputError(f"{name} has no predicate {predicate}", header.location)
-        attributes["predicate"] = str(predicate)
-    elif name in ("func.call", "tt.call"):
-        callees = [word for word in (*words, attributes.get("callee")) if isinstance(word, Symbol)]
-        if not callees:
-            raise InputError("a call needs a `@callee`", header.location)
-        attributes["callee"] = str(callees[0])
-    elif name == "scf.index_switch" and not header.generic:
-        attributes["cases"] = tuple(word for word in words if isinstance(word, int))
 
 
 def entry_arguments(header: Header) -> list[Value]:

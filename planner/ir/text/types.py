@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from planner.ir import Type
+from planner.ir.types import Type
 
 _CONTAINERS = frozenset(
     {

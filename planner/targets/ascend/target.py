@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
@@ -19,7 +20,21 @@ from planner.targets.ascend.layouts.names import label, named_layout, parse_name
 from planner.targets.ascend.propose.candidates import UNUSED, Candidates, generated_label
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
-from planner.targets.base import Lanes, Options, Padding, Proposal, Rejection, Review, Target
+from planner.targets.base import (
+    Checker,
+    Lanes,
+    Options,
+    Padding,
+    Proposal,
+    Rejection,
+    Review,
+    Target,
+)
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from planner.ir.document import Document
 
 
 @dataclass(frozen=True)
@@ -34,11 +49,28 @@ class _Detail:
         return {label(x, datum.classes, datum.is_mask): x for x in self.layouts.get(datum, ())}
 
 
-class Ascend(Target):
+class Ascend(Target[_Detail, Any]):
+    options = frozenset(("assume", "trips", "assume_aligned"))
+
+    def graph_model(self) -> type[BaseModel]:
+        from planner.targets.ascend.read.graph import Graph
+
+        return Graph
+
+    def read_graph(self, document: Document) -> Kernel:
+        from planner.targets.ascend.read.graph import Graph, build
+
+        return build(document.validate(Graph), document)
+
+    def checker(self) -> Checker:
+        from planner.targets.ascend.check.checker import AscendChecker
+
+        return AscendChecker()
+
     def default_costs(self, kernel: Kernel) -> str:
         return "a5"
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal:
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[_Detail, Any]:
         if kernel.syntax != "mlir":
             raise InputError("the ascend target reads VMI and Ascend graphs", kernel.source.at(0))
         functions = kernel.selected(options.function)
@@ -67,18 +99,22 @@ class Ascend(Target):
         return Proposal(
             functions,
             candidates.problem(),
+            _Detail(wiring, program.data, candidates.layouts(), paddings),
             [Rejection(op, name, doubt.reason, doubt.promises) for op, name, doubt in doubts],
             translation.written,
             frequencies.guesses,
             program.warnings,
-            _Detail(wiring, program.data, candidates.layouts(), paddings),
         )
 
-    def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
-        return Emitter(kernel, proposal.functions, proposal.detail.wiring, chosen).text()
+    def emit(
+        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+    ) -> str:
+        return Emitter(kernel, proposal.functions, proposal.context.wiring, chosen).text()
 
-    def review(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> Review:
-        pressure = Emitter(kernel, proposal.functions, proposal.detail.wiring, chosen).pressure
+    def review(
+        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+    ) -> Review:
+        pressure = Emitter(kernel, proposal.functions, proposal.context.wiring, chosen).pressure
         peaks = {function: pressure.peaks(function) for function in proposal.functions}
         warnings = [
             Notice(
@@ -96,8 +132,8 @@ class Ascend(Target):
         }
         return Review(warnings, facts)
 
-    def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
-        datum, offered = proposal.detail.data[value], proposal.detail.labelled(value)
+    def layout_label(self, proposal: Proposal[_Detail, Any], value: Value, text: str) -> str:
+        datum, offered = proposal.context.data[value], proposal.context.labelled(value)
         own = generated_label(datum) if datum.generated else UNUSED
         spelled = {known.lower(): known for known in (*offered, own)}
         if text.strip().lower() in spelled:
@@ -113,18 +149,18 @@ class Ascend(Target):
         layout = named_layout(name, datum.classes, width if datum.is_mask else datum.width, False)
         return label(layout, datum.classes, datum.is_mask)
 
-    def lanes(self, proposal: Proposal, value: Value, label: str) -> Lanes | None:
+    def lanes(self, proposal: Proposal[_Detail, Any], value: Value, label: str) -> Lanes | None:
         """A lane shows the first logical lane that it stands for."""
         layout = (
-            proposal.detail.labelled(value).get(label) if value in proposal.detail.data else None
+            proposal.context.labelled(value).get(label) if value in proposal.context.data else None
         )
         if layout is None:
             return None
-        first = [*proposal.detail.data[value].first.tolist(), None]
+        first = [*proposal.context.data[value].first.tolist(), None]
         return Lanes("register", [[first[lane] for lane in row] for row in layout.rows.tolist()])
 
-    def paddings(self, kernel: Kernel, proposal: Proposal) -> Iterator[Padding]:
-        return (Padding(text, kernel, (promise,)) for text, promise in proposal.detail.paddings)
+    def paddings(self, kernel: Kernel, proposal: Proposal[_Detail, Any]) -> Iterator[Padding]:
+        return (Padding(text, kernel, (promise,)) for text, promise in proposal.context.paddings)
 
 
 TARGET = Ascend()

@@ -34,7 +34,7 @@ class Option(Strict):
     cost: Cost
 
 
-class Step(Strict):
+class Node(Strict):
     name: str
     op: str = "op"
     inputs: list[str] = []
@@ -56,7 +56,7 @@ class Output(Strict):
 class Graph(GraphHeader):
     target: Literal["custom"]
     inputs: list[Input] = []
-    ops: list[Step]
+    ops: list[Node]
     conversions: list[Conversion] = []
     outputs: list[Output] = []
 

@@ -4,16 +4,35 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from planner.costs import CostTable, Entry, Instruction
-from planner.errors import InputError, suggest
+from planner.errors import InputError, NotCheckedError
 from planner.ir import Function, Kernel, Op, Value
 from planner.solver import Candidate, Conversion, Problem
-from planner.targets.base import Options, Proposal, Target
+from planner.targets.base import Checker, Options, Proposal, Target
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from planner.ir.document import Document
 
 
-class Custom(Target):
+class Custom(Target[None, float]):
     """A conversion starts from a value as produced, so each value has two kinds of form."""
+
+    def graph_model(self) -> type[BaseModel]:
+        from planner.targets.custom.read import Graph
+
+        return Graph
+
+    def read_graph(self, document: Document) -> Kernel:
+        from planner.targets.custom.read import Graph, build
+
+        return build(document.validate(Graph), document)
+
+    def checker(self) -> Checker:
+        raise NotCheckedError("not checked: a custom graph does not say what its ops compute")
 
     def default_costs(self, kernel: Kernel) -> CostTable:
         _require_graph(kernel)
@@ -27,11 +46,9 @@ class Custom(Target):
                 entries[key] = Entry(candidate.detail, {"time": 1}, "graph")
         return CostTable("custom", {"time": 1}, entries, target="custom")
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal:
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[None, float]:
         _require_graph(kernel)
         (function,) = kernel.selected(options.function)
-        if options.assume or options.trips:
-            raise InputError("a custom graph has no integers to assume and no loops to count")
         candidates = list(_candidates(function, options.freed))
         required = [*function.arguments, *_ops(function, options.freed)]
         written = {
@@ -40,17 +57,11 @@ class Custom(Target):
         for op in filter(_is_output, function.body.entry.ops):
             written.setdefault(op.operands[0], op.attributes["written"])
         problem = Problem(candidates, required, {function.body.entry: 1})
-        return Proposal((function,), problem, written=written)
+        return Proposal((function,), problem, None, written=written)
 
-    def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
-        known = {label for c in proposal.problem.candidates for _, label in c.layouts}
-        known |= {x.destination for c in proposal.problem.candidates for x in c.conversions}
-        alike = [text] if text in known else [x for x in known if x.lower() == text.lower()]
-        if len(alike) != 1:
-            raise InputError(f"the graph has no layout {text}", hint=suggest(text, sorted(known)))
-        return alike[0]
-
-    def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
+    def emit(
+        self, kernel: Kernel, proposal: Proposal[None, float], chosen: Sequence[Candidate[float]]
+    ) -> str:
         """The schedule as JSON: each option and conversion, after those that it needs."""
         schedule = []
         for candidate in chosen:
@@ -82,7 +93,7 @@ def _ops(function: Function, freed: frozenset[Value]) -> list[Op]:
     ]
 
 
-def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candidate]:
+def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candidate[float]]:
     block = function.body.entry
     for value in function.arguments:
         written = None if value in freed else value.attributes["written"]
@@ -103,7 +114,7 @@ def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candida
         yield from _options(op, function)
 
 
-def _options(op: Op, function: Function) -> Iterator[Candidate]:
+def _options(op: Op, function: Function) -> Iterator[Candidate[float]]:
     for name, needs, gives, cost in op.attributes["options"]:
         yield Candidate(
             name,

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
@@ -15,7 +15,7 @@ from planner.errors import InputError
 from planner.ir import Block, Function, Kernel, Value
 from planner.ir.text import Edits
 from planner.solver import Candidate, Infeasible, Prices, Problem, solve
-from planner.targets.base import ELIDED, Lanes, Options, Padding, Proposal, Review, Target
+from planner.targets.base import ELIDED, Checker, Lanes, Options, Padding, Proposal, Review, Target
 from planner.targets.spyre.emit.kernel import emit_kernel
 from planner.targets.spyre.emit.review import review_function
 from planner.targets.spyre.emit.rewriter import Rewriter
@@ -29,6 +29,12 @@ from planner.targets.spyre.read.from_mlir import outline_mlir
 from planner.targets.spyre.rules.sites import Outline
 from planner.targets.spyre.shapes import extents
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from planner.ir.document import Document
+
+
 _DRAWN_STICKS = 4
 
 
@@ -37,11 +43,28 @@ class _Detail(NamedTuple):
     wiring: Wiring
 
 
-class Spyre(Target):
+class Spyre(Target[_Detail, Any]):
+    options = frozenset(("assume", "trips", "precision", "stagger"))
+
+    def graph_model(self) -> type[BaseModel]:
+        from planner.targets.spyre.read.graph import Graph
+
+        return Graph
+
+    def read_graph(self, document: Document) -> Kernel:
+        from planner.targets.spyre.read.graph import Graph, build
+
+        return build(document.validate(Graph), document)
+
+    def checker(self) -> Checker:
+        from planner.targets.spyre.check.checker import SpyreChecker
+
+        return SpyreChecker()
+
     def default_costs(self, kernel: Kernel) -> str:
         return "spyre"
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal:
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[_Detail, Any]:
         wiring, functions = Wiring(options.stagger), kernel.selected(options.function)
         scalars = Scalars(kernel, functions, parse_promises(options.assume, functions))
         frequencies = Frequencies(kernel, functions, scalars, options.trips)
@@ -58,14 +81,14 @@ class Spyre(Target):
         return Proposal(
             functions,
             _problem(parts, frequencies.weights),
+            _Detail(outlines, wiring),
             [rejection for part in parts for rejection in part.rejections],
             {v: label(v, layout) for outline in outlines for v, layout in outline.written.items()},
             frequencies.guesses,
             [warning for outline in outlines for warning in outline.warnings],
-            _Detail(outlines, wiring),
         )
 
-    def layout_label(self, proposal: Proposal, value: Value, text: str) -> str:
+    def layout_label(self, proposal: Proposal[_Detail, Any], value: Value, text: str) -> str:
         if text.strip("()").lower() == ELIDED.strip("()"):
             return ELIDED
         if value.type.name == "tensor":
@@ -77,8 +100,10 @@ class Spyre(Target):
             raise InputError(message, value.location, f"it can be {SCALAR} or fused")
         return SCALAR
 
-    def emit(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> str:
-        wiring, shares = proposal.detail.wiring, _shares(proposal, chosen)
+    def emit(
+        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+    ) -> str:
+        wiring, shares = proposal.context.wiring, _shares(proposal, chosen)
         if kernel.syntax != "mlir":
             return "\n".join(emit_kernel(outline.terms, wiring, share) for outline, share in shares)
         edits = Edits(kernel.source)
@@ -86,7 +111,9 @@ class Spyre(Target):
             Rewriter(outline, kernel.source.text, edits, wiring).rewrite(share)
         return edits.apply()
 
-    def review(self, kernel: Kernel, proposal: Proposal, chosen: Sequence[Candidate]) -> Review:
+    def review(
+        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+    ) -> Review:
         reviews = {
             o.function: review_function(o, share, kernel.syntax == "opspec")
             for o, share in _shares(proposal, chosen)
@@ -94,7 +121,7 @@ class Spyre(Target):
         warnings = [warning for found, _ in reviews.values() for warning in found]
         return Review(warnings, {function: facts for function, (_, facts) in reviews.items()})
 
-    def lanes(self, proposal: Proposal, value: Value, label: str) -> Lanes | None:
+    def lanes(self, proposal: Proposal[_Detail, Any], value: Value, label: str) -> Lanes | None:
         """The first sticks of one row, by index along the stick dimension."""
         if value.type.name != "tensor" or label == ELIDED:
             return None
@@ -108,32 +135,32 @@ class Spyre(Target):
             pairs = ((slot // 2, slot % 2) for slot in range(2 * GROUP))
             return Lanes("stick", [[c + row * extent if c < extent else None for c, row in pairs]])
         count = min(padded_extent(value, layout), _DRAWN_STICKS * width)
-        found = (proposal.detail.wiring.element(layout.arrangement, p) for p in range(count))
+        found = (proposal.context.wiring.element(layout.arrangement, p) for p in range(count))
         held = [index if index < extent else None for index in found]
         return Lanes("stick", [held[start : start + width] for start in range(0, count, width)])
 
-    def paddings(self, kernel: Kernel, proposal: Proposal) -> Iterable[Padding]:
+    def paddings(self, kernel: Kernel, proposal: Proposal[_Detail, Any]) -> Iterable[Padding]:
         from planner.targets.spyre.propose.padding import padded_graphs
 
         return padded_graphs(kernel) if kernel.syntax == "json" else ()
 
 
-def _with_its_lanes(proposal: Proposal, value: Value) -> Value:
+def _with_its_lanes(proposal: Proposal[_Detail, Any], value: Value) -> Value:
     """In MLIR the width of a mask is known only to its stand-in."""
     if value.type.element is None or value.type.element.bits != 1:
         return value
-    results = (v for o in proposal.detail.outlines for site in o.sites for v in site.results)
+    results = (v for o in proposal.context.outlines for site in o.sites for v in site.results)
     return next((v for v in results if v.attributes.get("stands_for") is value), value)
 
 
 def _shares(
-    proposal: Proposal, chosen: Sequence[Candidate]
-) -> list[tuple[Outline, list[Candidate]]]:
+    proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+) -> list[tuple[Outline, list[Candidate[Any]]]]:
     home = {block: function for function in proposal.functions for block in function.owner}
-    shares: dict[Function, list[Candidate]] = defaultdict(list)
+    shares: dict[Function, list[Candidate[Any]]] = defaultdict(list)
     for candidate in chosen:
         shares[home[candidate.block]].append(candidate)
-    return [(outline, shares[outline.function]) for outline in proposal.detail.outlines]
+    return [(outline, shares[outline.function]) for outline in proposal.context.outlines]
 
 
 def _problem(parts: Sequence[Candidates], weights: Mapping[Block, float]) -> Problem:

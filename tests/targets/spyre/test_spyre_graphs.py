@@ -228,7 +228,7 @@ def test_a_pin_is_offered_even_where_no_cast_staggers(graph, repairs):
 
 
 def test_lanes_show_the_published_stagger(graph):
-    from planner.targets.spyre import TARGET
+    from planner.targets.spyre.target import TARGET
 
     kernel = graph({"x": "f16 4x10"}, [("y", "cast", "x", UP)])
     proposal = planner.plan(kernel)._basis.proposal

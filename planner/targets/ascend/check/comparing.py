@@ -74,7 +74,7 @@ def _buffer_at(launch: Launch, memory: Memory, address: int, wanted: Op | None) 
 
 
 @dataclass
-class Comparison:
+class Difference:
     """One function of the source and its emitted twin, over any number of runs."""
 
     source: Core

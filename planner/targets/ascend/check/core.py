@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.interpreter import Interpreter
 from planner.errors import DeviceFaultError, NotCheckedError, Notice
 from planner.ir import Block, Function, Kernel, Op
@@ -29,7 +29,7 @@ from planner.targets.ascend.check.memory import (
 from planner.targets.ascend.check.numbers import Array
 from planner.targets.ascend.check.ordering import LOAD_STORE, Ordering, feeds
 
-Maker = Callable[["Core", Op], Step]
+Maker = Callable[["Core", Op], Action]
 Where: TypeAlias = "int | Array"
 """A number of bytes from a pointer on, or the offset of each byte."""
 
@@ -91,7 +91,7 @@ class Core(Interpreter):
         self.reached.add(block)
         return super()._block(block, arguments)
 
-    def prepare(self, op: Op) -> Step:
+    def prepare(self, op: Op) -> Action:
         maker = self._makers.get("pto.vmi" if op.name.startswith("pto.vmi.") else op.name)
         try:
             return maker(self, op) if maker else super().prepare(op)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from planner.analysis.assumptions import Promise
-from planner.check import Trial, arith
+from planner.check import arith
+from planner.check.base import Trial
 from planner.errors import NotCheckedError
 from planner.ir import Function, Op, Value
 from planner.targets.ascend.check import cells
@@ -193,7 +194,9 @@ class Drawer:
             number = int(
                 random.integers(1, 4)
             )  # Trip counts multiply, so few may be large at once.
-        elif self._trial.assume_aligned and argument not in self._counts and attempt % 3 != 2:
+        elif (
+            self._trial.options.assume_aligned and argument not in self._counts and attempt % 3 != 2
+        ):
             number = int(random.integers(12)) * cells.BLOCK
         elif attempt == 0:
             number = int(random.choice((3, 5, 7)))

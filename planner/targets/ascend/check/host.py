@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from planner.check import arith
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.interpreter import cannot_execute, results_of
 from planner.errors import InputError
 from planner.ir import Kernel, Op, Type, Value
@@ -54,7 +54,7 @@ def _at_address(core: Core, value: Value, address: int) -> Pointer:
 
 @defines("castptr builtin.unrealized_conversion_cast", ". -> .")
 @defines("tile_buf_addr tensor_view_addr memref.cast memref.memory_space_cast", ". -> .")
-def _cast(core: Core, op: Op) -> Step:
+def _cast(core: Core, op: Op) -> Action:
     result = op.result.type
     kinds = kind_of(op.operands[0].type) + kind_of(result)
 
@@ -75,12 +75,12 @@ def _cast(core: Core, op: Op) -> Step:
 
 
 @defines("addptr", "p n -> p")
-def _add_to_pointer(core: Core, op: Op) -> Step:
+def _add_to_pointer(core: Core, op: Op) -> Action:
     return Pointer.plus
 
 
 @defines("alloc_tile", "n* -> .")
-def _allocate_tile(core: Core, op: Op) -> Step:
+def _allocate_tile(core: Core, op: Op) -> Action:
     if _tile_address(op) is not None:
         return lambda address, *valid: _at_address(core, op.result, address)
     number = floating_tiles(core.kernel).index(op)
@@ -122,7 +122,7 @@ def _strides_of(op: Op, pointer: Pointer) -> Sequence[int]:
 
 
 @defines("memref.subview memref.reinterpret_cast", "p n* -> p")
-def _view(core: Core, op: Op) -> Step:
+def _view(core: Core, op: Op) -> Action:
     def step(pointer: Pointer, *dynamic: int) -> Pointer:
         offsets, sizes, strides = _view_lists(core, op)
         if op.name == "memref.reinterpret_cast":
@@ -136,14 +136,14 @@ def _view(core: Core, op: Op) -> Step:
 
 
 @defines("get_block_idx get_block_num get_subblock_idx get_subblock_num", "-> n")
-def _block(core: Core, op: Op) -> Step:
+def _block(core: Core, op: Op) -> Action:
     if "subblock" in op.name:
         return lambda: int(op.name.endswith("num"))
     return lambda: core.world.blocks if op.name.endswith("num") else core.world.block
 
 
 @defines("vecscope strict_vecscope")
-def _scope(core: Core, op: Op) -> Step:
+def _scope(core: Core, op: Op) -> Action:
     def step(*captured: Any) -> Any:
         core.end_scope()
         results = core.region(op.regions[0], captured)
@@ -155,19 +155,19 @@ def _scope(core: Core, op: Op) -> Step:
 
 @defines("set_flag wait_flag set_flag_dyn wait_flag_dyn barrier pipe_barrier", ".* ->")
 @defines("get_buf rls_buf dsb dcci", ".* ->")
-def _synchronise(core: Core, op: Op) -> Step:
+def _synchronise(core: Core, op: Op) -> Action:
     """Ops run in program order, so waiting for another pipe has nothing to wait for."""
     return lambda *operands: core.ordering.barrier()
 
 
 @defines("mem_bar", "->")
-def _memory_barrier(core: Core, op: Op) -> Step:
+def _memory_barrier(core: Core, op: Op) -> Action:
     kind = re.sub(r".*[< ]|>", "", str(op.attributes.get("kind", next(iter(op.words), ""))))
     return lambda: core.ordering.barrier(kind)
 
 
 @defines("load load_scalar", "p n -> s")
-def _load_scalar(core: Core, op: Op) -> Step:
+def _load_scalar(core: Core, op: Op) -> Action:
     dtype = arith.dtype_of(op.result.type)
 
     def step(pointer: Pointer, offset: int) -> Any:
@@ -180,7 +180,7 @@ def _load_scalar(core: Core, op: Op) -> Step:
 
 
 @defines("store store_scalar", "(s p n|p n s) ->")
-def _store_scalar(core: Core, op: Op) -> Step:
+def _store_scalar(core: Core, op: Op) -> Action:
     def step(*operands: Any) -> None:
         first, second, third = operands
         pointer, offset, value = operands if isinstance(first, Pointer) else (second, third, first)
@@ -242,7 +242,7 @@ def _pad_rows(core: Core, op: Op, rows: Array, padding: list[Any]) -> Array:
 
 @defines("mte_gm_ub", "p p n n n n n s* ->")
 @defines("mte_ub_gm mte_ub_ub", "p p n n n n n* ->")
-def _copy(core: Core, op: Op) -> Step:
+def _copy(core: Core, op: Op) -> Action:
     _, *spaces = mnemonic(op).split("_")
     head = 4 if spaces[0] == "gm" else 3
 

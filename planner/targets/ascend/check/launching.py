@@ -16,7 +16,7 @@ import numpy as np
 
 from planner.analysis.assumptions import Promise
 from planner.check import arith
-from planner.check.entries import argument_keys, check_keys
+from planner.check.base import argument_keys
 from planner.errors import InputError
 from planner.ir import Function, Value
 from planner.targets.ascend.check import cells
@@ -102,7 +102,6 @@ def _given_value(argument: Value, key: str, array: Array) -> Any:
 
 def given_values(function: Function, inputs: Mapping[str, Array]) -> dict[Value, Any]:
     by_key = dict(zip(argument_keys(len(function.arguments)), function.arguments, strict=True))
-    check_keys(inputs, function, list(by_key))
     return {by_key[key]: _given_value(by_key[key], key, np.asarray(a)) for key, a in inputs.items()}
 
 

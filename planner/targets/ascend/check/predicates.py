@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.check.arith import Step, wrap
+from planner.check.arith import Action, wrap
 from planner.errors import InputError
 from planner.ir import Op
 from planner.targets.ascend.check import cells
@@ -58,13 +58,13 @@ def _lanes(op: Op) -> Array:
 
 
 @defines(_at_every_width("pset", "pge"), "-> m")
-def _pattern(core: Core, op: Op) -> Step:
+def _pattern(core: Core, op: Op) -> Action:
     predicate = predicate_of(_PATTERNS[token(op, "pattern", _PATTERNS)](_lanes(op)))
     return lambda: predicate
 
 
 @defines(_at_every_width("plt"), "n -> m n")
-def _prefix(core: Core, op: Op) -> Step:
+def _prefix(core: Core, op: Op) -> Action:
     lanes = _lanes(op)
 
     def step(count: int) -> tuple[Cells, int]:
@@ -75,25 +75,25 @@ def _prefix(core: Core, op: Op) -> Step:
 
 
 @defines(_at_every_width("pltm"), "n n -> m")
-def _prefix_of_trip(core: Core, op: Op) -> Step:
+def _prefix_of_trip(core: Core, op: Op) -> Action:
     lanes = _lanes(op)
     return lambda trip, count: predicate_of(lanes + trip % 65536 * len(lanes) < count % (1 << 32))
 
 
 @defines("pand por pxor", "m m m -> m")
 @defines("pnot", "m m -> m")
-def _logic(core: Core, op: Op) -> Step:
+def _logic(core: Core, op: Op) -> Action:
     require_masks(op, mask_width(op.result))
     return lambda *bits: cells.select(bits[-1], cells.logic(mnemonic(op)[1:], *bits[:-1]))
 
 
 @defines("psel", "m m m -> m")
-def _choose(core: Core, op: Op) -> Step:
+def _choose(core: Core, op: Op) -> Action:
     require_masks(op, mask_width(op.result))
     return lambda on, off, choice: cells.select(choice, on, off)
 
 
-def shuffle_pair(op: Op, width: int) -> Step:
+def shuffle_pair(op: Op, width: int) -> Action:
     """`intlv` and `dintlv`, for registers and predicates alike."""
 
     def step(a: Cells, b: Cells) -> tuple[Cells, Cells]:
@@ -107,12 +107,12 @@ def shuffle_pair(op: Op, width: int) -> Step:
 
 
 @defines(_at_every_width("pintlv", "pdintlv"), "m m -> m m")
-def _interleave(core: Core, op: Op) -> Step:
+def _interleave(core: Core, op: Op) -> Action:
     return shuffle_pair(op, REGISTER // len(_lanes(op)))
 
 
 @defines("ppack punpack", "m -> m")
-def _resize(core: Core, op: Op) -> Step:
+def _resize(core: Core, op: Op) -> Action:
     half, packs = HALVES.index(token(op, "part", HALVES)), op.name == "pto.ppack"
     before, after = mask_width(op.operands[0]), mask_width(op.result)
     if after not in (before, before // 2 if packs else before * 2):
@@ -130,5 +130,5 @@ def _resize(core: Core, op: Op) -> Step:
 
 @defines("pbitcast", "m -> m")
 @defines("vbitcast", "v -> v")
-def _bitcast(core: Core, op: Op) -> Step:
+def _bitcast(core: Core, op: Op) -> Action:
     return lambda value: value

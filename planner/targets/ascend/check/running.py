@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from planner.check import Outcome, Trial, arith
-from planner.check.entries import missing_input, only_entry
+from planner.check import arith
+from planner.check.base import Outcome, Trial, missing_input
 from planner.errors import DeviceFaultError
 from planner.ir import Function, Kernel, Type, Value
 from planner.targets.ascend.check import cells
@@ -20,16 +20,6 @@ from planner.targets.ascend.check.numbers import Array, element_of
 from planner.targets.ascend.check.predicates import active
 from planner.targets.ascend.check.syntax import kind_of, mask_width
 from planner.targets.ascend.read.vmi import is_mask
-
-
-def _entry(kernel: Kernel, name: str | None) -> Function:
-    if name is not None:
-        return kernel.function(name)
-    functions = kernel.functions
-    called = {kernel.callee(caller, op) for caller in functions for op in caller.walk()}
-    entries = [f for f in functions if {"pto.kernel", "pto.entry"} & f.attributes.keys()]
-    entries = entries or [f for f in functions if f.public and f not in called] or list(functions)
-    return only_entry(kernel, entries)
 
 
 def _buffer(core: Core, pointer: Pointer, given: Array) -> Array:
@@ -69,8 +59,8 @@ def _result(function: Function, value: Any, type_: Type) -> Array:
     return cells.to_bytes(defined).ravel().view(element_of(type_).dtype)
 
 
-def run(kernel: Kernel, trial: Trial) -> Outcome:
-    function, inputs = _entry(kernel, trial.function), trial.inputs or {}
+def run(kernel: Kernel, function: Function, trial: Trial) -> Outcome:
+    inputs = trial.inputs
     values = given_values(function, inputs)
     for position, argument in enumerate(function.arguments):
         if argument not in values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection
 
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.errors import InputError, suggest
 from planner.ir import Op, Type, Value
 from planner.targets.ascend.check.cells import REGISTER
@@ -27,7 +27,7 @@ def defines(names: str, signature: str | None = None) -> Callable[[Maker], Maker
     """Register the maker of some ops. `signature` is a pattern in the letters of `_WORDS`."""
 
     def register(maker: Maker) -> Maker:
-        def checked(core: Core, op: Op) -> Step:
+        def checked(core: Core, op: Op) -> Action:
             if signature is not None:
                 _check(op, signature)
             return maker(core, op)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from planner.check import arith
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.interpreter import cannot_execute, results_of
 from planner.ir import Op, Value
 from planner.targets.ascend.check import cells, lanewise, ranges, vmi_memory
@@ -19,7 +19,7 @@ from planner.targets.ascend.check.numbers import Element, element_of, integer
 from planner.targets.ascend.check.syntax import defines
 from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, lanes_of
 
-Meaning = Callable[[Core, Vmi], Step]
+Meaning = Callable[[Core, Vmi], Action]
 """Gives a function of the op's `inputs` and then its mask, which is all ones if it has none."""
 
 _MEANINGS: dict[str, Meaning] = {}
@@ -34,7 +34,7 @@ def _means(kinds: str) -> Callable[[Meaning], Meaning]:
 
 
 @defines("pto.vmi")
-def _prepare(core: Core, op: Op) -> Step:
+def _prepare(core: Core, op: Op) -> Action:
     vmi = decode(op)
     if vmi.kind == "unpack_load":
         load, source = vmi_memory.prepare(core, vmi), _element(op.operands[0])
@@ -57,7 +57,7 @@ def _element(value: Value) -> Element:
     return element_of(value.type, (value.type.element or value.type).name.startswith("si"))
 
 
-def _evaluator(core: Core, formula: Formula) -> Step:
+def _evaluator(core: Core, formula: Formula) -> Action:
     if core.tolerant:
         return lambda *operands: ranges.apply(formula, list(operands), core.reading == LAST_PLACE)
     return formula
@@ -67,7 +67,7 @@ def _masked(lanes: Cells, mask: Cells | None) -> Cells:
     return lanes if mask is None else cells.select(mask, lanes)
 
 
-def _lanewise(core: Core, vmi: Vmi, *formulas: Formula) -> Step:
+def _lanewise(core: Core, vmi: Vmi, *formulas: Formula) -> Action:
     """Inactive lanes are 0, and a scalar stands for a splat."""
     evaluators = [_evaluator(core, formula) for formula in formulas]
     scalars = [at for at, value in enumerate(vmi.inputs) if not is_planned(value.type)]
@@ -94,20 +94,20 @@ def _formula(vmi: Vmi, kind: str) -> Formula:
 
 @_means("add sub mul div max min shl shr prelu expdif abs neg relu exp ln sqrt fma")
 @_means("and or xor not")
-def _arithmetic(core: Core, vmi: Vmi) -> Step:
+def _arithmetic(core: Core, vmi: Vmi) -> Action:
     if is_mask(vmi.inputs[0].type):
         return lambda *masks: _masked(cells.logic(vmi.kind, *masks[:-1]), masks[-1])
     return _lanewise(core, vmi, _formula(vmi, vmi.kind))
 
 
 @_means("mull")
-def _long_product(core: Core, vmi: Vmi) -> Step:
+def _long_product(core: Core, vmi: Vmi) -> Action:
     low = _formula(vmi, "mul")
     return _lanewise(core, vmi, low, lanewise.high_product(low.result))
 
 
 @_means("addc")
-def _add_with_carry(core: Core, vmi: Vmi) -> Step:
+def _add_with_carry(core: Core, vmi: Vmi) -> Action:
     step = _lanewise(core, vmi, *lanewise.sum_and_carry(_element(vmi.inputs[0]).width))
     if len(vmi.inputs) == 3:
         return step
@@ -115,13 +115,13 @@ def _add_with_carry(core: Core, vmi: Vmi) -> Step:
 
 
 @_means("cmp")
-def _compare(core: Core, vmi: Vmi) -> Step:
+def _compare(core: Core, vmi: Vmi) -> Action:
     element = _formula(vmi, "max").result
     return _lanewise(core, vmi, lanewise.comparison(vmi.predicate, element))
 
 
 @_means("convert")
-def _convert(core: Core, vmi: Vmi) -> Step:
+def _convert(core: Core, vmi: Vmi) -> Action:
     source, result = element_of(vmi.inputs[0].type, vmi.signed), _element(vmi.op.result)
     if vmi.op.name.endswith((".fptosi", ".fptoui")):
         result = element_of(vmi.op.result.type, vmi.op.name.endswith("si"))
@@ -136,23 +136,23 @@ def _convert(core: Core, vmi: Vmi) -> Step:
 
 
 @_means("select")
-def _select(core: Core, vmi: Vmi) -> Step:
+def _select(core: Core, vmi: Vmi) -> Action:
     return lambda mask, on, off, _: cells.select(mask, on, off)
 
 
 @_means("identity")
-def _identity(core: Core, vmi: Vmi) -> Step:
+def _identity(core: Core, vmi: Vmi) -> Action:
     return lambda value, _: value
 
 
 @_means("bitcast")
-def _bitcast(core: Core, vmi: Vmi) -> Step:
+def _bitcast(core: Core, vmi: Vmi) -> Action:
     element = _element(vmi.op.result)
     return lambda lanes, _: ranges.settle(lanes.reshape(-1, element.width), element)
 
 
 @_means("broadcast")
-def _broadcast(core: Core, vmi: Vmi) -> Step:
+def _broadcast(core: Core, vmi: Vmi) -> Action:
     element, copies = _element(vmi.op.result), lanes_of(vmi.op.result)
     if is_planned(vmi.inputs[0].type):
         return lambda lanes, _: lanes.repeat(copies // len(lanes), axis=0)
@@ -165,26 +165,26 @@ def _within_group(vmi: Vmi) -> Any:
 
 
 @_means("iota")
-def _iota(core: Core, vmi: Vmi) -> Step:
+def _iota(core: Core, vmi: Vmi) -> Action:
     element, ramp = _element(vmi.op.result), _within_group(vmi) * (-1 if vmi.descending else 1)
     number = float if element.is_float else lambda base: arith.wrap(base, 32, signed=True)
     return lambda base, _: cells.of_numbers(number(base) + ramp, element)
 
 
 @_means("prefix_mask")
-def _prefix_mask(core: Core, vmi: Vmi) -> Step:
+def _prefix_mask(core: Core, vmi: Vmi) -> Action:
     positions = _within_group(vmi)[:, None]
     return lambda *operands: cells.of_bytes(positions < (vmi.numbers or operands)[0])
 
 
 @_means("remaining_mask")
-def _remaining_mask(core: Core, vmi: Vmi) -> Step:
+def _remaining_mask(core: Core, vmi: Vmi) -> Action:
     positions = _within_group(vmi)[:, None]
     return lambda count, _: (cells.of_bytes(positions < count), count - min(count, len(positions)))
 
 
 @_means("constant")
-def _constant(core: Core, vmi: Vmi) -> Step:
+def _constant(core: Core, vmi: Vmi) -> Action:
     result = vmi.op.result
     element = lanewise.BYTE if is_mask(result.type) else _element(result)
     lanes = cells.of_numbers(np.resize(vmi.numbers, lanes_of(result)), element)
@@ -192,7 +192,7 @@ def _constant(core: Core, vmi: Vmi) -> Step:
 
 
 @_means("reduce_add reduce_max reduce_min")
-def _reduce(core: Core, vmi: Vmi) -> Step:
+def _reduce(core: Core, vmi: Vmi) -> Action:
     kind = vmi.kind.removeprefix("reduce_")
     element = _formula(vmi, kind).result
     neutral = lanewise.neutral(kind, element)
@@ -207,7 +207,7 @@ def _reduce(core: Core, vmi: Vmi) -> Step:
 
 
 @_means("permute")
-def _permute(core: Core, vmi: Vmi) -> Step:
+def _permute(core: Core, vmi: Vmi) -> Action:
     def step(lanes: Cells, indices: Cells, _: None) -> Cells:
         indices = ranges.settle(indices, None)
         chosen = cells.to_numbers(indices, integer(indices.shape[1]))
@@ -218,43 +218,43 @@ def _permute(core: Core, vmi: Vmi) -> Step:
 
 
 @_means("shuffle")
-def _shuffle(core: Core, vmi: Vmi) -> Step:
+def _shuffle(core: Core, vmi: Vmi) -> Action:
     return lambda lanes, _: lanes[list(vmi.numbers)]
 
 
 @_means("interleave")
-def _interleave(core: Core, vmi: Vmi) -> Step:
+def _interleave(core: Core, vmi: Vmi) -> Action:
     return lambda a, b, mask: [_masked(half, mask) for half in np.split(cells.interleave(a, b), 2)]
 
 
 @_means("deinterleave")
-def _deinterleave(core: Core, vmi: Vmi) -> Step:
+def _deinterleave(core: Core, vmi: Vmi) -> Action:
     return lambda a, b, mask: [_masked(np.vstack([a, b])[first::2], mask) for first in (0, 1)]
 
 
 @_means("channel_split")
-def _split(core: Core, vmi: Vmi) -> Step:
+def _split(core: Core, vmi: Vmi) -> Action:
     count = len(vmi.op.results)
     return lambda lanes, _: results_of(vmi.op, [lanes[first::count] for first in range(count)])
 
 
 @_means("channel_merge")
-def _merge(core: Core, vmi: Vmi) -> Step:
+def _merge(core: Core, vmi: Vmi) -> Action:
     return lambda *operands: cells.interleave(*operands[:-1])
 
 
 @_means("compress")
-def _compress(core: Core, vmi: Vmi) -> Step:
+def _compress(core: Core, vmi: Vmi) -> Action:
     return cells.compress
 
 
 @_means("prefix_index")
-def _prefix_index(core: Core, vmi: Vmi) -> Step:
+def _prefix_index(core: Core, vmi: Vmi) -> Action:
     return lambda mask: cells.count_below(mask, _element(vmi.op.result))
 
 
 @_means("dhist chist")
-def _histogram(core: Core, vmi: Vmi) -> Step:
+def _histogram(core: Core, vmi: Vmi) -> Action:
     return lambda total, data, mask: lanewise.histogram(
         ranges.settle(total, None), ranges.settle(data, None), mask, 0, vmi.kind == "chist"
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.ir import Value
 from planner.targets.ascend.check import access, cells, ranges
 from planner.targets.ascend.check.cells import BLOCK, POISON, Cells
@@ -20,7 +20,7 @@ Operands = Mapping[Value | None, Any]
 _FARTHEST = 1 << 40
 
 
-def prepare(core: Core, vmi: Vmi) -> Step:
+def prepare(core: Core, vmi: Vmi) -> Action:
     op = vmi.op
     vector = op.results[0] if op.results else vmi.inputs[0]
     lanes = lanes_of(vector) * (2 if "interleave" in vmi.kind else 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.check.arith import RELATIONS, Step
+from planner.check.arith import RELATIONS, Action
 from planner.check.interpreter import results_of
 from planner.errors import InputError
 from planner.ir import Op
@@ -84,7 +84,7 @@ def _element(op: Op, *, masked: bool = True) -> Element:
     return element
 
 
-def _lanewise(op: Op, *formulas: Formula) -> Step:
+def _lanewise(op: Op, *formulas: Formula) -> Action:
     """The mask is the last operand. A scalar stands for a splat, and a predicate for a carry."""
     width = formulas[0].sources[0].width
     kinds = [kind_of(value.type) for value in op.operands[:-1]]
@@ -117,7 +117,7 @@ def _lanewise(op: Op, *formulas: Formula) -> Step:
 @defines("vabs vneg vrelu vexp vln vsqrt vnot", "v m -> v")
 @defines("vmula vmadd", "v v v m -> v")
 @defines("vaxpy", "v v s m -> v")
-def _arithmetic(core: Core, op: Op) -> Step:
+def _arithmetic(core: Core, op: Op) -> Action:
     name = mnemonic(op)
     kind = _KINDS.get(name) or (name[1:] if name == "vabs" else name[1:].removesuffix("s"))
     common_element(op, op.operands[0], op.result)
@@ -128,25 +128,25 @@ def _arithmetic(core: Core, op: Op) -> Step:
 
 @defines("vcmp", "v v m -> m")
 @defines("vcmps", "v s m -> m")
-def _compare(core: Core, op: Op) -> Step:
+def _compare(core: Core, op: Op) -> Action:
     return _lanewise(op, lanewise.comparison(token(op, "cmp_mode", RELATIONS), _element(op)))
 
 
 @defines("vtrc", "v m -> v")
-def _round(core: Core, op: Op) -> Step:
+def _round(core: Core, op: Op) -> Action:
     element, mode = _element(op), token(op, "round_mode", tuple("RAFCZ"))
     return _lanewise(op, Formula("round", lambda a: to_whole(a, mode), (element,), element))
 
 
 @defines("vmull", "v v m -> v v")
-def _long_product(core: Core, op: Op) -> Step:
+def _long_product(core: Core, op: Op) -> Action:
     high = lanewise.high_product(_element(op))
     return _lanewise(op, replace(high, function=np.multiply), high)
 
 
 @defines("vaddc vsubc", "v v m -> v m")
 @defines("vaddcs vsubcs", "v v m m -> v m")
-def _add_with_carry(core: Core, op: Op) -> Step:
+def _add_with_carry(core: Core, op: Op) -> Action:
     """A subtraction adds the complement, so its carry means that nothing was borrowed."""
     subtracts = "sub" in op.name
 
@@ -159,7 +159,7 @@ def _add_with_carry(core: Core, op: Op) -> Step:
     return _lanewise(op, *map(with_defaults, lanewise.sum_and_carry(_element(op).width)))
 
 
-def _resized(op: Op, formula: Formula, mask_width: int) -> Step:
+def _resized(op: Op, formula: Formula, mask_width: int) -> Action:
     """Widening reads every k-th lane from `part` on; narrowing writes those and zeroes the rest."""
     source, result = formula.sources[0].width, formula.result.width
     ratio = max(source, result) // min(source, result)
@@ -183,7 +183,7 @@ def _resized(op: Op, formula: Formula, mask_width: int) -> Step:
 
 
 @defines("vcvt", "v m -> v")
-def _convert(core: Core, op: Op) -> Step:
+def _convert(core: Core, op: Op) -> Action:
     source, result = element_of(op.operands[0].type), element_of(op.result.type)
     needed = _CONVERSIONS.get((source.name, result.name))
     if needed is None:
@@ -202,7 +202,7 @@ def _convert(core: Core, op: Op) -> Step:
 
 
 @defines("vmulscvt", "v s m -> v")
-def _scale_and_narrow(core: Core, op: Op) -> Step:
+def _scale_and_narrow(core: Core, op: Op) -> Action:
     f32, f16 = lanewise.F32, ELEMENTS["f16"]
     if (element_of(op.operands[0].type), element_of(op.result.type)) != (f32, f16):
         raise fault(op, "only turns f32 into f16")
@@ -212,14 +212,14 @@ def _scale_and_narrow(core: Core, op: Op) -> Step:
 
 
 @defines("vexpdif", "v v m -> v")
-def _exponential_of_difference(core: Core, op: Op) -> Step:
+def _exponential_of_difference(core: Core, op: Op) -> Action:
     formula = lanewise.arithmetic("expdif", _element(op))
     assert formula is not None, "_TYPES admits only floats"
     return _resized(op, formula, formula.sources[0].width)
 
 
 @defines("vsel", "v v m -> v")
-def _select(core: Core, op: Op) -> Step:
+def _select(core: Core, op: Op) -> Action:
     width = _element(op).width
     return lambda on, off, mask: cells.select(
         active(mask, width), on.reshape(-1, width), off.reshape(-1, width)
@@ -227,13 +227,13 @@ def _select(core: Core, op: Op) -> Step:
 
 
 @defines("vbr", "s -> v")
-def _splat(core: Core, op: Op) -> Step:
+def _splat(core: Core, op: Op) -> Action:
     element = _element(op)
     return lambda scalar: cells.of_scalar(scalar, element).repeat(REGISTER // element.width, axis=0)
 
 
 @defines("vdup", "(s|v) m -> v")
-def _duplicate(core: Core, op: Op) -> Step:
+def _duplicate(core: Core, op: Op) -> Action:
     element = _element(op)
     width, lane = (
         element.width,
@@ -245,7 +245,7 @@ def _duplicate(core: Core, op: Op) -> Step:
 
 
 @defines("vci", "s -> v")
-def _ramp(core: Core, op: Op) -> Step:
+def _ramp(core: Core, op: Op) -> Action:
     element = _element(op)
     ramp = np.arange(REGISTER // element.width)
     if token(op, "order", ("ASC", "DESC"), "ASC") == "DESC":
@@ -257,12 +257,12 @@ def _ramp(core: Core, op: Op) -> Step:
 
 
 @defines("vintlv vdintlv", "v v -> v v")
-def _interleave(core: Core, op: Op) -> Step:
+def _interleave(core: Core, op: Op) -> Action:
     return shuffle_pair(op, _element(op).width)
 
 
 @defines("vselr", "v v -> v")
-def _permute(core: Core, op: Op) -> Step:
+def _permute(core: Core, op: Op) -> Action:
     width, index = element_of(op.operands[0].type).width, element_of(op.operands[1].type)
     if index.is_float or index.width != width:
         raise fault(op, f"needs integer indices of {8 * width} bits, not {index}")
@@ -281,7 +281,7 @@ def _narrow_width(op: Op, narrow: Element, wide: Element) -> int:
 
 
 @defines("vpack", "v -> v")
-def _pack(core: Core, op: Op) -> Step:
+def _pack(core: Core, op: Op) -> Action:
     width = _narrow_width(op, element_of(op.result.type), element_of(op.operands[0].type))
     half = HALVES.index(token(op, "part", HALVES))
 
@@ -294,7 +294,7 @@ def _pack(core: Core, op: Op) -> Step:
 
 
 @defines("vzunpack vsunpack", "v n -> v")
-def _unpack(core: Core, op: Op) -> Step:
+def _unpack(core: Core, op: Op) -> Action:
     width = _narrow_width(op, element_of(op.operands[0].type), element_of(op.result.type))
 
     def step(register: Cells, half: int) -> Cells:
@@ -309,7 +309,7 @@ def _unpack(core: Core, op: Op) -> Step:
 
 
 @defines("vsqz vusqz", "v m -> v")
-def _squeeze(core: Core, op: Op) -> Step:
+def _squeeze(core: Core, op: Op) -> Action:
     width = _element(op).width
 
     def step(register: Cells, predicate: Cells) -> Cells:
@@ -323,7 +323,7 @@ def _squeeze(core: Core, op: Op) -> Step:
 
 
 @defines("vcadd vcmax vcmin vcgadd vcgmax vcgmin", "v m -> v")
-def _reduce(core: Core, op: Op) -> Step:
+def _reduce(core: Core, op: Op) -> Action:
     source, kind = _element(op), op.name[-3:]
     result = integer(4, source.signed) if kind == "add" and not source.is_float else source
     groups = REGISTER // BLOCK if "vcg" in op.name else 1
@@ -344,7 +344,7 @@ def _reduce(core: Core, op: Op) -> Step:
 
 
 @defines("dhistv2 chistv2", "v v m n -> v")
-def _histogram(core: Core, op: Op) -> Step:
+def _histogram(core: Core, op: Op) -> Action:
     if [element_of(value.type).width for value in op.operands[:2]] != [2, 1]:
         raise fault(op, "counts bytes into 16-bit bins")
     require_masks(op, 1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.interpreter import cannot_execute, results_of
 from planner.ir import Op
 from planner.targets.ascend.check import access, cells
@@ -77,7 +77,7 @@ def _finish(op: Op, results: list[Any], moved: Pointer) -> Any:
 
 @defines("vlds", "p n -> v p?")
 @defines("vldsx2", "p n -> v v p?")
-def _load(core: Core, op: Op) -> Step:
+def _load(core: Core, op: Op) -> Action:
     modes = _SINGLE_LOADS if op.name == "pto.vlds" else _DOUBLE_LOADS
     if str(op.attributes.get("dist")).startswith("SPLT"):
         raise cannot_execute(op, "in a SPLT mode, which no manual defines")
@@ -95,7 +95,7 @@ def _load(core: Core, op: Op) -> Step:
 
 
 @defines("vsts", "v p n m -> p?")
-def _store(core: Core, op: Op) -> Step:
+def _store(core: Core, op: Op) -> Action:
     mode = token(op, "dist", _STORES, f"NORM_B{8 * element_of(op.operands[0].type).width}")
     (width, kept), one_point = _STORES[mode], mode.startswith("1PT")
     if not one_point:
@@ -116,7 +116,7 @@ def _store(core: Core, op: Op) -> Step:
 
 
 @defines("vstsx2", "v v p n m ->")
-def _store_pair(core: Core, op: Op) -> Step:
+def _store_pair(core: Core, op: Op) -> Action:
     width = _INTERLEAVES[token(op, "dist", _INTERLEAVES)]
 
     def step(low: Cells, high: Cells, base: Pointer, offset: int, ignored: Cells) -> None:
@@ -135,7 +135,7 @@ def _block_mask(lanes: Cells) -> Cells:
 
 @defines("vsldb", "p n n m -> v p?")
 @defines("vsstb", "v p n n m -> p?")
-def _blocks(core: Core, op: Op) -> Step:
+def _blocks(core: Core, op: Op) -> Action:
     loads = op.name == "pto.vsldb"
     width = element_of((op.result if loads else op.operands[0]).type).width
     updates = len(op.results) > loads
@@ -173,7 +173,7 @@ def _index_width(op: Op, indices: int, width: int) -> int:
 
 
 @defines("vgather2 vgather2_bc", "p v m -> v")
-def _gather(core: Core, op: Op) -> Step:
+def _gather(core: Core, op: Op) -> Action:
     width = element_of(op.operands[0].type).width
     lane = _index_width(op, 1, width)
     require_masks(op, lane)
@@ -189,7 +189,7 @@ def _gather(core: Core, op: Op) -> Step:
 
 
 @defines("vgatherb", "p v m -> v")
-def _gather_blocks(core: Core, op: Op) -> Step:
+def _gather_blocks(core: Core, op: Op) -> Action:
     require_masks(op, 4)
 
     def step(base: Pointer, indices: Cells, predicate: Cells) -> Cells:
@@ -203,7 +203,7 @@ def _gather_blocks(core: Core, op: Op) -> Step:
 
 
 @defines("vscatter", "v p v m ->")
-def _scatter(core: Core, op: Op) -> Step:
+def _scatter(core: Core, op: Op) -> Action:
     width = element_of(op.operands[0].type).width
     lane = _index_width(op, 2, width)
     if width == lane:  # Bytes obey bit 2i, which b8 and b16 both name.
@@ -219,7 +219,7 @@ def _scatter(core: Core, op: Op) -> Step:
 
 
 @defines("plds", "p n -> m p?")
-def _load_predicate(core: Core, op: Op) -> Step:
+def _load_predicate(core: Core, op: Op) -> Action:
     footprints = {"NORM": BLOCK, "US": BLOCK // 2, "DS": 2 * BLOCK}
     size = footprints[token(op, "dist", footprints)]
 
@@ -235,7 +235,7 @@ def _load_predicate(core: Core, op: Op) -> Step:
 
 
 @defines("psts", "m p n -> p?")
-def _store_predicate(core: Core, op: Op) -> Step:
+def _store_predicate(core: Core, op: Op) -> Action:
     every = 2 if token(op, "dist", ("NORM", "PK")) == "PK" else 1
 
     def step(predicate: Cells, base: Pointer, offset: int) -> Pointer:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.interpreter import results_of
 from planner.ir import Op
 from planner.targets.ascend.check import cells
@@ -50,7 +50,7 @@ def _block_start(pointer: Pointer) -> Pointer:
 
 
 @defines("vldas", "p -> a")
-def _begin_loads(core: Core, op: Op) -> Step:
+def _begin_loads(core: Core, op: Op) -> Action:
     def step(pointer: Pointer) -> _Align:
         block = _block_start(pointer)
         return _Align(op, True, block, core.read(op, block, BLOCK, ordered=False))
@@ -59,7 +59,7 @@ def _begin_loads(core: Core, op: Op) -> Step:
 
 
 @defines("vldus", "(p a -> v a|p a n -> v a p)")
-def _load(core: Core, op: Op) -> Step:
+def _load(core: Core, op: Op) -> Action:
     def step(pointer: Pointer, stream: _Align, increment: int = 0) -> Any:
         stream.take(op, loads=True)
         core.require_aligned(op, pointer, pointer.element.width)
@@ -76,7 +76,7 @@ def _load(core: Core, op: Op) -> Step:
 
 
 @defines("init_align", "-> a")
-def _begin_stores(core: Core, op: Op) -> Step:
+def _begin_stores(core: Core, op: Op) -> Action:
     return lambda: _Align(op, loads=False)
 
 
@@ -101,7 +101,7 @@ def _append(core: Core, op: Op, stream: _Align, pointer: Pointer, data: Cells) -
 
 
 @defines("vstus", "a n v p -> a p?")
-def _store(core: Core, op: Op) -> Step:
+def _store(core: Core, op: Op) -> Action:
     width = element_of(op.operands[2].type).width
 
     def step(stream: _Align, count: int, register: Cells, pointer: Pointer) -> Any:
@@ -114,7 +114,7 @@ def _store(core: Core, op: Op) -> Step:
 
 
 @defines("vstur", "a v p -> a")
-def _store_squeezed(core: Core, op: Op) -> Step:
+def _store_squeezed(core: Core, op: Op) -> Action:
     updates = token(op, "mode", ("POST_UPDATE", "NO_POST_UPDATE")) == "POST_UPDATE"
 
     def step(stream: _Align, register: Cells, base: Pointer) -> _Align:
@@ -128,7 +128,7 @@ def _store_squeezed(core: Core, op: Op) -> Step:
 
 @defines("vstas", "a p n -> p?")
 @defines("vstar", "a p ->")
-def _flush(core: Core, op: Op) -> Step:
+def _flush(core: Core, op: Op) -> Action:
     def step(stream: _Align, base: Pointer, offset: int | None = None) -> Pointer:
         moved = base.plus_bytes(core.stream_offset) if offset is None else base.plus(offset)
         start = _continue(op, stream, base if op.results else moved)
@@ -139,7 +139,7 @@ def _flush(core: Core, op: Op) -> Step:
 
 
 @defines("sprclr", "->")
-def _clear_offset(core: Core, op: Op) -> Step:
+def _clear_offset(core: Core, op: Op) -> Action:
     token(op, "spr", ("AR",))
 
     def step() -> None:
@@ -149,7 +149,7 @@ def _clear_offset(core: Core, op: Op) -> Step:
 
 
 @defines("sprsti sprsts", "p n -> p?")
-def _store_offset(core: Core, op: Op) -> Step:
+def _store_offset(core: Core, op: Op) -> Action:
     def step(base: Pointer, offset: int) -> Pointer:
         moved = base.plus_bytes(offset * (4 if op.name == "pto.sprsti" else 1))
         pointer = base if op.results else moved

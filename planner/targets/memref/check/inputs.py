@@ -12,7 +12,7 @@ import numpy as np
 
 from planner.analysis.assumptions import Promise
 from planner.check.arith import cast, dtype_of
-from planner.check.entries import argument_keys, check_keys, missing_input
+from planner.check.base import argument_keys, missing_input
 from planner.check.linalg.arrays import Array
 from planner.errors import InputError
 from planner.ir import Function, Type, Value
@@ -96,32 +96,53 @@ def _names(function: Function) -> dict[int, str]:
     return {at: value.name for at, value in enumerate(parameters(function)) if is_buffer(value)}
 
 
+def are_complete(function: Function, arrays: Mapping[str, Array]) -> bool:
+    return bool(arrays) and set(arrays) >= set(argument_keys(len(parameters(function))))
+
+
 def given_launch(
     function: Function, arrays: Mapping[str, Array], promises: Mapping[str, Promise], limits: Limits
 ) -> Launch:
     """Runs the whole `grid`, or the one program that the six last arguments name."""
     values = parameters(function)
+    for key, value in zip(argument_keys(len(values)), values, strict=True):
+        if key not in arrays:
+            raise missing_input(key, value)
+    empty = Memory(_names(function), {}, lambda _, dtype: np.zeros(PAGE, np.uint8), limits)
+    one_program = [[1, 1, 1, 0, 0, 0]]
+    return with_given(Launch(empty, {}, one_program), function, arrays, promises, limits)
+
+
+def with_given(
+    drawn: Launch,
+    function: Function,
+    arrays: Mapping[str, Array],
+    promises: Mapping[str, Promise],
+    limits: Limits,
+) -> Launch:
+    """A launch with the user's arguments, and the drawn ones wherever the user gives none."""
+    values = parameters(function)
     keys = argument_keys(len(values) + GRID_ARGUMENTS)
-    check_keys(arrays, function, (*keys, "grid"))
     contents: dict[int, Array] = {}
-    numbers: dict[int, Any] = {}
-    for position, value in enumerate(values):
-        if keys[position] not in arrays:
-            raise missing_input(keys[position], value)
-        array = np.asarray(arrays[keys[position]])
-        if is_buffer(value):
-            contents[position] = _bytes(array, value, keys[position])
-        else:
-            numbers[position] = _number(array, value, keys[position], promise_for(value, promises))
+    numbers = dict(drawn.numbers)
+    for position, (key, value) in enumerate(zip(keys, values, strict=False)):
+        if key in arrays and is_buffer(value):
+            contents[position] = _bytes(arrays[key], value, key)
+        elif key in arrays:
+            numbers[position] = _number(arrays[key], value, key, promise_for(value, promises))
 
     def fill(address: int, dtype: np.dtype[Any]) -> Array:
         position, offset = locate(address)
+        if position not in contents:
+            return drawn.memory.fill(address, dtype)
         page = contents[position][offset : offset + PAGE]
         return np.pad(page, (0, PAGE - page.size))
 
     lengths = {position: data.size for position, data in contents.items()}
-    memory = Memory(_names(function), lengths, fill, limits)
-    return Launch(memory, numbers, _grids(arrays, keys[len(values) :], limits))
+    grid_keys = keys[len(values) :]
+    has_grid = any(key in arrays for key in ("grid", *grid_keys))
+    grids = _grids(arrays, grid_keys, limits) if has_grid else drawn.grids
+    return Launch(Memory(_names(function), lengths, fill, limits), numbers, grids)
 
 
 def _bytes(array: Array, value: Value, key: str) -> Array:

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from planner.analysis.assumptions import Promise
-from planner.check.arith import Step
-from planner.check.interpreter import cannot_execute, results_of
+from planner.check.arith import Action
+from planner.check.interpreter import UnsuitableRunError, cannot_execute, results_of
 from planner.check.linalg import TensorInterpreter
 from planner.check.linalg.arrays import Array
 from planner.check.linalg.structured import Structured
-from planner.errors import InputError, NotCheckedError
+from planner.errors import InputError
 from planner.ir import Kernel, Op, Region, Type, Value
 from planner.ir.dialects import triton
 from planner.targets.memref.check import memrefs, pointers
@@ -37,7 +37,7 @@ _ADDRESS = Type("i64")
 _LANES_PER_STEP = 256
 
 
-class BrokenPromiseError(NotCheckedError):
+class BrokenPromiseError(UnsuitableRunError):
     """The inputs lead to a value that `--assume` rules out."""
 
 
@@ -88,7 +88,7 @@ class Machine(TensorInterpreter):
     def write(self, buffer: View, contents: Array) -> None:
         buffer.assign(contents, self._op)
 
-    def prepare(self, op: Op) -> Step:
+    def prepare(self, op: Op) -> Action:
         step = self._step(op)
         promise = self._promises.get(op.result.name) if len(op.results) == 1 else None
         if promise is None or not op.result.type.is_integer:
@@ -102,7 +102,7 @@ class Machine(TensorInterpreter):
 
         return checked
 
-    def structured(self, form: Structured) -> Step:
+    def structured(self, form: Structured) -> Action:
         op = form.op
         if op.regions and not form.reduced and _is_lanewise(op, 0) and len(_stores(op)) <= 1:
             form = _OnArrays(op, form.inputs, form.maps, form.reduced, form.body)
@@ -114,7 +114,7 @@ class Machine(TensorInterpreter):
 
         return located
 
-    def _step(self, op: Op) -> Step:
+    def _step(self, op: Op) -> Action:
         if op.name in _RULES:
             return partial(self._guarded, _RULES[op.name], op)
         if op.name == "tt.reduce" and op.regions:
@@ -183,7 +183,7 @@ class Machine(TensorInterpreter):
             op, [self.convert(np.where(condition, a, b), r.type) for r, a, b in pairs]
         )
 
-    def _loop_nest(self, op: Op, one_by_one: Step) -> Step:
+    def _loop_nest(self, op: Op, one_by_one: Action) -> Action:
         inside = {value for inner in op.walk() for value in inner.results}
         inside |= {a for inner in op.walk() for r in inner.regions for a in r.entry.arguments}
         loops = [inner for inner in op.walk() if inner.name == "scf.for"]

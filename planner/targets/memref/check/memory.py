@@ -41,7 +41,7 @@ class Memory:
     ) -> None:
         self._names = names
         self._lengths = lengths
-        self._fill = fill
+        self.fill = fill
         self._limits = limits
         self._slots: dict[int, int] = {}
         self._dtypes: list[np.dtype[Any]] = []
@@ -52,7 +52,7 @@ class Memory:
 
     def replay(self) -> Memory:
         """The same first contents, of which only the bytes touched so far may be touched."""
-        twin = Memory(self._names, self._lengths, self._fill, self._limits)
+        twin = Memory(self._names, self._lengths, self.fill, self._limits)
         twin._slots, twin._dtypes, twin._frozen = self._slots, self._dtypes, True
         twin._planes = self._planes[[0, 0, 2, 3]]
         twin._planes[3] = 0
@@ -121,9 +121,7 @@ class Memory:
             raise NotCheckedError("not checked: the kernel uses too much memory", op.location, hint)
         if slot * PAGE == self._planes.shape[1]:
             self._planes = np.concatenate([self._planes, np.zeros_like(self._planes)], axis=1)
-        self._planes[:2, slot * PAGE : (slot + 1) * PAGE] = self._fill(page * PAGE, dtype).view(
-            "u1"
-        )
+        self._planes[:2, slot * PAGE : (slot + 1) * PAGE] = self.fill(page * PAGE, dtype).view("u1")
         self._dtypes.append(dtype)
         return slot
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from planner.check import Outcome, Trial
 from planner.check.arith import dtype_of
-from planner.check.entries import only_entry
+from planner.check.base import Outcome, Trial
 from planner.check.linalg.arrays import Array
 from planner.ir import Function, Kernel
 from planner.targets.memref.check import inputs
@@ -17,9 +16,8 @@ from planner.targets.memref.check.machine import Machine
 from planner.targets.memref.check.memory import Memory, locate
 
 
-def run(kernel: Kernel, trial: Trial) -> Outcome:
-    function = only_entry(kernel, kernel.entry_points(trial.function))
-    arrays = trial.inputs or {}
+def run(kernel: Kernel, function: Function, trial: Trial) -> Outcome:
+    arrays = trial.inputs
     launch = inputs.given_launch(function, arrays, {}, kernel.limits)
     results = execute(Machine(kernel, {}), function, launch, launch.memory)
     outputs = {key: np.array(array, order="C") for key, array in arrays.items()}

@@ -10,7 +10,7 @@ from planner.algebra.proofs import is_natural
 from planner.errors import InputError, suggest
 from planner.ir import Op, Type
 from planner.ir.dialects.triton import upstream_name
-from planner.ir.text.literals import dense_values
+from planner.ir.numbers import dense_values
 from planner.targets.memref.emit.builder import Builder
 from planner.targets.memref.emit.code import I1, Ref, element_of, listed, shape_of
 from planner.targets.memref.facts.forms import Digit, Form, Item, Lanes, Mask, Term, Wrap

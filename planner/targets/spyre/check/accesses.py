@@ -13,10 +13,13 @@ import numpy as np
 
 from planner.check.arith import scalar_type
 from planner.check.interpreter import cannot_execute, results_of
-from planner.check.linalg.affine import IndexMap, box
 from planner.check.linalg.arrays import Array, listed, mixed_lists, numbers, shape_of
+from planner.errors import InputError
 from planner.ir import Function, Op, Type, Value
+from planner.ir.affine import AffineMap, AffineSet, Dim
+from planner.ir.affine import evaluate as at_point
 from planner.ir.text import parse_type
+from planner.ir.text.affine import parse_expressions
 from planner.targets.spyre.check.lanes import Hint
 from planner.targets.spyre.check.views import Index, Tile, View, box_index
 
@@ -28,8 +31,19 @@ MARKERS = ("tt.spyre_tensor_layout", "tts.tensor_layout")
 _NAME = re.compile(r"%([\w$.#]+)")
 _INDIRECT = re.compile(r"ind\s*\(\s*%([\w$.#]+)\s*\[(.*)\]\s*\)", re.DOTALL)
 _CORE = re.compile(r"ct_id\s*=\s*(\d+)")
-_box = lru_cache(maxsize=1024)(box)
-_map = lru_cache(maxsize=1024)(IndexMap.parse)
+
+
+@lru_cache(maxsize=1024)
+def _box(points: object, symbols: tuple[int, ...], location: Any) -> list[range] | None:
+    if not isinstance(points, AffineSet):
+        raise InputError(f"expected an affine_set, not {str(points)[:60]}", location)
+    return points.box(symbols)
+
+
+def _map(written: object, location: Any) -> AffineMap:
+    if not isinstance(written, AffineMap):
+        raise InputError(f"expected an affine_map, not {str(written)[:60]}", location)
+    return written
 
 
 def view_of(
@@ -90,20 +104,20 @@ def _distributed_view(machine: Machine, op: Op, *views: Parts) -> Parts:
     return tuple(parts)
 
 
-def _points(op: Op, stem: str, symbols: Sequence[int]) -> tuple[list[range], IndexMap | None]:
+def _points(op: Op, stem: str, symbols: Sequence[int]) -> tuple[list[range], AffineMap | None]:
     """The box of a tile's set, and the order of its points unless that is the plain one."""
     ranges = _box(op.attributes.get(f"{stem}_set"), tuple(symbols), op.location)
     if ranges is None:
         raise cannot_execute(op, "over a set that is not a box")
     written = op.attributes.get(f"{stem}_order")
     order = _map(written, op.location) if written else None
-    if order and not order.is_projection:
+    if order and order.projection is None:
         raise cannot_execute(op, "in an order that is not a permutation of its dimensions")
-    return ranges, None if order == IndexMap.without(len(ranges)) else order
+    return ranges, None if order == AffineMap.identity(len(ranges)) else order
 
 
-def _ordered(ranges: Sequence[range], order: IndexMap | None) -> Index:
-    return tuple(at.transpose(order.results) if order else at for at in box_index(ranges))
+def _ordered(ranges: Sequence[range], order: AffineMap | None) -> Index:
+    return tuple(at.transpose(order.projection) if order else at for at in box_index(ranges))
 
 
 def _tile_shape(machine: Machine, op: Op, ranges: Sequence[range]) -> tuple[int, ...]:
@@ -136,9 +150,9 @@ def _indirect_tile(machine: Machine, op: Op, *operands: Any) -> Tile:
 
     def evaluate(expressions: str) -> Index:
         names = list(dict.fromkeys(_NAME.findall(expressions)))
-        dims = ", ".join(f"d{dim}" for dim in range(len(names)))
-        results = _NAME.sub(lambda name: f"d{names.index(name[1])}", expressions)
-        return _map(f"affine_map<({dims}) -> ({results})>", op.location)([scope[n] for n in names])
+        dims = {f"%{name}": Dim(position) for position, name in enumerate(names)}
+        point = [scope[name] for name in names]
+        return tuple(at_point(x, point) for x in parse_expressions(expressions, dims, op.location))
 
     def subscript(item: Value | int | str) -> Any:
         text = f"%{item.name}" if isinstance(item, Value) else str(item)

@@ -7,21 +7,20 @@ with one element a stick have no lanes to misplace, and only those known to fill
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from planner.check.linalg.affine import IndexMap
 from planner.check.linalg.arrays import Array
 from planner.check.linalg.named import general_form
 from planner.errors import DeviceFaultError
 from planner.ir import Function, Op, Value
+from planner.ir.affine import AffineMap, dims_of
 from planner.targets.spyre.check.lanes import GROUP, Hint
 from planner.targets.spyre.check.numbers import float_bits
 
-Side = tuple[IndexMap, Sequence[int | None]]
+Side = tuple[AffineMap, Sequence[int | None]]
 _CASTS = ("cast", "spyreop.numeric_cast", "arith.extf", "arith.truncf")
 _LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
 
@@ -49,7 +48,7 @@ def check_casts(function: Function, wiring: Array) -> None:
         elif op.name.startswith(("arith.", "math.", "tt.trans")) and dense & {*op.operands}:
             if is_width_cast(op):
                 shape = op.result.type.shape
-                _check(op, [(IndexMap.without(len(shape)), shape)] * 2, wiring)
+                _check(op, [(AffineMap.identity(len(shape)), shape)] * 2, wiring)
             dense.update(op.results)
 
 
@@ -70,8 +69,7 @@ def _view_attributes(function: Function, value: Value) -> Any:
 
 def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
     """Gives whether the results fill sticks."""
-    marks = op.attributes.get("attrs")
-    repair = marks.get("planner.repair") if isinstance(marks, Mapping) else None
+    repair = op.attributes.get("planner.repair")
     if repair in ("expand", "compact"):
         return bool(repair == "compact")
     form = general_form(op)
@@ -94,12 +92,11 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
     return bool(inputs)
 
 
-def _spans(index_map: IndexMap, output: Side) -> bool:
+def _spans(index_map: AffineMap, output: Side) -> bool:
     """Whether an input varies wherever the output does. Any other may be broadcast along sticks."""
-    spelled = " ".join(f"d{r}" if isinstance(r, int) else str(r) for r in index_map.results)
-    walked = {int(dim) for dim in re.findall(r"d(\d+)", spelled)}
-    dims = zip(output[0].results, output[1], strict=True)
-    return all(dim in walked for dim, extent in dims if isinstance(dim, int) and extent != 1)
+    walked = {dim for result in index_map.results for dim in dims_of(result)}
+    dims = zip(output[0].picked, output[1], strict=True)
+    return all(dim in walked for dim, extent in dims if dim is not None and extent != 1)
 
 
 def _check(op: Op, sides: Sequence[Side], wiring: Array) -> None:
@@ -107,8 +104,8 @@ def _check(op: Op, sides: Sequence[Side], wiring: Array) -> None:
     extents = {
         dim: min(extent or GROUP, 2 * GROUP)
         for index_map, shape in sides
-        for dim, extent in zip(index_map.results, shape, strict=True)
-        if isinstance(dim, int)
+        for dim, extent in zip(index_map.picked, shape, strict=True)
+        if dim is not None
     }
     points = np.indices([extents.get(dim, 1) for dim in range(sides[0][0].dims)], sparse=True)
     narrow, wide = (index_map(points) for index_map, _ in sides)

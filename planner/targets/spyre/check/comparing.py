@@ -35,7 +35,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Tolerance:
     """`unit` is the error of one rounding, and `label` names an element by its flat index.
 
     `stray_share` of the elements may be any distance away, though never NaN.

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from planner.check import arith
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.linalg.structured import Structured
 from planner.errors import DeviceFaultError, InputError
 from planner.ir import Block, Op, Value
-from planner.ir.text.literals import scalar_value
+from planner.ir.numbers import scalar_value
 from planner.targets.spyre.check.numbers import Numbers, float_bits
 
 _PREDICATES = {
@@ -111,7 +111,7 @@ def _formula(op: Op, name: str) -> Callable[..., Any] | None:
     return SIMPLE.get(name)
 
 
-def prepare(op: Op, numbers: Numbers) -> Step | None:
+def prepare(op: Op, numbers: Numbers) -> Action | None:
     """The step for an intrinsic; None for any other op."""
     dialect, _, name = op.name.partition(".")
     if dialect != "spyreop" or not op.results:

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from planner.check import arith
-from planner.check.arith import Step
+from planner.check.arith import Action
 from planner.check.linalg import TensorInterpreter
 from planner.check.linalg.arrays import Array, Empty, shape_of
 from planner.check.linalg.structured import Structured
 from planner.errors import InputError
 from planner.ir import Function, Kernel, Op, Type, Value
-from planner.ir.text.literals import dense_values
+from planner.ir.numbers import dense_values
 from planner.targets.spyre.check import accesses, intrinsics
 from planner.targets.spyre.check.memory import Memory
 
 
 def grid_of(function: Function) -> tuple[int, ...]:
     grid = function.attributes.get("grid") or (1,)
-    if not isinstance(grid, tuple) or not all(type(n) is int and n > 0 for n in grid):
+    if not isinstance(grid, tuple) or not all(isinstance(n, int) and n > 0 for n in grid):
         raise InputError("a grid must be a list of positive integers", function.location)
     return grid
 
@@ -60,20 +60,20 @@ class Machine(TensorInterpreter):
     def undefined(self, type_: Type) -> Any:
         return self.numbers.undefined(type_)
 
-    def prepare(self, op: Op) -> Step:
+    def prepare(self, op: Op) -> Action:
         if op.name in accesses.RULES:
             return self.guarded(op, accesses.RULES[op.name], self, op)
         step = self.guarded(op, self._computation)(op)  # Preparing may find the misfit too.
         return self.guarded(op, step)
 
-    def _computation(self, op: Op) -> Step:
+    def _computation(self, op: Op) -> Action:
         if op.name.startswith(("arith.", "math.")) and len(op.results) == 1:
             floats = [v for v in op.operands + op.results if arith.scalar_type(v.type).is_float]
             if floats and (step := self._float_step(op)):
                 return step
         return intrinsics.prepare(op, self.numbers) or super().prepare(op)
 
-    def structured(self, form: Structured) -> Step:
+    def structured(self, form: Structured) -> Action:
         if any(operand.type.name == "memref" for operand in form.op.operands):
             return super(TensorInterpreter, self).prepare(form.op)
         sums = intrinsics.with_statistics(form)
@@ -84,7 +84,7 @@ class Machine(TensorInterpreter):
             *operands[: form.inputs], *(init.view(Empty) for init in operands[form.inputs :])
         )
 
-    def _float_step(self, op: Op) -> Step | None:
+    def _float_step(self, op: Op) -> Action | None:
         """`arith` computes in f64, and the result is rounded as the device rounds."""
         type_ = op.result.type
         if op.name == "arith.constant":

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from planner.check.arith import scalar_type
-from planner.check.entries import missing_input
+from planner.check.base import missing_input
 from planner.check.linalg.affine import grid
 from planner.check.linalg.arrays import Array, shape_of
 from planner.errors import InputError, MismatchError, NotCheckedError
@@ -211,7 +211,7 @@ def _check_sticks(port: Port) -> None:
     sticks, lanes = port.sticks, 2 if port.sticks.arrangement == "QFP8WT" else 1
     is_sound = (
         all(isinstance(part, tuple) for part in (sticks.shape, sticks.dims))
-        and all(type(n) is int for n in (*sticks.shape, *sticks.dims))
+        and all(isinstance(n, int) for n in (*sticks.shape, *sticks.dims))
         and len(sticks.dims) == len(sticks.sizes) >= lanes
         and max(sticks.dims) < len(sticks.shape)
         and math.prod(sticks.sizes[-lanes:]) * (port.element.bits or 0) == STICK_BITS

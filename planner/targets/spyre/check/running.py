@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from planner.check import Outcome, Trial
-from planner.check.entries import argument_keys, check_keys, only_entry
+from planner.check.base import Outcome, Trial
 from planner.check.linalg.arrays import Array
 from planner.ir import Function, Kernel, Type
 from planner.targets.spyre.check import logical, programs
@@ -17,11 +16,8 @@ from planner.targets.spyre.check.memory import Memory
 from planner.targets.spyre.check.numbers import Numbers, host_dtype
 
 
-def run(kernel: Kernel, trial: Trial) -> Outcome:
-    function = only_entry(kernel, kernel.entry_points(trial.function))
-    inputs = {key: np.asarray(array) for key, array in (trial.inputs or {}).items()}
-    check_keys(inputs, function, argument_keys(len(function.arguments)))
-    numbers, wiring = Numbers(), wiring_of(trial.stagger)
+def run(kernel: Kernel, function: Function, trial: Trial) -> Outcome:
+    inputs, numbers, wiring = trial.inputs, Numbers(), wiring_of(trial.options.stagger)
     if programs.is_graph(kernel):
         arguments = [
             numbers.convert(programs.fitted(inputs, at, value, value.type), value.type)

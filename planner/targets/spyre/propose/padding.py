@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from planner.errors import InputError, Source
 from planner.ir import Kernel
-from planner.pipeline.graphs import read_graph
 from planner.targets.base import Padding
 from planner.targets.spyre.layouts.wiring import GROUP
+from planner.targets.spyre.read.graph import read_graph
 
 
 def padded_graphs(kernel: Kernel) -> Iterator[Padding]:
@@ -21,9 +21,7 @@ def padded_graphs(kernel: Kernel) -> Iterator[Padding]:
             if holder.get("shape"):
                 holder["shape"] = [whole if n == extent else n for n in holder["shape"]]
         try:
-            padded = read_graph(
-                Source(kernel.source.name, json.dumps(graph)), "spyre", kernel.limits
-            )
+            padded = read_graph(Source(kernel.source.name, json.dumps(graph)), kernel.limits)
         except InputError:
             continue  # A reshape or a slice depends on the extent.
         names = ", ".join(value.name for value in arguments if extent in value.type.shape)

@@ -11,7 +11,8 @@ from planner.analysis.scalars import Scalars
 from planner.costs import Instruction
 from planner.errors import InputError, Notice
 from planner.ir import Block, Function, Kernel, Op, Value
-from planner.ir.joins import BRANCHES, Join, joins
+from planner.ir.dialects.scf import BRANCHES
+from planner.ir.joins import Join, joins
 from planner.targets.base import Options
 from planner.targets.spyre.layouts.geometry import all_layouts, is_pair, is_whole, standard_layouts
 from planner.targets.spyre.layouts.names import (

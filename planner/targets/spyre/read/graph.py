@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from pydantic import Field, StrictInt
 
-from planner.errors import InputError, Location
+from planner.errors import InputError, Location, Source
 from planner.ir import Block, Function, Kernel, Op, Region, Type, Value
 from planner.ir.document import Document, GraphHeader, Strict
+from planner.limits import Limits
 from planner.targets.spyre.layouts.names import ANY, EXX2, STANDARD, parse_dtype, parse_layout
 from planner.targets.spyre.ops import OP_NAMES, Builder
 from planner.targets.spyre.shapes import checked
@@ -44,6 +45,11 @@ class Graph(GraphHeader):
     inputs: list[Input] = []
     ops: list[Step] = []
     outputs: list[Output] = Field(min_length=1)
+
+
+def read_graph(source: Source, limits: Limits) -> Kernel:
+    document = Document(source, limits)
+    return build(document.validate(Graph), document)
 
 
 def build(graph: Graph, document: Document) -> Kernel:

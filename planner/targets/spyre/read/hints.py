@@ -108,7 +108,7 @@ def _marked_stick(marker: Op) -> int | None:
     if len(marker.operands) != 1:
         raise fault(f"{marker.name} takes one descriptor")
     arrays = [marker.attributes.get(key) for key in ("phys_src", "phys_op", "phys_arg")]
-    lists = [a for a in arrays if isinstance(a, tuple) and all(type(n) is int for n in a)]
+    lists = [a for a in arrays if isinstance(a, tuple) and all(isinstance(n, int) for n in a)]
     if len(lists) != 3 or len({len(a) for a in lists}) != 1 or not lists[0]:
         raise fault("phys_src, phys_op and phys_arg must be integer arrays of one length, not 0")
     shape = _in_full(marker.operands[0]).type.shape

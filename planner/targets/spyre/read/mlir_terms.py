@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.ir import Function, Op, Type, Value
-from planner.ir.text.literals import dense_values
+from planner.ir.numbers import dense_values
 from planner.targets.spyre.fusion.terms import Term, Terms, cast_kind
 from planner.targets.spyre.read.linalg import generic_accesses, inputs, is_planned, iterators
 

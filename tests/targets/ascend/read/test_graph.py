@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import planner
-from planner.pipeline.graphs import graph_schema
+from planner.pipeline.reading import graph_schemas
 from planner.targets.ascend.read.vmi import decode, is_vmi
 
 INPUTS = [
@@ -191,4 +191,4 @@ def test_errors_point_at_the_op(step, message):
 
 
 def test_the_schema_describes_every_kind_of_step():
-    assert {"Compute", "For", "While", "If", "Call"} <= set(graph_schema("ascend")["$defs"])
+    assert {"Compute", "For", "While", "If", "Call"} <= set(graph_schemas()["ascend"]["$defs"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.errors import InputError, suggest
 from planner.ir import Op, Value
-from planner.ir.text.literals import dense_values
+from planner.ir.numbers import dense_values
 from planner.targets.ascend.read.vmi.record import (
     PREFIX,
     Vmi,

@@ -9,7 +9,7 @@ from typing import Any
 from planner.errors import InputError
 from planner.ir import Kernel
 from planner.limits import Limits
-from planner.pipeline.graphs import read_graph
+from planner.targets.spyre.read.graph import read_graph
 from planner.text import to_source
 
 __all__ = ["from_torch"]
@@ -38,4 +38,4 @@ def from_torch(
 
     limits = limits or Limits()
     name, text = graph_text(module, example_inputs, kwargs or {}, layouts or {})
-    return read_graph(to_source(f"<{name}>", text, limits), "spyre", limits)
+    return read_graph(to_source(f"<{name}>", text, limits), limits)

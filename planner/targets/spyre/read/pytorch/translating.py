@@ -18,7 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_aggregate, map_arg
 
 from planner.errors import InputError
-from planner.targets.spyre.read.pytorch import folding
+from planner.targets.spyre.read.pytorch import folding, movement, rules  # noqa: F401
 from planner.targets.spyre.read.pytorch.registry import RULES
 from planner.targets.spyre.read.pytorch.writer import NoRuleError, Tensor, Writer
 

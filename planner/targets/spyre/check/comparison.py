@@ -1,24 +1,23 @@
-"""`planner verify`: a source and its emitted form on the same data."""
+"""One function and its emitted twin on the same data."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, reduce
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial, reduce
 
 import numpy as np
 
-from planner.analysis.assumptions import Promise, parse_promises
-from planner.check import Trial, Verification
-from planner.check.entries import argument_keys, check_keys, missing_twin, only_entry, twin_of
+from planner.analysis.assumptions import parse_promises
+from planner.check.base import Comparison, Pair
 from planner.check.linalg.arrays import Array, shape_of
-from planner.errors import DeviceFaultError, InputError, MismatchError, NotCheckedError, Notice
-from planner.ir import Function, Kernel, Op, Type
+from planner.errors import DeviceFaultError, InputError, MismatchError, Notice
+from planner.ir import Function, Op, Type
 from planner.targets.spyre.check import logical, programs
 from planner.targets.spyre.check.casts import check_casts, is_width_cast
-from planner.targets.spyre.check.comparing import Comparison, Difference
+from planner.targets.spyre.check.comparing import Difference, Tolerance
 from planner.targets.spyre.check.lanes import wiring_of
 from planner.targets.spyre.check.memory import Buffer, Memory
 from planner.targets.spyre.check.numbers import Numbers, float_bits, rounding_error
@@ -49,85 +48,59 @@ _FUSIONS = (
 _SHARE_AT_STEPS = 0.02
 Launcher = Callable[[bool, Numbers], Launch]
 """Sets up the source, or if the flag is true the emitted kernel, on one set of arguments."""
+Judge = Callable[[], Difference]
+"""Knows what the source gave for a sample: runs the emitted kernel on it, and compares."""
 _STORES = ("store", "scatter", ".call")
 
 
-def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
-    if programs.is_graph(emitted):
-        raise InputError("the emitted kernel must be MLIR", emitted.source.at(0))
-    entries = source.entry_points(trial.function)
-    functions = entries if trial.inputs is None else [only_entry(source, entries)]
-    promises = parse_promises(trial.assume, source.functions)
-    runs: Counter[str] = Counter()
-    measurements: list[str] = []
-    warnings: list[Notice] = []
-    unchecked: list[NotCheckedError] = []
-    for function in functions:
-        twin = _twin(source, function, emitted)
-        check = _Check(source, function, emitted, twin, trial, promises)
-        try:
-            runs[function.name] += check.run()
-        except NotCheckedError as error:  # A mismatch further on is the more useful answer.
-            unchecked.append(error)
-            continue
-        measurements += check.measurements()
-        warnings += check.warnings
-    if unchecked:
-        if runs:
-            unchecked[0].hint = f"{len(runs)} other functions agree; choose one with --function"
-        raise unchecked[0]
-    return Verification(dict(runs), tuple(measurements), tuple(warnings))
-
-
-def _twin(source: Kernel, function: Function, emitted: Kernel) -> Function:
-    """A graph's name need not be a valid symbol, so position decides where no name does."""
-    if twin := twin_of(source, function, emitted):
-        return twin
-    if len(emitted.functions) in (1, len(source.functions)):
-        return emitted.functions[min(source.functions.index(function), len(emitted.functions) - 1)]
-    raise missing_twin(function, emitted)
-
-
-@dataclass
-class _Check:
-    source: Kernel
-    function: Function
-    emitted: Kernel
-    twin: Function
-    trial: Trial
-    promises: Mapping[str, Promise]
-    difference: Difference = field(default_factory=Difference)
-    warnings: list[Notice] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    work: int = 0
-    only_measures: bool = False
-
-    def __post_init__(self) -> None:
-        self.wiring = wiring_of(self.trial.stagger)
-        self.inputs = {key: np.asarray(a) for key, a in (self.trial.inputs or {}).items()}
-        check_keys(self.inputs, self.function, argument_keys(len(self.function.arguments)))
+class SpyreComparison(Comparison[Sample, Judge]):
+    def __init__(self, pair: Pair) -> None:
+        super().__init__(pair)
+        self.source, self.function = pair.source, pair.function
+        self.emitted, self.twin = pair.emitted, pair.twin
+        if programs.is_graph(self.emitted):
+            raise InputError("the emitted kernel must be MLIR", self.emitted.source.at(0))
+        self.inputs = pair.trial.inputs
+        self.promises = parse_promises(pair.trial.options.assume, self.source.functions)
+        self.wiring = wiring_of(pair.trial.options.stagger)
         self.fusions = _fusions(self.function, self.twin)
         computed = [value.type for value in self.function.values if float_bits(value.type) != 8]
         self.unit = max(map(rounding_error, computed), default=0.0)
+        self.difference = Difference()
+        self.notes: list[str] = []
+        self.work = 0
+        self.only_measures = False
+        self._warnings: list[Notice] = []
 
-    def run(self) -> int:
-        """Gives the number of runs that were compared."""
-        runs = 0
-        for sample in samples(self.trial.seed):
-            difference = self._compare(sample)
-            runs += difference.telling
-            self.difference = self.difference.merged(difference)
-            if runs and (self.work > _ENOUGH_WORK or self.inputs):
-                break
+    def draws(self) -> Iterator[Sample]:
+        for sample in samples(self.pair.trial.seed):
+            yield sample
+            if self.refusal or (self.runs and (self.work > _ENOUGH_WORK or self.inputs)):
+                return
+
+    def run_source(self, draw: Sample) -> Judge:
+        return self._judge(draw, Numbers(garbage=draw.garbage))
+
+    def _judge(self, sample: Sample, numbers: Numbers) -> Judge:
+        return (self._graph if programs.is_graph(self.source) else self._mlir)(sample, numbers)
+
+    def compare(self, draw: Sample, expected: Judge) -> None:
+        try:
+            difference = expected()
+        except MismatchError:
+            if not self.fusions:
+                raise
+            difference = self._allowing_for_fusions(draw, expected)
+        if difference.telling:
+            self.runs[self.function] += 1
+        self.difference = self.difference.merged(difference)
+
+    def conclude(self) -> None:
         for function in self.emitted.selected(self.twin.name):
             check_casts(function, self.wiring)
-        if not runs:
-            raise NotCheckedError(
-                f"not checked: @{self.function.name} gave no defined result on the data tried",
-                self.function.location,
-                "give its arguments with --inputs",
-            )
-        return runs
+
+    def warnings(self) -> list[Notice]:
+        return self._warnings
 
     def measurements(self) -> list[str]:
         name, (absolute, relative, _) = self.function.name, self.difference
@@ -139,31 +112,24 @@ class _Check:
             lines.append(f"largest difference from the source: {errors}")
         return [f"@{name}: {line}" for line in dict.fromkeys(lines)]
 
-    def _compare(self, sample: Sample) -> Difference:
+    def _allowing_for_fusions(self, sample: Sample, judge: Judge) -> Difference:
         """A fusion may lose precision, as `exx2` does far from zero, but must mean the same."""
-        compare = self._graph if programs.is_graph(self.source) else self._mlir
-        numbers = Numbers(garbage=sample.garbage)
-        try:
-            return compare(sample, numbers)
-        except MismatchError:
-            if not self.fusions:
-                raise
-        compare(sample, replace(numbers, exact=True))
+        self._judge(sample, Numbers(garbage=sample.garbage, exact=True))()
         self.only_measures = True
-        difference = compare(sample, numbers)
+        difference = judge()
         self.only_measures = False
         message = (
             f"the fusions in @{self.function.name} ({self.fusions}) are right in exact arithmetic, "
             "but lose more precision on some data than the ops that they replace"
         )
-        self.warnings = [Notice(message, self.function.location, "--precision strict avoids them")]
+        self._warnings = [Notice(message, self.function.location, "--precision strict avoids them")]
         return difference
 
-    def _comparison(self, type_: Type, label: Callable[[int], str]) -> Comparison:
+    def _comparison(self, type_: Type, label: Callable[[int], str]) -> Tolerance:
         unit = max(self.unit, rounding_error(type_)) if float_bits(type_) else 0.0
         has_steps = bool(self.fusions) and any(map(_is_step, self.function.walk()))
         stray_share = 1.0 if self.only_measures else _SHARE_AT_STEPS * has_steps
-        return Comparison(unit, label, self.twin.location, stray_share)
+        return Tolerance(unit, label, self.twin.location, stray_share)
 
     def _compare_results(
         self,
@@ -186,7 +152,7 @@ class _Check:
             )
         return difference
 
-    def _graph(self, sample: Sample, numbers: Numbers) -> Difference:
+    def _graph(self, sample: Sample, numbers: Numbers) -> Judge:
         function, limits = self.function, self.source.limits
         boundary = programs.ports(self.twin, function)
         arguments = []
@@ -199,21 +165,29 @@ class _Check:
             arguments.append(Numbers().convert(host, value.type))
         self.work += sum(value.type.size or 0 for value in function.values) // 4
         expected = logical.evaluate(function, arguments, numbers, limits)
-        found = programs.run_on_sticks(
-            self.emitted, self.twin, boundary, arguments, numbers, self.wiring
-        )
         exact = cache(lambda: logical.evaluate(function, arguments, Numbers(exact=True), limits))
-        return self._compare_results(expected, found, exact)
 
-    def _mlir(self, sample: Sample, numbers: Numbers) -> Difference:
-        function = self.function
+        def judge() -> Difference:
+            found = programs.run_on_sticks(
+                self.emitted, self.twin, boundary, arguments, numbers, self.wiring
+            )
+            return self._compare_results(expected, found, exact)
+
+        return judge
+
+    def _mlir(self, sample: Sample, numbers: Numbers) -> Judge:
         signatures = [
-            ([a.type for a in f.arguments], f.result_types) for f in (function, self.twin)
+            ([a.type for a in f.arguments], f.result_types) for f in (self.function, self.twin)
         ]
         if signatures[0] != signatures[1]:
             message = f"@{self.twin.name} has another signature than in the source"
             raise MismatchError(message, self.twin.location)
-        launcher, expected, cores = self._valid_run(sample, numbers)
+        return partial(self._judge_launch, numbers, *self._valid_run(sample, numbers))
+
+    def _judge_launch(
+        self, numbers: Numbers, launcher: Launcher, expected: Launch, cores: Sequence[int]
+    ) -> Difference:
+        function = self.function
 
         def rerun(is_emitted: bool, numbers: Numbers) -> Launch:
             launch = launcher(is_emitted, numbers)
@@ -235,7 +209,7 @@ class _Check:
         ]
         if not _has_effect(function):
             message = f"@{function.name} stores and returns nothing, so it was only run"
-            self.warnings = [Notice(message, function.location)]
+            self._warnings = [Notice(message, function.location)]
             return Difference(telling=True)
         return reduce(Difference.merged, differences)
 
@@ -273,11 +247,7 @@ class _Check:
             else:
                 return launcher, launch, cores
         assert fault is not None
-        raise NotCheckedError(
-            f"not checked: on all the arguments tried, {fault.message}",
-            fault.location,
-            'give valid ones with --inputs, or with --assume "%n == 4096"',
-        )
+        raise fault
 
     def _launcher(self, sample: Sample, trips: int) -> Launcher:
         scalars, pointers = Scalars(self.function, trips), programs.pointers(self.function)

@@ -1,33 +1,30 @@
-"""`planner verify`: the source and the emitted text on the same draws, function by function."""
+"""One function and its emitted twin on the same draws."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from planner.analysis.assumptions import Promise, parse_promises
-from planner.check import Trial, Verification
-from planner.check.arith import Step
-from planner.check.entries import missing_twin, only_entry, twin_of
+from planner.check.arith import Action
+from planner.check.base import Comparison, Pair
+from planner.check.driver import no_valid_run
 from planner.check.interpreter import StepLimitError
 from planner.errors import (
     DeviceFaultError,
-    MismatchError,
     NotCheckedError,
     Notice,
-    PlannerError,
 )
 from planner.ir import Block, Function, Kernel, Op, Value
+from planner.ir.calls import reachable
 from planner.targets.ascend.check.boundary import Boundary
-from planner.targets.ascend.check.comparing import Comparison
+from planner.targets.ascend.check.comparing import Difference
 from planner.targets.ascend.check.core import Core
 from planner.targets.ascend.check.drawing import Drawer
 from planner.targets.ascend.check.instructions import MAKERS
 from planner.targets.ascend.check.launching import Launch, Setup, given_values, launch, replay
 from planner.targets.ascend.check.memory import AlignmentFault, Pointer
-from planner.targets.ascend.read.vmi import is_planned
 
 _RUNS, _RUNS_WITH_SCALARS, _FEWEST_RUNS = 6, 12, 3
 _MOST_IDLE_RUNS = 2
@@ -59,7 +56,7 @@ class _Source(Core):
             self._keep(block.arguments, arguments)
         return super()._block(block, arguments)
 
-    def prepare(self, op: Op) -> Step:
+    def prepare(self, op: Op) -> Action:
         step = super().prepare(op)
         if not any(result.name in self._promises for result in op.results):
             return step
@@ -72,34 +69,6 @@ class _Source(Core):
         return checked
 
 
-def _reachable(kernel: Kernel, function: Function) -> list[Function]:
-    found = [function]
-    for caller in found:
-        callees = dict.fromkeys(kernel.callee(caller, op) for op in caller.walk())
-        found += [callee for callee in callees if callee and callee not in found]
-    return found
-
-
-def _stands_alone(function: Function, twin: Function | None) -> bool:
-    """Whether its layouts are recorded, and it has no integer or pointer known from callers."""
-    recorded = (
-        twin and {"planner.argument_layouts", "planner.result_layouts"} & twin.attributes.keys()
-    )
-    return bool(recorded) and all(is_planned(a.type) or a.type.is_float for a in function.arguments)
-
-
-def _entries(kernel: Kernel, name: str | None) -> list[Function]:
-    """A private function that another calls is checked through its callers."""
-    if name is not None:
-        return [kernel.function(name)]
-    called = {callee for f in kernel.functions for callee in _reachable(kernel, f)[1:]}
-    entries = [f for f in kernel.functions if f.public or f not in called]
-    for function in kernel.functions:
-        if not any(function in _reachable(kernel, entry) for entry in entries):
-            entries.append(function)
-    return entries
-
-
 def _vector_blocks(functions: Sequence[Function]) -> dict[Block, Op]:
     """The blocks that hold vector code, each with its first such op."""
     blocks: dict[Block, Op] = {}
@@ -110,47 +79,42 @@ def _vector_blocks(functions: Sequence[Function]) -> dict[Block, Op]:
     return blocks
 
 
-class _Campaign:
+class AscendComparison(Comparison[Setup, Launch]):
     """Draws for one function until there are enough runs, and all its vector code has run."""
 
-    def __init__(
-        self, source: Kernel, emitted: Kernel, function: Function, twin: Function, trial: Trial
-    ) -> None:
-        promises = parse_promises(trial.assume, source.functions)
-        self._trial, self._functions = trial, _reachable(source, function)
-        given = given_values(function, trial.inputs or {})
+    def __init__(self, pair: Pair) -> None:
+        super().__init__(pair)
+        source, function, emitted, twin = pair.source, pair.function, pair.emitted, pair.twin
+        self._trial = trial = pair.trial
+        promises = parse_promises(trial.options.assume, source.functions)
+        self._functions = reachable(source, [function])
+        given = given_values(function, trial.inputs)
         self._drawer = Drawer(self._functions, given, promises, trial)
         self._is_fixed = len(given) == len(function.arguments) > 0
         self._source, self._emitted = _Source(source, promises), Core(emitted, MAKERS)
         self._boundary = Boundary(function, twin)
-        self._comparison = Comparison(self._source, self._emitted, function, twin, self._boundary)
+        self._difference = Difference(self._source, self._emitted, function, twin, self._boundary)
         self._unreached = _vector_blocks(self._functions)
         self._has_vector_code = bool(self._unreached)
         self._best: tuple[int, Setup | None] = (0, None)
         self._useful = self._idle = self._steps = self._overruns = 0
-        self._refusal: PlannerError | None = None
         self._trap: AlignmentFault | None = None
-        self.runs: Counter[Function] = Counter()
         if self._drawer.is_free:
             self._source.step_limit = min(_STEP_LIMITS[0], source.limits.steps)
 
-    def run(self) -> None:
+    def draws(self) -> Iterator[Setup]:
         for attempt in range(_ATTEMPTS):
-            setup = self._drawer.draw(attempt, self._useful, self._best[1])
-            try:
-                wanted = launch(self._source, self._functions[0], setup)
-            except StepLimitError as error:
-                self._refusal = error
-                if not self._allow_longer_runs():
-                    break
-            except DeviceFaultError as error:
-                self._refusal = error
-            else:
-                self._compare(wanted, setup)
+            earlier = self.refusal
+            yield self._drawer.draw(attempt, self._useful, self._best[1])
+            is_overrun = self.refusal is not earlier and isinstance(self.refusal, StepLimitError)
+            if is_overrun and not self._allow_longer_runs():
+                return
             self._steps += self._source.steps
             if self._is_done(attempt):
-                break
-        self._conclude()
+                return
+
+    def run_source(self, draw: Setup) -> Launch:
+        return launch(self._source, self._functions[0], draw)
 
     def _allow_longer_runs(self) -> bool:
         """False once runs have the kernel's whole limit, and still do not end."""
@@ -164,7 +128,7 @@ class _Campaign:
         return True
 
     def _unchecked(self) -> list[Op | int]:
-        coverage = self._comparison.coverage
+        coverage = self._difference.coverage
         return [item for item in coverage.seen if item not in coverage.checked]
 
     def _is_done(self, attempt: int) -> bool:
@@ -183,7 +147,7 @@ class _Campaign:
             return self._useful >= _FEWEST_RUNS
         return self._useful >= (_RUNS_WITH_SCALARS if self._drawer.is_free else _RUNS)
 
-    def _compare(self, wanted: Launch, setup: Setup) -> None:
+    def compare(self, setup: Setup, wanted: Launch) -> None:
         reached, misaligned = self._source.reached, self._source.misaligned
         is_new = any(block in reached for block in self._unreached)
         is_idle = not wanted.results and all(m.writers.max(initial=0) < 1 for m in wanted.memories)
@@ -192,13 +156,11 @@ class _Campaign:
         if self._has_enough() and not is_new and not self._unchecked():
             return
         try:
-            self._comparison.check(wanted, self._run_emitted(wanted), partial(self._reread, wanted))
-        except (DeviceFaultError, MismatchError) as error:
-            error.hint = "; ".join(filter(None, (self._describe(setup), error.hint)))
-            if not (
-                isinstance(error, AlignmentFault) and self._trial.assume_aligned and misaligned
-            ):
+            self._difference.check(wanted, self._run_emitted(wanted), partial(self._reread, wanted))
+        except AlignmentFault as error:
+            if not (self._trial.options.assume_aligned and misaligned):
                 raise
+            error.hint = "; ".join(filter(None, (", ".join(self.describe(setup)), error.hint)))
             self._trap = self._trap or error  # Perhaps only this draw breaks the promise.
             return
         self._steps += self._emitted.steps
@@ -213,7 +175,7 @@ class _Campaign:
         world, arguments = replay(wanted)
         registers = self._boundary.registers(arguments)
         return Launch(
-            world, arguments, self._emitted.start(self._comparison.twin, registers, world), []
+            world, arguments, self._emitted.start(self._difference.twin, registers, world), []
         )
 
     def _reread(self, wanted: Launch, reading: str) -> Launch:
@@ -227,7 +189,7 @@ class _Campaign:
             self._source.reading = ""
         return Launch(world, arguments, results, [])
 
-    def _describe(self, setup: Setup) -> str:
+    def describe(self, setup: Setup) -> list[str]:
         scalars = [
             f"%{argument.name} = {setup.values[argument]}"
             for argument in self._functions[0].arguments
@@ -235,20 +197,14 @@ class _Campaign:
         ]
         if setup.blocks > 1:
             scalars.append(f"block {setup.block} of {setup.blocks}")
-        return f"seen with --seed {self._trial.seed}" + "".join(f", {s}" for s in scalars)
+        return scalars
 
-    def _conclude(self) -> None:
-        function, coverage = self._functions[0], self._comparison.coverage
+    def conclude(self) -> None:
+        function, coverage = self._functions[0], self._difference.coverage
         if self._trap and (not self._useful or self._unreached):
             raise self._trap
-        if not self.runs or (self._refusal and not self._useful):
-            assert self._refusal is not None, "a draw is either compared or refused"
-            reason = self._refusal.message.removeprefix("not checked: ")
-            raise NotCheckedError(
-                f"not checked: the source of @{function.name} ran on no inputs tried: {reason}",
-                self._refusal.location,
-                self._refusal.hint or "give valid ones with --inputs, or narrow them with --assume",
-            )
+        if not self.runs or (self.refusal and not self._useful):
+            raise no_valid_run(self)
         if coverage.seen and not coverage.checked:
             message = (
                 f"not checked: all that @{function.name} gives is undefined on the inputs tried"
@@ -259,11 +215,12 @@ class _Campaign:
             message = f"not checked: no input tried reaches the vector code of @{function.name}"
             raise NotCheckedError(message, function.location, "give some that do with --inputs")
 
+    def unreached(self) -> list[Op]:
+        return list(self._unreached.values())
+
     def warnings(self) -> Iterator[Notice]:
         yield from self._emitted.warnings.values()
         hint = "give inputs that do with --inputs"
-        for op in self._unreached.values():
-            yield Notice("no input tried reaches this code, so it is unchecked", op.location, hint)
         for item in self._unchecked():
             what, place = (
                 (item.name, item)
@@ -275,33 +232,3 @@ class _Campaign:
                 place.location,
                 hint,
             )
-
-
-def verify(source: Kernel, emitted: Kernel, trial: Trial) -> Verification:
-    entries = _entries(source, trial.function)
-    if trial.inputs:
-        entries = [only_entry(source, entries)]
-    if trial.function is None and not trial.inputs:  # A caller may drop what its callee gives.
-        others = [function for function in source.functions if function not in entries]
-        entries += [f for f in others if _stands_alone(f, twin_of(source, f, emitted))]
-    runs: Counter[str] = Counter()
-    warnings: list[Notice] = []
-    for function in entries:
-        twin = twin_of(source, function, emitted)
-        if twin is None and not function.public and len(entries) > 1:
-            warnings.append(
-                Notice(f"@{function.name} is not emitted, so it is unchecked", function.location)
-            )
-            continue
-        if twin is None:
-            raise missing_twin(function, emitted)
-        campaign = _Campaign(source, emitted, function, twin, trial)
-        campaign.run()
-        for checked, count in campaign.runs.items():
-            runs[checked.name] += count
-        warnings += campaign.warnings()
-    if not runs:
-        raise NotCheckedError(
-            f"not checked: {emitted.source.name} has none of the source's functions"
-        )
-    return Verification(dict(runs), warnings=tuple(dict.fromkeys(warnings)))

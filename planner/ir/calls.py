@@ -1,0 +1,66 @@
+"""Who calls whom, and the order in which facts flow from callers to callees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from planner.errors import InputError
+from planner.ir.function import Function
+from planner.ir.kernel import Kernel
+from planner.ir.ops import Op
+
+
+class CallSite(NamedTuple):
+    caller: Function
+    op: Op
+    callee: Function
+
+
+def call_sites(kernel: Kernel, functions: Sequence[Function]) -> Iterator[CallSite]:
+    """The calls that some functions make, but for those of functions with no body."""
+    for caller in functions:
+        for op in caller.walk():
+            if callee := kernel.callee(caller, op):
+                counts = (len(callee.arguments), len(callee.result_types))
+                if (len(op.operands), len(op.results)) != counts:
+                    message = f"@{callee.name} has {counts[0]} arguments and {counts[1]} results"
+                    raise InputError(message, op.location)
+                yield CallSite(caller, op, callee)
+
+
+def reachable(kernel: Kernel, roots: Sequence[Function]) -> list[Function]:
+    """The roots, then all that they call."""
+    reached = list(roots)
+    for caller in reached:
+        callees = dict.fromkeys(site.callee for site in call_sites(kernel, [caller]))
+        reached += [callee for callee in callees if callee not in reached]
+    return reached
+
+
+def recursive(kernel: Kernel) -> set[Function]:
+    """The functions that can reach themselves."""
+    edges = {(site.caller, site.callee) for site in call_sites(kernel, kernel.functions)}
+    if not edges:
+        return set()
+    import networkx as nx  # Most kernels have no call, and need not wait for this import.
+
+    cycles = [part for part in nx.strongly_connected_components(nx.DiGraph(edges)) if len(part) > 1]
+    return {caller for caller, callee in edges if caller is callee}.union(*cycles)
+
+
+def callers_first(
+    kernel: Kernel, functions: Sequence[Function]
+) -> list[tuple[Function, list[Op] | None]]:
+    """Each function with the calls to it from `functions`; None for a recursive one."""
+    sites: dict[Function, list[CallSite]] = {function: [] for function in functions}
+    for site in call_sites(kernel, functions):
+        if site.callee in sites:
+            sites[site.callee].append(site)
+    cyclic = recursive(kernel) if any(sites.values()) else set()
+    callers = {f: [] if f in cyclic else [site.caller for site in sites[f]] for f in functions}
+    return [
+        (function, None if function in cyclic else [site.op for site in sites[function]])
+        for function in TopologicalSorter(callers).static_order()
+    ]

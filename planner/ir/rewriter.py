@@ -1,0 +1,122 @@
+"""Makes a changed copy of some IR. What is not changed keeps its spelling and its comments.
+
+    rewriter = Rewriter()
+    rewriter.replace(division, [reciprocal, product])
+    rewriter.replace_uses(division.result, product.result)
+    text = print_file(rewriter.apply(kernel.file))
+
+Changes name the ops and blocks of the original, so they can be recorded in any order.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from planner.ir.ops import Block, Op, Region, Successor, Value
+
+
+class Rewriter:
+    """Ops inserted at one place keep their order. Other changes apply inside new ops too."""
+
+    def __init__(self) -> None:
+        self._instead: dict[Op, Sequence[Op]] = {}
+        self._before: dict[Op, list[Op]] = defaultdict(list)
+        self._after: dict[Op, list[Op]] = defaultdict(list)
+        self._first: dict[Block, list[Op]] = defaultdict(list)
+        self._arguments: dict[Block, tuple[Value, ...]] = {}
+        self._operands: dict[Op, dict[int, Value]] = defaultdict(dict)
+        self._uses: dict[Value, Value] = {}
+
+    def replace(self, op: Op, ops: Sequence[Op]) -> None:
+        """With no ops, it is erased. A new op may define the old one's results."""
+        self._instead[op] = ops
+
+    def update(self, op: Op, **fields: Any) -> None:
+        """Gives an op other `operands`, `results` or `attributes`; it is then printed anew."""
+        self.replace(op, [replace(op, spelling=None, **fields)])
+
+    def insert_before(self, op: Op, ops: Iterable[Op]) -> None:
+        self._before[op] += ops
+
+    def insert_after(self, op: Op, ops: Iterable[Op]) -> None:
+        self._after[op] += ops
+
+    def insert_at_start(self, block: Block, ops: Iterable[Op]) -> None:
+        self._first[block] += ops
+
+    def set_arguments(self, block: Block, arguments: Iterable[Value]) -> None:
+        """An op that declares them, as a loop or a function does, needs an `update` too."""
+        self._arguments[block] = tuple(arguments)
+
+    def set_operand(self, op: Op, position: int, value: Value) -> None:
+        self._operands[op][position] = value
+
+    def replace_uses(self, old: Value, new: Value) -> None:
+        self._uses[old] = new
+
+    def current(self, value: Value) -> Value:
+        """What stands for a value after the changes so far."""
+        while value in self._uses:
+            value = self._uses[value]
+        return value
+
+    def apply(self, region: Region) -> Region:
+        """`region` is a function's body, or `kernel.file`."""
+        blocks = []
+        comments = ""
+        for block in region.blocks:
+            ops, comments = self._ops(block, comments)
+            arguments = self._arguments.get(block, block.arguments)
+            if (arguments, ops) != (block.arguments, block.ops):
+                block = replace(block, arguments=arguments, ops=ops)
+            blocks.append(block)
+        if tuple(blocks) == region.blocks:
+            return region
+        trailing = _after(comments, region.trailing)
+        return replace(region, blocks=tuple(blocks), trailing=trailing)
+
+    def _ops(self, block: Block, comments: str) -> tuple[tuple[Op, ...], str]:
+        """The comments before an op go to whatever takes its place, or else to the next op."""
+        ops = [self._copy(op) for op in self._first.get(block, ())]
+        for old in block.ops:
+            group = [*self._before.get(old, ()), *self._instead.get(old, (old,))]
+            group += self._after.get(old, ())
+            leading = _after(comments, old.leading)
+            comments = "" if group else (leading or "").rstrip()
+            for op in map(self._copy, group):
+                ops.append(op if op.leading == leading else replace(op, leading=leading))
+                leading = None
+        return tuple(ops), comments
+
+    def _copy(self, op: Op) -> Op:
+        chosen = self._operands.get(op, {})
+        operands = tuple(self.current(chosen.get(n, v)) for n, v in enumerate(op.operands))
+        regions = tuple(map(self.apply, op.regions))
+        if (operands, regions) == (op.operands, op.regions):
+            return op
+        copy = replace(with_operands(op, operands), regions=regions)
+        # A short form, such as `linalg.reduce { arith.addf }`, has no place for a changed body.
+        is_unwritten = op.spelling and len(op.spelling.regions) < len(regions)
+        return replace(copy, spelling=None) if is_unwritten and regions != op.regions else copy
+
+
+def _after(comments: str, space: str | None) -> str | None:
+    """A comment runs to the end of its line, so what follows one must start a new line."""
+    if not comments:
+        return space
+    return comments + (space if space and "\n" in space else "\n")
+
+
+def with_operands(op: Op, operands: tuple[Value, ...]) -> Op:
+    """The op on as many other values. Its text spells their types, so it holds only if they do."""
+    at = len(operands) - sum(len(successor.operands) for successor in op.successors)
+    successors = []
+    for label, passed in op.successors:
+        successors.append(Successor(label, operands[at : at + len(passed)]))
+        at += len(passed)
+    is_alike = all(old.type == new.type for old, new in zip(op.operands, operands, strict=True))
+    spelling = op.spelling if is_alike else None
+    return replace(op, operands=operands, successors=tuple(successors), spelling=spelling)

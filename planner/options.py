@@ -1,0 +1,243 @@
+"""The options of planning, declared once.
+
+The keywords of `planner.plan`, the command line's flags, and what a saved plan, a target and a
+checker are told all come from `Options`. To add one, add its field here, and its name to the
+`options` of each target that heeds it and to the signature of `planner.plan`.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
+from functools import cached_property
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, assert_never
+
+from immutabledict import immutabledict
+
+from planner.arguments import expect, items
+from planner.costs import CostTable
+from planner.costs.table import check_cost
+from planner.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from planner.ir import Value
+
+Costs = str | os.PathLike[str] | CostTable
+_Default = TypeVar("_Default")
+_NO_PAIRS: Mapping[str, Any] = immutabledict()
+_LONGEST_TIME = 1e9
+
+
+class Kind(Enum):
+    """What an option holds, which says how it is checked and how a command line spells it."""
+
+    SWITCH = auto()
+    NAME = auto()
+    TABLE = auto()
+    SECONDS = auto()
+    STRINGS = auto()
+    LANES = auto()
+    LAYOUTS_BY_NAME = auto()
+    NUMBERS_BY_NAME = auto()
+
+
+class Option(NamedTuple):
+    """`shapes`: it changes which candidates exist or how often they run, and not just a price.
+
+    `promises`: it says something of the kernel's inputs or the device, so `verify` heeds it too.
+    `general`: it means something on every target.
+    """
+
+    kind: Kind
+    metavar: str
+    help: str
+    choices: tuple[str, ...] = ()
+    shapes: bool = False
+    promises: bool = False
+    general: bool = False
+
+
+def _option(default: _Default, kind: Kind, metavar: str, help: str, **traits: Any) -> _Default:
+    option = Option(kind, metavar, help, **traits)
+    return field(default_factory=lambda: default, metadata={"option": option})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked and immutable. `costs` is None only until the kernel's target is known."""
+
+    function: str | None = _option(
+        None, Kind.NAME, "NAME", "One function only.", shapes=True, promises=True, general=True
+    )
+    costs: CostTable | None = _option(
+        None, Kind.TABLE, "NAME|FILE", "A shipped cost table, or a TOML file.", general=True
+    )
+    set: Mapping[str, float] = _option(
+        _NO_PAIRS, Kind.NUMBERS_BY_NAME, "KEY=VALUE", "Override a cost entry.", general=True
+    )
+    pin: Mapping[str, str] = _option(
+        _NO_PAIRS,
+        Kind.LAYOUTS_BY_NAME,
+        "VALUE=LAYOUT",
+        "Require a layout.",
+        shapes=True,
+        general=True,
+    )
+    prefer: Mapping[str, str] = _option(
+        _NO_PAIRS,
+        Kind.LAYOUTS_BY_NAME,
+        "VALUE=LAYOUT",
+        "Use a layout if any legal plan has it.",
+        shapes=True,
+        general=True,
+    )
+    surcharge: Mapping[str, float] = _option(
+        _NO_PAIRS,
+        Kind.NUMBERS_BY_NAME,
+        "KEY=AMOUNT",
+        "An extra price on an instruction or VALUE=LAYOUT.",
+        general=True,
+    )
+    forbid: tuple[str, ...] = _option(
+        (), Kind.STRINGS, "INSTRUCTION", "Never emit this.", general=True
+    )
+    assume: tuple[str, ...] = _option(
+        (), Kind.STRINGS, "PROMISE", 'E.g. "%off % 16 == 0".', shapes=True, promises=True
+    )
+    trips: Mapping[str, float] = _option(
+        _NO_PAIRS, Kind.NUMBERS_BY_NAME, "LOOP=N", "Expect a loop to run N times.", shapes=True
+    )
+    assume_aligned: bool = _option(
+        False,
+        Kind.SWITCH,
+        "",
+        "Promise that unknown addresses are aligned.",
+        shapes=True,
+        promises=True,
+    )
+    precision: str = _option(
+        "keep",
+        Kind.NAME,
+        "MODE",
+        "strict, keep or relaxed.",
+        choices=("strict", "keep", "relaxed"),
+        shapes=True,
+    )
+    stagger: tuple[int, ...] | None = _option(
+        None,
+        Kind.LANES,
+        "FILE",
+        "Spyre's lane permutation, as a JSON list.",
+        shapes=True,
+        promises=True,
+    )
+    parallel_scatter: bool = _option(
+        False, Kind.SWITCH, "", "Allow linalg.generic scatters (LLVM 20+).", shapes=True
+    )
+    time_limit: float | None = _option(
+        None, Kind.SECONDS, "SECONDS", "Then return the best plan so far.", general=True
+    )
+
+    freed: frozenset[Value] = frozenset()
+    """Not the user's: keys of `Proposal.written` whose layout is to be the planner's choice after
+    all. Studies ask what that would save, and never emit the result."""
+
+    @cached_property
+    def table(self) -> CostTable:
+        """`costs`, with `set` applied."""
+        assert self.costs is not None, "the pipeline gives every request a table"
+        return self.costs.with_settings(self.set)
+
+    @property
+    def wanted(self) -> tuple[tuple[str, str], ...]:
+        """The values and layouts that the user names: a target offers them wherever it can."""
+        return (*self.pin.items(), *self.prefer.items())
+
+    def deadline(self, started: float) -> float | None:
+        return None if self.time_limit is None else started + self.time_limit
+
+    def shapes_alike(self, other: Options) -> bool:
+        """Whether one proposal serves both."""
+        shaping = (name for name, option in OPTIONS.items() if option.shapes)
+        return all(getattr(self, name) == getattr(other, name) for name in shaping)
+
+    def given(self) -> Iterator[str]:
+        """The names of the options that differ from their defaults."""
+        return (name for name in OPTIONS if getattr(self, name) != getattr(DEFAULTS, name))
+
+
+OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(Options) if f.metadata}
+DEFAULTS = Options()
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def checked_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Checks what needs no kernel, and reads the table's file."""
+    for name in keywords:
+        if name not in OPTIONS:
+            raise InputError(f"there is no keyword {name}", hint=suggest(name, OPTIONS))
+    return {name: _checked(name, OPTIONS[name], value) for name, value in keywords.items()}
+
+
+def _checked(name: str, option: Option, value: Any) -> Any:
+    match option.kind:
+        case Kind.SWITCH:
+            if value not in (True, False):
+                expect(name, value, bool, "True or False")
+            return bool(value)
+        case Kind.NAME:
+            if option.choices and value not in option.choices:
+                hint = suggest(str(value), option.choices)
+                raise InputError(f"there is no {name} {value}", hint=hint)
+            expect(name, value, str | None, "a name")
+            return value
+        case Kind.TABLE:
+            return None if value is None else as_table(value)
+        case Kind.SECONDS:
+            return None if value is None else _seconds(name, value)
+        case Kind.STRINGS:
+            return words(name, value)
+        case Kind.LANES:
+            lanes = tuple(map(int, items(name, value, Integral, "lane numbers")))
+            return None if value is None else lanes
+        case Kind.LAYOUTS_BY_NAME:
+            return immutabledict({key: str(x) for key, x in _by_name(name, value).items()})
+        case Kind.NUMBERS_BY_NAME:
+            amounts = _by_name(name, value)
+            for key, amount in amounts.items():
+                check_cost(amount, f"{flag(name)} {key}")
+            return immutabledict({key: float(amount) for key, amount in amounts.items()})
+        case _:
+            assert_never(option.kind)
+
+
+def _seconds(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and float(value) >= 0):
+        what = name.replace("_", " ")
+        raise InputError(f"the {what} is {value!r}; it must be 0 or more seconds")
+    return min(float(value), _LONGEST_TIME)
+
+
+def words(name: str, given: Iterable[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items(name, given, str, "strings")))
+
+
+def _by_name(keyword: str, given: Any) -> dict[str, Any]:
+    if given and not (isinstance(given, Mapping) and all(isinstance(n, str) for n in given)):
+        raise InputError(f"{keyword} takes a dictionary with names for keys")
+    return {name.removeprefix("%"): value for name, value in (given or {}).items()}
+
+
+def as_table(costs: Costs) -> CostTable:
+    if isinstance(costs, CostTable):
+        return costs
+    from planner.costs.files import load_table
+
+    expect("costs", costs, str | os.PathLike, "a name, a path or a table")
+    return load_table(costs)
