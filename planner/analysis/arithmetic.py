@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from planner.algebra.integers import Integer, either
 from planner.ir import Op, Type
+from planner.ir.dialects import arith
 
 _MOST_TERMS = 32
 _RELATIONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
@@ -19,9 +20,8 @@ def evaluate(op: Op, operands: Sequence[Integer]) -> Integer | None:
     """Integers are read as signed. Like MLIR's own folds, ranges assume no overflow."""
     name, result = op.name.removeprefix("arith."), op.result
     found: Integer | None = None
-    if name == "constant":
-        value = op.attributes["value"]
-        found = Integer(int(value)) if isinstance(value, int) else None
+    if constant := arith.Constant.of(op):
+        found = Integer(int(constant.scalar)) if isinstance(constant.scalar, int) else None
     elif len(operands) == 1 and name in _UNSIGNED_CASTS:
         found = _unsigned(result.name, operands[0], op.operands[0].type)
     elif len(operands) == 1 and name in _SIGNED_CASTS:
@@ -30,10 +30,16 @@ def evaluate(op: Op, operands: Sequence[Integer]) -> Integer | None:
         condition = operands[0].constant
         found = either(result.name, operands[1:]) if condition is None else operands[2 - condition]
     elif len(operands) == 2 and name == "cmpi":
-        found = _compare(op.attributes["predicate"], *operands)
+        found = _compare(arith.Compare(op).predicate, *operands)
     elif len(operands) == 2 and name in _BINARY:
         found = _BINARY[name](result.name, *operands)
     return None if found is None else fit(result.name, found, result.type)
+
+
+def binary(kind: str, name: str, a: Integer, b: Integer) -> Integer:
+    """What is known of `arith.KIND a, b` where it cannot overflow. `name` names any new unknown."""
+    found = _BINARY[kind](name, a, b)
+    return Integer.unknown(name) if found is None else found
 
 
 def fit(name: str, value: Integer, type_: Type) -> Integer:
@@ -77,7 +83,8 @@ def _floor_divide(name: str, a: Integer, b: Integer) -> Integer | None:
         return exact
     divisor = b.constant
     if divisor is None or divisor <= 0:
-        return None
+        low, high = a.bounds()
+        return Integer.unknown(name, low=0, high=high) if min(low, b.bounds()[0]) >= 0 else None
     whole = Integer({m: c // divisor for m, c in a.terms.items() if c % divisor == 0})
     low, high = (
         x if isinstance(x, float) else x // divisor for x in (a - whole * divisor).bounds()
@@ -111,7 +118,12 @@ def _remainder(name: str, a: Integer, b: Integer, *, signed: bool) -> Integer | 
     natural = a.bounds()[0] >= 0
     if divisor is None or divisor <= 0:
         shared = math.gcd(a.divisor(), b.divisor(), 1 << 16)
-        return Integer.unknown(name, shared, 0, 0 if natural else -math.inf)
+        is_bounded = signed or b.bounds()[0] >= 0
+        largest = max(1, *map(abs, b.bounds())) - 1 if is_bounded else math.inf
+        is_natural = natural or (is_bounded and not signed)
+        return Integer.unknown(name, shared, 0, 0 if is_natural else -largest, largest)
+    if a.constant is not None and signed:
+        return Integer(abs(a.constant) % divisor * (1 if natural else -1))
     if natural and a.bounds()[1] < divisor:
         return a
     modulus, residue = a.congruence()

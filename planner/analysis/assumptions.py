@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 from planner.algebra.integers import Bound, Integer
 from planner.errors import InputError, suggest
-from planner.ir import Function
+from planner.ir import Function, Value
 
 _NUMBER = r"-?(?:0x[0-9a-fA-F]{1,16}|[0-9]{1,19})"
 _PROMISE = re.compile(
     rf"\s*%?(?P<name>[\w$.#-]+)\s*(?:%\s*(?P<modulus>{_NUMBER})\s*)?"
     rf"(?P<relation>==|<=|>=|<|>)\s*(?P<number>{_NUMBER})\s*"
 )
+_ALIGNMENTS = ("planner.alignment", "tt.divisibility")
 _FORMS = 'write "%off % 16 == 0", "%n == 4096" or "%n <= 256"'
 
 
@@ -34,6 +35,14 @@ class Promise:
     def integer(self, name: str) -> Integer:
         return Integer.unknown(name, self.modulus, self.residue, self.low, self.high)
 
+    def nearest(self, number: int) -> int:
+        """The first number from here on that keeps the promise, or else the last that does."""
+        number = int(max(number, self.low))
+        number += (self.residue - number) % self.modulus
+        if number > self.high:
+            return int(self.high) - (int(self.high) - self.residue) % self.modulus
+        return number
+
     def meet(self, other: Promise) -> Promise | None:
         """Both promises at once; None if no number keeps them."""
         shared = math.gcd(self.modulus, other.modulus)
@@ -47,6 +56,19 @@ class Promise:
         if isinstance(low, int) and low + (residue - low) % modulus > high:
             return None
         return Promise(modulus, residue, low, high)
+
+
+def declared_alignment(argument: Value) -> int | None:
+    """What the source itself promises to divide an integer, or a pointer's address in bytes."""
+    declared = []
+    for key in _ALIGNMENTS:
+        if key in argument.attributes:
+            alignment = argument.attributes[key]
+            if isinstance(alignment, int) and alignment >= 1:
+                declared.append(alignment)
+            elif key != "tt.divisibility" or isinstance(alignment, int):  # Tensors have a list.
+                raise InputError(f"{key} must be a positive integer", argument.location)
+    return math.lcm(*declared) if declared else None
 
 
 def parse_promises(texts: Iterable[str], functions: Sequence[Function]) -> dict[str, Promise]:

@@ -8,6 +8,7 @@ from planner.analysis.scalars import Scalars
 from planner.errors import InputError, suggest
 from planner.ir import Block, Function, Kernel, Op
 from planner.ir.calls import callers_first
+from planner.ir.dialects import scf
 
 UNKNOWN_TRIPS = 16
 
@@ -45,17 +46,18 @@ class Frequencies:
     def _factors(self, op: Op, guesses: list[str]) -> list[float]:
         arms = len(op.regions)
         line = f"line {op.location.line}" if op.location else op.name
-        if op.name in ("scf.for", "scf.while"):
+        if scf.is_loop(op):
             name = next((argument.name for argument in op.regions[0].entry.arguments), line)
             self._loop_names.append(name)
-            known = self._scalars.trips(op) if op.name == "scf.for" else None
+            known = self._scalars.trips(op) if scf.For.of(op) else None
             trips = self._trips.get(name, known)
             if trips is None:
                 guesses.append(f"the loop over %{name} is guessed to run {UNKNOWN_TRIPS} times")
             return [UNKNOWN_TRIPS if trips is None else trips] * arms
-        if op.name == "scf.if" and (taken := self._scalars[op.operands[0]].constant) is not None:
-            return [bool(taken), not taken]
-        if op.name in ("scf.if", "scf.index_switch"):
+        branch = scf.If.of(op)
+        if branch and (taken := self._scalars[branch.condition].constant) is not None:
+            return [1, 0] if taken else [0, 1]
+        if branch or scf.IndexSwitch.of(op):
             guesses.append(f"the arms of the branch on {line} are guessed to be equally likely")
-            return [0.5, 0.5] if op.name == "scf.if" else [1 / arms] * arms
+            return [0.5, 0.5] if branch else [1 / arms] * arms
         return [1] * arms

@@ -11,7 +11,7 @@ from planner.analysis.assumptions import Promise
 from planner.errors import InputError
 from planner.ir import Function, Kernel, Op, Region, Type, Value
 from planner.ir.calls import callers_first
-from planner.ir.dialects.scf import BRANCHES
+from planner.ir.dialects import scf
 from planner.ir.joins import Join, joins
 
 
@@ -54,7 +54,7 @@ class Scalars:
         return None
 
     def trips(self, loop: Op) -> int | None:
-        low, high, step = (self[operand] for operand in loop.operands[:3])
+        low, high, step = (self[bound] for bound in scf.For(loop).bounds)
         length, stride = (high - low).constant, step.constant
         if length is None or stride is None or stride <= 0:
             return None
@@ -123,9 +123,9 @@ class Scalars:
                     changed = True
 
     def _op(self, op: Op) -> None:
-        if op.name == "scf.for":
-            self._for(op)
-        elif op.name == "scf.while":
+        if loop := scf.For.of(op):
+            self._for(loop)
+        elif scf.While.of(op):
             arguments = [a for region in op.regions for a in region.entry.arguments]
             self._fixed_point([a for a in arguments if self.tracks(a.type)], op.regions)
         elif op.regions:
@@ -145,31 +145,35 @@ class Scalars:
         if result not in self._joins:
             return None
         passed = [self[edge.value] for edge in self._joins[result].edges]
-        if op.name == "scf.if" and (condition := self[op.operands[0]].constant) is not None:
+        branch = scf.If.of(op)
+        if branch and (condition := self[branch.condition].constant) is not None:
             return passed[0 if condition else 1]
         merged = either(result.name, passed)
         # After a loop, its symbols no longer stand for one trip.
-        return merged if op.name in BRANCHES else Integer.unknown(result.name, *merged.congruence())
+        return (
+            merged
+            if op.name in scf.BRANCHES
+            else Integer.unknown(result.name, *merged.congruence())
+        )
 
-    def _for(self, loop: Op) -> None:
-        counter, *carried = loop.regions[0].entry.arguments
-        low, high, step = (self[operand] for operand in loop.operands[:3])
+    def _for(self, loop: scf.For) -> None:
+        low, high, step = (self[bound] for bound in loop.bounds)
         last, stride = (high - low).bounds()[1], step.constant
         if isinstance(last, int) and stride and stride > 0:
             last = max(0, (last - 1) // stride)
         else:
             last = math.inf
-        self.counters[loop] = trip = Integer.unknown(counter.name, low=0, high=last)
-        self._record(counter, low + step * trip)
-        carried = [value for value in carried if self.tracks(value.type)]
-        strides = self._strides(loop, carried, trip)
+        self.counters[loop.op] = trip = Integer.unknown(loop.counter.name, low=0, high=last)
+        self._record(loop.counter, low + step * trip)
+        carried = [value for value in loop.carried if self.tracks(value.type)]
+        strides = self._strides(loop.op, carried, trip)
         for value in carried:
             initial = self[self._joins[value].edges[0].value]
             if value in strides:
                 self._facts[value] = initial + strides[value] * trip
             else:
                 self._facts[value] = Integer.unknown(value.name, *initial.congruence())
-        self._fixed_point([value for value in carried if value not in strides], loop.regions)
+        self._fixed_point([value for value in carried if value not in strides], [loop.region])
 
     def _strides(self, loop: Op, carried: Sequence[Value], trip: Integer) -> dict[Value, Integer]:
         """The carried values that grow by the same amount on every trip."""

@@ -62,7 +62,7 @@ def whatif(
         raise InputError("--json and --csv - both want standard output")
     keywords = planning.keywords()
     if not (sweep or compare or without):  # Then what --forbid would do is the question.
-        without = list(keywords.pop("forbid"))
+        without = list(keywords.pop("forbid", ()))
     with _executor(jobs, scheduler) as executor, progress_bar("kernels") as progress:
         study = whatif(
             _subjects(files, planning),
