@@ -1,16 +1,22 @@
-"""Names the operands of Triton's `tt` and `tts` ops, in custom and generic form alike."""
+"""Triton's `tt` ops, and the structured `tts` ops of triton-shared.
+
+`transfer` reads any load, store or atomic, and `tile` any op that makes a pointer to a block.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from planner.errors import InputError
-from planner.ir import Op, Type, Value
+from planner.ir.dialects import view
+from planner.ir.dialects.view import View, mixed_lists
+from planner.ir.ops import Block, Op, Value
+from planner.ir.types import Type
 
-Entry = Value | int
-_DYNAMIC = -(1 << 63)
-_ATOMICS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")
+Entry = view.Entry
+AXES = ("x", "y", "z")
+GRID = ("tt.get_num_programs", "tt.get_program_id")
+ATOMICS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")
 _LIBRARY_NAMES = {
     **{name: name for name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "erf")},
     **{name: name for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "fma")},
@@ -32,6 +38,10 @@ WITHOUT_EFFECT = ("tt.print", "gpu.barrier", "llvm.intr.assume")
 TRANSFERS = (
     *("tt.load", "tt.store", "tts.load", "tts.store", "tts.gather", "tts.scatter"),
     *("tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_load", "tt.descriptor_store"),
+)
+TILES = (
+    *("tt.make_tensor_ptr", "tt.make_tensor_descriptor"),
+    *("tts.make_tptr", "tts.make_gather_scatter_tptr"),
 )
 
 
@@ -59,6 +69,7 @@ class Tile(NamedTuple):
     """What `tts.make_tptr`, `tt.make_tensor_ptr` and their kin are given.
 
     `indices` replace the lane numbers on `axis`, and `switches` turn its slices on and off.
+    Unless it `is_block`, an entry of `shape` other than 0 is the modulus at which its axis wraps.
     """
 
     base: Value
@@ -69,6 +80,7 @@ class Tile(NamedTuple):
     axis: int | None = None
     indices: Value | None = None
     switches: Value | None = None
+    pads_with_nan: bool = False
 
 
 def is_pointer(type_: Type) -> bool:
@@ -88,15 +100,13 @@ def pointee(type_: Type) -> Type:
 
 def lanes_of(type_: Type) -> tuple[int, ...]:
     """The shape of a tensor, or of the block behind a pointer; () for a scalar."""
-    shaped = type_.element if type_.name != "tensor" and type_.element else type_
+    shaped = type_ if type_.shape else type_.scalar  # A descriptor may leave out `tensor<>`.
     return tuple(extent or 0 for extent in shaped.shape)
 
 
 def grid_axis(op: Op) -> int:
-    axis = op.words[0] if op.words else op.attributes.get("axis")
-    if axis not in ("x", "y", "z", 0, 1, 2):
-        raise InputError(f"{op.name} takes x, y or z", op.location)
-    return "xyz".index(axis) if isinstance(axis, str) else int(axis)
+    """For an op of `GRID`."""
+    return AXES.index(op.attributes["axis"])
 
 
 def upstream_name(op: Op) -> str | None:
@@ -108,100 +118,144 @@ def upstream_name(op: Op) -> str | None:
     return name and f"math.{name}"
 
 
-def _segments(op: Op, count: int) -> list[list[Value]]:
-    sizes = op.attributes.get("operandSegmentSizes")
-    if not isinstance(sizes, tuple) or len(sizes) != count or sum(sizes) != len(op.operands):
-        raise InputError(f"{op.name} needs {count} operandSegmentSizes that fit", op.location)
-    rest = iter(op.operands)
-    return [[next(rest) for _ in range(size)] for size in sizes]
-
-
-def _mixed(op: Op, name: str, dynamic: Iterator[Value]) -> list[Entry]:
-    entries = [next(dynamic, None) if n == _DYNAMIC else n for n in op.attributes.get(name, ())]
-    if None in entries:
-        raise InputError(f"{name} of {op.name} lacks an operand", op.location)
-    return [entry for entry in entries if entry is not None]
-
-
 def _at(operands: Sequence[Value], position: int) -> Value | None:
     return operands[position] if position < len(operands) else None
 
 
 def transfer(op: Op) -> Transfer:
     """For an op of `TRANSFERS`."""
-    operands, name = op.operands, op.name.partition(".")[2]
-    needed = {"load": 1, "descriptor_load": 1, "scatter": 3, "atomic_cas": 3}.get(name, 2)
-    if len(operands) < needed:
-        raise InputError(f"{op.name} needs at least {needed} operands", op.location)
-    first, checked = operands[0], op.attributes.get("boundaryCheck", ())
-    nan = op.attributes.get("padding") in (2, "nan")
+    pointer, *rest = op.operands
+    checked = op.attributes.get("boundaryCheck", ())
     match op.name:
         case "tt.load":
-            mask, other = _at(operands, 1), _at(operands, 2)
-            return Transfer(first, None, mask, other, checked=checked, pads_with_nan=nan)
+            nan = op.attributes.get("padding") == "nan"
+            mask, other = _at(rest, 0), _at(rest, 1)
+            return Transfer(pointer, mask=mask, other=other, checked=checked, pads_with_nan=nan)
         case "tt.store":
-            return Transfer(first, operands[1], _at(operands, 2), checked=checked)
+            return Transfer(pointer, rest[0], _at(rest, 1), checked=checked)
         case "tts.load":
-            _, dims, others = _segments(op, 3)
-            box = _mixed(op, "static_mask_dims", iter(dims))
-            return Transfer(first, other=_at(others, 0), box=box)
+            extents = op.attributes["static_mask_dims"]
+            given = iter(rest)
+            box = [next(given) if extent is None else extent for extent in extents]
+            return Transfer(pointer, other=next(given, None), box=box)
         case "tts.store":
-            box = _mixed(op, "static_mask_dims", iter(operands[2:]))
-            return Transfer(first, operands[1], box=box)
+            return Transfer(pointer, rest[0], box=mixed_lists(op, ["mask_dims"])[0])
         case "tts.gather":
-            masked = bool(_segments(op, 4)[2]) if op.generic else "mask" in op.words
-            mask = operands[2] if masked else None
-            return Transfer(first, None, mask, _at(operands, 2 + masked), operands[1])
+            _, _, masks, _ = op.attributes["operandSegmentSizes"]
+            mask = rest[1] if masks else None
+            return Transfer(pointer, mask=mask, other=_at(rest, 1 + masks), offsets=rest[0])
         case "tts.scatter":
-            base, offsets, value = operands[:3] if op.generic else (*operands[1:3], first)
-            return Transfer(base, value, _at(operands, 3), offsets=offsets)
+            return Transfer(pointer, rest[1], _at(rest, 2), offsets=rest[0])
         case "tt.atomic_cas":
-            return Transfer(first, operands[2], atomic="cas", expected=operands[1])
+            return Transfer(pointer, rest[1], atomic="cas", expected=rest[0])
         case "tt.atomic_rmw":
-            kind = op.words[0] if op.words else op.attributes.get("atomic_rmw_op")
-            kind = dict(enumerate(_ATOMICS, 1)).get(kind, kind)  # type: ignore[arg-type]
-            if kind not in _ATOMICS:
-                raise InputError(f"tt.atomic_rmw has no kind {kind}", op.location)
-            return Transfer(first, operands[1], _at(operands, 2), atomic=kind)
-    stored = next((value for value in operands[1:] if value.type.name == "tensor"), None)
-    position = [value for value in operands[1:] if value is not stored]
-    return Transfer(first, stored, position=position, checked=range(len(position)))
-
-
-def _structured_tile(op: Op, rank: int) -> Tile:
-    """The lists are as written; `tile` checks their entries."""
-    base, *rest = op.operands
-    indirect = [value for value in rest if value.type.name == "tensor"]
-    dynamic = iter([value for value in rest if value not in indirect])
-
-    def written(key: str) -> Any:
-        if op.generic:
-            return _mixed(op, f"static_{key}", dynamic) or op.attributes.get(key, ())
-        return op.clause(key) or ()
-
-    keys = ("strides", "offsets", "shape", "order", "gather_scatter_dim")
-    strides, offsets, shape, order, axis = map(written, keys)
-    found = Tile(base, strides, offsets, shape or [0] * rank, bool(order))
-    if op.name != "tts.make_gather_scatter_tptr":
-        return found
-    axis = axis[0] if isinstance(axis, tuple) and axis else axis
-    if not indirect or axis not in range(rank):
-        raise InputError(f"{op.name} needs an axis and its offsets", op.location)
-    return found._replace(axis=axis, indices=indirect[0], switches=_at(indirect, 1))
+            return Transfer(pointer, rest[0], _at(rest, 1), atomic=op.attributes["atomic_rmw_op"])
+    stored = next((value for value in rest if value.type.name == "tensor"), None)
+    position = [value for value in rest if value is not stored]
+    return Transfer(pointer, stored, position=position, checked=range(len(position)))
 
 
 def tile(op: Op) -> Tile:
-    """For an op that makes a structured pointer, a block pointer or a descriptor."""
+    """For an op of `TILES`."""
     rank = len(lanes_of(op.result.type))
     base, *rest = op.operands
-    if op.name.startswith("tt."):
-        offsets: Sequence[Entry] = rest[2 * rank :] or [0] * rank
-        found = Tile(base, rest[rank : 2 * rank], offsets, rest[:rank], is_block=True)
-    else:
-        found = _structured_tile(op, rank)
-    lists = (found.strides, found.offsets, found.shape)
-    if any(len(x) != rank or not all(isinstance(e, Value | int) for e in x) for x in lists):
-        raise InputError(f"{op.name} needs a stride and an offset for each axis", op.location)
-    if any(isinstance(entry, int) and abs(entry) >= -_DYNAMIC for x in lists for entry in x):
-        raise InputError(f"a number of this {op.name} does not fit 64 bits", op.location)
-    return found
+    zeros = [0] * rank
+    if op.dialect == "tt":
+        shape, steps, firsts = rest[:rank], rest[rank : 2 * rank], rest[2 * rank :]
+        nan = op.attributes.get("padding") == "nan"
+        return Tile(base, steps, firsts or zeros, shape, is_block=True, pads_with_nan=nan)
+    if op.name == "tts.make_tptr":
+        strides, offsets, moduli = mixed_lists(op, ("strides", "offsets", "shape"))
+        return Tile(base, strides, offsets, moduli or zeros, bool(op.attributes["order"]))
+    given = iter(rest[1:])
+    strides, offsets = (
+        [next(given) if entry is None else entry for entry in op.attributes[name]]
+        for name in ("static_strides", "static_offsets")
+    )
+    axis, switches = op.attributes["gather_scatter_dim"], next(given, None)
+    return Tile(base, strides, offsets, zeros, axis=axis, indices=rest[0], switches=switches)
+
+
+class Rows(View):
+    """`tt.descriptor_gather %descriptor[%rows, %column]`; a scatter also has a `value`."""
+
+    NAMES = ("tt.descriptor_gather", "tt.descriptor_scatter")
+
+    @property
+    def descriptor(self) -> Value:
+        return self.op.operands[0]
+
+    @property
+    def rows(self) -> Value:
+        return self.op.operands[1]
+
+    @property
+    def column(self) -> Value:
+        return self.op.operands[2]
+
+    @property
+    def value(self) -> Value | None:
+        return _at(self.op.operands, 3)
+
+
+class Clamp(View):
+    """`tt.clampf %x, %low, %high`"""
+
+    NAMES = ("tt.clampf",)
+
+    @property
+    def keeps_nan(self) -> bool:
+        return bool(self.op.attributes["propagateNan"] == "all")
+
+
+class FloatCast(View):
+    NAMES = ("tt.fp_to_fp",)
+
+    @property
+    def rounds_to_zero(self) -> bool:
+        return self.op.attributes.get("rounding") == "rtz"
+
+
+class Assert(View):
+    """Triton's takes a tensor of conditions too."""
+
+    NAMES = ("tt.assert", "cf.assert")
+
+    @property
+    def message(self) -> str:
+        return str(self.op.attributes["message" if self.op.dialect == "tt" else "msg"])
+
+
+class Range(View):
+    NAMES = ("tt.make_range",)
+
+    @property
+    def start(self) -> int:
+        return int(self.op.attributes["start"])
+
+
+class Transpose(View):
+    NAMES = ("tt.trans",)
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """The operand's axis behind each of the result's. Triton 2 has none, and swaps two."""
+        return tuple(self.op.attributes.get("order", (1, 0)))
+
+
+class AlongAxis(View):
+    NAMES = ("tt.reduce", "tt.scan", "tt.gather")
+
+    @property
+    def axis(self) -> int:
+        return int(self.op.attributes["axis"])
+
+    @property
+    def is_reversed(self) -> bool:
+        """Of a scan."""
+        return bool(self.op.attributes.get("reverse"))
+
+    @property
+    def combiner(self) -> Block:
+        """Of a reduction or a scan. It takes the running values, then the next elements."""
+        return self.op.regions[0].entry

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from planner.errors import InputError, suggest
 from planner.ir.affine import AffineMap
@@ -16,13 +15,24 @@ from planner.ir.attributes import Int, Opaque, Symbol, freeze_attributes
 from planner.ir.dialects import arith, func, linalg, shaped
 from planner.ir.numbers import scalar_value
 from planner.ir.ops import Block, Op, Region, Value
+from planner.ir.text import triton
+from planner.ir.text.fields import (
+    are_integers,
+    clause,
+    enum,
+    first_word,
+    integers,
+    malformed,
+    static_lists,
+)
 from planner.ir.text.header import Header
 from planner.ir.text.types import parse_type, split_parameters
 from planner.ir.types import Type
 from planner.slips import refuse_slip
 
+__all__ = ["canonical", "clause", "enum", "integers", "malformed", "static_lists"]
+
 Regions = tuple[Region, ...]
-_DYNAMIC = -(1 << 63)
 _ITERATORS = (linalg.PARALLEL, linalg.REDUCTION)
 
 
@@ -39,57 +49,11 @@ def canonical(header: Header, results: Sequence[Type], regions: Regions) -> Regi
         _function(header, regions)
     elif name == "scf.index_switch":
         return _switch(header, regions)
+    elif name.startswith(("tt.", "tts.")):
+        triton.canonical(header, results)
     elif name.startswith("linalg.") and name != "linalg.yield":
         return _structured(header, len(results), regions)
     return regions
-
-
-def malformed(header: Header, what: str) -> InputError:
-    return InputError(f"{header.name} {what}", header.location)
-
-
-def clause(header: Header, keyword: str) -> tuple[Any, ...] | None:
-    return next((items for word, items in header.clauses if word == keyword), None)
-
-
-def enum(attribute: str, cases: Sequence[str], header: Header) -> None:
-    """The custom form has the case as its first word, and the generic form its number."""
-    case = header.words[0] if header.words else header.attributes.get(attribute)
-    if isinstance(case, int) and 0 <= case < len(cases):
-        case = cases[case]
-    if case not in cases:
-        raise malformed(header, f"has no {attribute} {case}")
-    header.attributes[attribute] = str(case)
-
-
-def _are_integers(items: Any) -> bool:
-    return isinstance(items, tuple) and all(isinstance(item, int) for item in items)
-
-
-def integers(attribute: str, header: Header) -> None:
-    """A list such as `dimensions = [0, 1]` or `dim(0)`."""
-    items = clause(header, attribute)
-    items = header.attributes.get(attribute) if items is None else items
-    items = (items,) if isinstance(items, int) else items
-    if not _are_integers(items):
-        raise malformed(header, f"lacks its {attribute}, as integers")
-    header.attributes[attribute] = tuple(map(int, items or ()))
-
-
-def static_lists(names: Sequence[str], header: Header) -> None:
-    """The op's last lists, such as `[%i, 0] [4, 64] [1, 1]`, as `mixed_lists` reads them."""
-    if header.generic:
-        lists: list[Any] = [header.attributes.get(f"static_{name}") for name in names]
-    else:
-        written = [items for _, items in header.clauses[-len(names) :]]
-        lists = [tuple(_DYNAMIC if isinstance(x, Value) else x for x in items) for items in written]
-    is_sound = len(lists) == len(names) and all(map(_are_integers, lists))
-    if not is_sound or sum(items.count(_DYNAMIC) for items in lists) >= len(header.operands):
-        raise malformed(header, f"needs its {', '.join(names)}")
-    for name, items in zip(names, lists, strict=True):
-        entries = tuple(None if item == _DYNAMIC else int(item) for item in items)
-        header.attributes[f"static_{name}"] = entries
-    header.attributes.pop("operandSegmentSizes", None)
 
 
 def _flags(header: Header) -> None:
@@ -127,13 +91,6 @@ def _module(header: Header) -> None:
         header.attributes["sym_name"] = str(header.words[0])
 
 
-def _first_word(attribute: str, kind: type, header: Header) -> None:
-    written = header.words[0] if header.words else header.attributes.get(attribute)
-    if not isinstance(written, kind):
-        raise malformed(header, f"lacks its {attribute}")
-    header.attributes[attribute] = written
-
-
 def _concat(header: Header) -> None:
     integers("dim", header)
     if len(header.attributes["dim"]) != 1:
@@ -143,7 +100,7 @@ def _concat(header: Header) -> None:
 
 def _reshape(header: Header) -> None:
     groups = header.attributes.get("reassociation") if header.generic else clause(header, "")
-    if not isinstance(groups, tuple) or not all(map(_are_integers, groups)):
+    if not isinstance(groups, tuple) or not all(map(are_integers, groups)):
         raise malformed(header, "needs its groups of dimensions")
     header.attributes["reassociation"] = tuple(tuple(map(int, group)) for group in groups)
     header.attributes.pop("static_output_shape", None)  # The result's type says as much.
@@ -188,7 +145,7 @@ def _structured(header: Header, results: int, regions: Regions) -> Regions:
     sizes = attributes.get("operandSegmentSizes")
     if not header.generic:
         outputs = len(clause(header, "outs") or ())
-    elif isinstance(sizes, tuple) and _are_integers(sizes) and len(sizes) == 2:
+    elif isinstance(sizes, tuple) and are_integers(sizes) and len(sizes) == 2:
         outputs = sizes[1]
     elif header.name in (*linalg.LISTS, *linalg.WITH_BODY):
         outputs = count // 2 if header.name == "linalg.reduce" else 1
@@ -246,11 +203,11 @@ _RULES: dict[str, Callable[[Header], None]] = {
     "arith.truncf": _rounding,
     "builtin.module": _module,
     **dict.fromkeys(func.Call.NAMES, _call),
-    "cf.assert": partial(_first_word, "msg", str),
+    "cf.assert": partial(first_word, "msg", str),
     **dict.fromkeys(
-        ("affine.apply", "affine.min", "affine.max"), partial(_first_word, "map", AffineMap)
+        ("affine.apply", "affine.min", "affine.max"), partial(first_word, "map", AffineMap)
     ),
-    "linalg.index": partial(_first_word, "dim", int),
+    "linalg.index": partial(first_word, "dim", int),
     **dict.fromkeys(shaped.Window.NAMES, partial(static_lists, shaped.Window.LISTS)),
     **dict.fromkeys(shaped.Reshape.NAMES, _reshape),
     "tensor.pad": partial(static_lists, shaped.Pad.LISTS),
