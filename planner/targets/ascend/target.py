@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
 from planner.errors import InputError, Notice, suggest
-from planner.ir import Kernel, Value
+from planner.ir import Function, Kernel, Op, Value
 from planner.solver import Candidate
-from planner.targets.ascend.emit.emitter import Emitter, Wiring
+from planner.targets.ascend.emit.emitter import emit_functions
+from planner.targets.ascend.emit.module import module_text
+from planner.targets.ascend.emit.pressure import peak_registers
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware.machine import REGISTER_FILES
 from planner.targets.ascend.layouts.lanes import Layout
 from planner.targets.ascend.layouts.names import label, named_layout, parse_name
 from planner.targets.ascend.propose.candidates import UNUSED, Candidates, generated_label
+from planner.targets.ascend.propose.details import Detail, Wiring
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
 from planner.targets.base import (
@@ -38,7 +42,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _Detail:
+class Context:
+    """What is kept of the analysis. `paddings` has each in words, and as a promise."""
+
     wiring: Wiring
     data: Mapping[Value, Datum]
     layouts: Mapping[Datum, Sequence[Layout]]
@@ -49,7 +55,22 @@ class _Detail:
         return {label(x, datum.classes, datum.is_mask): x for x in self.layouts.get(datum, ())}
 
 
-class Ascend(Target[_Detail, Any]):
+AscendProposal = Proposal[Context, Detail]
+Chosen = Sequence[Candidate[Detail]]
+_LATEST: WeakKeyDictionary[AscendProposal, tuple[Chosen, Mapping[Function, Op]]]
+_LATEST = WeakKeyDictionary()
+
+
+def _emitted(proposal: AscendProposal, chosen: Chosen) -> Mapping[Function, Op]:
+    """Each function in VPTO. A plan is reviewed and then emitted, so the latest is kept."""
+    latest, chosen = _LATEST.get(proposal), tuple(chosen)
+    if latest is None or latest[0] != chosen:
+        functions = emit_functions(proposal.functions, proposal.context.wiring, chosen)
+        latest = _LATEST[proposal] = chosen, functions
+    return latest[1]
+
+
+class Ascend(Target[Context, Detail]):
     options = frozenset(("assume", "trips", "assume_aligned"))
 
     def graph_model(self) -> type[BaseModel]:
@@ -70,8 +91,8 @@ class Ascend(Target[_Detail, Any]):
     def default_costs(self, kernel: Kernel) -> str:
         return "a5"
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal[_Detail, Any]:
-        if kernel.syntax != "mlir":
+    def propose(self, kernel: Kernel, options: Options) -> AscendProposal:
+        if kernel.file is None:
             raise InputError("the ascend target reads VMI and Ascend graphs", kernel.source.at(0))
         functions = kernel.selected(options.function)
         promises = parse_promises(options.assume, functions)
@@ -99,23 +120,18 @@ class Ascend(Target[_Detail, Any]):
         return Proposal(
             functions,
             candidates.problem(),
-            _Detail(wiring, program.data, candidates.layouts(), paddings),
+            Context(wiring, program.data, candidates.layouts(), paddings),
             [Rejection(op, name, doubt.reason, doubt.promises) for op, name, doubt in doubts],
             translation.written,
             frequencies.guesses,
             program.warnings,
         )
 
-    def emit(
-        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
-    ) -> str:
-        return Emitter(kernel, proposal.functions, proposal.context.wiring, chosen).text()
+    def emit(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> str:
+        return module_text(kernel, _emitted(proposal, chosen))
 
-    def review(
-        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
-    ) -> Review:
-        pressure = Emitter(kernel, proposal.functions, proposal.context.wiring, chosen).pressure
-        peaks = {function: pressure.peaks(function) for function in proposal.functions}
+    def review(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> Review:
+        peaks = {f: peak_registers(op) for f, op in _emitted(proposal, chosen).items()}
         warnings = [
             Notice(
                 f"@{function.name} needs {peak} {file} registers; A5 has {REGISTER_FILES[file]}",
@@ -132,7 +148,7 @@ class Ascend(Target[_Detail, Any]):
         }
         return Review(warnings, facts)
 
-    def layout_label(self, proposal: Proposal[_Detail, Any], value: Value, text: str) -> str:
+    def layout_label(self, proposal: AscendProposal, value: Value, text: str) -> str:
         datum, offered = proposal.context.data[value], proposal.context.labelled(value)
         own = generated_label(datum) if datum.generated else UNUSED
         spelled = {known.lower(): known for known in (*offered, own)}
@@ -149,7 +165,7 @@ class Ascend(Target[_Detail, Any]):
         layout = named_layout(name, datum.classes, width if datum.is_mask else datum.width, False)
         return label(layout, datum.classes, datum.is_mask)
 
-    def lanes(self, proposal: Proposal[_Detail, Any], value: Value, label: str) -> Lanes | None:
+    def lanes(self, proposal: AscendProposal, value: Value, label: str) -> Lanes | None:
         """A lane shows the first logical lane that it stands for."""
         layout = (
             proposal.context.labelled(value).get(label) if value in proposal.context.data else None
@@ -159,7 +175,7 @@ class Ascend(Target[_Detail, Any]):
         first = [*proposal.context.data[value].first.tolist(), None]
         return Lanes("register", [[first[lane] for lane in row] for row in layout.rows.tolist()])
 
-    def paddings(self, kernel: Kernel, proposal: Proposal[_Detail, Any]) -> Iterator[Padding]:
+    def paddings(self, kernel: Kernel, proposal: AscendProposal) -> Iterator[Padding]:
         return (Padding(text, kernel, (promise,)) for text, promise in proposal.context.paddings)
 
 

@@ -1,68 +1,79 @@
-"""How many registers the emitted code keeps alive at once."""
+"""How many registers emitted code keeps alive at once."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from dataclasses import dataclass
 
-from planner.ir import Function, Op
-from planner.targets.ascend.facts.places import LOOPS
+from planner.ir import Op, Region, Value
+from planner.ir.dialects import scf
+from planner.targets.ascend.emit.assembler import CASTS
 from planner.targets.ascend.hardware.machine import REGISTER_FILES, file_of
 
-Names = Sequence[tuple[str, str]]
+
+@dataclass(eq=False, slots=True)
+class LiveRange:
+    """A register is taken from the op that defines it up to the last that reads it."""
+
+    file: str
+    start: int
+    end: int
 
 
-class Pressure:
-    """Is told of each instruction, by the source op that it stands before."""
+class Liveness:
+    """Numbers a function's ops in the order of its text, and has the live range of each register.
 
-    def __init__(self) -> None:
-        self._before: dict[Op, list[tuple[Names, Names]]] = defaultdict(list)
-        self._same: dict[str, str] = {}
+    A free cast shares its operand's range. What a loop reads from outside lives until it ends.
+    """
 
-    def note(self, op: Op, results: Names, operands: Names) -> None:
-        self._before[op].append((results, operands))
+    def __init__(self, function: Op) -> None:
+        self.ranges: dict[Value, LiveRange] = {}
+        self._clock = 0
+        self._region(function.regions[0])
 
-    def alias(self, name: str, original: str) -> None:
-        self._same[name] = self._same.get(original, original)
+    def _define(self, values: tuple[Value, ...]) -> None:
+        for value in values:
+            if file := file_of(value.type):
+                self.ranges[value] = LiveRange(file, self._clock, self._clock + 1)
 
-    def peaks(self, function: Function) -> dict[str, int]:
-        """A register that a loop reads from outside lives until that loop ends."""
-        lives: dict[str, tuple[str, int, int]] = {}
-        clock = 0
+    def _region(self, region: Region) -> set[LiveRange]:
+        """Gives the ranges that it reads."""
+        read: set[LiveRange] = set()
+        for block in region.blocks:
+            self._clock += 1
+            self._define(block.arguments)
+            for op in block.ops:
+                if op.name in CASTS.values() and op.operands[0] in self.ranges:
+                    self.ranges[op.result] = self.ranges[op.operands[0]]
+                    continue
+                self._clock += 1
+                for operand in op.operands:
+                    if live := self.ranges.get(operand):
+                        live.end = self._clock
+                        read.add(live)
+                if op.regions:
+                    read |= self._inside(op)
+                self._define(op.results)
+        return read
 
-        def visit(ops: Sequence[Op]) -> set[str]:
-            nonlocal clock
-            read: set[str] = set()
-            for op in ops:
-                for results, operands in self._before.get(op, ()):
-                    clock += 1
-                    lives.update(
-                        (name, (f, clock, clock)) for name, t in results if (f := file_of(t))
-                    )
-                    extend({self._same.get(name, name) for name, _ in operands}, read, clock + 1)
-                start = clock
-                inner = set().union(*(visit(b.ops) for region in op.regions for b in region.blocks))
-                read |= inner
-                if op.name in LOOPS:
-                    clock += 1
-                    extend(inner, read, start + 1)
-            return read
+    def _inside(self, op: Op) -> set[LiveRange]:
+        entered = self._clock
+        read = set().union(*map(self._region, op.regions))
+        self._clock += 1
+        if scf.is_loop(op):
+            for live in read:
+                if live.start < entered:
+                    live.end = self._clock
+        return read
 
-        def extend(names: set[str], read: set[str], born_before: int) -> None:
-            for name in filter(lives.__contains__, names):
-                read.add(name)
-                if lives[name][1] < born_before:
-                    lives[name] = (*lives[name][:2], clock)
 
-        for block in function.body.blocks:
-            visit(block.ops)
-        peaks, alive = dict.fromkeys(REGISTER_FILES, 0), Counter[str]()
-        events = [
-            e
-            for f, born, died in lives.values()
-            for e in ((born, 1, f), (max(died, born + 1), -1, f))
-        ]
-        for _, change, file in sorted(events):
-            alive[file] += change
-            peaks[file] = max(peaks[file], alive[file])
-        return peaks
+def peak_registers(function: Op) -> dict[str, int]:
+    """By register file. A result may take the register of an operand that ends there."""
+    changes = []
+    for live in set(Liveness(function).ranges.values()):
+        changes += [(live.start, 1, live.file), (live.end, -1, live.file)]
+    peaks, alive = dict.fromkeys(REGISTER_FILES, 0), Counter[str]()
+    for _, change, file in sorted(changes):
+        alive[file] += change
+        peaks[file] = max(peaks[file], alive[file])
+    return peaks

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from planner.algebra.integers import Integer, Symbol
-from planner.analysis.assumptions import Promise
+from planner.analysis.assumptions import Promise, declared_alignment
 from planner.analysis.scalars import Scalars
-from planner.errors import InputError
 from planner.ir import Function, Kernel, Op, Type, Value
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, UB_BYTES
 
@@ -92,10 +91,7 @@ class Addresses(Scalars):
 
     def on_entry(self, argument: Value) -> Promise:
         default = 1 if argument.type.is_integer else BLOCK_BYTES
-        alignment = argument.attributes.get("planner.alignment", default)
-        if not isinstance(alignment, int) or alignment < 1:
-            raise InputError("planner.alignment must be a positive integer", argument.location)
-        return Promise(alignment)
+        return Promise(declared_alignment(argument) or default)
 
     def of_op(self, op: Op) -> Integer | None:
         result, operands = op.result, op.operands

@@ -10,8 +10,8 @@ import numpy as np
 
 from planner.ir import Value
 from planner.targets.ascend.facts.places import Place
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import (
     UNDEFINED,
     Flags,

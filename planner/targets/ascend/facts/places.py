@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 from planner.ir import Block, Function, Op, Region
 
-SCOPES = ("pto.vecscope", "pto.strict_vecscope")
+ISOLATED_SCOPE = "pto.strict_vecscope"
+SCOPES = ("pto.vecscope", ISOLATED_SCOPE)
 LOOPS = ("scf.for", "scf.while")
 _HARMLESS = (
     *("arith.", "math.", "scf.", "cf.", "index.", "builtin.", "func.return", "pto.vmi."),

@@ -1,15 +1,16 @@
-"""VPTO's register-to-register instructions: their syntax, and the name that prices each."""
+"""VPTO's register-to-register instructions: their types, and the name that prices each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TypeVar
 
 from planner.costs import Instruction
-from planner.targets.ascend.hardware.code import Const, Node, Ref, Signature
+from planner.ir.types import I16, I32, INDEX, Type
 from planner.targets.ascend.hardware.machine import (
     REGISTER_BYTES,
+    element_type,
     is_integer,
     predicate,
     signless,
@@ -17,26 +18,24 @@ from planner.targets.ascend.hardware.machine import (
     vreg,
     width_of,
 )
+from planner.targets.ascend.hardware.trees import Const, Node, Ref, Signature, signature
 
 T = TypeVar("T")
 
 
-@cache
-def signature(
+def priced(
     name: str,
-    operands: tuple[str, ...],
-    results: tuple[str, ...],
-    suffix: str = "",
+    operands: tuple[Type | None, ...],
+    results: tuple[Type, ...],
+    attributes: Mapping[str, str] | None = None,
     tags: tuple[str, ...] = (),
+    *,
     uses_memory: bool = False,
 ) -> Signature:
-    """The usual form: `pto.name %a, %b suffix : A, B -> R`. A width suffix is not priced apart."""
-    names = ", ".join(f"{{{index}}}" for index in range(len(operands)))
-    escaped = suffix.replace("{", "{{").replace("}", "}}")
-    arrow = f" -> {', '.join(results)}" if results else ""
-    text = f"pto.{name} {names}{escaped} : {', '.join(operands)}{arrow}"
+    """`pto.NAME`, at the price of NAME. A predicate op's width, as in `plt_b16`, has no price."""
     family = name.partition("_b")[0] if name.startswith("p") else name
-    return Signature(text, operands, results, Instruction(family, tags), uses_memory)
+    price = Instruction(family, tags)
+    return signature(f"pto.{name}", operands, results, attributes, price, uses_memory=uses_memory)
 
 
 @cache
@@ -51,33 +50,39 @@ def scalar_type(element: str) -> str:
 
 def number(value: int, width: int) -> Const:
     half = 1 << (8 * width - 1)
-    return Const(str((int(value) + half) % (2 * half) - half), signless(width))
+    return Const((int(value) + half) % (2 * half) - half, signless(width))
 
 
 @cache
-def _lanewise(name: str, element: str, shape: str, suffix: str) -> Signature:
-    """`shape` has a letter for each operand, then `>`, then one for each result."""
+def _shaped(name: str, element: str, shape: str, words: tuple[tuple[str, str], ...]) -> Signature:
     width = width_of(element)
     types = {
         "v": vreg(element),
         "m": predicate(width),
-        "s": scalar_type(element),
-        "n": "i16",
+        "s": element_type(scalar_type(element)),
+        "n": I16,
         "c": vreg(f"si{8 * width}"),
         "x": vreg(unsigned(width)),
         "w": vreg("f32" if name == "vexpdif" else f"{element[:-2]}32"),
     }
     operands, results = (tuple(types[letter] for letter in side) for side in shape.split(">"))
-    return signature(name, operands, results, suffix, element_tags(element))
+    return priced(name, operands, results, dict(words), element_tags(element))
 
 
-def op(name: str, element: str, shape: str, *operands: Ref, suffix: str = "") -> Node:
-    return Node(_lanewise(name, element, shape, suffix), operands)
+def op(name: str, element: str, shape: str, *operands: Ref, **attributes: str) -> Node:
+    """`shape` has a letter for each operand, then `>`, then one for each result, as in `vvm>v`.
+
+    v  a vector of `element`      m  a mask of its width        s  a scalar of it
+    c  a vector of shift counts   n  one shift count            x  a vector of indices
+    w  a vector of `element` widened to 32 bits
+    """
+    return Node(_shaped(name, element, shape, tuple(attributes.items())), operands)
 
 
+@cache
 def pset(pattern: str, width: int) -> Node:
-    text = f'pto.pset_b{8 * width} "{pattern}" : {predicate(width)}'
-    return Node(Signature(text, (), (predicate(width),), Instruction("pset", (pattern,))), ())
+    name, words = f"pset_b{8 * width}", {"pattern": pattern}
+    return Node(priced(name, (), (predicate(width),), words, (pattern,)), ())
 
 
 # Salted, because an all-true b8 mask serves every width and the emitter may widen it to fit.
@@ -86,19 +91,25 @@ NOTHING = pset("PAT_ALLF", 1)
 
 
 def plt(count: Ref, width: int) -> Node:
-    return Node(signature(f"plt_b{8 * width}", ("i32",), (predicate(width), "i32")), (count,))
+    return Node(priced(f"plt_b{8 * width}", (I32,), (predicate(width), I32)), (count,))
+
+
+@cache
+def _logic(name: str, width: int, count: int) -> Signature:
+    return priced(name, (predicate(width),) * count, (predicate(width),))
 
 
 def logic(name: str, width: int, *operands: Ref) -> Node:
     """`pand`, `por`, `pxor`, `pnot` or `psel`; the last operand governs or selects."""
-    mask = predicate(width)
-    return Node(signature(name, (mask,) * len(operands), (mask,)), operands)
+    return Node(_logic(name, width, len(operands)), operands)
 
 
 def both(a: Ref, b: Ref, width: int) -> Ref:
     if NOTHING in (a, b):
         return NOTHING
-    return b if a == ALL else a if b == ALL else logic("pand", width, a, b, a)
+    if a == ALL:
+        return b
+    return a if b == ALL else logic("pand", width, a, b, a)
 
 
 def binary(name: str, element: str, a: Ref, b: Ref, mask: Ref = ALL) -> Node:
@@ -116,7 +127,7 @@ def shifted(element: str, a: Ref, left: int) -> Ref:
 
 
 def compare(relation: str, element: str, a: Ref, scalar: Ref, mask: Ref = ALL) -> Node:
-    return op("vcmps", element, "vsm>m", a, scalar, mask, suffix=f', "{relation}"')
+    return op("vcmps", element, "vsm>m", a, scalar, mask, cmp_mode=relation)
 
 
 def splat(scalar: Ref, element: str) -> Node:
@@ -131,7 +142,7 @@ ZERO = splat(number(0, 4), "ui32")
 
 
 def ramp(start: Ref, element: str) -> Node:
-    return op("vci", element, "s>v", start, suffix=' {order = "ASC"}')
+    return op("vci", element, "s>v", start, order="ASC")
 
 
 def select(mask: Ref, true: Ref, false: Ref, element: str) -> Ref:
@@ -141,8 +152,8 @@ def select(mask: Ref, true: Ref, false: Ref, element: str) -> Ref:
 
 
 def duplicate(a: Ref, element: str, position: str = "LOWEST") -> Node:
-    types, suffix = (vreg(element), predicate(width_of(element))), f' {{position = "{position}"}}'
-    return Node(signature("vdup", types, types[:1], suffix), (a, ALL))
+    types = (vreg(element), predicate(width_of(element)))
+    return Node(priced("vdup", types, (vreg(element),), {"position": position}), (a, ALL))
 
 
 def permute(a: Ref, indices: Ref, element: str) -> Node:
@@ -153,21 +164,17 @@ def weave(name: str, element: str | None, width: int, a: Ref, b: Ref) -> Node:
     """`intlv` or `dintlv`, of vectors or, with no element, of predicates."""
     if element is None:
         masks = (predicate(width),) * 2
-        return Node(signature(f"p{name}_b{8 * width}", masks, masks), (a, b))
+        return Node(priced(f"p{name}_b{8 * width}", masks, masks), (a, b))
     return op(f"v{name}", element, "vv>vv", a, b)
 
 
 def unpack(a: Ref, width: int, half: int, is_mask: bool) -> Node:
     """One half of the lanes, each widened with zeros."""
     if is_mask:
-        suffix = f', "{"HIGHER" if half else "LOWER"}"'
-        return Node(
-            signature("punpack", (predicate(width),), (predicate(2 * width),), suffix), (a,)
-        )
+        part = {"part": "HIGHER" if half else "LOWER"}
+        return Node(priced("punpack", (predicate(width),), (predicate(2 * width),), part), (a,))
     narrow, wide = vreg(unsigned(width)), vreg(unsigned(2 * width))
-    text = f"pto.vzunpack {{0}}, {{1}} : {narrow} -> {wide}"
-    form = Signature(text, (narrow, "index"), (wide,), Instruction("vzunpack"))
-    return Node(form, (a, Const(str(half), "index")))
+    return Node(priced("vzunpack", (narrow, INDEX), (wide,)), (a, Const(half, "index")))
 
 
 def pack(a: Ref, width: int, is_mask: bool) -> Node:
@@ -176,7 +183,7 @@ def pack(a: Ref, width: int, is_mask: bool) -> Node:
         types = (predicate(2 * width),), (predicate(width),)
     else:
         types = (vreg(unsigned(2 * width)),), (vreg(unsigned(width)),)
-    return Node(signature("ppack" if is_mask else "vpack", *types, ', "LOWER"'), (a,))
+    return Node(priced("ppack" if is_mask else "vpack", *types, {"part": "LOWER"}), (a,))
 
 
 def part_name(part: int, ratio: int) -> str:
@@ -186,12 +193,10 @@ def part_name(part: int, ratio: int) -> str:
 @cache
 def _convert(source: str, result: str, part: str, rounding: str, saturation: str) -> Signature:
     given = {"part": part, "rnd": rounding, "sat": saturation}
-    attributes = ", ".join(f'{key} = "{word}"' for key, word in given.items() if word)
+    attributes = {key: word for key, word in given.items() if word}
     tags = (f"{source}_to_{result}".replace("!pto.", ""),)
     operands = (vreg(source), predicate(width_of(source)))
-    return signature(
-        "vcvt", operands, (vreg(result),), f" {{{attributes}}}" * bool(attributes), tags
-    )
+    return priced("vcvt", operands, (vreg(result),), attributes, tags)
 
 
 def convert(

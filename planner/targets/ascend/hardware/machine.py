@@ -14,7 +14,14 @@ REGISTER_FILES = {"vector": 32, "predicate": 8}
 STREAM_BUFFERS = 4
 WIDTHS = (1, 2, 4)
 FLOATS = ("f32", "f16", "bf16")
-ALIGN = "!pto.align"
+ALIGN = Type("!pto.align")
+_FILES = {"!pto.vreg": "vector", "!pto.mask": "predicate"}
+
+
+@cache
+def element_type(element: str) -> Type:
+    """Rules name an element by a string, which is quicker to hash and compare than a type."""
+    return Type(element)
 
 
 @cache
@@ -46,17 +53,20 @@ def movable(element: str, width: int) -> str:
 
 
 @cache
-def vreg(element: str) -> str:
-    return f"!pto.vreg<{REGISTER_BYTES // width_of(element)}x{element}>"
+def vreg(element: str) -> Type:
+    return Type("!pto.vreg", (REGISTER_BYTES // width_of(element),), Type(element))
 
 
 @cache
-def predicate(width: int) -> str:
-    return f"!pto.mask<b{8 * width}>"
+def predicate(width: int) -> Type:
+    return Type("!pto.mask", params=(f"b{8 * width}",))
 
 
-def file_of(type_: str) -> str | None:
+@cache
+def pointer_type(element: str) -> Type:
+    return Type("!pto.ptr", (), Type(element), ("ub",))
+
+
+def file_of(type_: Type) -> str | None:
     """The register file that holds values of a VPTO type."""
-    if type_.startswith("!pto.vreg"):
-        return "vector"
-    return "predicate" if type_.startswith("!pto.mask") else None
+    return _FILES.get(type_.name)

@@ -1,4 +1,4 @@
-"""VPTO's loads and stores: each mode's lanes, alignment and footprint, and its syntax."""
+"""VPTO's loads and stores: each mode's lanes, alignment and footprint, and their types."""
 
 from __future__ import annotations
 
@@ -8,26 +8,27 @@ from functools import cache
 
 import numpy as np
 
-from planner.costs import Instruction
+from planner.ir.types import I16, I32, INDEX, Type
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Const, Node, Ref, Signature
 from planner.targets.ascend.hardware.machine import (
     ALIGN,
     BLOCK_BYTES,
     REGISTER_BYTES,
     WIDTHS,
     movable,
+    pointer_type,
     predicate,
     unsigned,
     vreg,
     width_of,
 )
-from planner.targets.ascend.hardware.pointers import Address, pointer_type
+from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.trees import Const, Node, Ref, Signature, signature
 from planner.targets.ascend.layouts.lanes import UNDEFINED, Ints
 
 STREAM_FOOTPRINT = REGISTER_BYTES + BLOCK_BYTES
 _BYTE = np.arange(REGISTER_BYTES)
-_NO_STRIDE = Const("0", "i16")
+_NO_STRIDE = Const(0, "i16")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,11 @@ class Mode:
     @property
     def family(self) -> str:
         return self.name.removesuffix(f"_B{8 * self.width}")
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether one instruction moves two registers."""
+        return len(self.maps) == 2
 
     @property
     def footprint(self) -> int:
@@ -93,22 +99,22 @@ def _typed(mode: Mode, address: Address) -> tuple[Address, str]:
     return address.retyped(unsigned(mode.width)), unsigned(mode.width)
 
 
+def _moving(
+    name: str, mode: Mode, operands: tuple[Type | None, ...], results: tuple[Type, ...]
+) -> Signature:
+    dist = None if mode is NORM else {"dist": mode.name}
+    return isa.priced(name, operands, results, dist, (mode.name, mode.family), uses_memory=True)
+
+
 @cache
-def _load(mode: Mode, pointer: str, element: str) -> Signature:
-    register, price = vreg(element), (mode.name, mode.family)
-    if len(mode.maps) == 2:
-        text = (
-            f'pto.vldsx2 {{0}}[{{1}}], "{mode.name}" : {pointer}, index -> {register}, {register}'
-        )
-        return Signature(text, ("", ""), (register,) * 2, Instruction("vldsx2", price), True)
-    dist = "" if mode is NORM else f' {{{{dist = "{mode.name}"}}}}'
-    text = f"pto.vlds {{0}}[{{1}}]{dist} : {pointer} -> {register}"
-    return Signature(text, ("", ""), (register,), Instruction("vlds", price), True)
+def _load(mode: Mode, element: str) -> Signature:
+    registers = (vreg(element),) * len(mode.maps)
+    return _moving("vldsx2" if mode.is_pair else "vlds", mode, (None, INDEX), registers)
 
 
 def load(mode: Mode, address: Address) -> Node:
     address, element = _typed(mode, address)
-    return Node(_load(mode, address.type, element), (address.base, address.offset.ref))
+    return Node(_load(mode, element), (address.base, address.offset.ref))
 
 
 def predicate_width(mode: Mode, size: int) -> int:
@@ -116,32 +122,24 @@ def predicate_width(mode: Mode, size: int) -> int:
 
 
 @cache
-def _store(mode: Mode, pointer: str, element: str) -> Signature:
-    register, price = vreg(element), (mode.name, mode.family)
+def _store(mode: Mode, element: str) -> Signature:
+    registers = (vreg(element),) * len(mode.maps)
     mask = predicate(predicate_width(mode, width_of(element)))
-    if len(mode.maps) == 2:
-        types = f"{register}, {register}, {pointer}, index, {mask}"
-        text = f'pto.vstsx2 {{0}}, {{1}}, {{2}}[{{3}}], "{mode.name}", {{4}} : {types}'
-        return Signature(
-            text, (register, register, "", "", mask), (), Instruction("vstsx2", price), True
-        )
-    dist = "" if mode is NORM else f' {{{{dist = "{mode.name}"}}}}'
-    text = f"pto.vsts {{0}}, {{1}}[{{2}}], {{3}}{dist} : {register}, {pointer}, {mask}"
-    return Signature(text, (register, "", "", mask), (), Instruction("vsts", price), True)
+    return _moving("vstsx2" if mode.is_pair else "vsts", mode, (*registers, None, INDEX, mask), ())
 
 
 def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> Node:
     address, element = _typed(mode, address)
     operands = (*registers, address.base, address.offset.ref, mask)
-    return Node(_store(mode, address.type, element), operands)
+    return Node(_store(mode, element), operands)
 
 
-def _access(name: str, types: tuple[str, ...], results: tuple[str, ...], *operands: Ref) -> Node:
-    return Node(isa.signature(name, types, results, uses_memory=True), operands)
+def _access(name: str, types: tuple[Type, ...], results: tuple[Type, ...], *operands: Ref) -> Node:
+    return Node(isa.priced(name, types, results, uses_memory=True), operands)
 
 
 def load_blocks(address: Address, stride: Ref, mask: Ref) -> Node:
-    types = (pointer_type(address.element), "i16", "i16", predicate(address.size))
+    types = (pointer_type(address.element), I16, I16, predicate(address.size))
     return _access(
         "vsldb", types, (vreg(address.element),), address.pointer(), stride, _NO_STRIDE, mask
     )
@@ -151,8 +149,8 @@ def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> Nod
     types = (
         vreg(address.element),
         pointer_type(address.element),
-        "i16",
-        "i16",
+        I16,
+        I16,
         predicate(address.size),
     )
     return _access("vsstb", types, (), register, address.pointer(), stride, _NO_STRIDE, mask)
@@ -164,22 +162,22 @@ def open_load(pointer: Ref, element: str) -> Node:
 
 def load_next(pointer: Ref, align: Ref, element: str) -> Node:
     """Gives the register, then the stream's new state: its align and its pointer."""
-    type_, lanes = pointer_type(element), Const(str(isa.lane_count(width_of(element))), "index")
+    type_, lanes = pointer_type(element), Const(isa.lane_count(width_of(element)), "index")
     return _access(
-        "vldus", (type_, ALIGN, "index"), (vreg(element), ALIGN, type_), pointer, align, lanes
+        "vldus", (type_, ALIGN, INDEX), (vreg(element), ALIGN, type_), pointer, align, lanes
     )
 
 
 def open_store(stream: int) -> Node:
     """Each align value may feed one successor only, so no two streams share one."""
-    return Node(Signature(f"pto.init_align : {ALIGN}", (), (ALIGN,), None, True), (), salt=stream)
+    return Node(signature("pto.init_align", (), (ALIGN,), uses_memory=True), (), salt=stream)
 
 
 def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str) -> Node:
     type_ = pointer_type(element)
     return _access(
         "vstus",
-        (ALIGN, "i32", vreg(element), type_),
+        (ALIGN, I32, vreg(element), type_),
         (ALIGN, type_),
         align,
         count,
@@ -190,7 +188,7 @@ def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str
 
 def flush(align: Ref, pointer: Ref, element: str) -> Node:
     return _access(
-        "vstas", (ALIGN, pointer_type(element), "i32"), (), align, pointer, isa.number(0, 4)
+        "vstas", (ALIGN, pointer_type(element), I32), (), align, pointer, isa.number(0, 4)
     )
 
 
@@ -220,9 +218,9 @@ def scatter(register: Ref, base: Address, indices: Ref, mask: Ref) -> Node:
 def store_squeezed(squeezed: Sequence[Ref], address: Address) -> list[Node]:
     """Appends what each `vsqz` kept. The hardware counts in its AR register."""
     element, pointer = address.element, address.pointer()
-    clear = Node(Signature('pto.sprclr "AR"', (), (), Instruction("sprclr"), True), ())
+    clear = Node(isa.priced("sprclr", (), (), {"spr": "AR"}, uses_memory=True), ())
     types = (ALIGN, vreg(element), pointer_type(element))
-    append = isa.signature("vstur", types, (ALIGN,), ', "POST_UPDATE"', uses_memory=True)
+    append = isa.priced("vstur", types, (ALIGN,), {"mode": "POST_UPDATE"}, uses_memory=True)
     align = open_store(0)
     for register in squeezed:
         align = Node(append, (align, register, pointer))

@@ -6,13 +6,10 @@ import math
 from dataclasses import dataclass, replace
 
 from planner.algebra.integers import Integer
-from planner.targets.ascend.hardware.code import Ref
-from planner.targets.ascend.hardware.machine import BLOCK_BYTES, width_of
+from planner.ir.types import I64
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type, width_of
 from planner.targets.ascend.hardware.scalars import Scalar, free_op
-
-
-def pointer_type(element: str) -> str:
-    return f"!pto.ptr<{element}, ub>"
+from planner.targets.ascend.hardware.trees import Ref
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +17,7 @@ class Address:
     """`offset` elements past `base`, a pointer or a memref. `fact` is in bytes."""
 
     base: Ref
-    type: str
+    is_memref: bool
     element: str
     offset: Scalar
     fact: Integer
@@ -37,29 +34,25 @@ class Address:
         if isinstance(elements, int) and elements == 0:
             return self
         distance = elements.fact if isinstance(elements, Scalar) else elements
-        return replace(self, offset=self.offset + elements, fact=self.fact + distance * self.size)
+        offset, fact = self.offset + elements, self.fact + distance * self.size
+        return Address(self.base, self.is_memref, self.element, offset, fact)
 
     def pointer(self, element: str | None = None) -> Ref:
         """The address as one pointer, to `element` if given."""
         ref, type_ = self.base, pointer_type(self.element)
-        if self.type.startswith("memref"):
-            ref = free_op(f"pto.castptr {{0}} : {self.type} -> {type_}", type_, ref)
+        if self.is_memref:
+            ref = free_op("pto.castptr", type_, ref)
         if self.offset.fact != 0:
-            ref = free_op(
-                f"pto.addptr {{0}}, {{1}} : {type_} -> {type_}", type_, ref, self.offset.ref
-            )
-        if element not in (None, self.element):
-            retyped = pointer_type(element or "")
-            ref = free_op(f"pto.castptr {{0}} : {type_} -> {retyped}", retyped, ref)
+            ref = free_op("pto.addptr", type_, ref, self.offset.ref)
+        if element is not None and element != self.element:
+            ref = free_op("pto.castptr", pointer_type(element), ref)
         return ref
 
     def retyped(self, element: str) -> Address:
         """With elements as wide as `element`: a mode's width must be that of its pointer."""
         if width_of(element) == self.size:
             return self
-        return Address(
-            self.pointer(element), pointer_type(element), element, Scalar.of(0), self.fact
-        )
+        return Address(self.pointer(element), False, element, Scalar.of(0), self.fact)
 
     def aligned_down(self) -> tuple[Address, Scalar]:
         """The start of the 32-byte block, and how many elements past it this address is."""
@@ -67,8 +60,8 @@ class Address:
         if math.gcd(modulus, BLOCK_BYTES) == BLOCK_BYTES:
             past = Scalar.of(residue % BLOCK_BYTES // self.size)
         else:
-            text = f"pto.castptr {{0}} : {pointer_type(self.element)} -> i64"
-            number = Scalar(free_op(text, "i64", self.pointer()), Integer.unknown("address"), "i64")
+            as_integer = free_op("pto.castptr", I64, self.pointer())
+            number = Scalar(as_integer, Integer.unknown("address"), "i64")
             past = number.low_bits(BLOCK_BYTES).divided(self.size).to("index")
         start = self + (Scalar.of(0) - past)
         return replace(start, fact=Integer.unknown("block", BLOCK_BYTES)), past

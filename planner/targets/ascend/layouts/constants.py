@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import WIDTHS, unsigned
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Table
 
 _PATTERN_LENGTHS = (1, 2, 3, 4, 8, 16, 32, 64, 128)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import WIDTHS, signless, unsigned
 from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_mask, constant_vector
 from planner.targets.ascend.layouts.lanes import Ints
 

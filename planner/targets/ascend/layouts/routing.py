@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Recipe, Ref
 from planner.targets.ascend.hardware.machine import REGISTER_BYTES, WIDTHS, movable, unsigned
+from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.constants import constant_mask, constant_vector
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
 

@@ -6,58 +6,26 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from planner.ir import Block, Op, Value
 from planner.solver import Candidate, Conversion, Problem
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
-from planner.targets.ascend.hardware.code import Node, Recipe
 from planner.targets.ascend.hardware.machine import STREAM_BUFFERS, file_of
+from planner.targets.ascend.hardware.trees import Node, Recipe
 from planner.targets.ascend.layouts.lanes import Layout
 from planner.targets.ascend.layouts.names import label
 from planner.targets.ascend.layouts.routing import routes
+from planner.targets.ascend.propose.details import Carrying, Detail, Joining, Placement
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.hoisting import Hoisting, file_of_datum
-from planner.targets.ascend.propose.joins import Copy, Join, Passage
+from planner.targets.ascend.propose.joins import Copy, Join
 from planner.targets.ascend.rules.lanewise import Lanewise
 from planner.targets.ascend.rules.program import Program
 from planner.targets.ascend.rules.steps import CARRIED, Held, Step, Stream, Variant, inputs
 
 SPLAT, CONSTANT_MASK, PREFIX_MASK, UNUSED = "splat", "constant", "prefix", "(unused)"
-
-
-class Lowering(NamedTuple):
-    """What the emitter needs of a candidate.
-
-    `inputs` has the form behind each slot of the recipe, and `outputs` the forms that each of its
-    outputs is. `stem` names the new values. With `at`, the code stands where that op stood.
-    """
-
-    recipe: Recipe
-    place: Place
-    stem: str
-    inputs: Mapping[int, int]
-    shared: Mapping[Node, int]
-    outputs: Sequence[Sequence[int]]
-    at: Op | None = None
-
-
-class Joining(NamedTuple):
-    """What the emitter needs of a join: the forms that each edge passes and each value gets."""
-
-    key: int
-    passage: Passage
-    edges: Mapping[Datum, int]
-    results: Mapping[Value, Sequence[int]]
-
-
-class Carrying(NamedTuple):
-    """What the emitter needs of a stream that a loop carries."""
-
-    loop: Op
-    form: int
-    stream: Stream
 
 
 @dataclass
@@ -81,7 +49,7 @@ class Candidates:
         self._program, self._domains, self._weights = program, domains, weights
         self._hoisting = Hoisting(program, domains.steps)
         self._numbers: dict[Hashable, int] = defaultdict(itertools.count().__next__)
-        self._candidates: list[Candidate] = []
+        self._candidates: list[Candidate[Detail]] = []
         self._required: list[Hashable] = []
         self._limits: dict[Hashable, int] = {}
         self._uses: dict[Datum, dict[Place, _Use]] = defaultdict(dict)
@@ -96,7 +64,7 @@ class Candidates:
         self._share()
         self._unplanned()
 
-    def problem(self) -> Problem:
+    def problem(self) -> Problem[Detail]:
         return Problem(self._candidates, self._required, self._weights, self._limits)
 
     def layouts(self) -> dict[Datum, list[Layout]]:
@@ -155,7 +123,7 @@ class Candidates:
             (*needs.values(), *shared.values()),
             tuple(form for forms in outputs for form in forms),
             recipe.instructions,
-            detail=Lowering(recipe, place, stem, needs, shared, outputs, at),
+            detail=Placement(recipe, place, stem, needs, shared, outputs, at),
             **details,
         )
         self._candidates.append(candidate)
@@ -223,7 +191,7 @@ class Candidates:
         named = (held for held in variant.gives if held.datum in self._named and len(held.layout))
         return tuple((held.datum.value, self._label(held.datum, held.layout)) for held in named)
 
-    def _join(self, join: Join, variant: Variant) -> Candidate:
+    def _join(self, join: Join, variant: Variant) -> Candidate[Detail]:
         layout = (*variant.needs, *variant.gives)[0].layout
         edges = {held.datum: self._need(held, held.datum.place) for held in variant.needs}
         results = {held.datum.value: self._give(held, held.datum.place) for held in variant.gives}

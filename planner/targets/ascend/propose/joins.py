@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from planner.ir import Op, Value
+from planner.ir import Op, Type, Value
 from planner.targets.ascend.facts.data import Datum
-from planner.targets.ascend.hardware.code import Recipe, Ref
 from planner.targets.ascend.hardware.machine import WIDTHS, predicate, vreg
+from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, counting, deinterleavings, dense
 from planner.targets.ascend.layouts.names import VMI_NAMES, Named
 from planner.targets.ascend.rules.steps import Held, Needs, Reader, Seed, Step, Variant
@@ -18,7 +18,7 @@ class Passage(NamedTuple):
     """How a value crosses: the row of the layout in each position, and the type of all."""
 
     rows: tuple[int, ...]
-    type: str
+    type: Type
     name: Named | None
 
 
@@ -134,7 +134,7 @@ class Join(Step):
         """Layouts that the user asks for."""
         self._asked += [name.layout(self._lanes, self.width).canonical[0] for name in names]
 
-    def _type(self, layout: Layout) -> str:
+    def _type(self, layout: Layout) -> Type:
         return predicate(layout.width) if self.element is None else vreg(self.element)
 
     @property

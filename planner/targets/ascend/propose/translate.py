@@ -24,6 +24,7 @@ from planner.targets.ascend.layouts.names import (
     parse_name,
     written_name,
 )
+from planner.targets.ascend.propose.details import Slot
 from planner.targets.ascend.propose.joins import Copy, Edge, Export, Import, Join
 from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
 from planner.targets.ascend.read.vmi.checks import check_type
@@ -35,7 +36,6 @@ from planner.targets.ascend.rules.table import RULES
 from planner.targets.base import Options
 
 UNNAMED = ("lanes ", "distinct")
-Slot = tuple[Function, str, int]
 
 
 class Translation:
@@ -203,7 +203,7 @@ class Translation:
             op.name,
             *operands,
             repr(sorted(op.attributes.items())),
-            op.words,
+            vmi.predicate,
             *(v.type for v in op.results),
         )
         data = [program.data[value] for value in self._equal_ops.get(key, ())]

@@ -13,11 +13,11 @@ import numpy as np
 from planner.ir import Value
 from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Doubt, Extent, overrun
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
 from planner.targets.ascend.hardware.memory import Mode, index_width
 from planner.targets.ascend.hardware.pointers import Address
 from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_vector
 from planner.targets.ascend.layouts.lanes import (
     CACHED,
@@ -256,7 +256,7 @@ def address_of(program: Program, pointer: Value, offset: Value | None) -> Addres
     element = element_of(pointer).name
     base = Address(
         program.scalar(pointer),
-        str(pointer.type),
+        pointer.type.name == "memref",
         element,
         Scalar.of(0),
         program.addresses[pointer],

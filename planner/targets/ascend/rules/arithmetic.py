@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from planner.targets.ascend.facts.data import Splat
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import (
     FLOATS,
     integer,
@@ -17,7 +16,7 @@ from planner.targets.ascend.hardware.machine import (
     unsigned,
     width_of,
 )
-from planner.targets.ascend.hardware.scalars import float_constant
+from planner.targets.ascend.hardware.trees import Const, Ref
 
 COMMUTATIVE = ("add", "mul", "max", "min")
 MIRRORED = {"eq": "eq", "ne": "ne", "one": "one", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
@@ -87,7 +86,7 @@ def on_vectors(operation: Operation, operands: Sequence[Ref], mask: Ref) -> tupl
         case "fma":
             return (isa.op("vmula", element, "vvvm>v", *operands, mask),)
         case "expdif":
-            return (isa.op("vexpdif", element, "vvm>w", a, b, mask, suffix=', "ODD"'),)
+            return (isa.op("vexpdif", element, "vvm>w", a, b, mask, part="ODD"),)
         case "mull" | "addc":
             name, shape = ("vmull", "vvm>vv") if kind == "mull" else ("vaddc", "vvm>vm")
             if len(operands) == 3:
@@ -95,7 +94,7 @@ def on_vectors(operation: Operation, operands: Sequence[Ref], mask: Ref) -> tupl
             node = isa.op(name, element, shape, *operands, mask)
             return node, node.result(1)
         case "prelu":  # vprelu would give +0 where the slope times zero is -0.
-            positive = isa.op("vcmp", element, "vvm>m", a, isa.ZERO, mask, suffix=', "gt"')
+            positive = isa.op("vcmp", element, "vvm>m", a, isa.ZERO, mask, cmp_mode="gt")
             return (isa.select(positive, a, isa.binary("vmul", element, a, b, mask), element),)
         case "abs" | "neg" if element == "bf16":
             name, bits = ("vand", 0x7FFF) if kind == "abs" else ("vxor", 0x8000)
@@ -111,7 +110,7 @@ def on_vectors(operation: Operation, operands: Sequence[Ref], mask: Ref) -> tupl
 
 def _compare(operation: Operation, name: str, shape: str, a: Ref, b: Ref, mask: Ref) -> Ref:
     def by(relation: str) -> Ref:
-        return isa.op(name, operation.typed, shape, a, b, mask, suffix=f', "{relation}"')
+        return isa.op(name, operation.typed, shape, a, b, mask, cmp_mode=relation)
 
     if operation.predicate == "one":
         return isa.logic("por", width_of(operation.typed), by("lt"), by("gt"), mask)
@@ -136,7 +135,7 @@ def with_scalar(
         if is_integer(element):
             negated = isa.number(-int(number), width_of(element))
         else:
-            negated = float_constant(-number, element)
+            negated = Const.of(-number, element)
         return isa.with_scalar("vadds", element, a, negated, mask)
     if element in ("f32", "f16"):
         if kind == "fma":

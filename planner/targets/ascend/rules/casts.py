@@ -14,8 +14,8 @@ import numpy as np
 from planner.errors import Notice
 from planner.targets.ascend.facts.data import Datum, Known, joint_classes
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import integer, is_integer, unsigned, width_of
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import (
     CACHED,
     UNDEFINED,
@@ -220,7 +220,7 @@ def widening_difference(program: Program, inputs: Sequence[Datum], mask: Datum |
         a, b, active = (*operands, isa.ALL)[:3]
         if active == isa.NOTHING:
             return isa.ZERO
-        return isa.op("vexpdif", "f16", "vvm>w", a, b, active, suffix=f', "{part}"')
+        return isa.op("vexpdif", "f16", "vvm>w", a, b, active, part=part)
 
     operands = [*inputs, *filter(None, [mask])]
     result = program.vector("f32", joint_classes(operands))

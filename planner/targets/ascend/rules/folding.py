@@ -10,9 +10,9 @@ import numpy as np
 
 from planner.targets.ascend.facts.data import Datum, Known
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import is_integer, signless, unsigned
 from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_vector
 from planner.targets.ascend.layouts.lanes import UNDEFINED, Flags, Ints, Layout
 from planner.targets.ascend.rules.arithmetic import Operation

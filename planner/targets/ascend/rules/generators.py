@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from planner.ir.numbers import has_encoding
 from planner.targets.ascend.facts.data import Datum, Known, Splat, classes_of
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import FLOATS, integer, is_integer, signless, width_of
-from planner.targets.ascend.hardware.scalars import Scalar, float_constant
+from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.hardware.trees import Const, Ref
 from planner.targets.ascend.layouts.constants import constant_vector
 from planner.targets.ascend.layouts.lanes import Ints, Layout
 from planner.targets.ascend.read.vmi import Vmi, element_of, is_mask, lanes_of
@@ -18,8 +19,7 @@ from planner.targets.ascend.rules.folding import known_registers
 from planner.targets.ascend.rules.program import Program
 from planner.targets.ascend.rules.steps import Needs, Step, Variant
 
-_NUMPY_NAMES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
-_NUMPY_NAMES |= {"f8E4M3FN": "float8_e4m3fn", "f8E5M2": "float8_e5m2"}
+_EXACT_IN_F16 = 2048  # Every whole number up to this one is an f16.
 
 
 class Constant(Step):
@@ -63,10 +63,10 @@ class FloatRamp(Step):
             if (
                 number is not None
                 and float(number).is_integer()
-                and abs(number) + abs(start) < 2048
+                and abs(number) + abs(start) < _EXACT_IN_F16
             ):
-                return isa.ramp(float_constant(number + start, element), element)
-            steps: Ref = isa.ramp(float_constant(start, element), element)
+                return isa.ramp(Const.of(number + start, element), element)
+            steps: Ref = isa.ramp(Const.of(start, element), element)
         else:
             bits = np.where(row < 0, row, self._steps[row] % (1 << 8 * width))
             steps = isa.convert(
@@ -90,7 +90,11 @@ def _iota(program: Program, vmi: Vmi) -> list[Datum]:
     if base.known is not None:
         bits = (base.known.lanes + steps) % (1 << 8 * base.width)
         return [known_vector(program, element, Known(bits, base.known.offset))]
-    if base.splat is None or element not in ("f32", "f16") or (element == "f16" and lanes > 2048):
+    if (
+        base.splat is None
+        or element not in ("f32", "f16")
+        or (element == "f16" and lanes > _EXACT_IN_F16)
+    ):
         raise program.impossible(f"A5 has no exact ramp of {lanes} {element}")
     result = program.vector(element, classes_of(steps))
     return list(program.add(FloatRamp(program, result, base.splat, steps)))
@@ -103,15 +107,13 @@ def _constant(program: Program, vmi: Vmi) -> list[Datum]:
         return [program.constant_mask(np.resize(np.array(vmi.numbers, bool), lanes))]
     width = width_of(element)
     if element in FLOATS and len(vmi.numbers) == 1:
-        scalar = float_constant(vmi.numbers[0], element)
+        scalar = Const.of(vmi.numbers[0], element)
         splat = Splat(isa.splat(scalar, element), scalar, vmi.numbers[0])
         return [program.splat(splat, lanes, element)]
     if is_integer(element):
         bits = np.array([int(number) % (1 << 8 * width) for number in vmi.numbers])
-    elif element in _NUMPY_NAMES:
-        import ml_dtypes  # noqa: F401  (registers its types with NumPy)
-
-        bits = np.array(vmi.numbers, _NUMPY_NAMES[element]).view(f"u{width}").astype(np.int64)
+    elif has_encoding(element_of(result)):
+        bits = np.array([Const.of(number, element).bits for number in vmi.numbers])
     else:
         raise program.impossible(f"{element} has no literals")
     return [known_vector(program, element, Known(np.resize(bits, lanes)))]

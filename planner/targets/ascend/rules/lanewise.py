@@ -8,9 +8,9 @@ import numpy as np
 
 from planner.targets.ascend.facts.data import Datum, Known, joint_classes
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Node, Ref
 from planner.targets.ascend.hardware.machine import signless
 from planner.targets.ascend.hardware.scalars import Scalar
+from planner.targets.ascend.hardware.trees import Node, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Layout, deinterleavings
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules import arithmetic

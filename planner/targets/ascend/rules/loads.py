@@ -10,9 +10,9 @@ import numpy as np
 
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware import isa, memory
-from planner.targets.ascend.hardware.code import Recipe, Ref
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, width_of
 from planner.targets.ascend.hardware.memory import LOAD_MODES, NORM, STREAM_FOOTPRINT
+from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, Table, counting, dense, repeated
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (

@@ -6,17 +6,16 @@ that leaves out of place is the business of a conversion.
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from planner.ir.numbers import Float
 from planner.targets.ascend.facts.data import Datum, Known, Splat, classes_of
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Recipe, Ref
-from planner.targets.ascend.hardware.machine import is_integer, width_of
-from planner.targets.ascend.hardware.scalars import float_constant
+from planner.targets.ascend.hardware.machine import element_type, is_integer, width_of
+from planner.targets.ascend.hardware.trees import Const, Recipe, Ref
 from planner.targets.ascend.layouts.lanes import (
     UNDEFINED,
     Ints,
@@ -195,10 +194,8 @@ def _retyped(source: Datum, splat: Splat, element: str) -> Splat:
     if element == source.element or (is_integer(element) and is_integer(source.element or "")):
         return splat
     if source.known and source.known.offset is None and element in ("f32", "f16"):
-        bits = int(source.known.lanes[0]).to_bytes(source.width, "little")
-        (number,) = struct.unpack("<f" if element == "f32" else "<e", bits)
-        if number == number:  # A NaN's payload would not survive as a literal.
-            return Splat(splat.register, float_constant(number, element), number)
+        number = Float.from_bits(int(source.known.lanes[0]), element_type(element))
+        return Splat(splat.register, Const.of(number, element), number)
     return Splat(splat.register)
 
 

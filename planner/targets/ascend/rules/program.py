@@ -11,19 +11,30 @@ import numpy as np
 
 from planner.errors import InputError, NoPlanError, Notice
 from planner.ir import Block, Function, Op, Type, Value
+from planner.ir.dialects import arith, scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum, Known, Prefix, Splat, classes_of
 from planner.targets.ascend.facts.places import Place, Places
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Const, Given, Node, Ref
-from planner.targets.ascend.hardware.machine import is_integer, signless, width_of
-from planner.targets.ascend.hardware.scalars import Scalar, float_constant, free_op
+from planner.targets.ascend.hardware.machine import (
+    FLOATS,
+    element_type,
+    is_integer,
+    signless,
+    width_of,
+)
+from planner.targets.ascend.hardware.scalars import Scalar, free_op
+from planner.targets.ascend.hardware.trees import Const, Given, Node, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Table
 from planner.targets.ascend.read.vmi import element_of, is_mask
 from planner.targets.ascend.rules.steps import Step
 
 # Scalar ops that cannot trap, so that a copy may stand outside the loop that holds them.
 _MOVABLE = ("arith.addi", "arith.subi", "arith.muli", "arith.index_cast", "pto.addptr")
+# The longest chain of those that is copied. An offset such as `base + (row * stride + column)`,
+# with a cast, has four; the limit keeps the search from walking a whole function's scalars.
+_MOST_MOVED = 4
+# Every store is tested against each of these, so an unbounded list would take quadratic time.
 _REMEMBERED_LOADS = 8
 
 
@@ -94,8 +105,8 @@ class Program:
             scalar = self.integer(value)
             count = scalar.ref if scalar.type == "i16" else None
             return self.integer_splat(scalar.to(signless(width_of(element))), lanes, element, count)
-        ref, producer = self.scalar(value), self.function.producer.get(value)
-        number = producer.attributes["value"] if producer and isinstance(ref, Const) else None
+        ref = self.scalar(value)
+        number = ref.number if isinstance(ref, Const) else None
         return self.splat(Splat(isa.splat(ref, element), ref, number), lanes, element)
 
     def splat(self, splat: Splat, lanes: int, element: str, known: Known | None = None) -> Datum:
@@ -143,18 +154,17 @@ class Program:
             self._scalars[value] = self._outermost(value)
         return self._scalars[value]
 
-    def _outermost(self, value: Value, reach: int = 4) -> Ref:
+    def _outermost(self, value: Value, reach: int = _MOST_MOVED) -> Ref:
         if value in self.renames:
             return self.renames[value]
         op = self.function.producer.get(value)
         given = Given(value, self.places.of[self.function.block_of[value]].depth)
         if op is None:
             return given
-        number = op.attributes.get("value") if op.name == "arith.constant" else None
-        if isinstance(number, float) and value.type.name in ("f32", "f16", "bf16"):
-            return float_constant(number, value.type.name)
-        if isinstance(number, int) and value.type.is_integer:
-            return Const(str(int(number)), value.type.name)
+        constant = arith.Constant.of(op)
+        is_literal = value.type.is_integer or value.type.name in FLOATS
+        if constant and constant.scalar is not None and is_literal:
+            return Const.of(constant.scalar, value.type.name)
         if op.name not in _MOVABLE or not reach or not self._in_loop(op):
             return given
         operands = [self._outermost(operand, reach - 1) for operand in op.operands]
@@ -162,25 +172,23 @@ class Program:
             return given
         return _copy(op, operands)
 
-    def on_first_trip(self, ref: Ref, loop: Op) -> Ref | None:
+    def on_first_trip(self, ref: Ref, loop: scf.For) -> Ref | None:
         """A scalar of a loop's body as it is on the first trip, computed before the loop."""
-        body = loop.regions[0].entry
-        if ref.depth < self.places.of[body].depth:
+        if ref.depth < self.places.of[loop.body].depth:
             return ref
-        if isinstance(ref, Given) and ref.value in body.arguments:
-            position = body.arguments.index(ref.value)
-            return self.scalar(loop.operands[position + 2 * bool(position)])
-        op = self.function.producer.get(ref.value) if isinstance(ref, Given) else None
-        if isinstance(ref, Node):
-            sources = list(ref.operands)
-        elif op is not None and op.name in _MOVABLE:
-            sources = [self.scalar(operand) for operand in op.operands]
-        else:
+        if isinstance(ref, Given):
+            if ref.value is loop.counter:
+                return self.scalar(loop.lower)
+            if ref.value in loop.carried:
+                return self.scalar(loop.initial[loop.carried.index(ref.value)])
+            op = self.function.producer.get(ref.value)
+            if op is None or op.name not in _MOVABLE:
+                return None
+            ref = _copy(op, [self.scalar(operand) for operand in op.operands])
+        if not isinstance(ref, Node):
             return None
-        operands = [early for source in sources if (early := self.on_first_trip(source, loop))]
-        if len(operands) < len(sources):
-            return None
-        return _copy(op, operands) if op else Node(ref.signature, tuple(operands))  # type: ignore[union-attr]
+        early = [found for operand in ref.operands if (found := self.on_first_trip(operand, loop))]
+        return Node(ref.signature, tuple(early)) if len(early) == len(ref.operands) else None
 
     def _in_loop(self, op: Op) -> bool:
         place = self.places.of[op]
@@ -193,18 +201,12 @@ class Program:
             return Scalar.of(constant, name)
         ref = self.scalar(value)
         if value.type.name != name:
-            ref = free_op(
-                f"builtin.unrealized_conversion_cast {{0}} : {value.type} to {name}", name, ref
-            )
+            ref = free_op("builtin.unrealized_conversion_cast", element_type(name), ref)
         return Scalar(ref, fact, name)
 
 
 def _copy(op: Op, operands: Sequence[Ref]) -> Node:
-    type_ = str(op.result.type)
-    if op.name == "arith.index_cast":
-        return free_op(f"{op.name} {{0}} : {op.operands[0].type} to {type_}", type_, *operands)
-    arrow = f" -> {type_}" * (op.name == "pto.addptr")
-    return free_op(f"{op.name} {{0}}, {{1}} : {type_}{arrow}", type_, *operands)
+    return free_op(op.name, op.result.type, *operands)
 
 
 def element_name(value: Value) -> str | None:

@@ -15,7 +15,6 @@ import numpy as np
 
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import Ref
 from planner.targets.ascend.hardware.machine import (
     BLOCK_BYTES,
     BLOCKS,
@@ -25,6 +24,7 @@ from planner.targets.ascend.hardware.machine import (
     movable,
     width_of,
 )
+from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_mask
 from planner.targets.ascend.layouts.lanes import (
     UNDEFINED,

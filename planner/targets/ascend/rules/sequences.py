@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from planner.ir.types import I32
 from planner.targets.ascend.facts.addresses import Extent
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware import isa, memory
-from planner.targets.ascend.hardware.code import Node, Ref
 from planner.targets.ascend.hardware.machine import (
     movable,
     predicate,
@@ -19,6 +19,7 @@ from planner.targets.ascend.hardware.machine import (
     width_of,
 )
 from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.trees import Node, Ref
 from planner.targets.ascend.layouts.lanes import Layout, counting, dense
 from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.conversions import resized
@@ -67,7 +68,7 @@ def _totals_before(masks: Sequence[Ref], width: int) -> list[Ref | None]:
 def _squeezed(register: Ref, mask: Ref, element: str) -> Node:
     """`vstur` takes its length from the `vsqz` just before it, so that one is never moved away."""
     types = (vreg(element), predicate(width_of(element)))
-    return Node(isa.signature("vsqz", types, types[:1], uses_memory=True), (register, mask))
+    return Node(isa.priced("vsqz", types, types[:1], uses_memory=True), (register, mask))
 
 
 class PrefixCount(_InOrder):
@@ -133,8 +134,8 @@ class Histogram(_InOrder):
     def variants(self, frame: Layout) -> Iterator[Variant]:
         needs, bins = Needs(), dense(self.results[0].lanes, 2)
         registers = self.readers[0].read(bins, needs)
-        types = (vreg("ui16"), vreg("ui8"), predicate(1), "i32")
-        count = isa.signature(self._name, types, types[:1])
+        types = (vreg("ui16"), vreg("ui8"), predicate(1), I32)
+        count = isa.priced(self._name, types, types[:1])
         for source, mask in zip(
             *(r.read(frame, needs, exact=True) for r in self.readers[1:]), strict=True
         ):

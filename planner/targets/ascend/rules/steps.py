@@ -17,7 +17,7 @@ from planner.ir import Op
 from planner.targets.ascend.facts.addresses import FAR_FETCHED, Doubt, Extent
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.code import In, Node, Recipe, Ref, Registers
+from planner.targets.ascend.hardware.trees import In, Node, Recipe, Ref, Registers
 from planner.targets.ascend.layouts.constants import constant_mask
 from planner.targets.ascend.layouts.lanes import (
     CACHED,

@@ -8,9 +8,9 @@ import numpy as np
 
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa, memory
-from planner.targets.ascend.hardware.code import Node, Recipe, Ref
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS
 from planner.targets.ascend.hardware.memory import NORM, STORE_MODES, Mode
+from planner.targets.ascend.hardware.trees import Node, Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, dense, renumbered, slotted
 from planner.targets.ascend.layouts.prefixes import leading
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from planner.ir.dialects import scf
+from planner.ir.types import I1
 from planner.targets.ascend.facts.addresses import Doubt
-from planner.targets.ascend.hardware.code import Const, Ref
-from planner.targets.ascend.hardware.machine import BLOCK_BYTES
-from planner.targets.ascend.hardware.pointers import pointer_type
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type
 from planner.targets.ascend.hardware.scalars import free_op
+from planner.targets.ascend.hardware.trees import Const, Ref
 from planner.targets.ascend.rules.access import Access
 from planner.targets.ascend.rules.program import Program
 
@@ -21,37 +22,38 @@ class Streaming(NamedTuple):
 
 
 def misplaced_stream(program: Program, levels_out: int = 0) -> Doubt | None:
-    owners = [owner.name for owner in program.enclosing()][levels_out:]
-    if "scf.for" in owners and owners[0] != "scf.for":
-        return Doubt(f"PTOAS refuses a stream inside {owners[0]} inside a loop")
+    """PTOAS follows a stream's state through an `scf.for`, but through no region inside one."""
+    owners = list(program.enclosing())[levels_out:]
+    if any(map(scf.For.of, owners)) and not scf.For.of(owners[0]):
+        return Doubt(f"PTOAS refuses a stream inside {owners[0].name} inside a loop")
     return None
 
 
 def streaming(program: Program, access: Access) -> Streaming:
-    loop = program.place.loop
-    if (doubt := misplaced_stream(program)) or loop is None or loop.name != "scf.for":
+    loop = scf.For.of(program.place.loop)
+    if (doubt := misplaced_stream(program)) or loop is None:
         return Streaming(doubt)
-    address, count = access.address, len(access.columns.numbers)
-    if (
-        program.place.outer is None
-        or misplaced_stream(program, 1)
-        or address.fact.is_multiple_of(BLOCK_BYTES)
-    ):
+    may_open_outside = program.place.outer is not None and not misplaced_stream(program, 1)
+    is_aligned = access.address.fact.is_multiple_of(BLOCK_BYTES)
+    if is_aligned or not may_open_outside or not _runs_on(program, access, loop):
         return Streaming()
-    trip = program.addresses.counters[loop]
-    first = address.fact - trip * (count * address.size)
-    if (
-        not access.is_one_run
-        or not trip.symbols
-        or any(s.serial >= trip.symbols[0].serial for s in first.symbols)
-    ):
-        return Streaming()
-    start = program.on_first_trip(address.pointer(), loop)
-    if start is not None and not program.addresses.trips(loop):
+    start = program.on_first_trip(access.address.pointer(), loop)
+    if start is not None and not program.addresses.trips(loop.op):
         # Opening a stream reads memory, which a loop that never runs must not make fault.
-        low, high = (program.scalar(bound) for bound in loop.operands[:2])
-        type_ = pointer_type(address.element)
-        runs = free_op(f"arith.cmpi slt, {{0}}, {{1}} : {loop.operands[0].type}", "i1", low, high)
-        origin = free_op(f"pto.castptr {{0}} : i64 -> {type_}", type_, Const("0", "i64"))
-        start = free_op(f"arith.select {{0}}, {{1}}, {{2}} : {type_}", type_, runs, start, origin)
+        lower, upper = program.scalar(loop.lower), program.scalar(loop.upper)
+        type_ = pointer_type(access.address.element)
+        runs = free_op("arith.cmpi", I1, lower, upper, predicate="slt")
+        origin = free_op("pto.castptr", type_, Const(0, "i64"))
+        start = free_op("arith.select", type_, runs, start, origin)
     return Streaming(start=start)
+
+
+def _runs_on(program: Program, access: Access, loop: scf.For) -> bool:
+    """Whether each trip starts where the last one ended."""
+    trip = program.addresses.counters[loop.op]
+    if not access.is_one_run or not trip.symbols:
+        return False
+    address = access.address
+    first = address.fact - trip * (len(access.columns.numbers) * address.size)
+    # Symbols are numbered as they are met, so a lower one is defined before the loop.
+    return all(symbol.serial < trip.symbols[0].serial for symbol in first.symbols)

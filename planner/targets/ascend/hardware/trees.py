@@ -1,32 +1,76 @@
-"""Instructions as expression trees, written once by a rule, then priced and printed.
+"""Instructions as expression trees, written once by a rule, then priced and built as ops.
 
 A rule returns trees whose leaves are its operands' registers and the source's scalars:
 
-    vmul(In(0, 0), vbr(Const("2.0", "f32")), ALL)
+    vmul(In(0, 0), vbr(Const.of(2.0, "f32")), ALL)
 
 Equal trees are one instruction. A subtree that reads no operand and no memory, as `vbr` and `ALL`
 here, is *shared*: it becomes a form of its own, built once for all who need it, as far out as its
 scalars allow. Registers carry no type; the emitter adds the free casts that each use asks for.
+
+Every tree says whether it is `local`, which is to read an operand or memory, and has a `depth`:
+how many blocks deep its innermost scalar is defined.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, ClassVar
+
+from immutabledict import immutabledict
 
 from planner.costs import Instruction
-from planner.ir import Value
+from planner.ir import Type, Value
+from planner.ir.numbers import Float, Number, scalar_value
+from planner.targets.ascend.hardware.machine import element_type
 
 
-class Signature(NamedTuple):
-    """`text` has `{0}`, `{1}`, ... for the operands. Without a `price`, the op is free."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Signature:
+    """An op without its operands. Only `signature` makes one, so equal ones are one object.
 
-    text: str
-    operands: tuple[str, ...]
-    results: tuple[str, ...]
-    price: Instruction | None = None
-    uses_memory: bool = False
+    An operand is cast to its type, or taken as it is where that is None. Without a `price`, the op
+    is free.
+    """
+
+    name: str
+    operands: tuple[Type | None, ...]
+    results: tuple[Type, ...]
+    attributes: immutabledict[str, str]
+    price: Instruction | None
+    uses_memory: bool
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        words = tuple(self.attributes.items())
+        fields = (self.name, self.operands, self.results, words, self.price, self.uses_memory)
+        return _interned, fields
+
+
+def signature(
+    name: str,
+    operands: tuple[Type | None, ...],
+    results: tuple[Type, ...],
+    attributes: Mapping[str, str] | None = None,
+    price: Instruction | None = None,
+    *,
+    uses_memory: bool = False,
+) -> Signature:
+    words = tuple(attributes.items()) if attributes else ()
+    return _interned(name, operands, results, words, price, uses_memory)
+
+
+@cache
+def _interned(
+    name: str,
+    operands: tuple[Type | None, ...],
+    results: tuple[Type, ...],
+    words: tuple[tuple[str, str], ...],
+    price: Instruction | None,
+    uses_memory: bool,
+) -> Signature:
+    return Signature(name, operands, results, immutabledict(words), price, uses_memory)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +85,25 @@ class In:
 
 @dataclass(frozen=True, slots=True)
 class Const:
-    literal: str
-    type: str
+    """A scalar constant. `bits` is an integer's value or a float's encoding, so -0.0 is not 0.0."""
+
+    bits: int
+    element: str
+    as_float: Float | None = field(default=None, compare=False)
     local: ClassVar[bool] = False
     depth: ClassVar[int] = 0
+
+    @staticmethod
+    def of(number: float, element: str) -> Const:
+        type_ = element_type(element)
+        if not type_.is_float:
+            return Const(int(number), element)
+        exact = scalar_value(number if isinstance(number, float) else float(number), type_)
+        return Const(exact.bits, element, exact)
+
+    @property
+    def number(self) -> Number:
+        return self.bits if self.as_float is None else self.as_float
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +124,7 @@ class Node:
         self.signature = signature
         self.operands = operands
         self.salt = salt
-        self._hash = hash((signature.text, operands, salt))
+        self._hash = hash((signature, operands, salt))
         local, depth = signature.uses_memory, 0
         for operand in operands:
             local = local or operand.local
@@ -84,7 +143,8 @@ class Node:
         return self is other or (
             isinstance(other, Node)
             and self._hash == other._hash
-            and (self.signature.text, self.salt) == (other.signature.text, other.salt)
+            and self.signature is other.signature
+            and self.salt == other.salt
             and self.operands == other.operands
         )
 
@@ -92,7 +152,7 @@ class Node:
         return Node, (self.signature, self.operands, self.salt)
 
     def __repr__(self) -> str:
-        return f"<{self.signature.text}>"
+        return f"<{self.signature.name}>"
 
     def result(self, index: int) -> Ref:
         return Out(self, index) if index else self

@@ -1,0 +1,166 @@
+"""Builds a recipe's trees as ops, with the casts and constants that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from planner.ir import Block, Op, Type, Value
+from planner.ir.builder import Body, Builder
+from planner.ir.dialects import arith
+from planner.ir.rewriter import Rewriter
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.machine import FLOATS, element_type, file_of
+from planner.targets.ascend.hardware.trees import Const, Given, In, Node, Out, Recipe, Ref
+
+CASTS = {"vector": "pto.vbitcast", "predicate": "pto.pbitcast"}
+"""By register file, the op that gives a register another type and costs nothing."""
+_SCALAR_STEMS = {"!pto.align": "align", "!pto.ptr": "at", "index": "offset"}
+
+Built = Sequence[Value | None]
+"""A value's registers; None for one that nothing reads."""
+
+
+@dataclass
+class _Constants:
+    """Those that one isolated region can use: the source's own, and the new ones at its start."""
+
+    known: dict[Const, Value] = field(default_factory=dict)
+    builder: Builder = field(default_factory=Builder)
+
+
+@dataclass
+class _Trees:
+    """The recipe that is being built. `built` starts with its shared nodes."""
+
+    block: Block
+    stem: str
+    inputs: Mapping[int, Built]
+    built: dict[Node, Built]
+
+
+class Assembler:
+    """Each block has a cursor, where its new ops go, so hoisted code lands before the loop.
+
+    `all_true` is the mask that stands for `isa.ALL`.
+    """
+
+    def __init__(self, rewriter: Rewriter, all_true: Node) -> None:
+        self.builder = Builder()
+        self._rewriter = rewriter
+        self._all_true = all_true
+        self._cursors: dict[Block, Body] = {}
+        self._before: dict[Op, Body] = {}
+        self._after: dict[Op, Body] = {}
+        self._constants = _Constants()
+        self._scalars: dict[tuple[Block, Node], Built] = {}
+        self._casts: dict[tuple[Block, Value, Type], Value] = {}
+
+    def move_before(self, op: Op, block: Block) -> None:
+        self._cursors[block] = self._before.setdefault(op, Body())
+        self.builder.location = op.location
+
+    def move_after(self, op: Op, block: Block) -> None:
+        self._cursors[block] = self._after.setdefault(op, Body())
+
+    def add(self, op: Op, block: Block) -> None:
+        self._cursors[block].ops.append(op)
+
+    def finish(self) -> None:
+        """Hands the new ops to the rewriter."""
+        for op, body in self._before.items():
+            self._rewriter.insert_before(op, body.ops)
+        for op, body in self._after.items():
+            self._rewriter.insert_after(op, body.ops)
+
+    @contextmanager
+    def isolated(self, entry: Block) -> Iterator[None]:
+        """For a region that sees no value from outside, and so has constants of its own."""
+        outer, self._constants = self._constants, _Constants()
+        yield
+        self._rewriter.insert_at_start(entry, self._constants.builder.take())
+        self._constants = outer
+
+    def reuse(self, constant: arith.Constant) -> None:
+        """A constant of the source that all later code in the isolated region can see."""
+        value = constant.op.result
+        if constant.scalar is not None and (value.type.is_integer or value.type.name in FLOATS):
+            self._constants.known.setdefault(Const.of(constant.scalar, value.type.name), value)
+
+    def build(
+        self,
+        recipe: Recipe,
+        block: Block,
+        stem: str,
+        inputs: Mapping[int, Built] | None = None,
+        shared: Mapping[Node, Built] | None = None,
+    ) -> list[Built]:
+        """The recipe's outputs, given the registers of its slots and of its shared nodes."""
+        trees = _Trees(block, stem, inputs or {}, dict(shared or {}))
+        with self.builder.inside(self._cursors[block]):
+            for node in recipe.nodes:
+                trees.built[node] = self._node(node, trees)
+        return [[ref and self._value(ref, trees) for ref in refs] for refs in recipe.outputs]
+
+    def cast(self, register: Value | None, type_: Type, block: Block) -> Value:
+        with self.builder.inside(self._cursors[block]):
+            return self._as(register, type_, block)
+
+    def _node(self, node: Node, trees: _Trees) -> Built:
+        """Scalar arithmetic is built once in a block, whichever recipes ask for it."""
+        if node.local or node.shared:
+            return self._op(node, trees)
+        key = trees.block, node
+        if key not in self._scalars:
+            self._scalars[key] = self._op(node, trees)
+        return self._scalars[key]
+
+    def _op(self, node: Node, trees: _Trees) -> Built:
+        signature, stem = node.signature, trees.stem
+        if node == isa.ALL:
+            signature, stem = self._all_true.signature, "all"
+        operands = tuple(
+            self._as(self._value(ref, trees), type_, trees.block)
+            for ref, type_ in zip(node.operands, signature.operands, strict=True)
+        )
+        builder = self.builder
+        results = tuple(
+            builder.new(type_, stem if file_of(type_) else _SCALAR_STEMS.get(type_.name, "n"))
+            for type_ in signature.results
+        )
+        builder.add(
+            Op(signature.name, operands, results, signature.attributes, (), builder.location)
+        )
+        return results
+
+    def _value(self, ref: Ref, trees: _Trees) -> Value | None:
+        match ref:
+            case Node():
+                return trees.built[ref][0]
+            case In():
+                return trees.inputs[ref.slot][ref.register]
+            case Out():
+                return trees.built[ref.node][ref.index]
+            case Given():
+                return ref.value
+            case Const():
+                return self._constant(ref)
+
+    def _constant(self, constant: Const) -> Value:
+        known, builder = self._constants.known, self._constants.builder
+        if constant not in known:
+            known[constant] = builder.constant(constant.number, element_type(constant.element))
+        return known[constant]
+
+    def _as(self, value: Value | None, type_: Type | None, block: Block) -> Value:
+        assert value is not None, "a register that was thought dead is read"
+        if type_ is None or value.type is type_:
+            return value
+        file = file_of(type_)
+        if file is None or value.type == type_:
+            return value
+        key = block, value, type_
+        if key not in self._casts:
+            self._casts[key] = self.builder.value(CASTS[file], [value], type_, stem=value.name)
+        return self._casts[key]

@@ -1,0 +1,33 @@
+"""The emitted file: the source, with each planned function replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from planner.ir import Function, Kernel, Op
+from planner.ir.calls import call_sites
+from planner.ir.kernel import ALIAS
+from planner.ir.rewriter import Rewriter
+from planner.ir.text import print_file
+from planner.targets.ascend.emit.forms import FORMS
+from planner.targets.ascend.emit.inlining import with_calls_inlined
+from planner.targets.ascend.read.vmi import is_planned
+
+
+def module_text(kernel: Kernel, emitted: Mapping[Function, Op]) -> str:
+    """No VMI may remain, so its aliases go, and so do the functions that use it unplanned."""
+    assert kernel.file is not None
+    rewriter = Rewriter()
+    for function in kernel.functions:
+        assert function.op is not None
+        if function in emitted:
+            rewriter.replace(function.op, [emitted[function]])
+        elif any(is_planned(value.type) for value in function.values):
+            rewriter.replace(function.op, [])
+    for op in kernel.file.entry.ops:
+        if op.name == ALIAS and op.attributes["definition"].startswith(("!pto.vmi.", "#pto.vmi.")):
+            rewriter.replace(op, [])
+    file = rewriter.apply(kernel.file)
+    if len(kernel.functions) > 1 and any(call_sites(kernel, kernel.functions)):
+        file = with_calls_inlined(file, kernel)
+    return print_file(file, FORMS)
