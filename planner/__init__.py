@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from planner.pipeline.checking import run as run
     from planner.pipeline.checking import verify as verify
     from planner.pipeline.conflicts import ConflictError as ConflictError
+    from planner.pipeline.graphs import from_networkx as from_networkx
     from planner.pipeline.loading import load as load
     from planner.pipeline.loading import loads as loads
     from planner.pipeline.plan import Plan as Plan
@@ -59,6 +60,7 @@ _EXPORTS = {
     "pipeline.building": ("KernelBuilder",),
     "pipeline.checking": ("run", "verify"),
     "pipeline.conflicts": ("ConflictError",),
+    "pipeline.graphs": ("from_networkx",),
     "pipeline.loading": ("load", "loads"),
     "pipeline.plan": ("Plan",),
     "pipeline.planning": ("plan",),

@@ -33,6 +33,13 @@ class Trial:
     seed: int = 0
     options: Options = DEFAULTS
 
+    def argument(self, function: Function, argument: Value) -> NDArray[Any]:
+        """The array given for one of a function's arguments."""
+        key = f"arg{function.arguments.index(argument)}"
+        if key not in self.inputs:
+            raise missing_input(key, argument)
+        return self.inputs[key]
+
 
 @dataclass(frozen=True)
 class Outcome:

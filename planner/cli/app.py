@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from planner.cli import batches, kernels, layout, shipped, studies
+from planner.version import VERSION
 
 app = typer.Typer(
     add_completion=False,
@@ -19,9 +20,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"planner {version('layout-planner')}")
+        typer.echo(f"planner {VERSION}")
         raise typer.Exit
 
 

@@ -6,6 +6,7 @@ of a block is that of its busiest unit: the sum of what holds the unit, over its
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -122,9 +123,33 @@ class CostTable:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as TOML, complete in itself."""
-        from planner.costs.writing import table_text
-
         write_whole(path, table_text(self))
+
+
+def table_text(table: CostTable, parent: CostTable | None = None, scale: float = 1) -> str:
+    """As TOML. With a shipped `parent`, only what differs from it once its costs are scaled."""
+    import tomlkit
+
+    head: dict[str, object] = {"format": 1, "name": table.name, "description": table.description}
+    head |= {"target": table.target, "forbidden": list(table.forbidden)}
+    if parent is not None:
+        head |= {"extends": parent.name, "scale": None if scale == 1 else scale}
+    rows = tomlkit.table()
+    for key, entry in table.entries.items():
+        if parent is None or not _is_scaled(entry, parent.entries.get(key), scale):
+            row = tomlkit.inline_table()
+            row.update(cost=entry.cost, units=dict(entry.units), source=entry.source)
+            rows[key] = row
+    written = {key: value for key, value in head.items() if value}
+    return tomlkit.dumps({**written, "units": dict(table.units), "instructions": rows})
+
+
+def _is_scaled(entry: Entry, inherited: Entry | None, scale: float) -> bool:
+    return (
+        inherited is not None
+        and (entry.units, entry.source) == (inherited.units, inherited.source)
+        and math.isclose(entry.cost, inherited.cost * scale)
+    )
 
 
 def check_cost(value: float, what: str, location: Location | None = None) -> None:

@@ -179,19 +179,16 @@ def in_order(
     """
     if all(read < index for index, earlier in enumerate(reads) for read in earlier):
         return list(range(len(reads)))
-    done: dict[int, None] = {}
-    for root in (*first, *range(len(reads))):
-        trail = {root: iter(reads[root])}
-        while trail:
-            index = next(reversed(trail))
-            read = next((read for read in trail[index] if read not in done), None)
-            if read is None:
-                done[trail.popitem()[0]] = None
-            elif read in trail:
-                cycle = [places[i][0] for i in (*list(trail)[list(trail).index(read) :], read)]
-                shown = cycle if len(cycle) < 12 else [*cycle[:8], "...", cycle[-1]]
-                message = f"these form a cycle: {' needs '.join(shown)}"
-                raise InputError(message, document.at(*places[read][1]))
-            else:
-                trail[read] = iter(reads[read])
-    return list(done)
+    import networkx as nx  # Most graphs are in order, and need not wait for this import.
+
+    needs: nx.DiGraph[int] = nx.DiGraph()
+    start = -1
+    needs.add_edges_from((start, index) for index in (*first, *range(len(reads))))
+    needs.add_edges_from((index, read) for index, earlier in enumerate(reads) for read in earlier)
+    if not nx.is_directed_acyclic_graph(needs):
+        cycle = [edge[0] for edge in nx.find_cycle(needs, start)]
+        names = [places[index][0] for index in (*cycle, cycle[0])]
+        shown = names if len(names) < 12 else [*names[:8], "...", names[-1]]
+        message = f"these form a cycle: {' needs '.join(shown)}"
+        raise InputError(message, document.at(*places[cycle[0]][1]))
+    return list(nx.dfs_postorder_nodes(needs, start))[:-1]

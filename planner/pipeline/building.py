@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -72,15 +72,21 @@ class KernelBuilder:
         self._graph.setdefault("outputs", []).append({"value": value, **members})
 
     def build(self, limits: Limits | None = None) -> Kernel:
-        """Messages point into the graph, written with one member to a line."""
-        text = json.dumps(self._graph, indent=1, default=_plain)
-        return loads(text, name=f"<{self._graph['name']}>", limits=limits)
+        return kernel_from(self._graph, limits)
+
+
+def kernel_from(graph: Mapping[str, Any], limits: Limits | None) -> Kernel:
+    """Messages point into the graph, written with one member to a line."""
+    text = json.dumps(graph, indent=1, default=_plain)
+    return loads(text, name=f"<{graph['name']}>", limits=limits)
 
 
 def _plain(value: Any) -> Any:
     """Autotuners hand over NumPy's numbers as often as Python's."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
     if isinstance(value, Sequence):
         return list(value)
     raise InputError(f"a graph cannot hold {value!r}", hint="use names, numbers, lists and dicts")

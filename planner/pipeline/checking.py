@@ -68,7 +68,7 @@ def verify(
         subject = plan(kernel, **keywords)
     options = asked
     if isinstance(subject, Plan):
-        options = _with_promises(subject._basis.options, asked)
+        options = _with_promises(subject._options, asked)
         emitted = subject.emit() if emitted is None else emitted
     if not isinstance(emitted, Kernel):
         emitted = loads(emitted or "", name="<emitted>", target=kernel.target, limits=kernel.limits)

@@ -11,11 +11,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from planner.costs import CostTable, Entry
 from planner.errors import NoPlanError, PlannerError
 from planner.ir import Op, Value
-from planner.pipeline.plan import Basis
+from planner.pipeline.basis import Basis
 from planner.pipeline.terms import Term, banned_by, hard_terms
-from planner.solver import Candidate, Infeasible, Restrictions, solve
+from planner.solver import Candidate, Infeasible, Prices, Restrictions, solve
 from planner.solver.reduce import supported
 from planner.targets.base import AnyProposal
 from planner.targets.registry import target_named
@@ -30,8 +31,11 @@ class ConflictError(NoPlanError):
 
 
 def is_feasible(basis: Basis, terms: Sequence[Term]) -> bool:
-    restrictions = Restrictions(banned_by(terms))
-    answer = solve(basis.proposal.problem, basis.prices(), restrictions, deadline=time.monotonic())
+    """No price bears on this, so each is 1, and an instruction that the table lacks has one too."""
+    problem = basis.proposal.problem
+    ones = {instruction.name: Entry(1, {"time": 1}) for instruction in problem.instructions}
+    prices = Prices(CostTable("ones", {"time": 1}, ones), problem.weights)
+    answer = solve(problem, prices, Restrictions(banned_by(terms)), deadline=time.monotonic())
     return not isinstance(answer, Infeasible)
 
 
@@ -60,6 +64,9 @@ def minimal(items: Sequence[Item], suffices: Callable[[list[Item]], bool]) -> li
 def no_plan(basis: Basis, terms: Sequence[Term]) -> NoPlanError:
     proposal = basis.proposal
     needed, written = _conflict(basis, terms)
+    for term in needed:
+        if term.unpriced:  # The table is at fault, and says so.
+            basis.options.table.priced_by(term.unpriced, term.location)
     demands = [term.text for term in needed]
     for value in written:
         line = f" (line {value.location.line})" if value.location else ""

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from immutabledict import immutabledict
+
 JSON_FORMAT = 1
 
 
@@ -23,3 +25,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: plain(member) for key, member in value.items()}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def frozen(value: Any) -> Any:
+    """Plain data as tuples and mappings that cannot be changed."""
+    if isinstance(value, Mapping):
+        return immutabledict({key: frozen(member) for key, member in value.items()})
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value

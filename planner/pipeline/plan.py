@@ -5,103 +5,32 @@ from __future__ import annotations
 import os
 import pickle
 import threading
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from planner.costs import CostTable
 from planner.errors import Notice
 from planner.ir import Kernel
 from planner.options import Costs, Options
-from planner.pipeline.plain import JSON_FORMAT, members, plain
-from planner.solver import Prices, Restrictions, Solution
-from planner.targets.base import AnyProposal
-from planner.targets.registry import target_named
+from planner.pipeline.basis import Basis, propose, rebased
+from planner.pipeline.choosing import choose, imposed
+from planner.pipeline.plain import JSON_FORMAT, plain
+from planner.pipeline.records import FunctionPlan
+from planner.pipeline.recovery import recover
+from planner.pipeline.request import options_for
+from planner.pipeline.stored import Stored
+from planner.pipeline.summary import Solved
+from planner.solver import Solution
 from planner.text import write_whole
 
-_UNPACKING = threading.Lock()
+if TYPE_CHECKING:
+    import networkx as nx
 
-
-@dataclass(frozen=True)
-class PlannedValue:
-    name: str
-    dtype: str | None
-    shape: tuple[int | None, ...]
-    layout: str
-
-
-@dataclass(frozen=True)
-class Step:
-    """One op's lowering. `cost` is what it would take alone, times how often it runs.
-
-    `origin` names what the op came from, where the kernel was itself translated.
-    """
-
-    value: str
-    op: str
-    lowering: str
-    instructions: tuple[str, ...]
-    cost: float
-    line: int | None = None
-    origin: str | None = None
-
-
-@dataclass(frozen=True)
-class PlannedConversion:
-    value: str
-    source: str
-    destination: str
-    before: str | None
-    cost: float
-    instructions: tuple[str, ...] = ()
-    origin: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        keys = {"source": "from", "destination": "to"}
-        return {keys.get(key, key): value for key, value in members(self).items()}
-
-
-@dataclass(frozen=True)
-class FunctionPlan:
-    """`loads` is each unit's total time. `notes` has the guesses made, and advice.
-
-    `surcharge` is the part of `cost` that the call's extra prices add.
-    """
-
-    name: str
-    status: str
-    cost: float
-    bound: float
-    seconds: float
-    values: tuple[PlannedValue, ...]
-    steps: tuple[Step, ...]
-    conversions: tuple[PlannedConversion, ...]
-    loads: Mapping[str, float]
-    notes: tuple[str, ...]
-    facts: Mapping[str, Any]
-    surcharge: float
-
-    @property
-    def busiest_unit(self) -> str:
-        return max(self.loads, key=lambda unit: self.loads[unit])
-
-    def to_json(self) -> dict[str, Any]:
-        document = members(self)
-        facts = document.pop("facts")
-        return {**document, "busiest_unit": self.busiest_unit, **facts}
-
-
-@dataclass(frozen=True, eq=False)
-class Basis:
-    """Everything that a plan was chosen from, so that it can be chosen again on other terms."""
-
-    kernel: Kernel
-    options: Options
-    proposal: AnyProposal
-    restrictions: Restrictions = field(default_factory=Restrictions)
-
-    def prices(self) -> Prices:
-        return Prices(self.options.table, self.proposal.problem.weights)
+# Candidates compare by identity, so all threads must see one copy of them.
+_UNPACKING = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,38 +39,55 @@ class Plan:
 
     functions: tuple[FunctionPlan, ...]
     warnings: tuple[Notice, ...]
-    _parts: tuple[Basis, Solution] | bytes
+    _packed: Solved | Stored | bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The analysis stays packed until it is used, so that collecting a batch costs little."""
-        packed = self._parts if isinstance(self._parts, bytes) else pickle.dumps(self._parts)
+        packed = self._packed if isinstance(self._packed, bytes) else pickle.dumps(self._packed)
         return Plan, (self.functions, self.warnings, packed)
 
-    def _unpacked(self) -> tuple[Basis, Solution]:
-        with _UNPACKING:  # Candidates compare by identity, so all threads must see one copy.
-            parts = pickle.loads(self._parts) if isinstance(self._parts, bytes) else self._parts
-            object.__setattr__(self, "_parts", parts)
-        return parts
+    @property
+    def _content(self) -> Solved | Stored:
+        with _UNPACKING:
+            content = (
+                pickle.loads(self._packed) if isinstance(self._packed, bytes) else self._packed
+            )
+            object.__setattr__(self, "_packed", content)
+        return content
+
+    @cached_property
+    def _solved(self) -> Solved:
+        """A stored plan has no candidates; only a study needs today's that are most like it."""
+        content = self._content
+        if isinstance(content, Solved):
+            return content
+        return recover(propose(content.kernel, content.options), content.functions)
+
+    @property
+    def _options(self) -> Options:
+        return self._content.options
 
     @property
     def _basis(self) -> Basis:
-        return self._unpacked()[0]
+        with _UNPACKING:
+            return self._solved.basis
 
     @property
     def _solution(self) -> Solution:
-        return self._unpacked()[1]
+        with _UNPACKING:
+            return self._solved.solution
 
     def __repr__(self) -> str:
         return f"<{self.status} plan for {self.kernel.source.name}, cost {self.cost:g}>"
 
     @property
     def kernel(self) -> Kernel:
-        return self._basis.kernel
+        return self._content.kernel
 
     @property
     def table(self) -> CostTable:
         """The cost table, with any `set` applied."""
-        return self._basis.options.table
+        return self._options.table
 
     @property
     def cost(self) -> float:
@@ -156,30 +102,46 @@ class Plan:
         """`optimal` (proved, among the candidates offered) or `feasible`."""
         return "optimal" if all(f.status == "optimal" for f in self.functions) else "feasible"
 
+    @cached_property
+    def graph(self) -> nx.DiGraph[str]:
+        """`kernel.graph`, with each value's layout, each step's lowering, and the conversions."""
+        from planner.pipeline.graphs import plan_graph
+
+        return plan_graph(self._basis, self._solution)
+
     def emit(self) -> str:
-        target = target_named(self.kernel.target)
-        return target.emit(self.kernel, self._basis.proposal, self._solution.chosen)
+        return self._content.emit()
 
     def replan(self, **changes: Any) -> Plan:
         """As `planner.plan` with this plan's keywords, but for `changes`.
 
         The analysis is kept unless the changes bear on it, as prices and `forbid` do not.
         """
-        from planner.pipeline.planning import replan
-
-        return replan(self, changes)
+        started, content = time.monotonic(), self._content
+        if isinstance(content, Solved):
+            basis = rebased(content.basis, changes)
+        else:
+            basis = propose(self.kernel, options_for(self.kernel, changes, content.options))
+        return plan_of(choose(basis, started))
 
     def reprice(self, costs: Costs | None = None, set: Mapping[str, float] | None = None) -> Plan:
         """These same choices under another table, or under this one with entries set."""
-        from planner.pipeline.planning import reprice
-
-        return reprice(self, costs, set)
+        started, content = time.monotonic(), self._content
+        changes = {"costs": self.table if costs is None else costs, "set": set}
+        options = options_for(self.kernel, changes, self._options)
+        if options.table == self.table:
+            return self
+        if isinstance(content, Stored):
+            return plan_of(content.repriced(options))
+        basis = Basis(self.kernel, options, content.basis.proposal)
+        return plan_of(imposed(basis, [piece.chosen for piece in content.solution.pieces], started))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan as JSON, for `planner.load_plan`."""
-        from planner.pipeline.saving import saved_text
+        from planner.pipeline.plan_file import plan_text
 
-        write_whole(path, saved_text(self))
+        stored = Stored(self.kernel, self._options, self.functions, self.warnings, self.emit())
+        write_whole(path, plan_text(stored, self.to_json()))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -191,3 +153,7 @@ class Plan:
             "bound": self.bound,
             "functions": plain(self.functions),
         }
+
+
+def plan_of(content: Solved | Stored) -> Plan:
+    return Plan(content.functions, content.warnings, content)

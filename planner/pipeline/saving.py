@@ -1,152 +1,156 @@
-"""Plans as files: the plan's JSON, and under `saved` what it takes to emit from it again.
-
-Choices are named by what they do, and looked up among those that the target offers on loading. So
-a file can never bring in an instruction that the rules would not allow for this kernel.
-"""
+"""Opens a saved plan, of any format, for the kernel that it was made for."""
 
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import time
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
-
-from pydantic import BaseModel, Field
+from typing import Any
 
 from planner.costs.files import parse_table
-from planner.costs.writing import table_text
-from planner.errors import InputError, NoPlanError, Source
+from planner.errors import (
+    DeviceFaultError,
+    InputError,
+    MismatchError,
+    NoPlanError,
+    NotCheckedError,
+    Notice,
+    Source,
+)
 from planner.ir import Kernel
-from planner.ir.document import Document, Strict
-from planner.pipeline.plain import members
-from planner.pipeline.plan import Plan
-from planner.pipeline.planning import imposed, propose
+from planner.ir.document import Document
+from planner.ir.outline import outline
+from planner.options import Options
+from planner.pipeline.basis import propose
+from planner.pipeline.checking import verify
+from planner.pipeline.choosing import choose
+from planner.pipeline.plan import Plan, plan_of
+from planner.pipeline.plan_file import FirstFormat, SavedWarning, SecondFormat, digest
+from planner.pipeline.reading import read
+from planner.pipeline.recovery import corrected, recover
 from planner.pipeline.request import options_for
-from planner.solver import Candidate, Problem
-from planner.targets.base import AnyProposal
+from planner.pipeline.stored import Stored
 from planner.text import read_source
+from planner.version import VERSION
 
 _PLAN_AGAIN = "plan the kernel again, with --save"
-
-
-class _Keywords(Strict):
-    function: str | None = None
-    pin: dict[str, str] = Field(default_factory=dict)
-    prefer: dict[str, str] = Field(default_factory=dict)
-    surcharge: dict[str, float] = Field(default_factory=dict)
-    forbid: tuple[str, ...] = ()
-    assume: tuple[str, ...] = ()
-    trips: dict[str, float] = Field(default_factory=dict)
-    assume_aligned: bool = False
-    precision: str = "keep"
-    stagger: tuple[int, ...] | None = None
-    parallel_scatter: bool = False
-
-
-class _Piece(Strict):
-    """`proved` is the bound as a share of the cost."""
-
-    choices: list[str]
-    proved: Annotated[float, Field(ge=0, le=1)]
-
-
-class _Saved(Strict):
-    kernel: str
-    keywords: _Keywords
-    table: list[str]
-    pieces: list[_Piece]
-
-
-class _PlanFile(BaseModel):
-    format: Literal[1]
-    saved: _Saved
-
-
-def saved_text(plan: Plan) -> str:
-    name = {candidate: name for name, candidate in _named(plan._basis.proposal).items()}
-    asked = members(plan._basis.options)
-    saved = _Saved(
-        kernel=_fingerprint(plan.kernel),
-        keywords=_Keywords(**{keyword: asked[keyword] for keyword in _Keywords.model_fields}),
-        table=table_text(plan.table).split("\n"),
-        pieces=[
-            _Piece(choices=[name[c] for c in p.chosen], proved=p.bound / p.cost if p.cost else 1)
-            for p in plan._solution.pieces
-        ],
-    )
-    return json.dumps({**plan.to_json(), "saved": saved.model_dump(mode="json")}, indent=2) + "\n"
+_LARGER_THAN_ITS_KERNEL = 16
 
 
 def load_plan(path: str | os.PathLike[str], kernel: Kernel) -> Plan:
-    """A plan that `Plan.save` wrote for this same kernel. Nothing is solved again."""
-    started = time.monotonic()
+    """A plan that `Plan.save` wrote for this same kernel, in this version or an earlier one."""
     if not isinstance(kernel, Kernel):
         raise InputError("load_plan takes a path, then a kernel")
-    document = Document(read_source(path, kernel.limits), kernel.limits)
+    limits = replace(
+        kernel.limits,
+        file_bytes=min(kernel.limits.file_bytes * _LARGER_THAN_ITS_KERNEL, 1 << 61),
+        ops=min(kernel.limits.ops * _LARGER_THAN_ITS_KERNEL, 1 << 61),
+    )
+    document = Document(read_source(path, limits), limits)
     if "saved" not in document.data:
         raise InputError("this is not a saved plan", document.at(), "write one with --save")
-    saved = document.validate(_PlanFile).saved
-    if saved.kernel != _fingerprint(kernel):
-        message = f"this plan belongs to another kernel than {kernel.source.name}"
-        raise InputError(message, document.at("saved", "kernel"), _PLAN_AGAIN)
-    table = parse_table(Source(f"the table in {path}", "\n".join(saved.table)), Path(path))
-    basis = propose(kernel, options_for(kernel, {**saved.keywords.model_dump(), "costs": table}))
-    offered = _named(basis.proposal)
-    for number, piece in enumerate(saved.pieces):
-        for index, choice in enumerate(piece.choices):
-            if choice not in offered:
-                at = document.at("saved", "pieces", number, "choices", index)
-                raise InputError("the planner does not offer this choice", at, _PLAN_AGAIN)
-    pieces = [([offered[name] for name in p.choices], p.proved) for p in saved.pieces]
-    at = document.at("saved", "pieces")
-    if not _is_a_plan(basis.proposal.problem, [c for chosen, _ in pieces for c in chosen]):
-        raise InputError("these choices do not compute the kernel", at, _PLAN_AGAIN)
+    written = document.data.get("format")
+    if isinstance(written, int) and written > 2:
+        message = f"this plan has format {written}, from a later version than {VERSION}"
+        raise InputError(message, document.at("format"), f"upgrade, or {_PLAN_AGAIN}")
+    return _migrated(document, kernel) if written == 1 else _opened(document, kernel)
+
+
+def _another_kernel(document: Document, kernel: Kernel) -> InputError:
+    message = f"this plan belongs to another kernel than {kernel.source.name}"
+    return InputError(message, document.at("saved", "kernel"), _PLAN_AGAIN)
+
+
+def _options(
+    document: Document, kernel: Kernel, keywords: Mapping[str, Any], lines: Sequence[str]
+) -> Options:
+    name = document.source.name
+    table = parse_table(Source(f"the table in {name}", "\n".join(lines)), Path(name))
     try:
-        return imposed(basis, pieces, started)
-    except NoPlanError as error:
-        raise InputError(error.message, at, _PLAN_AGAIN) from None
+        return options_for(kernel, {**keywords, "costs": table})
+    except InputError as error:
+        raise InputError(error.message, document.at("saved", "keywords"), error.hint) from None
 
 
-def _fingerprint(kernel: Kernel) -> str:
-    """Of the text, however it is indented or wrapped, and wherever the file lies."""
+def _migrated(document: Document, kernel: Kernel) -> Plan:
+    """Format 1 knows its kernel by a hash of the words of its text, comments and all."""
+    file = document.validate(FirstFormat)
     words = " ".join((kernel.target, *kernel.source.original.text.split()))
-    return f"sha256:{hashlib.sha256(words.encode(errors='replace')).hexdigest()}"
+    if file.saved.kernel != f"sha256:{hashlib.sha256(words.encode(errors='replace')).hexdigest()}":
+        raise _another_kernel(document, kernel)
+    basis = propose(kernel, _options(document, kernel, file.saved.keywords, file.saved.table))
+    if len(file.functions) != len(basis.proposal.functions):
+        raise InputError("this plan lacks a function", document.at("functions"), _PLAN_AGAIN)
+    return plan_of(recover(basis, [function.record() for function in file.functions]))
 
 
-def _named(proposal: AnyProposal) -> dict[str, Candidate]:
-    blocks = {b: n for n, b in enumerate(b for f in proposal.functions for b in f.owner)}
-    ops = {op: n for n, op in enumerate(op for f in proposal.functions for op in f.walk())}
-    repeats: Counter[str] = Counter()
-    named = {}
-    for candidate in proposal.problem.candidates:
-        words = [f"block {blocks[candidate.block]}"]
-        words += [f"op {ops.get(candidate.op)}"] if candidate.op else []
-        words += [candidate.lowering, *(f"{v.name}={label}" for v, label in candidate.layouts)]
-        words += [f"{c.value.name}: {c.source} to {c.destination}" for c in candidate.conversions]
-        words += [f"{n} {name}" for name, n in Counter(map(str, candidate.instructions)).items()]
-        name = ", ".join(words)
-        repeats[name] += 1
-        named[name if repeats[name] == 1 else f"{name} ({repeats[name]})"] = candidate
-    return named
-
-
-def _is_a_plan(problem: Problem, chosen: Sequence[Candidate]) -> bool:
-    given: set[Hashable] = set()
-    held: Counter[Hashable] = Counter()
-    for candidate in chosen:
-        if not given.issuperset(candidate.needs):
-            return False
-        given.update(candidate.gives)
-        held.update(dict(candidate.holds))
-    choices = [candidate.choice for candidate in chosen if candidate.choice is not None]
-    return (
-        len(set(chosen)) == len(chosen)
-        and len(set(choices)) == len(choices)
-        and set(choices).issuperset(problem.required)
-        and all(given.issuperset(candidate.carried) for candidate in chosen)
-        and all(amount <= problem.limits[limit] for limit, amount in held.items())
+def _opened(document: Document, kernel: Kernel) -> Plan:
+    file = document.validate(SecondFormat)
+    saved = file.saved
+    counts = [len(function.steps) + len(function.conversions) for function in file.functions]
+    is_whole = saved.digest == digest(saved.code, document.data["saved"]["charges"])
+    if not is_whole or counts != list(map(len, saved.charges)):
+        message = "the code or the steps of this plan have been edited"
+        raise InputError(message, document.at("saved", "digest"), _PLAN_AGAIN)
+    lines = _moved_lines("\n".join(saved.kernel), kernel) if file.target == kernel.target else None
+    if lines is None:
+        raise _another_kernel(document, kernel)
+    if lines:
+        _renumber(document.data, lines)
+        file = document.validate(SecondFormat)
+    stored = Stored(
+        kernel,
+        _options(document, kernel, saved.keywords, saved.table),
+        tuple(f.record(paid) for f, paid in zip(file.functions, saved.charges, strict=True)),
+        tuple(_notice(warning, kernel) for warning in file.saved.warnings),
+        "\n".join(saved.code),
     )
+    try:
+        stored.check_allowed()
+    except NoPlanError as error:
+        raise InputError(error.message, document.at("saved", "keywords"), _PLAN_AGAIN) from None
+    return plan_of(stored) if saved.version == VERSION else _checked(stored)
+
+
+def _moved_lines(text: str, kernel: Kernel) -> dict[int, int] | None:
+    """Where each op of the saved kernel's text now is. None if this is another kernel."""
+    if text == kernel.source.original.text:
+        return {}
+    try:
+        then = read(Source("<the saved kernel>", text), kernel.target, kernel.limits)
+    except InputError:
+        return None
+    if outline(then) != outline(kernel):
+        return None
+    old, new = ([op.location for f in k.functions for op in f.walk()] for k in (then, kernel))
+    return {a.line: b.line for a, b in zip(old[::-1], new[::-1], strict=True) if a and b}
+
+
+def _renumber(data: Any, lines: Mapping[int, int]) -> None:
+    if isinstance(data, dict) and isinstance(data.get("line"), int):
+        data["line"] = lines.get(data["line"])
+    if isinstance(data, dict | list):
+        for member in data.values() if isinstance(data, dict) else data:
+            _renumber(member, lines)
+
+
+def _notice(warning: SavedWarning, kernel: Kernel) -> Notice:
+    source = kernel.source.original
+    location = source.at_line(warning.line, warning.column or 1) if warning.line else None
+    return Notice(warning.message, location, warning.hint)
+
+
+def _checked(stored: Stored) -> Plan:
+    """Another version wrote this code, and today's checker may know of a fault in it."""
+    started, plan = time.monotonic(), plan_of(stored)
+    try:
+        verify(plan)
+    except NotCheckedError:
+        pass  # Nothing is known against it.
+    except (MismatchError, DeviceFaultError) as error:
+        best = choose(propose(stored.kernel, stored.options), started)
+        return plan_of(corrected(best, Notice(f"the saved code is wrong: {error.message}")))
+    return plan

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from immutabledict import immutabledict
 
 from planner.errors import Notice
-from planner.ir import Function, Op, Value
-from planner.pipeline.plan import Basis, FunctionPlan, Plan, PlannedConversion, PlannedValue, Step
+from planner.ir import Function, Kernel, Op, Value
+from planner.options import Options
+from planner.pipeline.basis import Basis
+from planner.pipeline.plain import frozen
+from planner.pipeline.records import (
+    FREE,
+    Charge,
+    FunctionPlan,
+    PlannedConversion,
+    PlannedStep,
+    PlannedValue,
+)
 from planner.pipeline.request import unheeded
 from planner.solver import Candidate, Form, Prices, Solution
 from planner.targets.base import ELIDED, AnyProposal, Review
@@ -21,9 +32,31 @@ _REVIEWS: WeakKeyDictionary[AnyProposal, dict[tuple[Candidate, ...], Review]] = 
 _MOST_REVIEWS = 64
 
 
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A solution, with all that it was chosen from and its description."""
+
+    basis: Basis
+    solution: Solution
+    functions: tuple[FunctionPlan, ...]
+    warnings: tuple[Notice, ...]
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.basis.kernel
+
+    @property
+    def options(self) -> Options:
+        return self.basis.options
+
+    def emit(self) -> str:
+        target = target_named(self.kernel.target)
+        return target.emit(self.kernel, self.basis.proposal, self.solution.chosen)
+
+
 def summarize(
     basis: Basis, solution: Solution, seconds: float, warnings: Sequence[Notice] = ()
-) -> Plan:
+) -> Solved:
     proposal = basis.proposal
     prices, surcharges = basis.prices(), basis.restrictions.surcharges
     review = _review(basis, tuple(solution.chosen))
@@ -51,7 +84,7 @@ def summarize(
     )
     ignored = unheeded(basis.kernel, basis.options)
     notices = (*basis.kernel.warnings, *ignored, *proposal.warnings, *warnings, *review.warnings)
-    return Plan(functions, tuple(dict.fromkeys(notices)), (basis, solution))
+    return Solved(basis, solution, functions, tuple(dict.fromkeys(notices)))
 
 
 def _review(basis: Basis, chosen: tuple[Candidate, ...]) -> Review:
@@ -104,6 +137,7 @@ class _Summary:
         self._chosen = chosen
         self._prices = prices
         self._position = {op: index for index, op in enumerate(function.walk())}
+        self._blocks = {block: index for index, block in enumerate(function.owner)}
         self._readers = Readers(chosen)
 
     def plan(
@@ -115,10 +149,6 @@ class _Summary:
         facts: Mapping[str, Any],
     ) -> FunctionPlan:
         prices, cost = self._prices, self._prices.cost(self._chosen) + surcharge
-        loads = dict.fromkeys(prices.table.units, 0.0)
-        for block, times in prices.loads(self._chosen).items():
-            for unit, time in zip(loads, times, strict=True):
-                loads[unit] += prices.weights[block] * time
         notes = (note for candidate in self._chosen for note in candidate.notes)
         return FunctionPlan(
             name=self._function.name,
@@ -129,9 +159,9 @@ class _Summary:
             values=self._values(),
             steps=self._steps(),
             conversions=self._conversions(),
-            loads=immutabledict(loads),
+            loads=immutabledict(prices.totals(self._chosen)),
             notes=tuple(dict.fromkeys((*guesses, *notes))),
-            facts=_frozen(facts),
+            facts=frozen(facts),
             surcharge=surcharge,
         )
 
@@ -143,14 +173,14 @@ class _Summary:
         ordered = [value for value in self._function.values if value in layouts]
         return tuple(PlannedValue(v.name, _dtype(v), v.type.shape, layouts[v]) for v in ordered)
 
-    def _steps(self) -> tuple[Step, ...]:
+    def _steps(self) -> tuple[PlannedStep, ...]:
         """Shared helpers, such as a constant mask, belong to no op and come first."""
         steps = []
         for candidate in self._chosen:
             op, instructions = candidate.op, tuple(map(str, candidate.instructions))
             if op is None and (candidate.conversions or not instructions):
                 continue
-            step = Step(
+            step = PlannedStep(
                 value=step_name(op) if op else "",
                 op=op.name if op else "shared",
                 lowering=candidate.lowering,
@@ -158,6 +188,7 @@ class _Summary:
                 cost=self._prices.alone(candidate),
                 line=op.location.line if op and op.location else None,
                 origin=op.attributes.get("origin") if op else None,
+                _charge=self._charge(candidate),
             )
             steps.append((self._position.get(op, -1) if op else -1, step))
         return tuple(step for _, step in sorted(steps, key=lambda pair: pair[0]))
@@ -179,20 +210,21 @@ class _Summary:
                     self._prices.alone(candidate) if paid else 0.0,
                     tuple(map(str, candidate.instructions)) if paid else (),
                     origin.attributes.get("origin") if origin else None,
+                    self._charge(candidate) if paid else FREE,
                 )
                 place = self._position.get(reader, 0) if reader else len(self._position)
                 conversions.append((place, conversion))
         return tuple(c for _, c in sorted(conversions, key=lambda pair: pair[0]))
 
+    def _charge(self, candidate: Candidate) -> Charge:
+        block = candidate.block
+        return Charge(
+            self._blocks[block], float(self._prices.weights[block]), candidate.instructions
+        )
+
     def _first_reader(self, candidate: Candidate) -> Op | None:
         ops = self._readers.of(candidate)
         return min(ops, key=lambda op: self._position.get(op, 0), default=None)
-
-
-def _frozen(fact: Any) -> Any:
-    if isinstance(fact, Mapping):
-        return immutabledict({key: _frozen(member) for key, member in fact.items()})
-    return tuple(map(_frozen, fact)) if isinstance(fact, list | tuple) else fact
 
 
 def _dtype(value: Value) -> str | None:

@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from planner.costs import Instruction
 from planner.costs.table import names
 from planner.errors import InputError, Location, suggest
 from planner.ir import Value
-from planner.pipeline.plan import Basis
+from planner.options import Options
+from planner.pipeline.basis import Basis
 from planner.solver import Candidate
 from planner.targets.base import AnyProposal
 from planner.targets.registry import target_named
@@ -22,19 +24,42 @@ class Term:
     text: str
     banned: frozenset[Candidate]
     location: Location | None = None
+    unpriced: Instruction | None = None
+    """Set where the term only stands for an instruction that the table lacks."""
 
 
 def banned_by(terms: Iterable[Term]) -> frozenset[Candidate]:
     return frozenset().union(*(term.banned for term in terms))
 
 
-def hard_terms(basis: Basis) -> list[Term]:
-    """Forbidden instructions, whether by the call or by the table, and pins."""
-    options, table = basis.options, basis.options.table
+def forbidden(options: Options) -> dict[str, str]:
+    """The words for instructions that the call or its table forbids, each with who says so."""
+    table = options.table
     asked = {word: f"--forbid {word}" for word in options.forbid}
-    asked |= {word: f"the table {table.name}'s ban on {word}" for word in table.forbidden}
-    terms = [Term(text, frozenset(_uses(basis, word, text))) for word, text in asked.items()]
+    return asked | {word: f"the table {table.name}'s ban on {word}" for word in table.forbidden}
+
+
+def hard_terms(basis: Basis) -> list[Term]:
+    """Instructions that are forbidden or have no price, and pins."""
+    options = basis.options
+    terms = [Term(text, frozenset(_uses(basis, w, text))) for w, text in forbidden(options).items()]
+    terms += _unpriced(basis, banned_by(terms))
     return terms + [pin_term(basis, *pin, "--pin") for pin in options.pin.items()]
+
+
+def _unpriced(basis: Basis, banned: frozenset[Candidate]) -> list[Term]:
+    table, problem = basis.options.table, basis.proposal.problem
+    holders: dict[Instruction, list[Candidate]] = defaultdict(list)
+    missing = {one for one in problem.instructions if table.key(one) is None}
+    for candidate in problem.candidates if missing else ():
+        for instruction in candidate.instructions:
+            if instruction in missing and candidate not in banned:
+                holders[instruction._replace(amount=1)].append(candidate)
+    terms = []
+    for instruction, group in holders.items():
+        location = group[0].op.location if group[0].op else table.location
+        terms.append(Term(f"no price for {instruction}", frozenset(group), location, instruction))
+    return terms
 
 
 def pin_term(basis: Basis, name: str, layout: str, flag: str) -> Term:
@@ -85,12 +110,12 @@ def _labels(basis: Basis, name: str, layout: str) -> dict[Value, str]:
 def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
     """The candidates that hold an instruction, and how many times."""
     table, candidates = basis.options.table, basis.proposal.problem.candidates
-    used = {instruction for candidate in candidates for instruction in candidate.instructions}
+    used = basis.proposal.problem.instructions
     named = {one for one in used if names(word, one.name, one.tags)}
     holders = (c for c in candidates if not named.isdisjoint(c.instructions))
     counts = {c: sum(one in named for one in c.instructions) for c in holders}
     if not counts and not table.matching(word):
-        offered = (w for c in candidates for i in c.instructions for w in (i.name, *i.tags))
+        offered = (w for i in used for w in (i.name, *i.tags))
         hint = suggest(word, (*table.known_words(), *offered))
         raise InputError(f"{context}: there is no such instruction", hint=hint)
     return counts

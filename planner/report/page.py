@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element, tostring
 
 from planner.errors import InputError, PlannerError
 from planner.ir import Function, Value
-from planner.pipeline.plan import FunctionPlan, Plan
+from planner.pipeline.plan import Plan
+from planner.pipeline.records import FunctionPlan
 from planner.report.colours import distinct
 from planner.report.flow import flow_picture, layouts_of
 from planner.report.lanes import lane_picture

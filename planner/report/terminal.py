@@ -9,7 +9,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from planner.pipeline.plan import FunctionPlan, Plan
+from planner.pipeline.plan import Plan
+from planner.pipeline.records import FunctionPlan
 from planner.report.wording import figure, op_label, printable, tally
 
 Cell = str | float | None

@@ -1,4 +1,13 @@
-"""The rows that make a set of nodes a plan. Column `n` is the part's node `n`."""
+"""The rows that make a set of nodes a plan. Column n is x[n], which is 1 if node n is chosen.
+
+    sum of x[n] over a choice            <= 1           its candidates exclude each other
+    sum of x[n] over a root              >= 1           a required choice, or a demanded set
+    what is read                         <= what is given       see `supply.py`
+    sum of holds[n] * x[n]               <= the limit   such as the registers of a loop
+    sum of x[n] over an excluded set     <= its size - 1        a plan that was found already
+
+No price enters these, so they are built once for all the tables that a study tries.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +16,7 @@ from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
 from planner.solver.part import Part, held
-from planner.solver.program import Builder, Program
+from planner.solver.program import Program, Rows
 from planner.solver.supply import give_what_is_read
 
 _BUILT: WeakKeyDictionary[Part, Program] = WeakKeyDictionary()
@@ -15,22 +24,23 @@ _BUILT: WeakKeyDictionary[Part, Program] = WeakKeyDictionary()
 
 def legal_plans(part: Part) -> Program:
     if part not in _BUILT:
-        rows = Builder(len(part.nodes))
+        rows = Rows(len(part.nodes))
         _take_one_of_each_choice(part, rows)
         give_what_is_read(part, rows)
         _stay_within_limits(part, rows)
+        _leave_out_what_is_excluded(part, rows)
         _BUILT[part] = rows.finish()
     return _BUILT[part]
 
 
-def _take_one_of_each_choice(part: Part, rows: Builder) -> None:
+def _take_one_of_each_choice(part: Part, rows: Rows) -> None:
     for members in part.choices.values():
         rows.at_most([part.number[node] for node in members], plus=1)
     for group in part.roots:
         rows.at_most((), [part.number[node] for node in group], plus=-1)
 
 
-def _stay_within_limits(part: Part, rows: Builder) -> None:
+def _stay_within_limits(part: Part, rows: Rows) -> None:
     amounts: dict[Hashable, dict[int, int]] = defaultdict(dict)
     for node, column in part.number.items():
         if node.candidate.holds:
@@ -38,5 +48,8 @@ def _stay_within_limits(part: Part, rows: Builder) -> None:
                 amounts[limit][column] = amount
     for limit, terms in amounts.items():
         rows.weighted(terms, part.limits[limit])
+
+
+def _leave_out_what_is_excluded(part: Part, rows: Rows) -> None:
     for group in part.excluded:
         rows.at_most([part.number[node] for node in group], plus=len(group) - 1)

@@ -1,4 +1,14 @@
-"""A part and its prices as an integer program, with costs counted in whole ticks."""
+"""A part and its prices as an integer program, with costs counted in whole ticks.
+
+A block takes as long as its busiest unit. With time[n, u] what node n adds to unit u over all the
+runs of its block, and one *clock* t[b] for each block, the program is
+
+    minimise    sum of t[b]  +  sum of surcharge[n] * x[n]
+    subject to  sum of time[n, u] * x[n], over the nodes of block b  <=  t[b]    for each b and u
+                the rows of `legality.py`
+
+With one unit there are no clocks, and the cost is just the sum of time[n] * x[n].
+"""
 
 from __future__ import annotations
 
@@ -16,7 +26,7 @@ from planner.ir import Block
 from planner.solver.legality import legal_plans
 from planner.solver.network import Node
 from planner.solver.part import Part
-from planner.solver.program import Builder, Floats, Integers
+from planner.solver.program import Floats, Integers, Rows
 from planner.solver.tariff import Tariff
 
 # The ticks in the dearest plan of a model, where its prices have no exact common measure.
@@ -56,11 +66,7 @@ def _floor(values: Floats) -> Integers:
 
 
 class Model:
-    """It holds every plan that costs at most `ceiling`, which sets the size of a tick.
-
-    A block's *clock* is a column that is at least the block's time on each unit. With one unit the
-    cost is a plain sum, and there are none.
-    """
+    """It holds every plan that costs at most `ceiling`, which sets the size of a tick."""
 
     def __init__(self, part: Part, tariff: Tariff, ceiling: float) -> None:
         self._part = part
@@ -71,7 +77,7 @@ class Model:
         costs[too_dear] = 0
         ticks, scale = _objective(costs, ceiling)
         legal = legal_plans(part)
-        rows = Builder(len(legal))
+        rows = Rows(len(legal))
         if tariff.times.shape[1] == 1:
             rates, clock_rates = ticks.sum(axis=1), []
         else:
@@ -86,7 +92,7 @@ class Model:
     def _widened(self, per_node: NDArray[Any]) -> Integers:
         return np.concatenate([per_node, np.zeros(len(self.clocks) - len(per_node), np.int64)])
 
-    def _time_each_block(self, ticks: Integers, most: int, rows: Builder) -> list[int]:
+    def _time_each_block(self, ticks: Integers, most: int, rows: Rows) -> list[int]:
         """Each clock counts in its block's own largest measure, which becomes its rate."""
         blocks: dict[Block, list[int]] = defaultdict(list)
         for column in np.flatnonzero(ticks.any(axis=1)).tolist():

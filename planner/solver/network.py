@@ -20,6 +20,11 @@ class Node:
     gives: tuple[int, ...]
     choice: int | None
 
+    @property
+    def carries(self) -> bool:
+        """Whether it reads anything over a loop's back edge."""
+        return self.reads is not self.needs
+
 
 def network(candidates: Iterable[Candidate]) -> list[Node]:
     """In supporting order: each node comes after every giver of what it needs."""
@@ -80,7 +85,7 @@ def supported(nodes: Sequence[Node]) -> list[Node]:
             if given.issuperset(node.needs):
                 given.update(node.gives)
                 kept.append(node)
-        nodes = [n for n in kept if n.reads is n.needs or given.issuperset(n.reads)]
+        nodes = [n for n in kept if not n.carries or given.issuperset(n.reads)]
         if len(nodes) == len(kept):
             return kept
 
@@ -104,7 +109,10 @@ def useful(nodes: Sequence[Node], roots: Iterable[Node], *, once: bool = False) 
 
 
 class Unions:
-    """Sets that only ever merge, each known by one of its members."""
+    """Sets that only ever merge, each known by one of its members.
+
+    networkx has these too, but its import alone takes longer than planning a production kernel.
+    """
 
     def __init__(self) -> None:
         self._parent: dict[Hashable, Hashable] = {}
@@ -124,6 +132,13 @@ class Unions:
                 self._parent[root] = roots[0]
 
 
+def _anchor(node: Node) -> Hashable:
+    """Something that a node shares with its rivals, so that they are linked as one."""
+    if node.choice is not None:
+        return node.choice
+    return node.gives[0] if node.gives else node
+
+
 def independent_parts(
     nodes: Sequence[Node], tied: Iterable[Sequence[Node]], *, by_block: bool
 ) -> list[list[Node]]:
@@ -133,7 +148,7 @@ def independent_parts(
     links: dict[Hashable, set[Hashable]] = defaultdict(set)
     for node in nodes:
         candidate = node.candidate
-        anchor = anchors[node] = (*node.gives, node)[0] if node.choice is None else node.choice
+        anchor = anchors[node] = _anchor(node)
         linked = links[anchor]
         linked.update(node.reads, node.gives)
         if candidate.holds:

@@ -51,5 +51,13 @@ class Prices:
                 load[unit] += time
         return loads
 
+    def totals(self, chosen: Iterable[Candidate]) -> dict[str, float]:
+        """The time of each unit over all runs of all blocks."""
+        totals = dict.fromkeys(self.table.units, 0.0)
+        for block, times in self.loads(chosen).items():
+            for unit, time in zip(totals, times, strict=True):
+                totals[unit] += self.weights[block] * time
+        return totals
+
     def cost(self, chosen: Iterable[Candidate]) -> float:
         return sum(self.weights[block] * max(load) for block, load in self.loads(chosen).items())

@@ -18,6 +18,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple
 
 from typing_extensions import TypeVar
@@ -75,6 +76,12 @@ class Problem(Generic[Detail]):
     required: Sequence[Hashable]
     weights: Mapping[Block, float]
     limits: Mapping[Hashable, int] = field(default_factory=dict)
+
+    @cached_property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """Each that some candidate has, once."""
+        sequences = dict.fromkeys(candidate.instructions for candidate in self.candidates)
+        return tuple(dict.fromkeys(one for sequence in sequences for one in sequence))
 
 
 @dataclass(frozen=True)

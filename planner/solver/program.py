@@ -75,7 +75,9 @@ class Program:
         )
 
 
-class Builder:
+class Rows:
+    """A program in the making. Its first variables are `booleans`, each 0 or 1."""
+
     def __init__(self, booleans: int) -> None:
         self._highs = [1] * booleans
         self._limits: list[int] = []

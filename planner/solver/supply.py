@@ -1,11 +1,31 @@
 """The rows that say: whatever a chosen node reads, a chosen node gives.
 
-The plain way to say so has a weak relaxation. Half a load in rows would serve half a reader of rows
-and, through half a conversion, half a reader of tiles as well; the discount then compounds along a
-chain of ops. So each reader draws its operand as a *flow* of its own, from the value's producers
-through its conversions. A conversion is paid for the largest flow through it, and still only once.
+With x[n] = 1 if node n is chosen, the plain way to say so is, for each reader and each form f,
 
-Shared helpers, such as masks, have no conversions, and take the plain rows.
+    sum of x[n], over the reader's nodes that read f  <=  sum of x[m], over the nodes that give f
+
+That is correct, but its relaxation is weak. Half a load in rows would serve half a reader of rows
+and, through half a conversion, half a reader of tiles as well; the discount then compounds along a
+chain of ops. So each operand of each reader draws a *flow* of its own, which starts at the value's
+*makers* (the givers that are not conversions) and may pass through its conversions. With y[c] the
+part of that flow that passes conversion c, the rows of one flow are
+
+    (1)  y[c] <= x[c]                                      for each conversion c
+
+    (2)  sum of x[n], over the reader's nodes that read f          for each form f
+         + sum of y[c], over the conversions from f
+         <=  sum of x[m], over the makers of f
+             + sum of y[c], over the conversions to f
+
+    (3)  the rows (2) of some forms added up, but with a maker     for each set of forms that
+         that gives several of them counted once                   one maker gives together
+
+Every plan satisfies these: at most one node of a reader is chosen, so its flow is one path, from
+one maker. And whatever satisfies them is a plan, since (1) and (2) leave no chosen reader without
+a chain of chosen nodes behind it, and conversions form no circle. A conversion is paid for through
+x[c], so only once, however many flows pass it.
+
+Shared helpers, such as masks, have no conversions, and for them (2) is the plain row.
 """
 
 from __future__ import annotations
@@ -16,14 +36,19 @@ from typing import NamedTuple
 
 from planner.solver.network import Node, Unions
 from planner.solver.part import Part
-from planner.solver.program import Builder
+from planner.solver.program import Rows
 
 # Flows multiply a value's readers by its conversions. Past this many of both, plain rows serve.
 _MOST_FLOWS = 100
 
 Bundle = tuple[int, ...]
+"""The forms that one node gives together."""
 Demand = dict[int, list[int]]
-"""For each form, the variables of one reader that want it. At most one of them all is 1."""
+"""One operand of one reader: for each form, the variables of the nodes that read it so."""
+
+
+Operand = tuple[Hashable, Hashable, int]
+"""A reader, a value, and 0; or 1 for the second form, where one node reads two of that value."""
 
 
 class _Arc(NamedTuple):
@@ -33,18 +58,16 @@ class _Arc(NamedTuple):
     source: int
 
 
-def give_what_is_read(part: Part, rows: Builder) -> None:
+def give_what_is_read(part: Part, rows: Rows) -> None:
     rooted = {node for group in part.roots for node in group}
-    givers, sources = _roles(part, rooted)
-    families = _families(givers, sources)
-    demands = _demands(part, rooted, sources, families)
-    readers = Counter(family for _, family, _ in demands)
-    sizes = Counter(families[source] for source in sources.values())
-    if crowded := {f for f, size in sizes.items() if min(size, readers[f]) > _MOST_FLOWS}:
-        sources = {node: form for node, form in sources.items() if families[form] not in crowded}
-        families = _families(givers, sources)
-        demands = _demands(part, rooted, sources, families)
-    _Flows(part.number, sources, rows).add(demands.values())
+    givers, conversions = _roles(part, rooted)
+    value_of = _values(givers, conversions)
+    demands = _demands(part, rooted, conversions, value_of)
+    if crowded := _crowded(demands, conversions, value_of):
+        # Their conversions become ordinary nodes, each a reader of one form and a maker of another.
+        conversions = {c: form for c, form in conversions.items() if value_of[form] not in crowded}
+        demands = _demands(part, rooted, conversions, _values(givers, conversions))
+    _Flows(part.number, conversions, rows).add(demands.values())
 
 
 def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
@@ -54,131 +77,160 @@ def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
     no choice, and reads one value.
     """
     values: set[int] = set()
-    givers, sources = [], {}
+    givers, conversions = [], {}
     for node in part.nodes:
         if node.choice is None:
             read = [form for form in node.needs if form in values]
-            if len(read) == 1 and node.reads is node.needs and node not in rooted:
-                sources[node] = read[0]
+            if len(read) == 1 and not node.carries and node not in rooted:
+                conversions[node] = read[0]
             elif not read and node.candidate.op is None:
                 continue
         values.update(node.gives)
         givers.append(node)
-    return givers, sources
+    return givers, conversions
 
 
-def _families(givers: Sequence[Node], sources: Mapping[Node, int]) -> dict[int, Hashable]:
-    """Forms that are given together, or that a conversion links, are of one family."""
+def _values(givers: Sequence[Node], conversions: Mapping[Node, int]) -> dict[int, Hashable]:
+    """The value of each form: those given together, or linked by a conversion, share one."""
+    links: dict[Bundle, None] = {}
+    for node in givers:
+        links[(*node.gives, conversions[node]) if node in conversions else node.gives] = None
     unions = Unions()
-    links = dict.fromkeys((*n.gives, sources[n]) if n in sources else n.gives for n in givers)
     for link in links:
         unions.merge(link)
     return {form: unions.find(form) for link in links for form in link}
 
 
+def _reader(node: Node, rooted: set[Node]) -> Hashable:
+    """Nodes are one reader if no plan needs two of them: they share a choice, or their one form."""
+    if node.choice is not None:
+        return node.choice
+    return node.gives if len(node.gives) == 1 and node not in rooted else node
+
+
 def _demands(
     part: Part,
     rooted: set[Node],
-    sources: Mapping[Node, int],
-    families: Mapping[int, Hashable],
-) -> dict[tuple[Hashable, Hashable, int], Demand]:
-    """By reader, family, and the how-manieth form of that family a node reads.
-
-    A reader is a choice, or the nodes that give one and the same form: no plan needs two of them.
-    """
-    demands: dict[tuple[Hashable, Hashable, int], Demand] = {}
-    for node, column in part.number.items():
-        reader: Hashable = node.choice
-        if reader is None:
-            reader = node.gives if len(node.gives) == 1 and node not in rooted else node
-        source = sources.get(node)
-        seen: list[Hashable] = []
+    conversions: Mapping[Node, int],
+    value_of: Mapping[int, Hashable],
+) -> dict[Operand, Demand]:
+    demands: dict[Operand, Demand] = {}
+    for node, variable in part.number.items():
+        reader, converted = _reader(node, rooted), conversions.get(node)
+        earlier: list[Hashable] = []
         for form in node.reads:
-            if form != source:
-                family = families.get(form, form)
-                key = (reader, family, seen.count(family))
-                seen.append(family)
-                if (demand := demands.get(key)) is None:
-                    demands[key] = {form: [column]}
-                else:
-                    demand.setdefault(form, []).append(column)
+            if form == converted:
+                continue  # It is read for the sake of the flows that pass.
+            value = value_of.get(form, form)
+            operand = (reader, value, earlier.count(value))
+            earlier.append(value)
+            if (demand := demands.get(operand)) is None:
+                demands[operand] = {form: [variable]}
+            else:
+                demand.setdefault(form, []).append(variable)
     return demands
 
 
-class _Flows:
-    """A node that gives several forms of a family can feed a flow only once, through any of them.
+def _crowded(
+    operands: Iterable[Operand],
+    conversions: Mapping[Node, int],
+    value_of: Mapping[int, Hashable],
+) -> set[Hashable]:
+    readers = Counter(value for _, value, _ in operands)
+    arcs = Counter(value_of[source] for source in conversions.values())
+    return {value for value, count in arcs.items() if min(count, readers[value]) > _MOST_FLOWS}
 
-    So besides each form, each such *bundle* of forms has a row.
+
+class _Flows:
+    """Writes rows (1) to (3), with two shortcuts that change no solution.
+
+    Where only one flow can pass a conversion, x[c] itself serves as y[c]. And where many flows
+    start from many makers, one variable, at most their sum, stands for that sum.
     """
 
     def __init__(
-        self, variable: Mapping[Node, int], sources: Mapping[Node, int], rows: Builder
+        self, variable_of: Mapping[Node, int], conversions: Mapping[Node, int], rows: Rows
     ) -> None:
         self._rows = rows
-        self._arcs: dict[int, list[_Arc]] = defaultdict(list)
+        self._arcs_to: dict[int, list[_Arc]] = defaultdict(list)
         self._makers: dict[Bundle, list[int]] = defaultdict(list)
-        for node, column in variable.items():
-            if node in sources:
+        for node, variable in variable_of.items():
+            if node in conversions:
                 for form in node.gives:
-                    self._arcs[form].append(_Arc(column, sources[node]))
+                    self._arcs_to[form].append(_Arc(variable, conversions[node]))
             else:
-                self._makers[node.gives].append(column)
-        self._bundles: dict[int, list[Bundle]] = defaultdict(list)
+                self._makers[node.gives].append(variable)
+        self._bundles_with: dict[int, list[Bundle]] = defaultdict(list)
         for bundle in self._makers:
             for form in bundle:
-                self._bundles[form].append(bundle)
+                self._bundles_with[form].append(bundle)
 
     def add(self, demands: Iterable[Demand]) -> None:
-        reaches = [(demand, self._reach(demand)) for demand in demands]
-        drawn = Counter(form for _, reach in reaches for form in reach)
-        crossed: Counter[int] = Counter()
-        for form, times in drawn.items():
-            for arc in self._arcs[form]:
-                crossed[arc.variable] += times
-            for bundle in self._bundles[form] if times > 2 else ():
-                if len(self._makers[bundle]) > 2:  # One variable then stands for their sum.
-                    made = self._rows.variable()
-                    self._rows.at_most([made], self._makers[bundle])
-                    self._makers[bundle] = [made]
-        for demand, reach in reaches:
-            self._conserve(demand, reach, crossed)
+        flows = [(demand, self._upstream(demand)) for demand in demands]
+        flows_through_form = Counter(form for _, forms in flows for form in forms)
+        flows_through_arc: Counter[int] = Counter()
+        for form, count in flows_through_form.items():
+            for arc in self._arcs_to[form]:
+                flows_through_arc[arc.variable] += count
+            if count > 2:
+                self._sum_up_makers(form)
+        for demand, forms in flows:
+            self._conserve(demand, forms, flows_through_arc)
 
-    def _reach(self, demand: Demand) -> dict[int, None]:
+    def _sum_up_makers(self, form: int) -> None:
+        for bundle in self._bundles_with[form]:
+            if len(self._makers[bundle]) > 2:
+                made = self._rows.variable()
+                self._rows.at_most([made], self._makers[bundle])
+                self._makers[bundle] = [made]
+
+    def _upstream(self, demand: Demand) -> dict[int, None]:
         """The forms that the flow may pass through."""
-        pending, reach = list(demand), dict.fromkeys(demand)
+        pending, forms = list(demand), dict.fromkeys(demand)
         for form in pending:
-            for _, source in self._arcs[form]:
-                if source not in reach:
-                    reach[source] = None
+            for _, source in self._arcs_to[form]:
+                if source not in forms:
+                    forms[source] = None
                     pending.append(source)
-        return reach
+        return forms
 
-    def _conserve(self, taken: Demand, reach: dict[int, None], crossed: Mapping[int, int]) -> None:
-        """The only flow through a conversion is that conversion's own variable."""
-        inflow: dict[int, list[int]] = {}
-        for form in reach:
-            inflow[form] = []
-            for flow, source in self._arcs[form]:
-                if crossed[flow] > 1:
-                    conversion, flow = flow, self._rows.variable()
-                    self._rows.at_most([flow], [conversion])
+    def _conserve(
+        self, outflow: Demand, forms: dict[int, None], flows_through_arc: Mapping[int, int]
+    ) -> None:
+        """`outflow` starts as what the reader takes, and gains what conversions take."""
+        inflow: dict[int, list[int]] = {form: [] for form in forms}
+        for form in forms:
+            for conversion, source in self._arcs_to[form]:
+                flow = conversion
+                if flows_through_arc[conversion] > 1:
+                    flow = self._rows.variable()
+                    self._rows.at_most([flow], [conversion])  # (1)
                 inflow[form].append(flow)
-                taken.setdefault(source, []).append(flow)
-        cuts: dict[Bundle, None] = {(form,): None for form in reach}
-        if len(reach) > 1:
-            for bundle in {bundle: None for form in reach for bundle in self._bundles[form]}:
-                if len(cut := tuple(filter(reach.__contains__, bundle))) > 1:
-                    cuts[cut] = None
-                    for form in self._implied(cut):
-                        cuts.pop((form,), None)
-        for cut in cuts:
-            bundles = {bundle: None for form in cut for bundle in self._bundles[form]}
+                outflow.setdefault(source, []).append(flow)
+        for cut in self._cuts(forms):
+            bundles = {bundle: None for form in cut for bundle in self._bundles_with[form]}
             supply = [maker for bundle in bundles for maker in self._makers[bundle]]
             supply += [flow for form in cut for flow in inflow[form]]
-            self._rows.at_most([user for form in cut for user in taken[form]], supply)
+            taken = [variable for form in cut for variable in outflow[form]]
+            self._rows.at_most(taken, supply)  # (2) for one form, (3) for several
+
+    def _cuts(self, forms: dict[int, None]) -> Iterable[Bundle]:
+        """The sets of forms that get a row: each alone, and those that a maker gives together."""
+        cuts: dict[Bundle, None] = {(form,): None for form in forms}
+        if len(forms) == 1:
+            return cuts
+        for bundle in {bundle: None for form in forms for bundle in self._bundles_with[form]}:
+            cut = tuple(form for form in bundle if form in forms)
+            if len(cut) > 1:
+                cuts[cut] = None
+                for form in self._implied(cut):
+                    cuts.pop((form,), None)
+        return cuts
 
     def _implied(self, cut: Bundle) -> list[int]:
-        """The forms that have all the supply of a cut, and so need no row beside it."""
-        fed = [form for form in cut if self._arcs[form]]
-        bundles = {bundle for form in cut for bundle in self._bundles[form]}
-        return [f for f in fed or cut if len(fed) < 2 and len(self._bundles[f]) == len(bundles)]
+        """The forms that have all the supply of a cut, so that its row implies their own."""
+        converted_to = [form for form in cut if self._arcs_to[form]]
+        if len(converted_to) > 1:
+            return []
+        bundles = {bundle for form in cut for bundle in self._bundles_with[form]}
+        return [f for f in converted_to or cut if len(self._bundles_with[f]) == len(bundles)]

@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from planner.errors import PlannerError
 from planner.ir import Function, Value
+from planner.pipeline.basis import Basis, propose, rebased
+from planner.pipeline.choosing import choose
 from planner.pipeline.conflicts import freeing, minimal
-from planner.pipeline.plan import Basis, Plan
-from planner.pipeline.planning import choose, propose, rebased
+from planner.pipeline.plan import Plan, plan_of
 from planner.studies.comparing import below
 from planner.targets.registry import target_named
 
@@ -108,6 +109,6 @@ class _Adviser:
         if deadline is not None and time.monotonic() > deadline:
             return float("inf")
         try:
-            return choose(changed(), self._started).cost
+            return plan_of(choose(changed(), self._started)).cost
         except PlannerError:
             return float("inf")

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from planner.costs.table import check_cost
 from planner.errors import InputError
-from planner.pipeline.plan import Basis
-from planner.pipeline.planning import rebased, restricted
+from planner.pipeline.basis import Basis, rebased
+from planner.pipeline.choosing import restricted
 from planner.studies.envelope import Line
 
 

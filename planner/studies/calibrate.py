@@ -13,8 +13,7 @@ import numpy as np
 
 from planner.costs import CostTable
 from planner.costs.files import load_table, shipped_tables
-from planner.costs.table import check_cost
-from planner.costs.writing import table_text
+from planner.costs.table import check_cost, table_text
 from planner.errors import InputError, Location, Notice, PlannerError, Source
 from planner.ir import Block
 from planner.limits import Limits

@@ -8,7 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from planner.ir import Op
-from planner.pipeline.plan import Basis, Plan
+from planner.pipeline.basis import Basis
+from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.summary import step_name, summarize
 from planner.solver import Candidate, Solution
 
@@ -66,7 +67,7 @@ def nearest(today: Plan, plan: Plan) -> Plan:
         replace(piece, chosen=tuple(spare.pop(role(c), c) for c in piece.chosen))
         for piece in solution.pieces
     )
-    return plan if pieces == solution.pieces else summarize(basis, Solution(pieces), 0)
+    return plan if pieces == solution.pieces else plan_of(summarize(basis, Solution(pieces), 0))
 
 
 def differences(before: Plan, after: Plan) -> tuple[str, ...]:

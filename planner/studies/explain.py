@@ -13,17 +13,18 @@ from typing import Any
 
 from planner.errors import InputError, suggest
 from planner.ir import Kernel, Value
+from planner.pipeline.choosing import restricted
 from planner.pipeline.conflicts import minimal
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
-from planner.pipeline.planning import planned, restricted
+from planner.pipeline.planning import planned
 from planner.pipeline.terms import Term, banned_by
 from planner.solver import Candidate, Infeasible, Problem, Solution, solve
 from planner.solver.reduce import independent_parts, supported, useful
 from planner.studies.advice import Advice, advise
 from planner.studies.batch import Progress
 from planner.studies.comparing import rank
-from planner.studies.sites import Site, Way, sites_of
+from planner.studies.topics import Topic, Treatment, topics_of
 
 _UNREACHABLE = "no conversions join it to its neighbours"
 
@@ -87,24 +88,24 @@ def explain(
     """For the values of one name, or for all. The keywords are those of `planner.plan`."""
     plan = planned(subject, keywords)
     started = time.monotonic() - max((f.seconds for f in plan.functions), default=0)
-    sites = sites_of(plan._basis.proposal)
+    topics = topics_of(plan._basis.proposal)
     if value is not None:
-        name, known = value.removeprefix("%"), [site.name for site in sites]
-        sites = [site for site in sites if site.name == name]
-        if not sites:
+        name, known = value.removeprefix("%"), [topic.name for topic in topics]
+        topics = [topic for topic in topics if topic.name == name]
+        if not topics:
             raise InputError(f"the kernel has no planned value {value}", hint=suggest(name, known))
-    advice = advise(plan, {site.function for site in sites}, started)
-    explainer = _Explainer(plan, sites, plan._basis.options.deadline(started))
+    advice = advise(plan, {topic.function for topic in topics}, started)
+    explainer = _Explainer(plan, topics, plan._basis.options.deadline(started))
     decisions = []
-    for site in sites:
-        decisions.append(explainer.decision(site))
+    for topic in topics:
+        decisions.append(explainer.decision(topic))
         if progress:
-            progress(len(decisions), len(sites))
+            progress(len(decisions), len(topics))
     return Explanation(plan.cost, plan.status, tuple(decisions), advice)
 
 
 class _Explainer:
-    def __init__(self, plan: Plan, sites: Sequence[Site], deadline: float | None) -> None:
+    def __init__(self, plan: Plan, topics: Sequence[Topic], deadline: float | None) -> None:
         self._plan = plan
         self._basis, self._terms, _ = restricted(plan._basis)
         self._prices = self._basis.prices()
@@ -117,23 +118,23 @@ class _Explainer:
         required = set(problem.required)
         alive = supported(problem.candidates)
         self._usable = set(useful(alive, (c for c in alive if c.choice in required)))
-        # Only the part of the problem that holds a site is solved again.
-        ties = [site.candidates for site in sites if site.ways]
+        # Only the part of the problem that holds a topic is solved again.
+        ties = [topic.candidates for topic in topics if topic.ways]
         self._part: dict[Candidate, Problem] = {}
         for share in independent_parts(problem.candidates, ties, by_block=True):
             choices = dict.fromkeys(c.choice for c in share if c.choice in required)
             part = replace(problem, candidates=share, required=tuple(choices))
             self._part |= dict.fromkeys(share, part)
 
-    def decision(self, site: Site) -> Decision:
+    def decision(self, topic: Topic) -> Decision:
         plan = self._plan
         chosen, alternatives = [], []
-        illegal = [Illegal(r.lowering, None, r.reason, r.promises) for r in site.rejections]
-        for way, candidates in site.ways.items():
+        illegal = [Illegal(r.lowering, None, r.reason, r.promises) for r in topic.rejections]
+        for way, candidates in topic.ways.items():
             if taken := [c for c in candidates if c in self._chosen]:
                 chosen.append(Alternative(*way, _instructions(taken), plan.cost, plan.status))
             elif not self._usable.isdisjoint(candidates):
-                verdict = self._try(site, way)
+                verdict = self._try(topic, way)
                 if isinstance(verdict, Illegal):
                     illegal.append(verdict)
                 else:
@@ -142,26 +143,28 @@ class _Explainer:
                 illegal.append(Illegal(*way, _UNREACHABLE))
         alternatives.sort(key=lambda a: (a.cost is None, a.cost, len(a.instructions)))
         return Decision(
-            site.function.name,
-            site.name,
-            site.op.name if site.op else "argument",
-            site.location.line if site.location else None,
-            self._layouts.get(site.value or next(iter(site.op.results if site.op else ()), None)),
+            topic.function.name,
+            topic.name,
+            topic.op.name if topic.op else "argument",
+            topic.location.line if topic.location else None,
+            self._layouts.get(
+                topic.value or next(iter(topic.op.results if topic.op else ()), None)
+            ),
             tuple(chosen),
             tuple(alternatives),
             tuple(dict.fromkeys(illegal)),
         )
 
-    def _try(self, site: Site, way: Way) -> Alternative | Illegal:
-        candidates = site.ways[way]
+    def _try(self, topic: Topic, way: Treatment) -> Alternative | Illegal:
+        candidates = topic.ways[way]
         if self._basis.restrictions.banned.issuperset(candidates):
             return Illegal(*way, _ruled_out(t for t in self._terms if t.banned & set(candidates)))
         if self._deadline is not None and time.monotonic() > self._deadline:
             return Alternative(*way, _instructions(candidates[:1]), None, "unsolved")
-        answer = self._taking(site, way, self._terms)
+        answer = self._taking(topic, way, self._terms)
         if isinstance(answer, Infeasible):
             blamed = minimal(
-                self._terms, lambda rest: isinstance(self._taking(site, way, rest), Infeasible)
+                self._terms, lambda rest: isinstance(self._taking(topic, way, rest), Infeasible)
             )
             return Illegal(*way, _ruled_out(blamed) if blamed else _UNREACHABLE)
         part = self._part[candidates[0]]
@@ -171,10 +174,10 @@ class _Explainer:
         taken = [c for c in answer.chosen if c in candidates]
         return Alternative(*way, _instructions(taken), cost, "optimal" if proved else "feasible")
 
-    def _taking(self, site: Site, way: Way, terms: Sequence[Term]) -> Solution | Infeasible:
-        candidates = site.ways[way]
+    def _taking(self, topic: Topic, way: Treatment, terms: Sequence[Term]) -> Solution | Infeasible:
+        candidates = topic.ways[way]
         part = self._part[candidates[0]]
-        limited = replace(self._basis.restrictions, banned=banned_by(terms) | site.rivals(way))
+        limited = replace(self._basis.restrictions, banned=banned_by(terms) | topic.rivals(way))
         answer = solve(part, self._prices, limited, self._deadline)
         if isinstance(answer, Solution) and set(candidates).isdisjoint(answer.chosen):
             banned = limited.banned | _bypassing(part, candidates)

@@ -15,7 +15,8 @@ from typing import Any
 
 from planner.errors import InputError
 from planner.ir import Kernel
-from planner.pipeline.plan import Basis, Plan
+from planner.pipeline.basis import Basis
+from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.planning import planned
 from planner.pipeline.summary import summarize
 from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
@@ -46,7 +47,7 @@ def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
             break
         chosen, cost = found
         piece = Piece(chosen, cost, best.bound if below(best.bound, cost) else cost)
-        latest = summarize(basis, Solution((piece,)), time.monotonic() - began)
+        latest = plan_of(summarize(basis, Solution((piece,)), time.monotonic() - began))
         text = latest.emit()
         if text in texts and skips:
             skips -= 1

@@ -17,8 +17,9 @@ from itertools import pairwise
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from planner.pipeline.plan import Basis, Plan
-from planner.pipeline.planning import choose
+from planner.pipeline.basis import Basis
+from planner.pipeline.choosing import choose
+from planner.pipeline.plan import Plan, plan_of
 from planner.solver import Candidate
 from planner.studies.axes import Axis
 from planner.studies.comparing import beats, below, differences, identity, nearest, surcharge_of
@@ -162,7 +163,7 @@ class _Search:
 
     def _solve(self, t: float) -> None:
         axis = self._axis
-        plan = choose(axis.set(axis.basis, axis.value(t)), self._started)
+        plan = plan_of(choose(axis.set(axis.basis, axis.value(t)), self._started))
         plan = nearest(self._found[0].plan, plan)
         self._bounds[t] = plan.bound
         curve = self._curve(plan._basis, plan._solution.chosen)

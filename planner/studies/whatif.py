@@ -14,9 +14,11 @@ from planner.errors import InputError, NoPlanError, PlannerError
 from planner.ir import Kernel
 from planner.limits import Limits
 from planner.options import Costs, as_table, checked_keywords, words
+from planner.pipeline.basis import Basis, rebased
+from planner.pipeline.choosing import choose, restricted
 from planner.pipeline.plain import JSON_FORMAT, members
-from planner.pipeline.plan import Basis, Plan
-from planner.pipeline.planning import choose, planned, rebased, restricted
+from planner.pipeline.plan import Plan, plan_of
+from planner.pipeline.planning import planned
 from planner.studies.axes import check_range
 from planner.studies.batch import Progress, Subject, name_of, run_each, with_folders_opened
 from planner.studies.comparing import beats, differences, nearest, rank
@@ -140,7 +142,7 @@ def _study(questions: _Questions, subject: Plan | Kernel) -> Finding:
 
 def _scenario(name: str, today: Plan, basis: Basis, started: float) -> Scenario:
     try:
-        best = nearest(today, choose(basis, started))
+        best = nearest(today, plan_of(choose(basis, started)))
     except NoPlanError as error:
         return Scenario(name, "infeasible", None, None, (error.message,))
     basis, chosen = restricted(basis)[0], today._solution.chosen

@@ -33,7 +33,9 @@ __all__ = [
     "Candidate",
     "Checker",
     "Conversion",
+    "Function",
     "Instruction",
+    "Op",
     "Options",
     "Outcome",
     "Problem",
@@ -41,6 +43,7 @@ __all__ = [
     "Rejection",
     "Target",
     "Trial",
+    "Value",
 ]
 
 Context = TypeVar("Context")

@@ -8,7 +8,7 @@ import pytest
 
 import planner
 from planner.costs import Entry
-from planner.pipeline.planning import choose, imposed
+from planner.pipeline.choosing import choose, imposed
 
 CONV = "models/custom/conv_block.json"
 

@@ -13,24 +13,24 @@ from planner.solver import Candidate
 from planner.targets.base import ELIDED, AnyProposal, Rejection
 
 
-class Way(NamedTuple):
+class Treatment(NamedTuple):
     lowering: str
     layout: str | None
 
 
 @dataclass(eq=False)
-class Site:
+class Topic:
     function: Function
     op: Op | None
     value: Value | None
-    ways: dict[Way, list[Candidate]] = field(default_factory=dict)
+    ways: dict[Treatment, list[Candidate]] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
 
     @property
     def candidates(self) -> list[Candidate]:
         return [candidate for way in self.ways.values() for candidate in way]
 
-    def rivals(self, way: Way) -> set[Candidate]:
+    def rivals(self, way: Treatment) -> set[Candidate]:
         """All other ways, except in those copies of the op that cannot go this way."""
         own = self.ways[way]
         ops, choices = {c.op for c in own}, {None, *(c.choice for c in own)}
@@ -50,10 +50,10 @@ class Site:
         return self.op.location if self.op else self.value.location if self.value else None
 
 
-def sites_of(proposal: AnyProposal) -> list[Site]:
+def topics_of(proposal: AnyProposal) -> list[Topic]:
     """In source order. A value that only some lowering has stands with that lowering's op."""
     home = {block: function for function in proposal.functions for block in function.owner}
-    sites: dict[Hashable, Site] = {}
+    topics: dict[Hashable, Topic] = {}
     for candidate in proposal.problem.candidates:
         function = home[candidate.block]
         for value, way in _decided(candidate):
@@ -61,31 +61,31 @@ def sites_of(proposal: AnyProposal) -> list[Site]:
             if value is not None and value in function.block_of:
                 op = function.producer.get(value)
             key = value or (op, None if way.layout else candidate.choice)
-            site = sites.setdefault(key, Site(function, op, value))
-            site.ways.setdefault(way, []).append(candidate)
-    lowered = {site.op for site in sites.values() if site.value is None}
-    kept = [site for site in sites.values() if not (site.op in lowered and site.only_names)]
-    of_op = {site.op: site for site in reversed(kept)}
+            topic = topics.setdefault(key, Topic(function, op, value))
+            topic.ways.setdefault(way, []).append(candidate)
+    lowered = {topic.op for topic in topics.values() if topic.value is None}
+    kept = [topic for topic in topics.values() if not (topic.op in lowered and topic.only_names)]
+    of_op = {topic.op: topic for topic in reversed(kept)}
     for rejection in proposal.rejections:
         if (op := rejection.op) not in of_op:
             function = next(f for f in proposal.functions if op in f.block_of)
-            of_op[op] = Site(function, op, next(iter(op.results), None))
+            of_op[op] = Topic(function, op, next(iter(op.results), None))
             kept.append(of_op[op])
         of_op[op].rejections.append(rejection)
     order = {item: n for n, item in enumerate(_in_source_order(proposal.functions))}
-    return sorted(kept, key=lambda site: order.get(site.value, order.get(site.op, len(order))))
+    return sorted(kept, key=lambda topic: order.get(topic.value, order.get(topic.op, len(order))))
 
 
-def _decided(candidate: Candidate) -> Iterator[tuple[Value | None, Way]]:
+def _decided(candidate: Candidate) -> Iterator[tuple[Value | None, Treatment]]:
     """None stands for the candidate's op."""
     op = candidate.op
     for value, label in candidate.layouts:
         lowering = candidate.lowering
         if label == ELIDED and op and value not in op.results:
             lowering = f"{lowering} of {step_name(op)}"
-        yield None if is_access(candidate, value, label) else value, Way(lowering, label)
+        yield None if is_access(candidate, value, label) else value, Treatment(lowering, label)
     if op and not candidate.layouts:
-        yield None, Way(candidate.lowering, None)
+        yield None, Treatment(candidate.lowering, None)
 
 
 def _in_source_order(functions: Iterable[Function]) -> Iterator[Op | Value | None]:
