@@ -9,16 +9,17 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from planner.errors import DeviceFaultError, NotCheckedError
+from planner.errors import DeviceFaultError, InputError, NotCheckedError
 from planner.ir import Op, Type
+from planner.ir.dialects.arith import Compare, Constant
 from planner.ir.dtypes import dtype_named
-from planner.ir.numbers import dense_values
+from planner.ir.numbers import Float, Number
 
 Action = Callable[..., Any]
 """An op ready to run. It takes the operands, and gives the one result or a sequence of them."""
@@ -31,8 +32,8 @@ def scalar_type(type_: Type) -> Type:
 
 @cache
 def dtype_of(type_: Type) -> np.dtype[Any]:
-    """The dtype of `scalar_type(type_)`."""
-    element = scalar_type(type_)
+    """The dtype of `type_.scalar`."""
+    element = type_.scalar
     dtype = dtype_named(element.name)
     if dtype is None or dtype.numpy is None:
         raise NotCheckedError(f"not checked: the simulator has no numbers of type {element}")
@@ -41,13 +42,13 @@ def dtype_of(type_: Type) -> np.dtype[Any]:
 
 def wrap(number: int, bits: int, signed: bool) -> int:
     """The low `bits` bits of a number."""
-    half = (1 << bits - 1) * signed
+    half = 1 << bits - 1 if signed else 0
     return (number + half & (1 << bits) - 1) - half
 
 
 def cast(value: Any, type_: Type) -> Any:
     """A number or array as a value of the type: integers wrap, floats round to nearest even."""
-    element = scalar_type(type_)
+    element = type_.scalar
     if not element.is_integer:
         with np.errstate(all="ignore"):
             return np.asarray(value).astype(dtype_of(element))[()]
@@ -58,8 +59,9 @@ def cast(value: Any, type_: Type) -> Any:
 
 def _reader(type_: Type, signed: bool) -> Action:
     """Reads an integer as signed or unsigned, whatever its type says, widened to 64 bits."""
-    bits = scalar_type(type_).bits or 64
-    half, mask = (1 << bits - 1) * signed, (1 << bits) - 1
+    bits = type_.scalar.bits or 64
+    half = 1 << bits - 1 if signed else 0
+    mask = (1 << bits) - 1
 
     def read(value: Any) -> Any:
         if type(value) is int or not np.ndim(value):
@@ -211,29 +213,35 @@ def _float_step(op: Op, function: Action) -> Action:
     return step
 
 
+def _elements(numbers: Sequence[Number], type_: Type) -> Any:
+    """Floats are made from their bits, which keeps a NaN's payload and rounds only once."""
+    dtype = dtype_of(type_)
+    if type_.is_integer:
+        return np.array([cast(number, type_) for number in numbers], dtype)
+    floats = (n if isinstance(n, Float) and n.type == type_ else Float(n, type_) for n in numbers)
+    return np.array([number.bits for number in floats], f"u{dtype.itemsize}").view(dtype)
+
+
 def _constant(op: Op) -> Action:
-    type_, value = op.result.type, op.attributes["value"]
-    if type_.element is not None:
-        numbers = [cast(n, type_) for n in dense_values(value, type_.element, op.location)]
-        array = np.array(numbers, dtype_of(type_))
-        shape = tuple(extent or 0 for extent in type_.shape)
-        if len(numbers) not in (1, type_.size):
-            raise NotCheckedError("not checked: this constant does not fill its type", op.location)
-        result = np.broadcast_to(array[0], shape) if len(numbers) == 1 else array.reshape(shape)
-    elif isinstance(value, int | float):
-        result = cast(value, type_)
+    type_, numbers = op.result.type, Constant(op).elements
+    if len(numbers) not in (1, type_.size):
+        raise InputError("this constant does not fill its type", op.location)
+    array = _elements(numbers, type_.scalar)
+    if type_.element is None:
+        result = int(array[0]) if type_.is_integer else array[0]
     else:
-        raise NotCheckedError(f"not checked: cannot read the constant {value}", op.location)
+        shape = tuple(extent or 0 for extent in type_.shape)
+        result = np.broadcast_to(array[0], shape) if len(numbers) == 1 else array.reshape(shape)
     return lambda: result
 
 
 def _compare_integers(op: Op) -> Action:
-    predicate = op.attributes["predicate"]
+    predicate = Compare(op).predicate
     return _integer_step(op, predicate[0] != "u", RELATIONS[predicate[-2:]])
 
 
 def _compare_floats(op: Op) -> Action:
-    predicate = op.attributes["predicate"]
+    predicate = Compare(op).predicate
     if_unordered = predicate in ("true", "uno") or predicate[0] == "u"
     relation = RELATIONS.get(predicate[1:], lambda a, b: predicate in ("true", "ord"))
     return _float_step(
@@ -256,20 +264,23 @@ def _to_float(op: Op) -> Action:
 
 def _to_integer(op: Op) -> Action:
     """A value out of range is undefined in MLIR; here it clamps, and a NaN gives 0."""
-    bits, signed = scalar_type(op.result.type).bits or 64, op.name == "arith.fptosi"
-    low, high = -signed * 2.0 ** (bits - 1), np.nextafter(2.0 ** (bits - signed), 0)
+    bits, signed = op.result.type.scalar.bits or 64, op.name == "arith.fptosi"
+    low, end = (-(2.0 ** (bits - 1)), 2.0 ** (bits - 1)) if signed else (0.0, 2.0**bits)
+    high = np.nextafter(end, 0)
     wide = np.int64 if signed else np.uint64
     return _float_step(op, lambda a: np.clip(np.nan_to_num(a), low, high).astype(wide))
 
 
 def _bitcast(op: Op) -> Action:
     source, result = dtype_of(op.operands[0].type), op.result.type
+    if source.itemsize != dtype_of(result).itemsize:
+        raise InputError(f"this bitcast changes the width to that of {result}", op.location)
     return lambda value: cast(np.asarray(value, source).view(dtype_of(result)), result)
 
 
 def _extended(op: Op) -> Action:
     """The low half of a sum or product, then the carry or the high half."""
-    bits = scalar_type(op.result.type).bits or 64
+    bits = op.result.type.scalar.bits or 64
     read = _reader(op.operands[0].type, op.name == "arith.mulsi_extended")
     combine = operator.add if "add" in op.name else operator.mul
     halves = [
@@ -281,7 +292,7 @@ def _extended(op: Op) -> Action:
 
 
 def _count_zeros(op: Op) -> Action:
-    bits = scalar_type(op.result.type).bits or 64
+    bits = op.result.type.scalar.bits or 64
 
     def count(number: int) -> int:
         if op.name == "math.ctlz" or not number:

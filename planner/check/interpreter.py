@@ -10,15 +10,17 @@ A subclass overrides `prepare`, which turns an op into a step once, however ofte
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from planner.check import arith
 from planner.check.arith import Action
 from planner.errors import DeviceFaultError, InputError, NotCheckedError
 from planner.ir import Block, Function, Kernel, Op, Region, Value
-
-_ENDS = (".yield", ".return", "scf.condition")
+from planner.ir.dialects import func, scf
 
 
 class UnsuitableRunError(NotCheckedError):
@@ -84,19 +86,24 @@ class Interpreter:
         """Raises NotCheckedError for an op that the simulator does not know."""
         if step := arith.prepare(op):
             return step
-        control = {
-            "scf.for": self._for,
-            "scf.while": self._while,
-            "scf.if": self._if,
-            "scf.index_switch": self._switch,
-            "scf.execute_region": self._once,
-            "func.call": self._call,
-            "tt.call": self._call,
-            "cf.assert": self._assert,
-        }.get(op.name)
-        if control is None:
+        control: Callable[[Sequence[Any]], Sequence[Any]]
+        if loop := scf.For.of(op):
+            control = partial(self._for, loop)
+        elif repeat := scf.While.of(op):
+            control = partial(self._while, repeat)
+        elif branch := scf.If.of(op):
+            control = partial(self._if, branch)
+        elif switch := scf.IndexSwitch.of(op):
+            control = partial(self._switch, switch.cases, switch.default)
+        elif call := func.Call.of(op):
+            control = partial(self._call, call)
+        elif op.name == "scf.execute_region":
+            control = partial(self.region, op.regions[0])
+        elif op.name == "cf.assert":
+            control = partial(self._assert, op)
+        else:
             raise cannot_execute(op)
-        return lambda *operands: results_of(op, control(op, operands))
+        return lambda *operands: results_of(op, control(operands))
 
     def count(self, steps: int, op: Op | None) -> None:
         """Charge work against the limit."""
@@ -116,7 +123,7 @@ class Interpreter:
         for op in block.ops:
             step = prepared.get(op)
             if step is None:
-                if op.successors or op.name.endswith(_ENDS):
+                if op.is_terminator:
                     return op
                 step = prepared[op] = self.prepare(op)
             result = step(*[values[operand] for operand in op.operands])
@@ -133,37 +140,43 @@ class Interpreter:
             return 0 if self.values[branch.operands[0]] else 1
         raise cannot_execute(branch)
 
-    def _for(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+    def _for(self, loop: scf.For, operands: Sequence[Any]) -> Sequence[Any]:
         low, high, step, *carried = operands
         if step <= 0:
-            raise DeviceFaultError(f"scf.for has the step {step}", op.location)
+            raise DeviceFaultError(f"scf.for has the step {step}", loop.op.location)
+        body = loop.region
         for counter in range(low, high, step):
-            carried = self.region(op.regions[0], (counter, *carried))
+            carried = self.region(body, (counter, *carried))
         return carried
 
-    def _while(self, op: Op, carried: Sequence[Any]) -> Sequence[Any]:
+    def _while(self, loop: scf.While, carried: Sequence[Any]) -> Sequence[Any]:
         while True:
-            again, *carried = self.region(op.regions[0], carried)
+            again, *carried = self.region(loop.before, carried)
             if not again:
                 return carried
-            carried = self.region(op.regions[1], carried)
+            carried = self.region(loop.after, carried)
 
-    def _if(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
-        arm = 0 if operands[0] else 1
-        return self.region(op.regions[arm]) if arm < len(op.regions) else ()
+    def _if(self, branch: scf.If, operands: Sequence[Any]) -> Sequence[Any]:
+        (condition,) = operands
+        if isinstance(condition, np.ndarray) and condition.size != 1:
+            raise cannot_execute(branch.op, "on many lanes at once")
+        arm = branch.then if condition else branch.otherwise
+        return self.region(arm) if arm else ()
 
-    def _switch(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
-        cases = op.attributes["cases"]
-        return self.region(op.regions[cases.index(operands[0]) if operands[0] in cases else -1])
+    def _switch(
+        self, cases: Mapping[int, Region], default: Region, operands: Sequence[Any]
+    ) -> Sequence[Any]:
+        return self.region(cases.get(operands[0], default))
 
-    def _once(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
-        return self.region(op.regions[0])
-
-    def _call(self, op: Op, operands: Sequence[Any]) -> Sequence[Any]:
+    def _call(self, call: func.Call, operands: Sequence[Any]) -> Sequence[Any]:
+        op = call.op
         callee = self.kernel.callee(self._stack[-1], op)
         if callee is None:
-            raise cannot_execute(op, f"of @{op.attributes['callee']}, which has no body")
-        if (len(operands), len(op.results)) != (len(callee.arguments), len(callee.result_types)):
+            raise cannot_execute(op, f"of @{call.callee}, which has no body")
+        here = [value.type for value in (*op.operands, *op.results)]
+        there = [*(argument.type for argument in callee.arguments), *callee.result_types]
+        fits = [(t.name, t.shape) for t in here] == [(t.name, t.shape) for t in there]
+        if not fits or len(operands) != len(callee.arguments):
             raise InputError(f"this call does not fit the signature of @{callee.name}", op.location)
         return self.call(callee, operands)
 

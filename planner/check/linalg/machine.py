@@ -2,51 +2,32 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from planner.check import arith
 from planner.check.arith import Action
-from planner.check.interpreter import Interpreter, results_of
+from planner.check.interpreter import cannot_execute, results_of
 from planner.check.linalg import affine, tensors, triton
-from planner.check.linalg.arrays import Array, poison
+from planner.check.linalg.arrays import Array
+from planner.check.linalg.elements import ArrayInterpreter
 from planner.check.linalg.named import general_form
 from planner.check.linalg.structured import Structured
 from planner.errors import DeviceFaultError, InputError
-from planner.ir import Kernel, Op, Type
+from planner.ir import Op
 from planner.ir.dialects import linalg
 
 _RULES = tensors.RULES | triton.RULES
 _MISFITS = (ValueError, LookupError, TypeError, AttributeError, StopIteration)
 
 
-class TensorInterpreter(Interpreter):
-    """`point` holds the indices at which a structured op's body is running.
+class TensorInterpreter(ArrayInterpreter):
+    """The reader has checked each op's static shapes; what hangs on a `?` is checked as it runs.
 
-    A target with number formats of its own overrides `dtype` and `convert`, and one with buffers
-    `read` and `write`.
+    A target with buffers of its own overrides `read` and `write`.
     """
-
-    def __init__(self, kernel: Kernel) -> None:
-        super().__init__(kernel)
-        self.point: Sequence[Any] = ()
-
-    def dtype(self, type_: Type) -> np.dtype[Any]:
-        """How elements of a type are held."""
-        return arith.dtype_of(type_)
-
-    def convert(self, values: Any, type_: Type) -> Array:
-        """Numbers as elements of a type."""
-        return np.asarray(arith.cast(np.asarray(values), type_), self.dtype(type_))
-
-    def undefined(self, type_: Type) -> Any:
-        """What an element holds before anything is written to it."""
-        return poison(self.dtype(type_))
 
     def read(self, buffer: Any) -> Array:
         """The contents of a memref that a `linalg` op reads."""
@@ -55,20 +36,15 @@ class TensorInterpreter(Interpreter):
     def write(self, buffer: Any, contents: Array) -> None:
         buffer[...] = contents
 
-    def checked_shape(self, op: Op, shape: tuple[int, ...]) -> tuple[int, ...]:
-        if min(shape, default=0) < 0:
-            raise DeviceFaultError(f"{op.name} makes a tensor of shape {shape}", op.location)
-        self.kernel.limits.check("tensor_elements", math.prod(shape), op.location)
-        return shape
-
     def prepare(self, op: Op) -> Action:
         if op.name in triton.SCALAR_NAMES:
             return self.prepare(replace(op, name=triton.SCALAR_NAMES[op.name]))
-        try:
-            step = self._tensor_step(op)
-        except _MISFITS as error:
-            raise _malformed(op, error) from None
-        return super().prepare(op) if step is None else self.guarded(op, step)
+        if step := self._tensor_step(op):
+            return step
+        step = super().prepare(op)
+        if op.dialect in ("arith", "math") and any(None in v.type.shape for v in op.operands):
+            return partial(_on_equal_shapes, op, step)
+        return step
 
     def guarded(self, op: Op, rule: Action, *first: Any) -> Action:
         """The reader checks no dialect's shapes, so NumPy is the first to see a wrong one."""
@@ -102,19 +78,32 @@ class TensorInterpreter(Interpreter):
         if op.name in _RULES:
             return partial(_RULES[op.name], self, op)
         if index := linalg.Index.of(op):
-            dim = index.dim
-            return lambda: self.point[dim]
+            return partial(self._index, op, index.dim)
         if op.name == "linalg.softmax":
+            if any(operand.type.name == "memref" for operand in op.operands):
+                raise cannot_execute(op, "on memrefs")
             return partial(self._softmax, op)
         if form := general_form(op):
             return self.structured(form)
         return affine.prepare(op)
 
+    def _index(self, op: Op, dim: int) -> Any:
+        if not 0 <= dim < len(self.point):
+            raise InputError(f"this linalg.index stands in no loop {dim}", op.location)
+        return self.point[dim]
+
     def _softmax(self, op: Op, tensor: Array, init: Array) -> Array:
         wide, axis = tensor.astype(np.float64), linalg.Structured(op).dimensions[0]
         with np.errstate(all="ignore"):
-            weights = np.exp(wide - wide.max(axis, keepdims=True))
+            weights = np.exp(wide - wide.max(axis, keepdims=True, initial=-np.inf))
             return self.convert(weights / weights.sum(axis, keepdims=True), op.result.type)
+
+
+def _on_equal_shapes(op: Op, step: Action, *operands: Any) -> Any:
+    shapes = sorted({np.shape(operand) for operand in operands} - {()})
+    if len(shapes) > 1:
+        raise DeviceFaultError(f"{op.name} meets the shapes {shapes}", op.location)
+    return step(*operands)
 
 
 def _malformed(op: Op, error: Exception) -> InputError:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from planner.check.arith import scalar_type
 from planner.check.linalg.structured import Structured
+from planner.errors import InputError
 from planner.ir import Block, Op, Type, Value
 from planner.ir.affine import AffineMap
+from planner.ir.attributes import Opaque
 from planner.ir.dialects import linalg
 
 # In Einstein's notation; k is summed over.
@@ -40,6 +41,7 @@ _ELEMENTWISE = {
         for name in ("exp", "log", "sqrt", "rsqrt", "tanh", "erf", "ceil", "floor", "round", "powf")
     },
 }
+_BINARY = ("add", "sub", "mul", "div", "max", "max_signed", "min", "min_signed", "powf")
 
 
 class _Body:
@@ -48,7 +50,7 @@ class _Body:
     def __init__(self, op: Op) -> None:
         self._op = op
         self._ops: list[Op] = []
-        self.arguments = [Value("", scalar_type(operand.type)) for operand in op.operands]
+        self.arguments = [Value("", operand.type.scalar) for operand in op.operands]
         self.type = self.arguments[-1].type
 
     def add(self, name: str, *operands: Value, **attributes: object) -> Value:
@@ -86,6 +88,8 @@ def _written_maps(op: Op) -> Sequence[AffineMap]:
 
 def _identities(op: Op) -> list[AffineMap]:
     """A scalar operand is read at every point."""
+    if any(len(operand.type.shape) > _rank(op) for operand in op.operands):
+        raise InputError(f"this {op.name} has an input of higher rank than its output", op.location)
     return [AffineMap.picking(_rank(op), tuple(range(len(v.type.shape)))) for v in op.operands]
 
 
@@ -134,6 +138,9 @@ def contraction(op: Op, notation: str) -> Structured:
 
 
 def _elementwise(op: Op, name: str) -> Structured:
+    count = 3 if name == "select" else 2 if name in _BINARY else 1
+    if len(op.operands) != count + 1:
+        raise InputError(f"this {op.name} needs {count} inputs for {name}", op.location)
     body = _Body(op)
     block = body.block(body.named(name, *body.arguments[:-1]))
     return Structured(op, len(op.operands) - 1, _written_maps(op) or _identities(op), (), block)
@@ -150,7 +157,7 @@ _FORMS: dict[str, Callable[[Op], Structured]] = {
 def general_form(op: Op) -> Structured | None:
     """None for an op that is not a structured op known here."""
     name = op.name.removeprefix("linalg.")
-    if linalg.Structured.of(op) is None or not op.operands:
+    if linalg.Structured.of(op) is None:
         return None
     if name in _FORMS:
         return _FORMS[name](op)
@@ -158,5 +165,5 @@ def general_form(op: Op) -> Structured | None:
         return contraction(op, _CONTRACTIONS[name])
     if name in ("elementwise", "elemwise_unary", "elemwise_binary"):
         kind = op.attributes.get("kind") or op.attributes.get("fun")
-        name = str(kind).rpartition("<")[2].removesuffix(">")
+        name = Opaque(str(kind)).case
     return _elementwise(op, name) if name in (*_ELEMENTWISE, "square", "reciprocal") else None

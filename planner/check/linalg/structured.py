@@ -12,18 +12,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from planner.check.linalg.affine import grid
 from planner.check.linalg.arrays import Array, Empty
+from planner.check.linalg.elements import ArrayInterpreter
 from planner.errors import DeviceFaultError, InputError
 from planner.ir import Block, Op, Region, Value
 from planner.ir.affine import AffineMap
-
-if TYPE_CHECKING:
-    from planner.check.linalg.machine import TensorInterpreter
 
 _ASSOCIATIVE: dict[str, np.ufunc] = {
     **dict.fromkeys(("addf", "addi", "addi32toi32", "addi64toi64"), np.add),
@@ -37,6 +35,15 @@ _ASSOCIATIVE: dict[str, np.ufunc] = {
     "xori": np.bitwise_xor,
 }
 _VECTOR_DIALECTS = ("arith", "math", "linalg", "affine", "spyreop", "tensor", "tt")
+
+
+def runs_on_arrays(body: Block) -> bool:
+    """Whether a body of scalar code can run once for all points, with arrays as its scalars."""
+    for op in body.ops:
+        makes_tensor = op.operands and any(result.type.name == "tensor" for result in op.results)
+        if op.dialect not in _VECTOR_DIALECTS or op.regions or makes_tensor:
+            return False
+    return True
 
 
 class Fold(NamedTuple):
@@ -70,7 +77,9 @@ class Structured:
             if last is None or carried not in last.operands or last not in ops:
                 return None
             combine = _ASSOCIATIVE.get(last.name.partition(".")[2])
-            if combine is None or reads.count(carried) != 1 or reads.count(result) != 1:
+            if combine is None or len(last.operands) != 2:
+                return None
+            if reads.count(carried) != 1 or reads.count(result) != 1:
                 return None
             ops.remove(last)
             factors = tuple(operand for operand in last.operands if operand is not carried)
@@ -85,32 +94,31 @@ class Structured:
 
     @cached_property
     def takes_arrays(self) -> bool:
-        ops = self.body.ops
-        return all(op.name.partition(".")[0] in _VECTOR_DIALECTS and not op.regions for op in ops)
+        return runs_on_arrays(self.body)
 
     def extents(self, operands: Sequence[Any]) -> tuple[int, ...]:
+        """Of the loops. Only now are dynamic extents known, and a named op's held to its maps."""
         found: dict[int, int] = {}
-        if len(operands) != len(self.maps) or len(operands) != len(self.body.arguments):
-            raise self.malformed("needs one map and one block argument for each operand")
         for index_map, operand in zip(self.maps, operands, strict=True):
             if (index_map.dims, len(index_map.results)) != (self.maps[0].dims, np.ndim(operand)):
-                raise self.malformed("has a map that does not fit its operand")
+                raise self._misfit("has a map that does not fit its operand")
             for result, extent in zip(index_map.picked, np.shape(operand), strict=True):
                 if result is not None and found.setdefault(result, extent) != extent:
-                    raise self.malformed(f"has extents {found[result]} and {extent} for d{result}")
+                    raise self._misfit(f"has extents {found[result]} and {extent} for d{result}")
         if len(found) != self.maps[0].dims:
-            raise self.malformed("has a dimension whose extent no operand gives")
+            raise self._misfit("has a dimension whose extent no operand gives")
         return tuple(found[dim] for dim in range(len(found)))
 
-    def malformed(self, what: str) -> InputError:
+    def _misfit(self, what: str) -> InputError:
         return InputError(f"this {self.op.name} {what}", self.op.location)
 
-    def run(self, machine: TensorInterpreter, operands: Sequence[Any]) -> list[Array]:
+    def run(self, machine: ArrayInterpreter, operands: Sequence[Any]) -> list[Array]:
         """The outputs' new contents."""
         extents = self.extents(operands)
         inits = operands[self.inputs :]
         if not all(extents):
             return list(inits)
+        machine.kernel.limits.check("tensor_elements", max(extents, default=0), self.op.location)
         points = grid(extents)
         laid = [self._lay(*pair, points) for pair in zip(self.maps, operands, strict=True)]
         outer, machine.point = machine.point, points
@@ -143,7 +151,7 @@ class Structured:
 
     def _fold(
         self,
-        machine: TensorInterpreter,
+        machine: ArrayInterpreter,
         extents: tuple[int, ...],
         laid: Sequence[Array],
         inits: Sequence[Any],
@@ -159,7 +167,7 @@ class Structured:
         return results
 
     def _iterate(
-        self, machine: TensorInterpreter, extents: tuple[int, ...], laid: Sequence[Array]
+        self, machine: ArrayInterpreter, extents: tuple[int, ...], laid: Sequence[Array]
     ) -> list[Any]:
         region = Region((self.body,))
         if self.takes_arrays and not self.reduced:

@@ -3,6 +3,7 @@
 tokens, header, reader    op structure, without knowing any dialect's grammar
 attributes, types, affine what an op's header holds
 syntax, canonical         what the known ops' custom forms leave unsaid
+shapes/                   what the known ops' operands and results must be
 module                    the functions of a file
 printer, forms, names     IR as text again
 """

@@ -19,6 +19,7 @@ from planner.ir.text.canonical import canonical
 from planner.ir.text.header import Header, read_arguments, read_header
 from planner.ir.text.known_ops import check_spelling
 from planner.ir.text.operand_types import check_operand_types
+from planner.ir.text.shapes import SHAPES, check_shapes
 from planner.ir.text.tokens import Token, tokenize
 from planner.limits import Limits
 
@@ -168,7 +169,7 @@ class _Reader:
             for (result, offset), type_ in zip(names, types, strict=True)
         )
         self._define(results)
-        if syntax.guesses_results(header):
+        if syntax.guesses_results(header) and name not in SHAPES:
             self._guessed.update(results)
         declared = syntax.entry_arguments(header)
         mentions |= {self._context.declared_at[argument]: argument for argument in declared}
@@ -197,6 +198,7 @@ class _Reader:
             leading,
         )
         syntax.check_structure(op)
+        check_shapes(op, self._guessed)
         return op, end
 
     def _regions(self, header: Header) -> tuple[Region, ...]:

@@ -57,6 +57,11 @@ _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
     "arith.constant": lambda h: h.types or [I1],
     "arith.cmpi": lambda h: [_with_element(h.types[0], I1)],
     "arith.cmpf": lambda h: [_with_element(h.types[0], I1)],
+    **dict.fromkeys(
+        ("math.isfinite", "math.isinf", "math.isnan", "math.isnormal"),
+        lambda h: [_with_element(h.types[0], I1)],
+    ),
+    "math.fpowi": lambda h: h.types[:1],
     "linalg.reduce": _outputs,
     "linalg.transpose": _outputs,
     "linalg.broadcast": _outputs,
