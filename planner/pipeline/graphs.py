@@ -67,7 +67,7 @@ def _has_result(node: _Members) -> bool:
 
 
 def _op(graph: nx.DiGraph[Any], key: Hashable, node: _Members) -> dict[str, Any]:
-    edges = list(graph.in_edges(key, data="position"))
+    edges: list[tuple[Hashable, Hashable, Any]] = list(graph.in_edges(key, data="position"))
     positions = [position for *_, position in edges]
     if any(position is not None for position in positions):
         if set(positions) != set(range(len(edges))):
