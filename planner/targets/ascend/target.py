@@ -19,8 +19,8 @@ from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware.machine import REGISTER_FILES
 from planner.targets.ascend.layouts.lanes import Layout
-from planner.targets.ascend.layouts.names import label, named_layout, parse_name
-from planner.targets.ascend.propose.candidates import UNUSED, Candidates, generated_label
+from planner.targets.ascend.layouts.names import named_layout, parse_name
+from planner.targets.ascend.propose.candidates import draft_problem, layoutless_label
 from planner.targets.ascend.propose.details import Detail, Wiring
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
@@ -30,7 +30,6 @@ from planner.targets.base import (
     Options,
     Padding,
     Proposal,
-    Rejection,
     Review,
     Target,
 )
@@ -42,7 +41,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Context:
+class Analysis:
     """What is kept of the analysis. `paddings` has each in words, and as a promise."""
 
     wiring: Wiring
@@ -52,10 +51,10 @@ class Context:
 
     def labelled(self, value: Value) -> dict[str, Layout]:
         datum = self.data[value]
-        return {label(x, datum.classes, datum.is_mask): x for x in self.layouts.get(datum, ())}
+        return {datum.label(layout): layout for layout in self.layouts.get(datum, ())}
 
 
-AscendProposal = Proposal[Context, Detail]
+AscendProposal = Proposal[Analysis, Detail]
 Chosen = Sequence[Candidate[Detail]]
 _LATEST: WeakKeyDictionary[AscendProposal, tuple[Chosen, Mapping[Function, Op]]]
 _LATEST = WeakKeyDictionary()
@@ -70,7 +69,7 @@ def _emitted(proposal: AscendProposal, chosen: Chosen) -> Mapping[Function, Op]:
     return latest[1]
 
 
-class Ascend(Target[Context, Detail]):
+class Ascend(Target[Analysis, Detail]):
     options = frozenset(("assume", "trips", "assume_aligned"))
 
     def graph_model(self) -> type[BaseModel]:
@@ -101,27 +100,20 @@ class Ascend(Target[Context, Detail]):
         translation = Translation(kernel, functions, addresses, options)
         program = translation.program
         domains = Domains(program.steps)
-        candidates = Candidates(program, domains, frequencies.weights)
+        draft = draft_problem(program, domains, frequencies.weights)
+        number = draft.forms.number
         wiring = Wiring(
-            {place: candidates.key(join) for place, join in translation.join_of.items()},
-            {
-                edge: (candidates.key(join), datum)
-                for edge, (join, datum) in translation.passed.items()
-            },
+            {member: number(join) for member, join in translation.join_of.items()},
+            {edge: (number(join), datum) for edge, (join, datum) in translation.passed.items()},
             program.renames,
         )
-        doubts = [
-            (step.op, name, doubt)
-            for step in domains.steps
-            for name, doubt in step.doubts.items()
-            if all(v.lowering != name for group in domains.variants[step].values() for v in group)
-        ]
-        paddings = list(dict.fromkeys(doubt.padding for *_, doubt in doubts if doubt.padding))
+        obstacles = list(domains.obstacles())
+        paddings = dict.fromkeys(found.padding for *_, found in obstacles if found.padding)
         return Proposal(
             functions,
-            candidates.problem(),
-            Context(wiring, program.data, candidates.layouts(), paddings),
-            [Rejection(op, name, doubt.reason, doubt.promises) for op, name, doubt in doubts],
+            draft.problem(),
+            Analysis(wiring, program.data, draft.forms.layouts(), list(paddings)),
+            [obstacle.rejection(op, name) for op, name, obstacle in obstacles],
             translation.written,
             frequencies.guesses,
             program.warnings,
@@ -150,7 +142,7 @@ class Ascend(Target[Context, Detail]):
 
     def layout_label(self, proposal: AscendProposal, value: Value, text: str) -> str:
         datum, offered = proposal.context.data[value], proposal.context.labelled(value)
-        own = generated_label(datum) if datum.generated else UNUSED
+        own = layoutless_label(datum)
         spelled = {known.lower(): known for known in (*offered, own)}
         if text.strip().lower() in spelled:
             return spelled[text.strip().lower()]
@@ -161,15 +153,17 @@ class Ascend(Target[Context, Detail]):
         name = parse_name(without_width(text), None)
         if not offered:  # Its registers are built in whichever layout each reader wants.
             return own
-        width = int(text.split()[0][1:]) // 8 if without_width(text) != text else datum.width
-        layout = named_layout(name, datum.classes, width if datum.is_mask else datum.width, False)
-        return label(layout, datum.classes, datum.is_mask)
+        width = datum.width
+        if datum.is_mask and without_width(text) != text:
+            width = int(text.split()[0][1:]) // 8
+        layout = named_layout(name, datum.classes, width, False)
+        return datum.label(layout)
 
     def lanes(self, proposal: AscendProposal, value: Value, label: str) -> Lanes | None:
         """A lane shows the first logical lane that it stands for."""
-        layout = (
-            proposal.context.labelled(value).get(label) if value in proposal.context.data else None
-        )
+        if value not in proposal.context.data:
+            return None
+        layout = proposal.context.labelled(value).get(label)
         if layout is None:
             return None
         first = [*proposal.context.data[value].first.tolist(), None]

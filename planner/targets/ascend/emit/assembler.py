@@ -12,7 +12,7 @@ from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import FLOATS, element_type, file_of
-from planner.targets.ascend.hardware.trees import Const, Given, In, Node, Out, Recipe, Ref
+from planner.targets.ascend.hardware.trees import Const, Given, In, OpNode, Out, Recipe, Ref
 
 CASTS = {"vector": "pto.vbitcast", "predicate": "pto.pbitcast"}
 """By register file, the op that gives a register another type and costs nothing."""
@@ -37,7 +37,7 @@ class _Trees:
     block: Block
     stem: str
     inputs: Mapping[int, Built]
-    built: dict[Node, Built]
+    built: dict[OpNode, Built]
 
 
 class Assembler:
@@ -46,7 +46,7 @@ class Assembler:
     `all_true` is the mask that stands for `isa.ALL`.
     """
 
-    def __init__(self, rewriter: Rewriter, all_true: Node) -> None:
+    def __init__(self, rewriter: Rewriter, all_true: OpNode) -> None:
         self.builder = Builder()
         self._rewriter = rewriter
         self._all_true = all_true
@@ -54,7 +54,7 @@ class Assembler:
         self._before: dict[Op, Body] = {}
         self._after: dict[Op, Body] = {}
         self._constants = _Constants()
-        self._scalars: dict[tuple[Block, Node], Built] = {}
+        self._scalars: dict[tuple[Block, OpNode], Built] = {}
         self._casts: dict[tuple[Block, Value, Type], Value] = {}
 
     def move_before(self, op: Op, block: Block) -> None:
@@ -94,20 +94,20 @@ class Assembler:
         block: Block,
         stem: str,
         inputs: Mapping[int, Built] | None = None,
-        shared: Mapping[Node, Built] | None = None,
+        shared: Mapping[OpNode, Built] | None = None,
     ) -> list[Built]:
         """The recipe's outputs, given the registers of its slots and of its shared nodes."""
         trees = _Trees(block, stem, inputs or {}, dict(shared or {}))
         with self.builder.inside(self._cursors[block]):
             for node in recipe.nodes:
                 trees.built[node] = self._node(node, trees)
-        return [[ref and self._value(ref, trees) for ref in refs] for refs in recipe.outputs]
+        return [[self._value(ref, trees) for ref in refs] for refs in recipe.outputs]
 
     def cast(self, register: Value | None, type_: Type, block: Block) -> Value:
         with self.builder.inside(self._cursors[block]):
             return self._as(register, type_, block)
 
-    def _node(self, node: Node, trees: _Trees) -> Built:
+    def _node(self, node: OpNode, trees: _Trees) -> Built:
         """Scalar arithmetic is built once in a block, whichever recipes ask for it."""
         if node.local or node.shared:
             return self._op(node, trees)
@@ -116,7 +116,7 @@ class Assembler:
             self._scalars[key] = self._op(node, trees)
         return self._scalars[key]
 
-    def _op(self, node: Node, trees: _Trees) -> Built:
+    def _op(self, node: OpNode, trees: _Trees) -> Built:
         signature, stem = node.signature, trees.stem
         if node == isa.ALL:
             signature, stem = self._all_true.signature, "all"
@@ -134,9 +134,9 @@ class Assembler:
         )
         return results
 
-    def _value(self, ref: Ref, trees: _Trees) -> Value | None:
+    def _value(self, ref: Ref | None, trees: _Trees) -> Value | None:
         match ref:
-            case Node():
+            case OpNode():
                 return trees.built[ref][0]
             case In():
                 return trees.inputs[ref.slot][ref.register]
@@ -146,6 +146,8 @@ class Assembler:
                 return ref.value
             case Const():
                 return self._constant(ref)
+            case None:
+                return None
 
     def _constant(self, constant: Const) -> Value:
         known, builder = self._constants.known, self._constants.builder

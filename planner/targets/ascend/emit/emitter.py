@@ -20,7 +20,7 @@ from planner.targets.ascend.emit.assembler import Assembler, Built
 from planner.targets.ascend.facts.places import ISOLATED_SCOPE
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import WIDTHS, predicate
-from planner.targets.ascend.hardware.trees import Node, Recipe
+from planner.targets.ascend.hardware.trees import OpNode, Recipe
 from planner.targets.ascend.propose.details import (
     Carrying,
     Detail,
@@ -285,7 +285,7 @@ def _layout_name(join: Joining | None, type_: Type) -> str:
     return join.passage.name.text(type_.size or 0)
 
 
-def _all_true(recipes: Iterable[Recipe]) -> Node:
+def _all_true(recipes: Iterable[Recipe]) -> OpNode:
     """The all-true mask of the narrowest lanes that use one, which serves the wider ones too."""
     types: set[Type | None] = set()
     for recipe in recipes:

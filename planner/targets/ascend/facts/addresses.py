@@ -11,6 +11,7 @@ from planner.analysis.assumptions import Promise, declared_alignment
 from planner.analysis.scalars import Scalars
 from planner.ir import Function, Kernel, Op, Type, Value
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, UB_BYTES
+from planner.targets.base import Rejection
 
 _TILE_ALIGNMENT = 256
 _POINTERS = ("!pto.ptr", "memref", "!pto.tile_buf")
@@ -20,9 +21,10 @@ _SAME_ADDRESS = (
 )
 
 
-class Doubt(NamedTuple):
-    """Why an address cannot be used, and the promises that would let it.
+class Obstacle(NamedTuple):
+    """What makes a lowering illegal at some address, and the promises that would allow it.
 
+    It becomes a `Rejection` if the step offers that lowering in no layout at all.
     Where no promise can, `padding` is the change that would: in words, and as a promise.
     """
 
@@ -30,8 +32,11 @@ class Doubt(NamedTuple):
     promises: tuple[str, ...] = ()
     padding: tuple[str, str] | None = None
 
+    def rejection(self, op: Op, lowering: str) -> Rejection:
+        return Rejection(op, lowering, self.reason, self.promises)
 
-FAR_FETCHED = Doubt("it would start in the middle of the data")
+
+FAR_FETCHED = Obstacle("it would start in the middle of the data")
 """True of some mode for most layouts, so it is not worth telling."""
 
 
@@ -47,6 +52,12 @@ def _element_bytes(pointer: Type) -> int:
 
 
 class Addresses(Scalars):
+    """What is known of every integer, and of every pointer as a number of bytes.
+
+    For an argument `%p` of f32 and a loop's `%i`, `addptr %p, %i * 64` is `32*p + 256*i`, which
+    is a multiple of 32 on every trip.
+    """
+
     def __init__(
         self,
         kernel: Kernel,
@@ -124,7 +135,7 @@ class Addresses(Scalars):
             return address
         return Integer.unknown("aligned", BLOCK_BYTES, 0, *address.bounds())
 
-    def misalignment(self, address: Integer, needed: int, what: str, where: str) -> Doubt | None:
+    def misalignment(self, address: Integer, needed: int, what: str, where: str) -> Obstacle | None:
         if address.is_multiple_of(needed):
             return None
         proved = math.gcd(address.divisor(), needed)
@@ -134,7 +145,7 @@ class Addresses(Scalars):
             if coefficient % needed:
                 named = [s for s in monomial if s in self._named and s not in self._merged]
                 if not named:
-                    return Doubt(reason)
+                    return Obstacle(reason)
                 value = self._named[named[0]]
                 factor = needed // math.gcd(coefficient, needed)
                 moduli[value] = math.lcm(moduli.get(value, 1), factor)
@@ -142,15 +153,15 @@ class Addresses(Scalars):
         for value, factor in moduli.items():
             modulus, residue = self[value].congruence()
             promises.append(f"%{value.name} % {modulus * factor} == {residue}")
-        return Doubt(reason, tuple(promises))
+        return Obstacle(reason, tuple(promises))
 
 
-def overrun(address: Integer, footprint: int, wanted: int, what: str) -> Doubt | None:
+def overrun(address: Integer, footprint: int, wanted: int, what: str) -> Obstacle | None:
     """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""
     low, high = address.bounds()
     outside = high < 0 or low + footprint > UB_BYTES
     if outside or high + wanted <= UB_BYTES < high + footprint:
-        return Doubt(
+        return Obstacle(
             f"{what} reaches {footprint} B from an address that leaves no room for it in UB"
         )
     return None

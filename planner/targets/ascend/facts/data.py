@@ -21,6 +21,7 @@ from planner.targets.ascend.layouts.lanes import (
     counting,
     renumbered,
 )
+from planner.targets.ascend.layouts.names import label
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,12 @@ class Datum:
     """A vector, or a mask (with no `element`, and the `width` that it is first used at).
 
     `classes` numbers the lanes so that provably equal ones share a number; layouts hold those
-    numbers. A splat, a constant mask (`pattern`) and a `prefix` mask are *generated*: they have no
-    layout, because each reader builds the registers that it needs.
+    numbers. Two scales broadcast to 8 lanes, of which only the first half is stored, have:
+
+        classes  0 0 0 0 1 1 1 1      lanes  8      count  2      first  0 4      live  yes no
+
+    A splat, a constant mask (`pattern`) and a `prefix` mask are *generated*: they have no layout,
+    because each reader builds the registers that it needs.
     """
 
     value: Value
@@ -86,6 +91,11 @@ class Datum:
         return self.element is None
 
     @property
+    def file(self) -> str:
+        """The register file that holds it."""
+        return "predicate" if self.is_mask else "vector"
+
+    @property
     def generated(self) -> bool:
         return self.splat is not None or self.pattern is not None or self.prefix is not None
 
@@ -110,6 +120,9 @@ class Datum:
     def living(self, layout: Layout) -> Layout:
         """Row for row, with the lanes that nothing reads undefined. For use after the analysis."""
         return layout if self._live_numbers is None else renumbered(layout, self._live_numbers)
+
+    def label(self, layout: Layout) -> str:
+        return label(layout, self.classes, self.is_mask)
 
     def holding(self, logical: Layout) -> Layout:
         """The layout whose lanes hold what a layout of logical lanes says."""

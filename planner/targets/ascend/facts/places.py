@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from planner.ir import Block, Function, Op, Region
+from planner.ir.dialects import scf
 
 ISOLATED_SCOPE = "pto.strict_vecscope"
 SCOPES = ("pto.vecscope", ISOLATED_SCOPE)
-LOOPS = ("scf.for", "scf.while")
 _HARMLESS = (
     *("arith.", "math.", "scf.", "cf.", "index.", "builtin.", "func.return", "pto.vmi."),
     *("pto.addptr", "pto.castptr", "pto.mem_bar", "pto.get_", "pto.tile_buf_addr"),
@@ -63,7 +63,7 @@ class Places:
         for index, block in enumerate(region.blocks):
             if index:  # The entry block runs before every other.
                 outer, loop = None if cut else self.of[region.entry], None
-            level = depth + bool(index)
+            level = depth + 1 if index else depth
             place = self.of[block] = Place(block, level, outer, loop)
             for op in block.ops:
                 self.of[op] = place
@@ -73,7 +73,7 @@ class Places:
                         inner,
                         level + 1,
                         None if border or op.name in SCOPES else place,
-                        op if op.name in LOOPS else None,
+                        op if scf.is_loop(op) else None,
                         scoped or op.name in SCOPES,
                     )
                 if border:

@@ -18,7 +18,7 @@ from planner.targets.ascend.hardware.machine import (
     vreg,
     width_of,
 )
-from planner.targets.ascend.hardware.trees import Const, Node, Ref, Signature, signature
+from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ def priced(
     *,
     uses_memory: bool = False,
 ) -> Signature:
-    """`pto.NAME`, at the price of NAME. A predicate op's width, as in `plt_b16`, has no price."""
+    """`pto.NAME`, at the price of NAME. A width suffix, as in `plt_b16`, is not priced apart."""
     family = name.partition("_b")[0] if name.startswith("p") else name
     price = Instruction(family, tags)
     return signature(f"pto.{name}", operands, results, attributes, price, uses_memory=uses_memory)
@@ -69,29 +69,29 @@ def _shaped(name: str, element: str, shape: str, words: tuple[tuple[str, str], .
     return priced(name, operands, results, dict(words), element_tags(element))
 
 
-def op(name: str, element: str, shape: str, *operands: Ref, **attributes: str) -> Node:
+def op(name: str, element: str, shape: str, *operands: Ref, **attributes: str) -> OpNode:
     """`shape` has a letter for each operand, then `>`, then one for each result, as in `vvm>v`.
 
     v  a vector of `element`      m  a mask of its width        s  a scalar of it
     c  a vector of shift counts   n  one shift count            x  a vector of indices
     w  a vector of `element` widened to 32 bits
     """
-    return Node(_shaped(name, element, shape, tuple(attributes.items())), operands)
+    return OpNode(_shaped(name, element, shape, tuple(attributes.items())), operands)
 
 
 @cache
-def pset(pattern: str, width: int) -> Node:
+def pset(pattern: str, width: int) -> OpNode:
     name, words = f"pset_b{8 * width}", {"pattern": pattern}
-    return Node(priced(name, (), (predicate(width),), words, (pattern,)), ())
+    return OpNode(priced(name, (), (predicate(width),), words, (pattern,)), ())
 
 
 # Salted, because an all-true b8 mask serves every width and the emitter may widen it to fit.
-ALL = Node(pset("PAT_ALL", 1).signature, (), salt=1)
+ALL = OpNode(pset("PAT_ALL", 1).signature, (), salt=1)
 NOTHING = pset("PAT_ALLF", 1)
 
 
-def plt(count: Ref, width: int) -> Node:
-    return Node(priced(f"plt_b{8 * width}", (I32,), (predicate(width), I32)), (count,))
+def plt(count: Ref, width: int) -> OpNode:
+    return OpNode(priced(f"plt_b{8 * width}", (I32,), (predicate(width), I32)), (count,))
 
 
 @cache
@@ -99,9 +99,9 @@ def _logic(name: str, width: int, count: int) -> Signature:
     return priced(name, (predicate(width),) * count, (predicate(width),))
 
 
-def logic(name: str, width: int, *operands: Ref) -> Node:
+def logic(name: str, width: int, *operands: Ref) -> OpNode:
     """`pand`, `por`, `pxor`, `pnot` or `psel`; the last operand governs or selects."""
-    return Node(_logic(name, width, len(operands)), operands)
+    return OpNode(_logic(name, width, len(operands)), operands)
 
 
 def both(a: Ref, b: Ref, width: int) -> Ref:
@@ -112,11 +112,11 @@ def both(a: Ref, b: Ref, width: int) -> Ref:
     return a if b == ALL else logic("pand", width, a, b, a)
 
 
-def binary(name: str, element: str, a: Ref, b: Ref, mask: Ref = ALL) -> Node:
+def binary(name: str, element: str, a: Ref, b: Ref, mask: Ref = ALL) -> OpNode:
     return op(name, element, "vvm>v", a, b, mask)
 
 
-def with_scalar(name: str, element: str, a: Ref, scalar: Ref, mask: Ref = ALL) -> Node:
+def with_scalar(name: str, element: str, a: Ref, scalar: Ref, mask: Ref = ALL) -> OpNode:
     return op(name, element, "vsm>v", a, scalar, mask)
 
 
@@ -126,22 +126,22 @@ def shifted(element: str, a: Ref, left: int) -> Ref:
     return op("vshls" if left > 0 else "vshrs", element, "vnm>v", a, number(abs(left), 2), ALL)
 
 
-def compare(relation: str, element: str, a: Ref, scalar: Ref, mask: Ref = ALL) -> Node:
+def compare(relation: str, element: str, a: Ref, scalar: Ref, mask: Ref = ALL) -> OpNode:
     return op("vcmps", element, "vsm>m", a, scalar, mask, cmp_mode=relation)
 
 
-def splat(scalar: Ref, element: str) -> Node:
+def splat(scalar: Ref, element: str) -> OpNode:
     return op("vbr", unsigned(width_of(element)) if is_integer(element) else element, "s>v", scalar)
 
 
-def splat_bits(bits: int, width: int) -> Node:
+def splat_bits(bits: int, width: int) -> OpNode:
     return ZERO if bits == 0 else splat(number(bits, width), unsigned(width))
 
 
 ZERO = splat(number(0, 4), "ui32")
 
 
-def ramp(start: Ref, element: str) -> Node:
+def ramp(start: Ref, element: str) -> OpNode:
     return op("vci", element, "s>v", start, order="ASC")
 
 
@@ -151,39 +151,39 @@ def select(mask: Ref, true: Ref, false: Ref, element: str) -> Ref:
     return false if mask == NOTHING else op("vsel", element, "vvm>v", true, false, mask)
 
 
-def duplicate(a: Ref, element: str, position: str = "LOWEST") -> Node:
+def duplicate(a: Ref, element: str, position: str = "LOWEST") -> OpNode:
     types = (vreg(element), predicate(width_of(element)))
-    return Node(priced("vdup", types, (vreg(element),), {"position": position}), (a, ALL))
+    return OpNode(priced("vdup", types, (vreg(element),), {"position": position}), (a, ALL))
 
 
-def permute(a: Ref, indices: Ref, element: str) -> Node:
+def permute(a: Ref, indices: Ref, element: str) -> OpNode:
     return op("vselr", element, "vx>v", a, indices)
 
 
-def weave(name: str, element: str | None, width: int, a: Ref, b: Ref) -> Node:
+def weave(name: str, element: str | None, width: int, a: Ref, b: Ref) -> OpNode:
     """`intlv` or `dintlv`, of vectors or, with no element, of predicates."""
     if element is None:
         masks = (predicate(width),) * 2
-        return Node(priced(f"p{name}_b{8 * width}", masks, masks), (a, b))
+        return OpNode(priced(f"p{name}_b{8 * width}", masks, masks), (a, b))
     return op(f"v{name}", element, "vv>vv", a, b)
 
 
-def unpack(a: Ref, width: int, half: int, is_mask: bool) -> Node:
+def unpack(a: Ref, width: int, half: int, is_mask: bool) -> OpNode:
     """One half of the lanes, each widened with zeros."""
     if is_mask:
         part = {"part": "HIGHER" if half else "LOWER"}
-        return Node(priced("punpack", (predicate(width),), (predicate(2 * width),), part), (a,))
+        return OpNode(priced("punpack", (predicate(width),), (predicate(2 * width),), part), (a,))
     narrow, wide = vreg(unsigned(width)), vreg(unsigned(2 * width))
-    return Node(priced("vzunpack", (narrow, INDEX), (wide,)), (a, Const(half, "index")))
+    return OpNode(priced("vzunpack", (narrow, INDEX), (wide,)), (a, Const(half, "index")))
 
 
-def pack(a: Ref, width: int, is_mask: bool) -> Node:
+def pack(a: Ref, width: int, is_mask: bool) -> OpNode:
     """The even lanes of `width`, in the lower half."""
     if is_mask:
         types = (predicate(2 * width),), (predicate(width),)
     else:
         types = (vreg(unsigned(2 * width)),), (vreg(unsigned(width)),)
-    return Node(priced("ppack" if is_mask else "vpack", *types, {"part": "LOWER"}), (a,))
+    return OpNode(priced("ppack" if is_mask else "vpack", *types, {"part": "LOWER"}), (a,))
 
 
 def part_name(part: int, ratio: int) -> str:
@@ -201,8 +201,8 @@ def _convert(source: str, result: str, part: str, rounding: str, saturation: str
 
 def convert(
     a: Ref, source: str, result: str, part: str = "", rounding: str = "", saturation: str = ""
-) -> Node:
-    return Node(_convert(source, result, part, rounding, saturation), (a, ALL))
+) -> OpNode:
+    return OpNode(_convert(source, result, part, rounding, saturation), (a, ALL))
 
 
 def lane_count(width: int) -> int:

@@ -23,7 +23,7 @@ from planner.targets.ascend.hardware.machine import (
     width_of,
 )
 from planner.targets.ascend.hardware.pointers import Address
-from planner.targets.ascend.hardware.trees import Const, Node, Ref, Signature, signature
+from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
 from planner.targets.ascend.layouts.lanes import UNDEFINED, Ints
 
 STREAM_FOOTPRINT = REGISTER_BYTES + BLOCK_BYTES
@@ -112,9 +112,9 @@ def _load(mode: Mode, element: str) -> Signature:
     return _moving("vldsx2" if mode.is_pair else "vlds", mode, (None, INDEX), registers)
 
 
-def load(mode: Mode, address: Address) -> Node:
+def load(mode: Mode, address: Address) -> OpNode:
     address, element = _typed(mode, address)
-    return Node(_load(mode, element), (address.base, address.offset.ref))
+    return OpNode(_load(mode, element), (address.base, address.offset.ref))
 
 
 def predicate_width(mode: Mode, size: int) -> int:
@@ -128,24 +128,26 @@ def _store(mode: Mode, element: str) -> Signature:
     return _moving("vstsx2" if mode.is_pair else "vsts", mode, (*registers, None, INDEX, mask), ())
 
 
-def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> Node:
+def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> OpNode:
     address, element = _typed(mode, address)
     operands = (*registers, address.base, address.offset.ref, mask)
-    return Node(_store(mode, element), operands)
+    return OpNode(_store(mode, element), operands)
 
 
-def _access(name: str, types: tuple[Type, ...], results: tuple[Type, ...], *operands: Ref) -> Node:
-    return Node(isa.priced(name, types, results, uses_memory=True), operands)
+def _access(
+    name: str, types: tuple[Type, ...], results: tuple[Type, ...], *operands: Ref
+) -> OpNode:
+    return OpNode(isa.priced(name, types, results, uses_memory=True), operands)
 
 
-def load_blocks(address: Address, stride: Ref, mask: Ref) -> Node:
+def load_blocks(address: Address, stride: Ref, mask: Ref) -> OpNode:
     types = (pointer_type(address.element), I16, I16, predicate(address.size))
     return _access(
         "vsldb", types, (vreg(address.element),), address.pointer(), stride, _NO_STRIDE, mask
     )
 
 
-def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> Node:
+def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> OpNode:
     types = (
         vreg(address.element),
         pointer_type(address.element),
@@ -156,11 +158,11 @@ def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> Nod
     return _access("vsstb", types, (), register, address.pointer(), stride, _NO_STRIDE, mask)
 
 
-def open_load(pointer: Ref, element: str) -> Node:
+def open_load(pointer: Ref, element: str) -> OpNode:
     return _access("vldas", (pointer_type(element),), (ALIGN,), pointer)
 
 
-def load_next(pointer: Ref, align: Ref, element: str) -> Node:
+def load_next(pointer: Ref, align: Ref, element: str) -> OpNode:
     """Gives the register, then the stream's new state: its align and its pointer."""
     type_, lanes = pointer_type(element), Const(isa.lane_count(width_of(element)), "index")
     return _access(
@@ -168,12 +170,12 @@ def load_next(pointer: Ref, align: Ref, element: str) -> Node:
     )
 
 
-def open_store(stream: int) -> Node:
+def open_store(stream: int) -> OpNode:
     """Each align value may feed one successor only, so no two streams share one."""
-    return Node(signature("pto.init_align", (), (ALIGN,), uses_memory=True), (), salt=stream)
+    return OpNode(signature("pto.init_align", (), (ALIGN,), uses_memory=True), (), salt=stream)
 
 
-def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str) -> Node:
+def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str) -> OpNode:
     type_ = pointer_type(element)
     return _access(
         "vstus",
@@ -186,7 +188,7 @@ def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str
     )
 
 
-def flush(align: Ref, pointer: Ref, element: str) -> Node:
+def flush(align: Ref, pointer: Ref, element: str) -> OpNode:
     return _access(
         "vstas", (ALIGN, pointer_type(element), I32), (), align, pointer, isa.number(0, 4)
     )
@@ -201,7 +203,7 @@ def index_width(size: int) -> int:
     return max(2, size)
 
 
-def gather(base: Address, indices: Ref, mask: Ref, element: str) -> Node:
+def gather(base: Address, indices: Ref, mask: Ref, element: str) -> OpNode:
     element, width = _indexed_element(element), index_width(width_of(element))
     types = (pointer_type(element), vreg(unsigned(width)), predicate(width))
     return _access(
@@ -209,19 +211,19 @@ def gather(base: Address, indices: Ref, mask: Ref, element: str) -> Node:
     )
 
 
-def scatter(register: Ref, base: Address, indices: Ref, mask: Ref) -> Node:
+def scatter(register: Ref, base: Address, indices: Ref, mask: Ref) -> OpNode:
     element, width = _indexed_element(base.element), index_width(base.size)
     types = (vreg(element), pointer_type(element), vreg(unsigned(width)), predicate(width))
     return _access("vscatter", types, (), register, base.pointer(element), indices, mask)
 
 
-def store_squeezed(squeezed: Sequence[Ref], address: Address) -> list[Node]:
+def store_squeezed(squeezed: Sequence[Ref], address: Address) -> list[OpNode]:
     """Appends what each `vsqz` kept. The hardware counts in its AR register."""
     element, pointer = address.element, address.pointer()
-    clear = Node(isa.priced("sprclr", (), (), {"spr": "AR"}, uses_memory=True), ())
+    clear = OpNode(isa.priced("sprclr", (), (), {"spr": "AR"}, uses_memory=True), ())
     types = (ALIGN, vreg(element), pointer_type(element))
     append = isa.priced("vstur", types, (ALIGN,), {"mode": "POST_UPDATE"}, uses_memory=True)
     align = open_store(0)
     for register in squeezed:
-        align = Node(append, (align, register, pointer))
+        align = OpNode(append, (align, register, pointer))
     return [clear, _access("vstar", (ALIGN, pointer_type(element)), (), align, pointer)]

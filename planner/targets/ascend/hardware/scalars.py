@@ -8,12 +8,12 @@ from planner.algebra.integers import Integer, either
 from planner.analysis.arithmetic import binary
 from planner.ir.types import INDEX, Type
 from planner.targets.ascend.hardware.machine import element_type
-from planner.targets.ascend.hardware.trees import Const, Node, Ref, signature
+from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, signature
 
 
-def free_op(name: str, result: Type, *operands: Ref, **attributes: str) -> Node:
+def free_op(name: str, result: Type, *operands: Ref, **attributes: str) -> OpNode:
     """An op that costs the vector core nothing."""
-    return Node(signature(name, (None,) * len(operands), (result,), attributes), operands)
+    return OpNode(signature(name, (None,) * len(operands), (result,), attributes), operands)
 
 
 @dataclass(frozen=True, slots=True)

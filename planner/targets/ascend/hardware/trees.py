@@ -115,7 +115,7 @@ class Given:
     local: ClassVar[bool] = False
 
 
-class Node:
+class OpNode:
     """One op, standing for its first result. A `salt` tells apart ops that must not merge."""
 
     __slots__ = ("_hash", "depth", "local", "operands", "salt", "signature")
@@ -141,7 +141,7 @@ class Node:
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
-            isinstance(other, Node)
+            isinstance(other, OpNode)
             and self._hash == other._hash
             and self.signature is other.signature
             and self.salt == other.salt
@@ -149,7 +149,7 @@ class Node:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Node, (self.signature, self.operands, self.salt)
+        return OpNode, (self.signature, self.operands, self.salt)
 
     def __repr__(self) -> str:
         return f"<{self.signature.name}>"
@@ -162,7 +162,7 @@ class Node:
 class Out:
     """A later result of an op."""
 
-    node: Node
+    node: OpNode
     index: int
 
     @property
@@ -174,7 +174,7 @@ class Out:
         return self.node.depth
 
 
-Ref = In | Const | Given | Node | Out
+Ref = In | Const | Given | OpNode | Out
 Registers = Sequence[Ref | None]
 """A value's registers in some layout; None for one that nothing reads."""
 
@@ -188,11 +188,14 @@ class Recipe:
     __slots__ = ("instructions", "nodes", "outputs", "shared", "slots")
 
     def __init__(
-        self, outputs: Sequence[Registers], effects: Iterable[Node] = (), own: Node | None = None
+        self,
+        outputs: Sequence[Registers],
+        effects: Iterable[OpNode] = (),
+        own: OpNode | None = None,
     ) -> None:
         self.outputs = outputs
-        nodes: dict[Node, None] = {}
-        shared: dict[Node, None] = {}
+        nodes: dict[OpNode, None] = {}
+        shared: dict[OpNode, None] = {}
         slots: dict[int, None] = {}
 
         def visit(ref: Ref | None) -> None:
@@ -200,7 +203,7 @@ class Recipe:
                 ref = ref.node
             if isinstance(ref, In):
                 slots[ref.slot] = None
-            elif isinstance(ref, Node) and ref not in nodes:
+            elif isinstance(ref, OpNode) and ref not in nodes:
                 if ref.shared and ref is not own:
                     shared[ref] = None
                     return

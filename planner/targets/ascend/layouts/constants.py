@@ -63,7 +63,8 @@ def _mask(table: Table, width: int) -> Ref:
     known = np.flatnonzero(lanes >= 0)
     changes = np.flatnonzero(np.diff(lanes[known]))
     prefixes = [prefix_mask(int(known[at]) + 1, int(known[at + 1]), width) for at in changes]
-    prefixes += [isa.ALL] * int(lanes[known[-1]])
+    if lanes[known[-1]]:
+        prefixes.append(isa.ALL)
     return isa.balanced(lambda a, b: isa.logic("pxor", width, a, b, isa.ALL), prefixes)
 
 

@@ -66,8 +66,11 @@ class Named:
             words = ["contiguous"]
         else:
             words = [f"{'' if self.block else 'block_'}deinterleaved = {self.parts}"]
-            words += [f"block = {self.block}"] * (self.block not in (None, 1))
-        return ", ".join(words + [f"lane_stride = {self.stride}"] * (self.stride > 1))
+            if self.block not in (None, 1):
+                words.append(f"block = {self.block}")
+        if self.stride > 1:
+            words.append(f"lane_stride = {self.stride}")
+        return ", ".join(words)
 
 
 CONTIGUOUS = Named()
@@ -103,7 +106,7 @@ def parse_name(text: str, location: Location | None) -> Named:
         parts=settings.get("block_deinterleaved", settings.get("deinterleaved", 1)),
         block=None if blocks else settings.get("block", 1),
         stride=settings.get("lane_stride", 1),
-        slots=settings.get("slots", 8 * ("num_groups" in settings)),
+        slots=settings.get("slots", 8 if "num_groups" in settings else 0),
         copies=settings.get("repeated", 1),
     )
 

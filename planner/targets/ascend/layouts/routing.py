@@ -19,7 +19,9 @@ from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.constants import constant_mask, constant_vector
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
 
+# Each level deals lanes out to twice as many parts, and `deinterleaved = 8` is the last named.
 _DEEPEST = 3
+# Up to this many elements are slots of a group op, which sit in a few lanes and blend cheaply.
 _FEW_ELEMENTS = 16
 
 
@@ -52,7 +54,7 @@ def shuffles(
     source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None
 ) -> tuple[Route, ...]:
     """Routes of interleaves, packs and unpacks; no element means a mask. One may be free."""
-    search = _Search(source.bytes_held(element is None))
+    search = _WeaveSearch(source.bytes_held(element is None))
     widths = WIDTHS if element is None else WIDTHS[WIDTHS.index(target.width) :]
     plans: list[_Weave | int | None] = []
     for wanted in target.bytes_held(element is None):
@@ -68,7 +70,7 @@ def shuffles(
     return tuple(routes.values())
 
 
-class _Search:
+class _WeaveSearch:
     def __init__(self, sources: Ints) -> None:
         self._sources = sources
         self._last: tuple[str, int] | None = None

@@ -1,1 +1,11 @@
-"""Turns the rules' lowerings into the solver's problem."""
+"""Turns the rules' lowerings into the solver's problem, in this order.
+
+translate, joins   the kernel as steps, one rule for each op
+domains            the layouts that each step is asked about, and so its lowerings
+hoisting, budget   how far out each step may stand, and the registers that loops have for that
+candidates         a candidate for each lowering at each place
+conversions        candidates that take each value to the layouts in which it is read
+sharing            candidates that build constants and masks, once for all their users
+
+The last three add to one `draft`, in terms of `forms`, and leave `details` for the emitter.
+"""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from planner.ir import Function, Op, Value
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
-from planner.targets.ascend.hardware.trees import Node, Recipe, Ref
+from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
 from planner.targets.ascend.propose.joins import Passage
 from planner.targets.ascend.rules.steps import Stream
 
@@ -26,7 +26,7 @@ class Placement(NamedTuple):
     place: Place
     stem: str
     inputs: Mapping[int, int]
-    shared: Mapping[Node, int]
+    shared: Mapping[OpNode, int]
     outputs: Sequence[Sequence[int]]
     at: Op | None = None
 

@@ -7,21 +7,32 @@ or a view, until nothing is new. That keeps the choices few, and finds layouts t
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from planner.ir import Op
+from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware.machine import REGISTER_FILES
 from planner.targets.ascend.layouts.lanes import Layout, registers_for
-from planner.targets.ascend.rules.steps import Held, Seed, Step, Variant
+from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step
 
-# A long chain of casts or interleaves would go on inventing layouts.
+# How many layouts of one value its neighbours hear of. A long chain of casts or interleaves would
+# go on inventing them.
 _MOST_SPREADING = 10
-_MOST_SLOTS = 32
+# With one element to a register, more elements than this would not fit the register file.
+_MOST_SLOTS = REGISTER_FILES["vector"]
 
 
 class Domains:
-    """`plain` has the layouts of each value between which a conversion must exist."""
+    """Asks each step for its `lowerings` in each frame that may be of use.
+
+    For `store(convert(load))` from 128 f16 to f32: the load seeds `contiguous`. The cast hears of
+    it, and in that frame gives `deinterleaved = 2`. The store hears of that, and finds INTLV.
+
+    `plain` has the layouts of each value between which a conversion must exist.
+    """
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = _living(steps)
@@ -30,7 +41,7 @@ class Domains:
         for step in self.steps:
             for operand in step.operands:
                 self.readers[operand].append(step)
-        self.variants: dict[Step, dict[Layout, list[Variant]]] = {step: {} for step in self.steps}
+        self.lowerings: dict[Step, dict[Layout, list[Lowering]]] = {step: {} for step in self.steps}
         self.plain: dict[Datum, set[Layout]] = defaultdict(set)
         self._spread: dict[Datum, set[Layout]] = defaultdict(set)
         self._seen: set[tuple[Step, Seed]] = set()
@@ -43,28 +54,37 @@ class Domains:
             while self._pending:
                 self._visit(*self._pending.popleft())
 
+    def obstacles(self) -> Iterator[tuple[Op, str, Obstacle]]:
+        """For each lowering that a step offers in no frame."""
+        for step in self.steps:
+            if step.obstacles:
+                offered = {each.name for group in self.lowerings[step].values() for each in group}
+                for name, obstacle in step.obstacles.items():
+                    if name not in offered:
+                        yield step.op, name, obstacle
+
     def _offer(self, step: Step, seed: Seed) -> None:
         if len(seed.frame) and (step, seed) not in self._seen:
             self._seen.add((step, seed))
             self._pending.append((step, seed))
 
     def _visit(self, step: Step, seed: Seed) -> None:
-        known = self.variants[step]
+        known = self.lowerings[step]
         if seed.frame not in known:
             known[seed.frame] = [
-                variant
-                for variant in step.variants(seed.frame)
-                if step.transparent or all(map(_holds_all, variant.gives))
+                lowering
+                for lowering in step.lowerings(seed.frame)
+                if step.transparent or all(map(_holds_all, lowering.gives))
             ]
-        for variant in known[seed.frame]:
-            for held in (*variant.gives, *variant.needs):
+        for lowering in known[seed.frame]:
+            for held in (*lowering.gives, *lowering.needs):
                 if seed.plain:
                     self.plain[held.datum].add(held.layout)
                 if seed.spreads and (
                     _is_worth_spreading(held) or (seed.plain and not held.layout.repeats)
                 ):
                     self._tell_neighbours(held)
-            for datum, layout, _ in variant.needs:
+            for datum, layout, _ in lowering.needs:
                 if (producer := self.producer.get(datum)) and producer.transparent:
                     self._offer(producer, seed._replace(frame=layout))
 

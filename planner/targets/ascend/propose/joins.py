@@ -11,7 +11,7 @@ from planner.targets.ascend.hardware.machine import WIDTHS, predicate, vreg
 from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, counting, deinterleavings, dense
 from planner.targets.ascend.layouts.names import VMI_NAMES, Named
-from planner.targets.ascend.rules.steps import Held, Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.steps import Held, Lowering, Needs, Reader, Seed, Step
 
 
 class Passage(NamedTuple):
@@ -41,20 +41,20 @@ class Copy(Step):
     def seeds(self) -> Iterator[Seed]:
         if self._only is None:
             yield from super().seeds()
-        yield from (
-            Seed(layout, plain=True) for layout in ([self._only] if self._only else self._also)
-        )
+            yield from (Seed(layout, plain=True) for layout in self._also)
+        else:
+            yield Seed(self._only, plain=True)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if self._only is None:
             yield from super().frames(datum, layout)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
-        yield self.variant("same registers", needs, frame, self.readers[0].read(frame, needs))
+        yield self.lowering("same registers", needs, frame, self.readers[0].read(frame, needs))
 
 
-class Edge(Copy):
+class EdgeStep(Copy):
     """What one op passes to a join, in whichever layout the join takes."""
 
     transparent = True
@@ -81,9 +81,9 @@ class Export(Step):
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         return iter(())
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
-        yield Variant("same registers", needs, (), Recipe([self.readers[0].read(frame, needs)]))
+        yield Lowering("same registers", needs, (), Recipe([self.readers[0].read(frame, needs)]))
 
 
 class Import(Step):
@@ -101,12 +101,15 @@ class Import(Step):
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         return iter(())
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
-        yield self.variant("same registers", Needs(), frame, self._registers)
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
+        yield self.lowering("same registers", Needs(), frame, self._registers)
 
 
-class Join(Step):
-    """`edges` and `results` grow as the kernel is read.
+class JoinStep(Step):
+    """An `ir.joins.Join` or a place in a signature, as a step with one layout for all it touches.
+
+    A carried value has two `edges`, the initial value and the yielded one, and two `results`, the
+    block's argument and the loop's result. Both lists grow as the kernel is read.
 
     `names` are the layouts that it may take, where it must have a name; else it may take any.
     """
@@ -158,7 +161,7 @@ class Join(Step):
         if len(layout.elements) == self._lanes and (layout in self.passages or not self._named):
             yield layout
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         self.passages.setdefault(frame, Passage(tuple(range(len(frame))), self._type(frame), None))
         needs, gives = ([Held(d, frame) for d in side] for side in (self.edges, self.results))
-        yield Variant("one layout on every edge", needs, gives, Recipe(()))
+        yield Lowering("one layout on every edge", needs, gives, Recipe(()))

@@ -10,10 +10,11 @@ import numpy as np
 
 from planner.errors import InputError
 from planner.ir import Block, Function, Kernel, Op, Value
+from planner.ir.dialects import scf
 from planner.ir.joins import joins
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum
-from planner.targets.ascend.facts.places import LOOPS, is_opaque
+from planner.targets.ascend.facts.places import is_opaque
 from planner.targets.ascend.hardware.machine import WIDTHS, width_of
 from planner.targets.ascend.layouts.lanes import counting
 from planner.targets.ascend.layouts.names import (
@@ -25,13 +26,13 @@ from planner.targets.ascend.layouts.names import (
     written_name,
 )
 from planner.targets.ascend.propose.details import Slot
-from planner.targets.ascend.propose.joins import Copy, Edge, Export, Import, Join
+from planner.targets.ascend.propose.joins import Copy, EdgeStep, Export, Import, JoinStep
 from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
 from planner.targets.ascend.read.vmi.checks import check_type
 from planner.targets.ascend.rules.arithmetic import Operation
 from planner.targets.ascend.rules.lanewise import apply
 from planner.targets.ascend.rules.moves import reinterpreted, viewed
-from planner.targets.ascend.rules.program import Program, declared_width, element_name
+from planner.targets.ascend.rules.program import VectorProgram, declared_width, element_name
 from planner.targets.ascend.rules.table import RULES
 from planner.targets.base import Options
 
@@ -44,14 +45,14 @@ class Translation:
     def __init__(
         self, kernel: Kernel, functions: Sequence[Function], addresses: Addresses, options: Options
     ) -> None:
-        self.program = Program(addresses)
-        self.join_of: dict[Value | Slot, Join] = {}
-        self.passed: dict[tuple[Op, int], tuple[Join, Datum]] = {}
+        self.program = VectorProgram(addresses)
+        self.join_of: dict[Value | Slot, JoinStep] = {}
+        self.passed: dict[tuple[Op, int], tuple[JoinStep, Datum]] = {}
         self.written: dict[Value, str] = {}
         self._kernel, self._freed = kernel, options.freed
         self._wanted: dict[str, list[str]] = defaultdict(list)
         self._equal_ops: dict[Hashable, Sequence[Value]] = {}
-        self._receivers: dict[tuple[Op, int], Join] = {}
+        self._receivers: dict[tuple[Op, int], JoinStep] = {}
         for name, text in options.wanted:
             self._wanted[name].append(text)
         _refuse_external_vectors(kernel)
@@ -97,14 +98,14 @@ class Translation:
         value: Value,
         declared: Value,
         names: Sequence[Named] | None,
-    ) -> Join:
+    ) -> JoinStep:
         written = written_name(declared.type, value.location)
         names = names if written is None else [written]
         if names is not None and len(names) == 1:
             self.written[value] = names[0].text(lanes_of(value))
             names = VMI_NAMES if value in self._freed else names
         width = declared_width(declared.type) or _first_use_width(function, value) or 4
-        return Join(op, value, element_name(declared), width, names)
+        return JoinStep(op, value, element_name(declared), width, names)
 
     def _block(self, block: Block) -> None:
         program = self.program
@@ -127,7 +128,7 @@ class Translation:
     def _control(self, op: Op) -> None:
         program = self.program
         callee = self._kernel.callee(program.function, op)
-        if is_opaque(op) or op.name in LOOPS or op.successors:  # A loop may write before it reads.
+        if is_opaque(op) or scf.is_loop(op) or op.successors:  # A loop may write, then read.
             program.unchanged.clear()
         for position, operand in enumerate(op.operands):
             if is_planned(operand.type):
@@ -148,31 +149,38 @@ class Translation:
                 self.join_of[result] = join
                 self._receive(join, result)
 
-    def _member(self, join: Join, value: Value, named: Value) -> Datum:
+    def _member(self, join: JoinStep, value: Value, named: Value) -> Datum:
         if (lanes_of(value), element_name(value)) != (lanes_of(join.like), join.element):
             raise InputError(f"%{value.name} is {value.type}, not {join.like.type}", value.location)
         if join not in self.program.place_of:
             self.program.add(join)
         return Datum(named, join.element, join.width, counting(lanes_of(value)), self.program.place)
 
-    def _receive(self, join: Join, value: Value) -> None:
+    def _receive(self, join: JoinStep, value: Value) -> None:
         self.program.data[value] = datum = self._member(join, value, value)
         join.results.append(datum)
         join.offer(self._names_wanted(value))
 
-    def _send(self, join: Join, op: Op, position: int) -> None:
+    def _send(self, join: JoinStep, op: Op, position: int) -> None:
         operand = op.operands[position]
         datum = self._member(join, operand, replace(operand))
         datum.live[:] = True
         join.edges.append(datum)
         self.passed[op, position] = join, datum
-        self.program.add(Edge(op, datum, self.program[operand]))
+        self.program.add(EdgeStep(op, datum, self.program[operand]))
 
     def _vmi(self, op: Op) -> None:
         program, vmi = self.program, decode(op)
-        if vmi.kind not in ("pack", "unpack"):
+        if vmi.kind in ("pack", "unpack"):
+            self._registers(vmi)
+        elif vmi.kind in RULES:
             self._bind(op, self._computed_before(vmi) or RULES[vmi.kind](program, vmi))
-            return
+        else:
+            raise InputError(f"there is no rule for {op.name}", op.location)
+
+    def _registers(self, vmi: Vmi) -> None:
+        """`pack` and `unpack`, by which the source handles a value's registers itself."""
+        program, op = self.program, vmi.op
         whole, parts = (
             (op.result, op.operands) if vmi.kind == "pack" else (op.operands[0], op.results)
         )
@@ -224,14 +232,15 @@ class Translation:
             return apply(
                 program, Operation("select", element), [mask, program[op.operands[1]], source]
             )
-        same_bytes = (element and width_of(element)) == (source.element and source.width)
+        if element is None:
+            same_bytes = source.is_mask
+        else:
+            same_bytes = not source.is_mask and width_of(element) == source.width
         if len(op.operands) != 1 or source.lanes != lanes_of(op.result) or not same_bytes:
             raise _unknown(op, op.result)
-        return [
-            reinterpreted(program, source, element)
-            if element
-            else viewed(program, source, np.arange(source.lanes))
-        ]
+        if element is None:
+            return [viewed(program, source, np.arange(source.lanes))]
+        return [reinterpreted(program, source, element)]
 
     def _names_wanted(self, value: Value) -> list[Named]:
         texts = (
@@ -256,22 +265,22 @@ class Translation:
                     declared_width(value.type) or _first_use_width(program.function, value) or 4
                 )
             if not datum.generated and (written or value.name in self._wanted):
-                source, width = datum, declared_width(value.type) or datum.width
-                datum = program.datum(source.element, width, source.classes, known=source.known)
-                only = (
-                    named_layout(written, source.classes, width, source.is_mask)
-                    if written
-                    else None
-                )
-                widths = WIDTHS if source.is_mask else (width,)
-                also = [
-                    named_layout(n, source.classes, w, False)
-                    for n in self._names_wanted(value)
-                    for w in widths
-                ]
-                program.add(Copy(op, datum, source, only, also))
+                datum = self._copy(op, value, datum, written)
             datum.value = value
             program.data[value] = datum
+
+    def _copy(self, op: Op, value: Value, source: Datum, written: Named | None) -> Datum:
+        """The value in its written layout alone, or also in those that the user asks for."""
+        classes, width = source.classes, declared_width(value.type) or source.width
+        datum = self.program.datum(source.element, width, classes, known=source.known)
+        only = named_layout(written, classes, width, source.is_mask) if written else None
+        also = [
+            named_layout(name, classes, lane_width, False)
+            for name in self._names_wanted(value)
+            for lane_width in (WIDTHS if source.is_mask else (width,))
+        ]
+        self.program.add(Copy(op, datum, source, only, also))
+        return datum
 
 
 def without_width(text: str) -> str:
@@ -307,8 +316,8 @@ def _first_use_width(function: Function, mask: Value) -> int | None:
             planned = [v for v in (*user.operands, *user.results) if is_planned(v.type)]
             data = [v for v in planned if not is_mask(v.type)]
             if is_vmi(user) and data:
-                return declared_width(
-                    data[user.name.endswith(("hist", "gather", "gatherb")) and len(data) > 1].type
-                )
+                # These govern their second vector: the bytes counted, or the elements gathered.
+                is_second = user.name.endswith(("hist", "gather", "gatherb")) and len(data) > 1
+                return declared_width((data[1] if is_second else data[0]).type)
             reached += [v for v in user.results if is_vmi(user) and v not in reached]
     return None

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from planner.algebra.integers import Integer
 from planner.ir import Value
-from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Doubt, Extent, overrun
+from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Extent, Obstacle, overrun
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
 from planner.targets.ascend.hardware.memory import Mode, index_width
@@ -31,33 +32,46 @@ from planner.targets.ascend.layouts.lanes import (
     slotted,
 )
 from planner.targets.ascend.read.vmi import Vmi, element_of
-from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import Seed
 
 MOST_SINGLES = 16
-"""Up to this many elements are worth moving one at a time."""
-_LARGEST_BLOCK_STRIDE = (1 << 15) - 1
+"""Up to this many elements are worth a register each, which is half of the register file."""
+_LARGEST_BLOCK_STRIDE = (1 << 15) - 1  # The stride of `vsldb` and `vsstb` is an i16.
+# A 16-bit index also has to span the way from the aligned base to the first element.
 _LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
 
 
 class Site(NamedTuple):
     """Where an instruction starts, in elements, and how many bytes from there are asked for.
 
-    `half` says which of a pair's registers this is; `step` is the distance between its blocks.
+    `half` says which of a pair's registers this is.
     """
 
     row: int
     column: int
     wanted: int
     half: int = 0
-    step: int = 0
+
+
+class _BlockRun(NamedTuple):
+    """A register's blocks in memory: one in each row, or else `step` blocks apart in one row."""
+
+    site: Site
+    across_rows: bool
+    step: int
 
 
 @dataclass(frozen=True)
 class Access:
     """Element `e` is `rows[e] * stride + columns[e]` elements past the address.
 
-    With a constant stride there is one row. `run` is how many elements the source has in a row.
+    Two groups of three elements, a run-time stride apart, have:
+
+        rows  0 0 0 1 1 1      columns  0 1 2 0 1 2      run  3
+
+    With a constant stride there is one row: 16 gives the columns `0 1 2 16 17 18`. `name` and
+    `padding` serve to tell the user why the address is not aligned.
     """
 
     address: Address
@@ -117,25 +131,35 @@ class Access:
         if self.run / per_block in (2, 4) and len(self.by_rows(width)) > registers:
             yield Seed(dense(count, width, self.run // per_block, per_block).canonical[0])
 
-    def doubt(
+    def obstacle(
         self, sites: Iterable[Site | None], what: str, alignment: int, footprint: int = 0
-    ) -> Doubt | None:
+    ) -> Obstacle | None:
+        """What keeps an instruction, named by `what`, from starting at one of the sites."""
         size = self.address.size
         for site in filter(None, sites):
             fact = self.address.fact + site.column * size
             if site.row:
                 fact += self.stride.fact * (site.row * size)
             if alignment > size and not fact.is_multiple_of(alignment):
-                if site.column * size % min(alignment, BLOCK_BYTES // 2):
-                    return FAR_FETCHED
-                beyond = f" + {site.column}" * bool(site.column) + f" in row {site.row}" * bool(
-                    site.row
-                )
-                doubt = self.addresses.misalignment(fact, alignment, what, self.name + beyond)
-                return doubt and doubt._replace(padding=None if doubt.promises else self.padding)
-            if doubt := overrun(fact, footprint or site.wanted, site.wanted, what):
-                return doubt
+                return self._misalignment(site, fact, alignment, what)
+            if obstacle := overrun(fact, footprint or site.wanted, site.wanted, what):
+                return obstacle
         return None
+
+    def _misalignment(
+        self, site: Site, fact: Integer, alignment: int, what: str
+    ) -> Obstacle | None:
+        if site.column * self.address.size % min(alignment, BLOCK_BYTES // 2):
+            return FAR_FETCHED
+        where = self.name
+        if site.column:
+            where += f" + {site.column}"
+        if site.row:
+            where += f" in row {site.row}"
+        obstacle = self.addresses.misalignment(fact, alignment, what, where)
+        if obstacle is None or obstacle.promises:
+            return obstacle
+        return obstacle._replace(padding=self.padding)
 
     def sites(self, layout: Layout, mode: Mode) -> tuple[Site | None, ...] | None:
         """For each register; None if the mode cannot move one of them."""
@@ -145,34 +169,37 @@ class Access:
 
     def block_sites(self, layout: Layout) -> list[tuple[Site, Ref] | None] | None:
         """For each register, its first block and the stride of its blocks."""
+        runs = _block_runs(layout, self.rows, self.columns)
+        if not runs:
+            return None
         found: list[tuple[Site, Ref] | None] = []
-        for site, across_rows in _block_sites(layout, self.rows, self.columns) or [(None, True)]:
-            stride: Ref | None = site and isa.number(site.step, 2)
-            if across_rows:
-                stride = self._row_stride() if site else None
-                if stride is None:
-                    return None
-            found.append((site, stride) if site and stride else None)
+        for run in runs:
+            if run is None:
+                found.append(None)
+                continue
+            stride = self._row_stride() if run.across_rows else isa.number(run.step, 2)
+            if stride is None:
+                return None
+            found.append((run.site, stride))
         return found
 
     def _row_stride(self) -> Ref | None:
-        per_block = BLOCK_BYTES // self.address.size
-        if self.block_stride or not self.stride.fact.is_multiple_of(per_block):
+        """In blocks. The hardware's stride is a whole number of them, and is not negative."""
+        if self.block_stride is not None:
             return self.block_stride
-        return (
-            self.stride.divided(per_block).to("i16").ref
-            if self.stride.fact.bounds()[0] >= 0
-            else None
-        )
+        per_block, fact = BLOCK_BYTES // self.address.size, self.stride.fact
+        if not fact.is_multiple_of(per_block) or fact.bounds()[0] < 0:
+            return None
+        return self.stride.divided(per_block).to("i16").ref
 
     def indexed(self, elements: Ints) -> tuple[Address, Ref] | None:
         """An aligned base, and the indices from it of these elements, one for each index lane."""
         used = elements[elements >= 0]
         width, columns = index_width(self.address.size), self.columns.numbers
         row, first = int(self.rows.numbers[used[0]]), int(columns[used].min())
-        if (self.rows.numbers[used] != row).any() or (
-            width == 2 and np.ptp(columns[used]) > _LARGEST_NARROW_INDEX
-        ):
+        is_one_row = (self.rows.numbers[used] == row).all()  # Indices are constants.
+        is_in_reach = width > 2 or np.ptp(columns[used]) <= _LARGEST_NARROW_INDEX
+        if not (is_one_row and is_in_reach):
             return None
         base, past = self.at(Site(row, first, 0)).aligned_down()
         start = past.fact.constant
@@ -209,8 +236,10 @@ def _sites(
         fitting = []
         for half, bytes_map in enumerate(mode.maps):
             start = int(memory[0] - bytes_map[used[0]])
+            # The mode must fill each byte that is wanted, from the right place past one address.
             fits = (bytes_map[used] >= 0).all() and (memory - bytes_map[used] == start).all()
-            if fits and start >= lowest and (row == row[0]).all():
+            is_inside = start >= lowest  # What lies before the data may be outside UB.
+            if fits and is_inside and (row == row[0]).all():
                 wanted = int(memory.max()) + 1 - start
                 fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
         if not fitting:
@@ -221,38 +250,39 @@ def _sites(
 
 
 @lru_cache(CACHED)
-def _block_sites(
-    layout: Layout, rows: Table, columns: Table
-) -> list[tuple[Site | None, bool]] | None:
-    """With each site, whether its blocks are in successive rows."""
-    sites: list[tuple[Site | None, bool]] = []
+def _block_runs(layout: Layout, rows: Table, columns: Table) -> list[_BlockRun | None] | None:
+    """For each register; None if `vsldb` and `vsstb` cannot move one of them."""
+    runs: list[_BlockRun | None] = []
     lowest = int(columns.numbers.min()) * layout.width
     for used, row, memory in _bytes_in_memory(layout, rows, columns):
-        if not len(used):
-            sites.append((None, False))
-            continue
-        block, starts = used // BLOCK_BYTES, memory - used % BLOCK_BYTES
-        apart = max(1, int(block[-1] - block[0]))
-        step, row_step = int(starts[-1] - starts[0]) // apart, int(row[-1] - row[0]) // apart
-        start, first_row = int(starts[0] - block[0] * step), int(row[0] - block[0] * row_step)
-        if (
-            (starts != start + block * step).any()
-            or (row != first_row + block * row_step).any()
-            or (row_step, step) != (row_step > 0, step * (row_step == 0))
-            or step % BLOCK_BYTES
-            or not 0 <= step // BLOCK_BYTES <= _LARGEST_BLOCK_STRIDE
-            or start < lowest
-            or first_row < 0
-        ):
+        run = _block_run(used, row, memory, lowest, layout.width) if len(used) else None
+        if len(used) and run is None:
             return None
-        wanted = int(memory.max()) + 1 - start
-        sites.append(
-            (Site(first_row, start // layout.width, wanted, 0, step // BLOCK_BYTES), row_step > 0)
-        )
-    return sites
+        runs.append(run)
+    return runs
 
 
-def address_of(program: Program, pointer: Value, offset: Value | None) -> Address:
+def _block_run(used: Ints, row: Ints, memory: Ints, lowest: int, width: int) -> _BlockRun | None:
+    """The hardware moves block `b` of a register at `address + b * stride * 32`."""
+    block, starts = used // BLOCK_BYTES, memory - used % BLOCK_BYTES
+    apart = max(1, int(block[-1] - block[0]))
+    step, row_step = int(starts[-1] - starts[0]) // apart, int(row[-1] - row[0]) // apart
+    start, first_row = int(starts[0] - block[0] * step), int(row[0] - block[0] * row_step)
+    # Each block keeps its bytes in order, and one stride leads from each to the next.
+    is_even = (starts == start + block * step).all() and (row == first_row + block * row_step).all()
+    # That stride is a constant within one row, or else the source's own, from row to row.
+    is_within_row, is_across_rows = row_step == 0, row_step == 1 and step == 0
+    # It counts whole blocks, forwards.
+    is_encodable = step % BLOCK_BYTES == 0 and 0 <= step // BLOCK_BYTES <= _LARGEST_BLOCK_STRIDE
+    # Block 0 has an address even if it holds nothing, and that must not lie before the data.
+    is_inside = start >= lowest and first_row >= 0
+    if not (is_even and (is_within_row or is_across_rows) and is_encodable and is_inside):
+        return None
+    site = Site(first_row, start // width, int(memory.max()) + 1 - start)
+    return _BlockRun(site, is_across_rows, step // BLOCK_BYTES)
+
+
+def address_of(program: VectorProgram, pointer: Value, offset: Value | None) -> Address:
     element = element_of(pointer).name
     base = Address(
         program.scalar(pointer),
@@ -269,14 +299,11 @@ def _unsigned(blocks: Scalar) -> Scalar:
     return count if count.fact.bounds()[0] >= 0 else count.low_bits(1 << 16)
 
 
-def access_of(program: Program, vmi: Vmi, count: int, run: int) -> Access:
+def access_of(program: VectorProgram, vmi: Vmi, count: int, run: int) -> Access:
     """For `count` elements in rows of `run`."""
     assert vmi.pointer is not None
-    address, stride, block_stride = (
-        address_of(program, vmi.pointer, vmi.offset),
-        Scalar.of(run),
-        None,
-    )
+    address = address_of(program, vmi.pointer, vmi.offset)
+    stride, block_stride = Scalar.of(run), None
     if vmi.block_stride is not None:
         run = BLOCK_BYTES // address.size
         blocks = program.integer(vmi.block_stride)
@@ -285,22 +312,13 @@ def access_of(program: Program, vmi: Vmi, count: int, run: int) -> Access:
             address += _unsigned(program.integer(vmi.repeat_stride)) * run
     elif vmi.stride is not None:
         stride = program.integer(vmi.stride).to("index")
-        stride = replace(
-            stride,
-            fact=program.addresses.promised(stride.fact * address.size).exact_quotient(address.size)
-            or stride.fact,
-        )
+        in_bytes = program.addresses.promised(stride.fact * address.size)
+        stride = replace(stride, fact=in_bytes.exact_quotient(address.size) or stride.fact)
     address = replace(address, fact=program.addresses.promised(address.fact))
     rows, columns = np.divmod(np.arange(count), run)
     if (constant := stride.fact.constant) is not None:
         rows, columns = 0 * rows, rows * constant + columns
-    known_base = program.addresses[vmi.pointer].is_multiple_of(BLOCK_BYTES)
-    named = vmi.offset if vmi.offset and known_base and address.offset.fact != 0 else vmi.pointer
-    name, padding, per_block = f"%{named.name}", None, BLOCK_BYTES // address.size
-    modulus, residue = program.addresses[named].congruence()
-    if named is vmi.offset and modulus and residue == 0 and modulus % per_block:
-        text = f"pad %{vmi.pointer.name} so that {name} is a multiple of {per_block}"
-        padding = text, f"{name} % {per_block} == 0"
+    name, padding = _blamed(program, vmi.pointer, vmi.offset, address)
     return Access(
         address,
         Table(rows),
@@ -314,11 +332,26 @@ def access_of(program: Program, vmi: Vmi, count: int, run: int) -> Access:
     )
 
 
-def advice(what: str, doubt: Doubt | None) -> tuple[str, ...]:
+def _blamed(
+    program: VectorProgram, pointer: Value, offset: Value | None, address: Address
+) -> tuple[str, tuple[str, str] | None]:
+    """The value that a misalignment is put down to, and the padding that would end it."""
+    is_base_aligned = program.addresses[pointer].is_multiple_of(BLOCK_BYTES)
+    if offset is None or not is_base_aligned or address.offset.fact == 0:
+        return f"%{pointer.name}", None
+    name, per_block = f"%{offset.name}", BLOCK_BYTES // address.size
+    pitch, residue = program.addresses[offset].congruence()
+    if residue or pitch % per_block == 0:  # Padding only lengthens rows that are too short.
+        return name, None
+    text = f"pad %{pointer.name} so that {name} is a multiple of {per_block}"
+    return name, (text, f"{name} % {per_block} == 0")
+
+
+def advice(what: str, obstacle: Obstacle | None) -> tuple[str, ...]:
     """The promises that would spare a fallback."""
-    if doubt is None or not doubt.promises:
+    if obstacle is None or not obstacle.promises:
         return ()
-    flags = " ".join(f'--assume "{promise}"' for promise in doubt.promises)
+    flags = " ".join(f'--assume "{promise}"' for promise in obstacle.promises)
     return (f"{what} is not proved aligned; {flags} would allow an aligned access",)
 
 

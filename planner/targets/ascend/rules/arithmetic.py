@@ -1,10 +1,14 @@
-"""The instructions for one register of a lane-wise op."""
+"""The lane-wise ops, and the instructions for one register of each.
+
+A new op is a row of `LANEWISE`. Kind `k` becomes `pto.vk` on its operands and a mask, unless
+`on_vectors` says otherwise.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from planner.targets.ascend.facts.data import Splat
 from planner.targets.ascend.hardware import isa
@@ -18,10 +22,55 @@ from planner.targets.ascend.hardware.machine import (
 )
 from planner.targets.ascend.hardware.trees import Const, Ref
 
-COMMUTATIVE = ("add", "mul", "max", "min")
 MIRRORED = {"eq": "eq", "ne": "ne", "one": "one", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
-_BITWISE = ("and", "or", "xor", "not")
-_SIGN_MATTERS = ("max", "min", "shr", "cmp", "abs", "relu", "mull")
+_LARGEST_F16 = 65504
+
+_INTEGERS = ("i8", "i16", "i32")
+_NUMBERS = (*_INTEGERS, *FLOATS)
+_IEEE = ("f32", "f16")
+
+
+class Traits(NamedTuple):
+    """`elements` are the types that A5 has the op on, with integers signless; None is any type.
+
+    `read_as` is the type that its instruction is given: an integer's sign may be left as
+    "written", follow the op's "sign", or be fixed; "bits" serves every type. `results` has "v" for
+    each vector and "m" for each mask. An op that `commutes` has a form `pto.vks` with a scalar.
+    """
+
+    elements: tuple[str, ...] | None
+    read_as: Literal["written", "sign", "signed", "unsigned", "bits"] = "written"
+    results: str = "v"
+    commutes: bool = False
+
+
+LANEWISE = {
+    "add": Traits(_NUMBERS, commutes=True),
+    "sub": Traits(_NUMBERS),
+    "mul": Traits(("i16", "i32", *FLOATS), commutes=True),
+    "fma": Traits(("i16", "i32", *FLOATS)),
+    "div": Traits(_IEEE),
+    "max": Traits(_NUMBERS, "sign", commutes=True),
+    "min": Traits(_NUMBERS, "sign", commutes=True),
+    "abs": Traits(_NUMBERS, "sign"),
+    "neg": Traits(_NUMBERS, "signed"),
+    "relu": Traits(_NUMBERS, "sign"),
+    "prelu": Traits(FLOATS),
+    "exp": Traits(_IEEE),
+    "expdif": Traits(_IEEE),
+    "ln": Traits(_IEEE),
+    "sqrt": Traits(_IEEE),
+    "shl": Traits(_INTEGERS, "unsigned"),
+    "shr": Traits(_INTEGERS, "sign"),
+    "mull": Traits(("i32",), "sign", results="vv"),
+    "addc": Traits(("i32",), "unsigned", results="vm"),
+    "cmp": Traits(_NUMBERS, "sign", results="m"),
+    "and": Traits(None, "bits"),
+    "or": Traits(None, "bits"),
+    "xor": Traits(None, "bits"),
+    "not": Traits(None, "bits"),
+    "select": Traits(None, "bits"),
+}
 
 
 class Operation(NamedTuple):
@@ -32,34 +81,26 @@ class Operation(NamedTuple):
     signed: bool = False
     predicate: str = ""
 
+    @property
+    def traits(self) -> Traits:
+        return LANEWISE[self.kind]
+
     def limit(self) -> str | None:
         """What the hardware lacks for this op, if anything."""
-        kind, element = self.kind, self.element
-        if element is None or kind == "select":
+        element, legal = self.element, self.traits.elements
+        if element is None or legal is None or isa.scalar_type(element) in legal:
             return None
-        if is_integer(element):
-            bits = 8 * width_of(element)
-            lacks = kind in ("div", "exp", "ln", "sqrt", "expdif", "prelu")
-            lacks |= (kind in ("mul", "fma") and bits == 8) or (
-                kind in ("mull", "addc") and bits < 32
-            )
-        elif element in FLOATS:
-            lacks = kind in ("shl", "shr", "mull", "addc")
-            lacks |= element == "bf16" and kind in ("div", "exp", "ln", "sqrt", "expdif")
-        else:
-            lacks = kind not in _BITWISE
-        return f"A5 has no {kind} on {element}" if lacks else None
+        return f"A5 has no {self.kind} on {element}"
 
     @property
     def typed(self) -> str:
         """The element with its sign spelled out, where the result depends on it."""
-        element = self.element or "ui8"
-        if self.kind in (*_BITWISE, "select"):
+        element, read_as = self.element or "ui8", self.traits.read_as
+        if read_as == "bits":
             return movable(element, width_of(element))
-        if is_integer(element) and self.kind in (*_SIGN_MATTERS, "neg", "shl", "addc"):
-            signed = self.kind == "neg" or (self.signed and self.kind in _SIGN_MATTERS)
-            return integer(width_of(element), signed)
-        return element
+        if read_as == "written" or not is_integer(element):
+            return element
+        return integer(width_of(element), self.signed if read_as == "sign" else read_as == "signed")
 
 
 def on_masks(kind: str, width: int, operands: Sequence[Ref], mask: Ref) -> Ref:
@@ -129,7 +170,7 @@ def with_scalar(
         return None
     if kind == "cmp":
         return _compare(operation, "vcmps", "vsm>m", a, scalar, mask)
-    if kind in COMMUTATIVE and (kind, element) != ("mul", "bf16"):
+    if operation.traits.commutes and (kind, element) != ("mul", "bf16"):
         return isa.with_scalar(f"v{kind}s", element, a, scalar, mask)
     if kind == "sub" and number is not None and not math.isnan(number):
         if is_integer(element):
@@ -137,9 +178,9 @@ def with_scalar(
         else:
             negated = Const.of(-number, element)
         return isa.with_scalar("vadds", element, a, negated, mask)
-    if element in ("f32", "f16"):
+    if element in _IEEE:
         if kind == "fma":
             return isa.op("vaxpy", element, "vvsm>v", operands[1], a, scalar, mask)
-        if kind == "prelu" and number is not None and 0 < number < 65504:
+        if kind == "prelu" and number is not None and 0 < number < _LARGEST_F16:
             return isa.with_scalar("vlrelu", element, a, scalar, mask)
     return None

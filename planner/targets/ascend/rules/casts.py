@@ -1,4 +1,4 @@
-"""Conversions between element types.
+"""Casts between element types, each one `vcvt` for a register.
 
 A widening `vcvt` reads every second or fourth lane of a register, and a narrowing one writes them.
 So a frame here is a layout of the narrow side, and each of its parts is one wide register.
@@ -26,8 +26,8 @@ from planner.targets.ascend.layouts.lanes import (
     tidy,
 )
 from planner.targets.ascend.rules.folding import as_numbers, known_registers
-from planner.targets.ascend.rules.program import Program
-from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step
 
 Converter = Callable[[Sequence[Ref], str], Ref]
 """Builds one `vcvt` from the operands' registers and the part."""
@@ -74,8 +74,9 @@ def _parts(narrow: Layout, ratio: int) -> tuple[Layout, tuple[tuple[int, int], .
 def _mergers(wide: Layout, ratio: int) -> tuple[Layout, ...]:
     """The narrow layouts whose parts are these registers: apart, or woven into ascending order."""
     found, count = [], len(wide)
-    for together in (1, 2, 4)[: ratio.bit_length()]:
-        for apart in (1, 2)[: 1 + (together > 1)]:
+    # `together` wide registers make one narrow one, and stand `apart` rows from each other.
+    for together in (n for n in (1, 2, 4) if n <= ratio):
+        for apart in (1,) if together == 1 else (1, 2):
             if count % (together * apart):
                 continue
             groups = wide.rows.reshape(-1, together, apart, wide.rows.shape[1])
@@ -92,7 +93,7 @@ class Cast(Step):
 
     def __init__(
         self,
-        program: Program,
+        program: VectorProgram,
         result: Datum,
         operands: Sequence[Datum],
         converter: Converter,
@@ -126,7 +127,7 @@ class Cast(Step):
                 if len(wide) <= max(least, len(frame)):  # Else the registers would be half empty.
                     yield frame
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         result = self.results[0]
         wide, origins = _parts(frame, self._ratio)
         apart = all(part == 0 for _, part in origins)
@@ -134,43 +135,45 @@ class Cast(Step):
             needs = Needs()
             rows = list(zip(*(reader.read(frame, needs) for reader in self.readers), strict=True))
             registers = [self._convert(rows[row], part) for row, part in origins]
-            yield self.variant("convert", needs, wide, registers)
+            yield self.lowering("convert", needs, wide, registers)
             if self._keeps_bits and apart and not self.readers[0].datum.generated:
                 needs = Needs()
                 registers = self.readers[0].read(frame, needs, zeros=self._ratio)
-                yield self.variant("zeros in place", needs, wide, registers)
+                yield self.lowering("zeros in place", needs, wide, registers)
         else:
             yield self._narrowed(frame, wide, origins, apart)
         if result.known is not None:
             layout = wide.canonical[0] if self._widens else frame
             built = known_registers(result, result.known, layout)
-            yield self.variant("constant lanes", Needs(), layout, built)
+            yield self.lowering("constant lanes", Needs(), layout, built)
 
     def _convert(self, operands: Sequence[Ref], part: int) -> Ref:
-        return self._converter(operands, isa.part_name(part, self._ratio) * (self._ratio > 1))
+        name = isa.part_name(part, self._ratio) if self._ratio > 1 else ""
+        return self._converter(operands, name)
 
     def _narrowed(
         self, frame: Layout, wide: Layout, origins: Sequence[tuple[int, int]], apart: bool
-    ) -> Variant:
+    ) -> Lowering:
         needs = Needs()
         sources = self.readers[0].read(wide, needs)
         if self._keeps_bits and apart:
-            return self.variant("low bits in place", needs, frame, sources)
+            return self.lowering("low bits in place", needs, frame, sources)
         pieces: list[list[Ref]] = [[] for _ in range(len(frame))]
         living = self.results[0].living(wide).occupied
         for (row, part), source, used in zip(origins, sources, living, strict=True):
-            pieces[row] += [self._convert([source], part)] * used
+            if used:
+                pieces[row].append(self._convert([source], part))
         element = unsigned(self._narrow)
         registers = [
             isa.balanced(lambda a, b: isa.binary("vor", element, a, b), parts) if parts else None
             for parts in pieces
         ]
         name = "convert" if apart else "convert and merge"
-        return self.variant(name, needs, frame, registers, zeros=self._ratio if apart else 1)
+        return self.lowering(name, needs, frame, registers, zeros=self._ratio if apart else 1)
 
 
 def converted(
-    program: Program,
+    program: VectorProgram,
     datum: Datum,
     result: str,
     *,
@@ -190,20 +193,19 @@ def converted(
         if known and datum.splat:
             return program.integer_splat(int(known.lanes[0]), datum.lanes, result)
         signed = signed and width > datum.width
-        source, spelled, keeps_bits = (
-            integer(datum.width, signed),
-            integer(width, signed),
-            not signed,
-        )
+        source, spelled = integer(datum.width, signed), integer(width, signed)
+        keeps_bits = not signed
     modes = hardware_modes(source, spelled)
     if modes is None:
         raise program.impossible(f"A5 has no conversion from {source} to {spelled}")
-    if modes[0] and rounding != "R" and (rounding == "H" or spelled in _FP8):
+    rounds, saturates = modes
+    if rounds and rounding != "R" and (rounding == "H" or spelled in _FP8):
         reading = "is simulated as R" if rounding == "H" else "is documented only by the verifier"
         program.warnings.append(
             Notice(f"rounding {rounding} to {spelled} {reading}", program.op.location)
         )
-    attributes = (rounding * modes[0], ("SAT" if saturate else "NOSAT") * modes[1])
+    saturation = "SAT" if saturate else "NOSAT"
+    attributes = (rounding if rounds else "", saturation if saturates else "")
     pair = [name.replace("!pto.bf16x2", "bf16") for name in (source, spelled)]
 
     def converter(operands: Sequence[Ref], part: str) -> Ref:
@@ -213,7 +215,9 @@ def converted(
     return program.add(Cast(program, made, [datum], converter, keeps_bits=keeps_bits))[0]
 
 
-def widening_difference(program: Program, inputs: Sequence[Datum], mask: Datum | None) -> Datum:
+def widening_difference(
+    program: VectorProgram, inputs: Sequence[Datum], mask: Datum | None
+) -> Datum:
     """`vexpdif` on f16 widens as a cast does."""
 
     def converter(operands: Sequence[Ref], part: str) -> Ref:

@@ -35,7 +35,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def as_numbers(lanes: Ints, width: int, signed: bool) -> Ints:
-    half = signed << (8 * width - 1)
+    half = 1 << (8 * width - 1) if signed else 0
     numbers: Ints = (lanes + half) % (1 << 8 * width) - half
     return numbers
 

@@ -16,23 +16,23 @@ from planner.targets.ascend.layouts.constants import constant_vector
 from planner.targets.ascend.layouts.lanes import Ints, Layout
 from planner.targets.ascend.read.vmi import Vmi, element_of, is_mask, lanes_of
 from planner.targets.ascend.rules.folding import known_registers
-from planner.targets.ascend.rules.program import Program
-from planner.targets.ascend.rules.steps import Needs, Step, Variant
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.steps import Lowering, Needs, Step
 
 _EXACT_IN_F16 = 2048  # Every whole number up to this one is an f16.
 
 
-class Constant(Step):
+class ConstantLanes(Step):
     copies = transparent = True
 
-    def __init__(self, program: Program, result: Datum, known: Known) -> None:
+    def __init__(self, program: VectorProgram, result: Datum, known: Known) -> None:
         super().__init__(program.op, [result], [])
         self._known = known
         self.depth = known.offset.ref.depth if known.offset else 0
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         registers = known_registers(self.results[0], self._known, frame)
-        yield self.variant("constant lanes", Needs(), frame, registers)
+        yield self.lowering("constant lanes", Needs(), frame, registers)
 
 
 class FloatRamp(Step):
@@ -40,16 +40,16 @@ class FloatRamp(Step):
 
     copies = transparent = True
 
-    def __init__(self, program: Program, result: Datum, base: Splat, steps: Ints) -> None:
+    def __init__(self, program: VectorProgram, result: Datum, base: Splat, steps: Ints) -> None:
         super().__init__(program.op, [result], [])
         self._base, self._steps = base, steps[result.first]
         self.depth = base.register.depth
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         living = self.results[0].living(frame)
         rows = zip(living.rows, living.occupied, strict=True)
         registers = [self._register(row) if used else None for row, used in rows]
-        yield self.variant("ramp", Needs(), frame, registers)
+        yield self.lowering("ramp", Needs(), frame, registers)
 
     def _register(self, row: Ints) -> Ref:
         element, width = self.results[0].element or "", self.results[0].width
@@ -75,15 +75,15 @@ class FloatRamp(Step):
         return isa.with_scalar("vadds", element, steps, base)
 
 
-def known_vector(program: Program, element: str, known: Known) -> Datum:
+def known_vector(program: VectorProgram, element: str, known: Known) -> Datum:
     if (known.lanes == known.lanes[0]).all():
         scalar = (known.offset or Scalar.of(0, signless(width_of(element)))) + int(known.lanes[0])
         return program.integer_splat(scalar, len(known.lanes), element)
     result = program.vector(element, classes_of(known.lanes), known)
-    return program.add(Constant(program, result, known))[0]
+    return program.add(ConstantLanes(program, result, known))[0]
 
 
-def _iota(program: Program, vmi: Vmi) -> list[Datum]:
+def _iota(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     element, lanes = element_of(vmi.op.result).name, lanes_of(vmi.op.result)
     steps = np.arange(lanes) % (lanes // vmi.groups) * (-1 if vmi.descending else 1)
     base = program.operand(vmi.inputs[0], lanes, element)
@@ -100,7 +100,7 @@ def _iota(program: Program, vmi: Vmi) -> list[Datum]:
     return list(program.add(FloatRamp(program, result, base.splat, steps)))
 
 
-def _constant(program: Program, vmi: Vmi) -> list[Datum]:
+def _constant(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     result = vmi.op.result
     element, lanes = element_of(result).name, lanes_of(result)
     if is_mask(result.type):
@@ -119,7 +119,7 @@ def _constant(program: Program, vmi: Vmi) -> list[Datum]:
     return [known_vector(program, element, Known(np.resize(bits, lanes)))]
 
 
-def _prefix_mask(program: Program, vmi: Vmi) -> list[Datum]:
+def _prefix_mask(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     lanes = lanes_of(vmi.op.result)
     count = program.integer(vmi.inputs[0]) if vmi.inputs else Scalar.of(int(vmi.numbers[0]))
     if vmi.kind == "remaining_mask":

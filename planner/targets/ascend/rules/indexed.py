@@ -22,17 +22,17 @@ from planner.targets.ascend.layouts.lanes import Layout, Table, dense
 from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.access import Access, address_of
 from planner.targets.ascend.rules.arithmetic import Operation
-from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.folding import as_numbers
 from planner.targets.ascend.rules.lanewise import apply, blended, generated_depth
 from planner.targets.ascend.rules.loads import Load
 from planner.targets.ascend.rules.moves import reinterpreted, viewed
-from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.retyping import resized
 from planner.targets.ascend.rules.sequences import CompressStore, counted_before
-from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant, effect
+from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step, effect
 from planner.targets.ascend.rules.streams import misplaced_stream
 
-_WINDOW_BITS = 16
+_WINDOW_BITS = 16  # A scatter of narrow elements has 16-bit indices, so it covers UB in windows.
 
 
 class Gather(Step):
@@ -40,7 +40,7 @@ class Gather(Step):
 
     def __init__(
         self,
-        program: Program,
+        program: VectorProgram,
         result: Datum,
         base: Address,
         indices: Datum,
@@ -70,7 +70,7 @@ class Gather(Step):
         if layout.width == self.results[0].width:
             yield from super().frames(datum, layout)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, element = Needs(), self._base.element
         indices, mask = self.readers
         pairs = zip(indices.read(frame, needs), mask.read(frame, needs, exact=True), strict=True)
@@ -78,9 +78,9 @@ class Gather(Step):
             isa.ZERO if m == isa.NOTHING else memory.gather(self._base, i, m, element)
             for i, m in pairs
         ]
-        yield self.variant("gather", needs, frame, registers)
+        yield self.lowering("gather", needs, frame, registers)
         if self._direct is not None:
-            yield from self._direct.variants(frame)
+            yield from self._direct.lowerings(frame)
 
 
 class Scatter(Step):
@@ -89,7 +89,7 @@ class Scatter(Step):
     moves = False
 
     def __init__(
-        self, program: Program, base: Address, value: Datum, indices: Datum, mask: Datum
+        self, program: VectorProgram, base: Address, value: Datum, indices: Datum, mask: Datum
     ) -> None:
         super().__init__(program.op, [], [Reader(datum) for datum in (value, indices, mask)])
         self._base, self.writes = base, Extent(base.fact, None)
@@ -106,7 +106,7 @@ class Scatter(Step):
         if layout.width == self.operands[1].width:
             yield from (frame for frame in super().frames(datum, layout) if not frame.repeats)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
         rows = zip(*(reader.read(frame, needs, exact=True) for reader in self.readers), strict=True)
         nodes = [memory.scatter(v, self._base, i, m) for v, i, m in rows if m != isa.NOTHING]
@@ -116,7 +116,7 @@ class Scatter(Step):
 class Permute(Step):
     """The table is one contiguous register; the indices and the result share any layout."""
 
-    def __init__(self, program: Program, result: Datum, table: Datum, indices: Datum) -> None:
+    def __init__(self, program: VectorProgram, result: Datum, table: Datum, indices: Datum) -> None:
         self._table, self._indices = Reader(table), Reader(indices, result.first)
         super().__init__(program.op, [result], [self._table, self._indices])
         self.depth = max(map(generated_depth, self.operands))
@@ -129,25 +129,25 @@ class Permute(Step):
         if datum is self._indices.datum or datum in self.results:
             yield layout
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, source = Needs(), self._table.datum
         (table,) = self._table.read(dense(source.lanes, source.width), needs)
         element = movable(source.element or "", source.width)
         registers = [
             isa.permute(table, indices, element) for indices in self._indices.read(frame, needs)
         ]
-        yield self.variant("vselr", needs, frame, registers)
+        yield self.lowering("vselr", needs, frame, registers)
 
 
 def _words(
-    program: Program, kind: str, a: Datum, b: Datum | Scalar | int, predicate: str = ""
+    program: VectorProgram, kind: str, a: Datum, b: Datum | Scalar | int, predicate: str = ""
 ) -> Datum:
     if not isinstance(b, Datum):
         b = program.integer_splat(b if isinstance(b, int) else b.to("i32"), a.lanes, "ui32")
     return apply(program, Operation(kind, "ui32", predicate=predicate), [a, b])[0]
 
 
-def _rebased(program: Program, address: Address, indices: Datum) -> tuple[Address, Datum]:
+def _rebased(program: VectorProgram, address: Address, indices: Datum) -> tuple[Address, Datum]:
     """An aligned base, and indices from it: 32 bits wide, unless they were right as given."""
     base, past = replace(address, fact=program.addresses.promised(address.fact)).aligned_down()
     if past.fact == 0 and indices.width == memory.index_width(address.size):
@@ -157,7 +157,13 @@ def _rebased(program: Program, address: Address, indices: Datum) -> tuple[Addres
 
 
 def _gathered_bytes(
-    program: Program, base: Address, offsets: Datum, mask: Datum, element: str, *, straddles: bool
+    program: VectorProgram,
+    base: Address,
+    offsets: Datum,
+    mask: Datum,
+    element: str,
+    *,
+    straddles: bool,
 ) -> Datum:
     """The element at each byte offset, cut out of the one or two words that hold it."""
 
@@ -181,7 +187,9 @@ def _gathered_bytes(
     return reinterpreted(program, resized(program, bits, unsigned(width_of(element))), element)
 
 
-def _direct_access(program: Program, address: Address, indices: Datum, name: str) -> Access | None:
+def _direct_access(
+    program: VectorProgram, address: Address, indices: Datum, name: str
+) -> Access | None:
     """Indices that are known, but for one scalar, make a gather an ordinary load."""
     known = indices.known
     if known is None or (known.offset is not None and indices.width < 4):
@@ -194,7 +202,9 @@ def _direct_access(program: Program, address: Address, indices: Datum, name: str
     )
 
 
-def _gathered(program: Program, address: Address, indices: Datum, mask: Datum, name: str) -> Datum:
+def _gathered(
+    program: VectorProgram, address: Address, indices: Datum, mask: Datum, name: str
+) -> Datum:
     element = address.element
     access = _direct_access(program, address, indices, name) if mask.pattern is not None else None
     base, indices = _rebased(program, address, indices)
@@ -216,12 +226,12 @@ def _gathered(program: Program, address: Address, indices: Datum, mask: Datum, n
     return program.add(Gather(program, result, base, indices, mask, direct))[0]
 
 
-def _mask_of(program: Program, vmi: Vmi) -> Datum:
+def _mask_of(program: VectorProgram, vmi: Vmi) -> Datum:
     assert vmi.mask is not None
     return program[vmi.mask]
 
 
-def _gather(program: Program, vmi: Vmi) -> list[Datum]:
+def _gather(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     assert vmi.pointer is not None
     address, mask = address_of(program, vmi.pointer, vmi.offset), _mask_of(program, vmi)
     if vmi.kind == "gather_bytes":
@@ -246,7 +256,7 @@ def _gather(program: Program, vmi: Vmi) -> list[Datum]:
     return [blended(program, program.mask(vmi.mask), result, passthru)]
 
 
-def _scatter(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _scatter(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     assert vmi.pointer is not None
     address, mask = address_of(program, vmi.pointer, vmi.offset), _mask_of(program, vmi)
     value, width = program[vmi.inputs[0]], memory.index_width(address.size)
@@ -269,7 +279,7 @@ def _scatter(program: Program, vmi: Vmi) -> Sequence[Datum]:
     return []
 
 
-def _permute(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _permute(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     table, indices = (program[value] for value in vmi.inputs)
     known = indices.known
     if known is not None and known.offset is None and known.lanes.max() < table.lanes:

@@ -6,28 +6,32 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from planner.targets.ascend.facts.data import Datum, Known, joint_classes
+from planner.targets.ascend.facts.data import Datum, Known, Splat, joint_classes
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import signless
 from planner.targets.ascend.hardware.scalars import Scalar
-from planner.targets.ascend.hardware.trees import Node, Ref
+from planner.targets.ascend.hardware.trees import OpNode, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Layout, deinterleavings
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules import arithmetic
-from planner.targets.ascend.rules.arithmetic import COMMUTATIVE, MIRRORED, Operation
+from planner.targets.ascend.rules.arithmetic import LANEWISE, MIRRORED, Operation
 from planner.targets.ascend.rules.casts import widening_difference
 from planner.targets.ascend.rules.folding import fold, known_registers
-from planner.targets.ascend.rules.program import Program, element_name
-from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import VectorProgram, element_name
+from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step
 
-_KINDS = "add sub mul div max min and or xor shl shr prelu expdif mull abs neg relu exp ln sqrt not"
-_KINDS += " fma addc cmp select"
+# How many instructions deep a constant may be: enough for the shifts, masks and sums of a few bit
+# fields. A blend counts as three, so that at most two are nested.
+_DEEPEST_CONSTANT = 6
+_BLEND_DEPTH = 3
 
 
 class Lanewise(Step):
+    """One instruction for each register of the frame, under `mask` if there is one."""
+
     def __init__(
         self,
-        program: Program,
+        program: VectorProgram,
         operation: Operation,
         results: Sequence[Datum],
         inputs: Sequence[Datum],
@@ -67,38 +71,42 @@ class Lanewise(Step):
         if self._operation.element is None or layout.width == self.results[0].width:
             yield from super().frames(datum, layout)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
-        needs, operation, result = Needs(), self._operation, self.results[0]
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
+        needs, result = Needs(), self.results[0]
         masks = self._mask.read(frame, needs) if self._mask else [isa.ALL] * len(frame)
-        rows = list(zip(*(reader.read(frame, needs) for reader in self._inputs), strict=True))
-        splat = self._inputs[-1].datum.splat
-        zeros = [isa.NOTHING if datum.is_mask else isa.ZERO for datum in self.results]
-        for by_scalar in (True, False)[splat is None :]:
-            built: list[Sequence[Ref | None]] = []
-            for operands, mask in zip(rows, masks, strict=True):
-                if mask == isa.NOTHING:
-                    built.append(zeros)
-                elif operation.element is None:
-                    built.append([arithmetic.on_masks(operation.kind, frame.width, operands, mask)])
-                elif by_scalar and splat is not None:
-                    built.append([arithmetic.with_scalar(operation, operands, splat, mask)])
-                else:
-                    built.append(arithmetic.on_vectors(operation, operands, mask))
-            if all(row[0] is not None for row in built):
-                name = "scalar operand" if by_scalar else "lane-wise"
-                yield self.variant(name, needs, frame, *zip(*built, strict=True))
+        operands = zip(*(reader.read(frame, needs) for reader in self._inputs), strict=True)
+        rows = list(zip(operands, masks, strict=True))
+        if (splat := self._inputs[-1].datum.splat) is not None:
+            built = [self._registers(*row, frame.width, splat) for row in rows]
+            if all(registers[0] is not None for registers in built):
+                yield self.lowering("scalar operand", needs, frame, *zip(*built, strict=True))
+        built = [self._registers(*row, frame.width, None) for row in rows]
+        yield self.lowering("lane-wise", needs, frame, *zip(*built, strict=True))
         if result.known is not None:
             registers = known_registers(result, result.known, frame)
             if all(_is_short(register) for register in registers):
-                yield self.variant("constant lanes", Needs(), frame, registers)
+                yield self.lowering("constant lanes", Needs(), frame, registers)
+
+    def _registers(
+        self, operands: Sequence[Ref], mask: Ref, width: int, scalar: Splat | None
+    ) -> Sequence[Ref | None]:
+        """One register of each result; None if the op has no form that takes the `scalar`."""
+        operation = self._operation
+        if mask == isa.NOTHING:
+            return [isa.NOTHING if result.is_mask else isa.ZERO for result in self.results]
+        if operation.element is None:
+            return [arithmetic.on_masks(operation.kind, width, operands, mask)]
+        if scalar is not None:
+            return [arithmetic.with_scalar(operation, operands, scalar, mask)]
+        return arithmetic.on_vectors(operation, operands, mask)
 
 
-def _is_short(ref: Ref | None, levels: int = 6) -> bool:
+def _is_short(ref: Ref | None, levels: int = _DEEPEST_CONSTANT) -> bool:
     """Whether a constant is built without blending lane ranges, of which there can be hundreds."""
-    if not isinstance(ref, Node) or ref.signature.price is None:
+    if not isinstance(ref, OpNode) or ref.signature.price is None:
         return True
-    blends = ref.signature.price.name == "vsel"
-    return levels > 0 and all(_is_short(o, levels - 1 - 2 * blends) for o in ref.operands)
+    left = levels - (_BLEND_DEPTH if ref.signature.price.name == "vsel" else 1)
+    return levels > 0 and all(_is_short(operand, left) for operand in ref.operands)
 
 
 def generated_depth(datum: Datum) -> int:
@@ -108,7 +116,7 @@ def generated_depth(datum: Datum) -> int:
 
 
 def apply(
-    program: Program, operation: Operation, inputs: Sequence[Datum], mask: Datum | None = None
+    program: VectorProgram, operation: Operation, inputs: Sequence[Datum], mask: Datum | None = None
 ) -> Sequence[Datum]:
     if limit := operation.limit():
         raise program.impossible(limit)
@@ -116,7 +124,7 @@ def apply(
     if kind == "expdif" and element == "f16":
         return [widening_difference(program, inputs, mask)]
     if inputs[-1].splat is None:  # Only the last operand has a scalar form.
-        if kind in (*COMMUTATIVE, "cmp") and inputs[0].splat is not None:
+        if (operation.traits.commutes or kind == "cmp") and inputs[0].splat is not None:
             inputs = inputs[::-1]
             operation = operation._replace(predicate=MIRRORED.get(operation.predicate, ""))
         elif kind == "fma" and inputs[1].splat is not None:
@@ -129,12 +137,7 @@ def apply(
     classes = joint_classes([*inputs, *filter(None, [mask])])
     stored = [datum for datum in inputs if not datum.generated]
     width = stored[0].width if element is None and stored else inputs[-1].width
-    special: dict[str, list[str | None]] = {
-        "cmp": [None],
-        "mull": [element] * 2,
-        "addc": [element, None],
-    }
-    elements = special.get(kind, [element])
+    elements = [element if letter == "v" else None for letter in operation.traits.results]
     results = [program.datum(e, width, classes, known=folded) for e in elements]
     return program.add(Lanewise(program, operation, results, inputs, mask))
 
@@ -145,7 +148,7 @@ def _as_splat(known: Known, like: Datum) -> Scalar | None:
     return (known.offset or Scalar.of(0, signless(like.width))) + int(known.lanes[0])
 
 
-def blended(program: Program, mask: Datum | None, true: Datum, false: Datum | None) -> Datum:
+def blended(program: VectorProgram, mask: Datum | None, true: Datum, false: Datum | None) -> Datum:
     """`true` where the mask is on, and elsewhere `false`, or zero."""
     if mask is None or true.element is None:
         return true
@@ -153,7 +156,7 @@ def blended(program: Program, mask: Datum | None, true: Datum, false: Datum | No
     return apply(program, Operation("select", true.element), [mask, true, false])[0]
 
 
-def _lanewise(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _lanewise(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     data = vmi.inputs[-1] if vmi.kind == "select" else vmi.inputs[0]
     inputs = [program.operand(v, lanes_of(data), element_of(data).name) for v in vmi.inputs]
     if vmi.kind in ("shl", "shr") and inputs[0].width != inputs[1].width:
@@ -162,4 +165,4 @@ def _lanewise(program: Program, vmi: Vmi) -> Sequence[Datum]:
     return apply(program, operation, inputs, program.mask(vmi.mask))
 
 
-RULES = dict.fromkeys(_KINDS.split(), _lanewise)
+RULES = dict.fromkeys(LANEWISE, _lanewise)

@@ -26,22 +26,24 @@ from planner.targets.ascend.rules.access import (
 from planner.targets.ascend.rules.casts import converted
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
-from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import (
     CARRIED,
+    Lowering,
     Needs,
     Reader,
     Seed,
     Step,
     Stream,
-    Variant,
     inputs,
     occupancy,
 )
 from planner.targets.ascend.rules.streams import streaming
 
 _REPEATING = ("E2B", "US", "BRC_BLK")  # Where nothing repeats, a plainer mode does as well.
-_MOST_MODES = 2  # A register of one live lane fits nearly every mode.
+# A register of one live lane fits nearly every mode. The table has the plainest first, and a second
+# leaves the solver a choice where that one is priced high.
+_MOST_MODES = 2
 
 
 class Load(Step):
@@ -53,7 +55,7 @@ class Load(Step):
     copies = True
 
     def __init__(
-        self, program: Program, result: Datum, access: Access, *, packet: bool = False
+        self, program: VectorProgram, result: Datum, access: Access, *, packet: bool = False
     ) -> None:
         twins = (
             Reader(step.results[0], step.results[0].first)
@@ -88,26 +90,31 @@ class Load(Step):
             yield Seed(repeated(count, width, BLOCK_BYTES // width), spreads=False)
         yield from access.aligned_layouts(width)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         living = self.results[0].living(frame)
         for earlier in self.readers:
             needs = Needs()
-            yield self.variant("loaded before", needs, frame, earlier.read(frame, needs))
+            yield self.lowering("loaded before", needs, frame, earlier.read(frame, needs))
         aligned = list(self._aligned(frame, living))
         yield from aligned
-        slots = self.results[0].count <= MOST_SINGLES
-        in_order = frame == dense(self.results[0].count, frame.width)
-        if (slots or in_order or not aligned) and (blocks := self._blocks(frame, living)):
+        count = self.results[0].count
+        blocks_may_pay = not aligned or count <= MOST_SINGLES or frame == dense(count, frame.width)
+        if blocks_may_pay and (blocks := self._blocks(frame, living)):
             yield blocks
         elif not aligned:
-            streamed = self._streamed(frame, living)
-            yield from filter(None, [streamed, streamed and self._carried(frame, living, streamed)])
-            if (streamed is None or self.doubts.get("unaligned")) and (
-                gathered := self._gathered(frame, living)
-            ):
-                yield gathered
+            yield from self._unaligned(frame, living)
 
-    def _aligned(self, frame: Layout, living: Layout) -> Iterator[Variant]:
+    def _unaligned(self, frame: Layout, living: Layout) -> Iterator[Lowering]:
+        streamed = self._streamed(frame, living)
+        if streamed is not None:
+            yield streamed
+            if carried := self._carried(frame, living, streamed):
+                yield carried
+        may_need_gather = streamed is None or "unaligned" in self.obstacles
+        if may_need_gather and (gathered := self._gathered(frame, living)):
+            yield gathered
+
+    def _aligned(self, frame: Layout, living: Layout) -> Iterator[Lowering]:
         offered = 0
         for mode in LOAD_MODES:
             if (
@@ -121,21 +128,21 @@ class Load(Step):
             sites = self.access.sites(living, mode)
             if sites is None:
                 continue
-            name = f"{'vldsx2' if len(mode.maps) > 1 else 'vlds'} {mode.name}"
+            name = f"{'vldsx2' if mode.is_pair else 'vlds'} {mode.name}"
             if self.is_legal(
-                mode.name, self.access.doubt(sites, name, mode.alignment, mode.footprint)
+                mode.name, self.access.obstacle(sites, name, mode.alignment, mode.footprint)
             ):
                 registers = [
                     site and memory.load(mode, self.access.at(site)).result(site.half)
                     for site in sites
                 ]
                 zeros = mode.spread if mode.width == frame.width else 1
-                yield self.variant(mode.name, Needs(), frame, registers, zeros=zeros)
+                yield self.lowering(mode.name, Needs(), frame, registers, zeros=zeros)
                 offered += 1
                 if offered == _MOST_MODES:
                     return
 
-    def _blocks(self, frame: Layout, living: Layout) -> Variant | None:
+    def _blocks(self, frame: Layout, living: Layout) -> Lowering | None:
         found = self.access.block_sites(living)
         if found is None:
             return None
@@ -144,28 +151,28 @@ class Load(Step):
         if not slots and self.results[0].count <= BLOCKS:
             return None
         name = "group slots (vsldb)" if slots else "strided blocks (vsldb)"
-        if not self.is_legal(name, self.access.doubt(sites, "vsldb", BLOCK_BYTES)):
+        if not self.is_legal(name, self.access.obstacle(sites, "vsldb", BLOCK_BYTES)):
             return None
         registers = [
             entry
             and memory.load_blocks(self.access.at(entry[0]), entry[1], isa.ALL if slots else mask)
             for entry, mask in zip(found, occupancy(living), strict=True)
         ]
-        return self.variant(name, Needs(), frame, registers)
+        return self.lowering(name, Needs(), frame, registers)
 
-    def _streamed(self, frame: Layout, living: Layout) -> Variant | None:
+    def _streamed(self, frame: Layout, living: Layout) -> Lowering | None:
         """Unaligned registers that follow one another share a stream."""
         access, element = self.access, self.access.address.element
         sites = access.sites(living, NORM)
         if sites is None:
             return None
-        doubt = self._streaming.doubt or access.doubt(sites, "vldus", 1, STREAM_FOOTPRINT)
-        if not self.is_legal("unaligned", doubt):
+        obstacle = self._streaming.obstacle or access.obstacle(sites, "vldus", 1, STREAM_FOOTPRINT)
+        if not self.is_legal("unaligned", obstacle):
             return None
         registers: list[Ref | None] = []
         streams: dict[tuple[int, int], tuple[Ref, Ref]] = {}
         for site in sites:
-            if site is None or access.doubt([site], "vlds", BLOCK_BYTES) is None:
+            if site is None or access.obstacle([site], "vlds", BLOCK_BYTES) is None:
                 registers.append(site and memory.load(NORM, access.at(site)))
                 continue
             pointer = access.at(site).pointer()
@@ -177,11 +184,11 @@ class Load(Step):
             )
             registers.append(node)
         notes = advice(
-            f"the load of %{self.results[0].value.name}", access.doubt(sites, "", BLOCK_BYTES)
+            f"the load of %{self.results[0].value.name}", access.obstacle(sites, "", BLOCK_BYTES)
         )
-        return self.variant("unaligned", Needs(), frame, registers, notes=notes)
+        return self.lowering("unaligned", Needs(), frame, registers, notes=notes)
 
-    def _carried(self, frame: Layout, living: Layout, streamed: Variant) -> Variant | None:
+    def _carried(self, frame: Layout, living: Layout, streamed: Lowering) -> Lowering | None:
         """One stream for the whole loop, opened before it."""
         start, element = self._streaming.start, self.access.address.element
         whole = living == dense(self.results[0].count, frame.width) and (living.rows >= 0).all()
@@ -195,12 +202,12 @@ class Load(Step):
         stream = Stream(Recipe([[memory.open_load(start, element), start]]), Recipe(()))
         return replace(
             streamed,
-            lowering="unaligned, carried",
+            name="unaligned, carried",
             recipe=Recipe([registers, state]),
             stream=stream,
         )
 
-    def _gathered(self, frame: Layout, living: Layout) -> Variant | None:
+    def _gathered(self, frame: Layout, living: Layout) -> Lowering | None:
         access, element = self.access, self.access.address.element
         spacing = memory.index_width(frame.width) // frame.width
         in_order = frame in (
@@ -211,7 +218,9 @@ class Load(Step):
             return None
         if not self.is_legal(
             "gather",
-            access.doubt([Site(0, int(access.columns.numbers.max()), frame.width)], "vgather2", 1),
+            access.obstacle(
+                [Site(0, int(access.columns.numbers.max()), frame.width)], "vgather2", 1
+            ),
         ):
             return None
         registers: list[Ref | None] = []
@@ -220,11 +229,11 @@ class Load(Step):
             if used and found is None:
                 return None
             registers.append(found and memory.gather(*found, mask, element))
-        notes = advice(f"the load of %{self.results[0].value.name}", self.doubts.get("NORM"))
-        return self.variant("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
+        notes = advice(f"the load of %{self.results[0].value.name}", self.obstacles.get("NORM"))
+        return self.lowering("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
 
 
-def _loaded(program: Program, vmi: Vmi, lanes: int, element: str) -> Datum:
+def _loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum:
     if vmi.kind == "broadcast_load":
         result = program.vector(element, Table(np.arange(lanes) // (lanes // vmi.groups)))
         step = Load(program, result, access_of(program, vmi, vmi.groups, 1), packet=True)
@@ -235,7 +244,7 @@ def _loaded(program: Program, vmi: Vmi, lanes: int, element: str) -> Datum:
     return program.add(step)[0]
 
 
-def _load(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _load(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     element, lanes = element_of(vmi.op.result).name, lanes_of(vmi.op.result)
     if vmi.kind == "deinterleave_load":
         return dealt(program, _loaded(program, vmi, 2 * lanes, element), 2)

@@ -30,16 +30,16 @@ from planner.targets.ascend.layouts.lanes import (
 from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.lanewise import blended, generated_depth
-from planner.targets.ascend.rules.program import Program
-from planner.targets.ascend.rules.steps import Held, Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.steps import Held, Lowering, Needs, Reader, Seed, Step
 
 
-class View(Step):
+class ViewStep(Step):
     """Each lane of the result is some lane of one operand."""
 
     copies = transparent = True
 
-    def __init__(self, program: Program, result: Datum, source: Datum, lanes: Ints) -> None:
+    def __init__(self, program: VectorProgram, result: Datum, source: Datum, lanes: Ints) -> None:
         super().__init__(program.op, [result], [Reader(source, lanes[result.first])])
         self.depth = generated_depth(source)
         # A view of some of the lanes leaves gaps, which a conversion of the result may close.
@@ -52,9 +52,9 @@ class View(Step):
             for layout in deinterleavings(source.lanes, source.width):
                 yield from map(Seed, self.frames(source, source.holding(layout)))
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
-        yield self.variant("same registers", needs, frame, self.readers[0].read(frame, needs))
+        yield self.lowering("same registers", needs, frame, self.readers[0].read(frame, needs))
 
 
 class Merge(Step):
@@ -65,7 +65,7 @@ class Merge(Step):
 
     def __init__(
         self,
-        program: Program,
+        program: VectorProgram,
         results: Sequence[Datum],
         sources: Sequence[Datum],
         picks: Sequence[Ints],
@@ -87,10 +87,8 @@ class Merge(Step):
         width = self.results[0].width
         for index, layout in enumerate(deinterleavings(self._lanes, width)):
             yield Seed(layout, plain=not index)
-        if (stride := isa.lane_count(width) / self._lanes) in (
-            2,
-            4,
-        ):  # A full register weaves best.
+        stride = isa.lane_count(width) / self._lanes
+        if stride in (2, 4):  # A full register weaves best.
             yield Seed(dense(self._lanes, width, stride=int(stride)))
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
@@ -102,7 +100,7 @@ class Merge(Step):
             if len(self.results) == 1 or not (first.any(1) & (rows >= self._lanes).any(1)).any():
                 yield tidy(np.where(first, rows, UNDEFINED), layout.width)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, width, lanes = Needs(), frame.width, self._lanes
         refs = tuple(ref for reader in self.readers for ref in reader.read(frame, needs))
         rows = [
@@ -119,13 +117,13 @@ class Merge(Step):
             placed, used = dict(zip(places, refs, strict=True)), result.living(layout).occupied
             gives.append(Held(result, layout))
             outputs.append([placed[row] if used[row] else None for row in range(len(layout))])
-        yield Variant("same registers", needs, gives, Recipe(outputs))
+        yield Lowering("same registers", needs, gives, Recipe(outputs))
         if len(self.results) > 1:  # One instruction gives a register of each result.
             yield from self._woven(frame, needs, held, refs)
 
     def _woven(
         self, frame: Layout, needs: Needs, held: Layout, refs: tuple[Ref, ...]
-    ) -> Iterator[Variant]:
+    ) -> Iterator[Lowering]:
         if (lanes := self.results[0].lanes) != self._lanes:
             frame = dense(lanes, frame.width)
         pairs = zip(self.results, self._picks, strict=True)
@@ -134,13 +132,13 @@ class Merge(Step):
         for route in routes(held, refs, target, self.results[0].element, certain=False):
             starts = range(0, len(target), len(frame))
             outputs = [route.registers[start : start + len(frame)] for start in starts]
-            yield self.variant(route.name, needs, frame, *outputs)
+            yield self.lowering(route.name, needs, frame, *outputs)
 
 
 class Rewidth(Step):
     """The same bytes as lanes of another width. A frame is a layout of the wide side's lanes."""
 
-    def __init__(self, program: Program, result: Datum, source: Datum) -> None:
+    def __init__(self, program: VectorProgram, result: Datum, source: Datum) -> None:
         super().__init__(program.op, [result], [Reader(source)])
         self._wide, self._narrow = sorted((result, source), key=lambda datum: datum.lanes)
         self._ratio = self._narrow.lanes // self._wide.lanes
@@ -169,13 +167,13 @@ class Rewidth(Step):
             else:
                 yield frame
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, layouts = Needs(), (frame, self._split(frame))
         source, result = layouts[::-1] if self.results[0] is self._wide else layouts
-        yield self.variant("same registers", needs, result, self.readers[0].read(source, needs))
+        yield self.lowering("same registers", needs, result, self.readers[0].read(source, needs))
 
 
-def viewed(program: Program, source: Datum, lanes: Ints, element: str | None = None) -> Datum:
+def viewed(program: VectorProgram, source: Datum, lanes: Ints, element: str | None = None) -> Datum:
     """Lane `i` of the result is lane `lanes[i]` of the source, read as `element` if given."""
     element = element or source.element
     known = source.known and replace(source.known, lanes=source.known.lanes[lanes])
@@ -187,7 +185,7 @@ def viewed(program: Program, source: Datum, lanes: Ints, element: str | None = N
     if source.prefix is not None and np.array_equal(lanes, np.arange(source.lanes)):
         return program.datum(None, source.width, classes, prefix=source.prefix)
     result = program.datum(element, source.width, classes, known=known)
-    return program.add(View(program, result, source, lanes))[0]
+    return program.add(ViewStep(program, result, source, lanes))[0]
 
 
 def _retyped(source: Datum, splat: Splat, element: str) -> Splat:
@@ -199,14 +197,16 @@ def _retyped(source: Datum, splat: Splat, element: str) -> Splat:
     return Splat(splat.register)
 
 
-def reinterpreted(program: Program, source: Datum, element: str) -> Datum:
+def reinterpreted(program: VectorProgram, source: Datum, element: str) -> Datum:
     if width_of(element) == source.width:
         return viewed(program, source, counting(source.lanes).numbers, element)
     result = program.vector(element, counting(source.lanes * source.width // width_of(element)))
     return program.add(Rewidth(program, result, source))[0]
 
 
-def merged(program: Program, sources: Sequence[Datum], picks: Sequence[Ints]) -> Sequence[Datum]:
+def merged(
+    program: VectorProgram, sources: Sequence[Datum], picks: Sequence[Ints]
+) -> Sequence[Datum]:
     element, known = sources[0].element or "", [source.known for source in sources]
     lanes = [k.lanes for k in known if k is not None and k.offset is None]
     results = [
@@ -220,18 +220,18 @@ def merged(program: Program, sources: Sequence[Datum], picks: Sequence[Ints]) ->
     return program.add(Merge(program, results, sources, picks))
 
 
-def woven(program: Program, sources: Sequence[Datum]) -> Datum:
+def woven(program: VectorProgram, sources: Sequence[Datum]) -> Datum:
     """One lane of each source in turn."""
     lanes = np.arange(len(sources) * sources[0].lanes)
     return merged(program, sources, [lanes.reshape(len(sources), -1).T.ravel()])[0]
 
 
-def dealt(program: Program, source: Datum, count: int) -> Sequence[Datum]:
+def dealt(program: VectorProgram, source: Datum, count: int) -> Sequence[Datum]:
     """The inverse of `woven`."""
     return merged(program, [source], [np.arange(at, source.lanes, count) for at in range(count)])
 
 
-def _interleave(program: Program, vmi: Vmi) -> list[Datum]:
+def _interleave(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     lanes = np.arange(2 * lanes_of(vmi.op.result))
     if vmi.kind == "interleave":
         picks = np.split(lanes.reshape(2, -1).T.ravel(), 2)
@@ -241,7 +241,7 @@ def _interleave(program: Program, vmi: Vmi) -> list[Datum]:
     return [blended(program, program.mask(vmi.mask), result, None) for result in results]
 
 
-def _broadcast(program: Program, vmi: Vmi) -> list[Datum]:
+def _broadcast(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     result = vmi.op.result
     lanes = lanes_of(result)
     if vmi.inputs[0] not in program.data:

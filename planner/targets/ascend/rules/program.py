@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from planner.targets.ascend.hardware.machine import (
     width_of,
 )
 from planner.targets.ascend.hardware.scalars import Scalar, free_op
-from planner.targets.ascend.hardware.trees import Const, Given, Node, Ref
+from planner.targets.ascend.hardware.trees import Const, Given, OpNode, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Table
 from planner.targets.ascend.read.vmi import element_of, is_mask
 from planner.targets.ascend.rules.steps import Step
@@ -38,8 +37,12 @@ _MOST_MOVED = 4
 _REMEMBERED_LOADS = 8
 
 
-class Program:
-    """`op` is the source op being translated. `renames` are scalars that VMI ops used to define."""
+class VectorProgram:
+    """The `steps` so far, and the datum of each value. A rule reads its operands from here.
+
+    `op` is the source op being translated, at `place`. `renames` are the scalars that VMI ops
+    used to define.
+    """
 
     def __init__(self, addresses: Addresses) -> None:
         self.addresses = addresses
@@ -82,10 +85,20 @@ class Program:
             f"no legal plan for {self.op.name} of %{value.name}: {limit}", self.op.location
         )
 
-    def datum(self, element: str | None, width: int, classes: Table, **facts: Any) -> Datum:
+    def datum(
+        self,
+        element: str | None,
+        width: int,
+        classes: Table,
+        *,
+        splat: Splat | None = None,
+        pattern: Flags | None = None,
+        prefix: Prefix | None = None,
+        known: Known | None = None,
+    ) -> Datum:
         """A value of the current op, unnamed until it is bound to one of its results."""
         value = replace((self.op.results or self.op.operands)[0])
-        return Datum(value, element, width, classes, self.place, **facts)
+        return Datum(value, element, width, classes, self.place, splat, pattern, prefix, known)
 
     def vector(self, element: str, classes: Table, known: Known | None = None) -> Datum:
         return self.datum(element, width_of(element), classes, known=known)
@@ -140,7 +153,7 @@ class Program:
         places = np.arange(lanes) % size
         low, high = count.fact.bounds()
         if low >= size or high <= 0 or low == high:
-            return self.constant_mask(places < (low if low > 0 else 0))
+            return self.constant_mask(places < max(low, 0))
         return self.datum(None, 4, classes_of(places), prefix=Prefix(count, size))
 
     def mask(self, value: Value | None) -> Datum | None:
@@ -185,10 +198,10 @@ class Program:
             if op is None or op.name not in _MOVABLE:
                 return None
             ref = _copy(op, [self.scalar(operand) for operand in op.operands])
-        if not isinstance(ref, Node):
+        if not isinstance(ref, OpNode):
             return None
         early = [found for operand in ref.operands if (found := self.on_first_trip(operand, loop))]
-        return Node(ref.signature, tuple(early)) if len(early) == len(ref.operands) else None
+        return OpNode(ref.signature, tuple(early)) if len(early) == len(ref.operands) else None
 
     def _in_loop(self, op: Op) -> bool:
         place = self.places.of[op]
@@ -205,7 +218,7 @@ class Program:
         return Scalar(ref, fact, name)
 
 
-def _copy(op: Op, operands: Sequence[Ref]) -> Node:
+def _copy(op: Op, operands: Sequence[Ref]) -> OpNode:
     return free_op(op.name, op.result.type, *operands)
 
 

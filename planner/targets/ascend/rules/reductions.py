@@ -7,6 +7,7 @@ each group is reduced alone (`vc*`), which works for any shape.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from planner.targets.ascend.hardware.machine import (
     movable,
     width_of,
 )
-from planner.targets.ascend.hardware.trees import Ref
+from planner.targets.ascend.hardware.trees import Const, Ref
 from planner.targets.ascend.layouts.constants import constant_mask
 from planner.targets.ascend.layouts.lanes import (
     UNDEFINED,
@@ -37,11 +38,10 @@ from planner.targets.ascend.layouts.lanes import (
 )
 from planner.targets.ascend.read.vmi import Vmi
 from planner.targets.ascend.rules.lanewise import generated_depth
-from planner.targets.ascend.rules.program import Program
-from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step
 
-_MOST_FOLDS = 3
-_INFINITY = {"f32": 0x7F800000, "f16": 0x7C00, "bf16": 0x7F80}
+_MOST_FOLDS = 3  # Each fold halves a group, so three bring a whole register down to one block.
 
 
 class _Part(NamedTuple):
@@ -58,7 +58,7 @@ class Reduction(Step):
 
     def __init__(
         self,
-        program: Program,
+        program: VectorProgram,
         result: Datum,
         source: Datum,
         mask: Datum | None,
@@ -94,7 +94,7 @@ class Reduction(Step):
         if datum not in self.results and layout.width == self._source.datum.width:
             yield from (frame for frame in super().frames(datum, layout) if not frame.repeats)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
         parts = self._parts(frame, needs)
         folded: list[_Part] | None = self._combined(parts)
@@ -102,25 +102,25 @@ class Reduction(Step):
             if folded is None:
                 break
             if found := self._by_blocks(folded):
-                yield self.variant("folded blocks" if folds else "blocks", needs, *found)
+                yield self.lowering("folded blocks" if folds else "blocks", needs, *found)
                 if not folds and self.results[0].lanes > 2:
                     return
                 break
             folded = self._fold(folded) if self.results[0].lanes > 1 else None
-        yield self.variant("whole registers", needs, *self._by_groups(parts))
+        yield self.lowering("whole registers", needs, *self._by_groups(parts))
 
     def _neutral(self, element: str) -> Ref:
-        bits = 8 * width_of(element)
-        sign = 1 << bits - 1
         if self._kind == "add":
             return isa.ZERO
+        width = width_of(element)
+        sign = 1 << 8 * width - 1
         if element in FLOATS:
-            number = _INFINITY[element] | sign * (self._kind == "max")
+            least, greatest = Const.of(-math.inf, element).bits, Const.of(math.inf, element).bits
         elif element.startswith("s"):
-            number = sign - (self._kind == "min")
+            least, greatest = sign, sign - 1
         else:
-            number = (2 * sign - 1) * (self._kind == "min")
-        return isa.splat_bits(number, bits // 8)
+            least, greatest = 0, 2 * sign - 1
+        return isa.splat_bits(least if self._kind == "max" else greatest, width)
 
     def _gate(self, part: _Part, lanes: Flags, width: int) -> Ref:
         return isa.both(part.mask, constant_mask(lanes.astype(np.int64), width), width)
@@ -178,14 +178,16 @@ class Reduction(Step):
         """Halve each group by combining neighbouring lanes."""
         if any((part.groups[0::2] != part.groups[1::2]).any() for part in parts):
             return None
-        even = [
-            part
-            if part.mask == isa.ALL
-            and part.active.any()
-            and (part.active[0::2] == part.active[1::2]).all()
-            else self._neutralized(part, self._working)._replace(active=part.groups >= 0)
-            for part in parts
-        ]
+        even = []
+        for part in parts:
+            # Unless both lanes of each pair count or neither does, the idle one must be neutral.
+            is_paired = part.active.any() and (part.active[0::2] == part.active[1::2]).all()
+            if part.mask == isa.ALL and is_paired:
+                even.append(part)
+            else:
+                even.append(
+                    self._neutralized(part, self._working)._replace(active=part.groups >= 0)
+                )
         if len(even) % 2:
             nothing = np.full_like(even[-1].groups, UNDEFINED)
             even.append(even[-1]._replace(groups=nothing, active=nothing >= 0))
@@ -255,7 +257,7 @@ class Reduction(Step):
         return Layout(rows, result.width), registers
 
 
-def _reduction(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _reduction(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     source = program[vmi.inputs[0]]
     element = source.element or ""
     if element not in FLOATS and not is_integer(element):

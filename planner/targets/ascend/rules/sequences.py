@@ -19,13 +19,13 @@ from planner.targets.ascend.hardware.machine import (
     width_of,
 )
 from planner.targets.ascend.hardware.pointers import Address
-from planner.targets.ascend.hardware.trees import Node, Ref
+from planner.targets.ascend.hardware.trees import OpNode, Ref
 from planner.targets.ascend.layouts.lanes import Layout, counting, dense
 from planner.targets.ascend.read.vmi import Vmi, element_of
-from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import reinterpreted
-from planner.targets.ascend.rules.program import Program
-from planner.targets.ascend.rules.steps import Needs, Reader, Seed, Step, Variant, effect
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.retyping import resized
+from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step, effect
 
 
 class _InOrder(Step):
@@ -34,7 +34,11 @@ class _InOrder(Step):
     moves = False
 
     def __init__(
-        self, program: Program, results: Sequence[Datum], operands: Sequence[Datum], width: int
+        self,
+        program: VectorProgram,
+        results: Sequence[Datum],
+        operands: Sequence[Datum],
+        width: int,
     ) -> None:
         super().__init__(program.op, results, [Reader(datum) for datum in operands])
         self._frame = dense(operands[-1].lanes, width)
@@ -65,14 +69,14 @@ def _totals_before(masks: Sequence[Ref], width: int) -> list[Ref | None]:
     return totals
 
 
-def _squeezed(register: Ref, mask: Ref, element: str) -> Node:
+def _squeezed(register: Ref, mask: Ref, element: str) -> OpNode:
     """`vstur` takes its length from the `vsqz` just before it, so that one is never moved away."""
     types = (vreg(element), predicate(width_of(element)))
-    return Node(isa.priced("vsqz", types, types[:1], uses_memory=True), (register, mask))
+    return OpNode(isa.priced("vsqz", types, types[:1], uses_memory=True), (register, mask))
 
 
 class PrefixCount(_InOrder):
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, width = Needs(), frame.width
         masks = self.readers[0].read(frame, needs, exact=len(frame) > 1)
         registers = []
@@ -81,13 +85,13 @@ class PrefixCount(_InOrder):
             registers.append(
                 within if before is None else isa.binary("vadd", unsigned(width), within, before)
             )
-        yield self.variant("vusqz", needs, frame, registers)
+        yield self.lowering("vusqz", needs, frame, registers)
 
 
 class Compress(_InOrder):
     """Each register is squeezed, then slid to where the earlier ones end."""
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, width = Needs(), frame.width
         element, bits = movable(self.results[0].element or "", width), unsigned(width)
         sources, masks = (reader.read(frame, needs, exact=True) for reader in self.readers)
@@ -95,7 +99,7 @@ class Compress(_InOrder):
         befores, lanes = _totals_before(masks, width), isa.lane_count(width)
         registers = []
         for index in range(len(frame)):
-            pieces: list[Ref] = [squeezed[0]] * (index == 0)
+            pieces: list[Ref] = [squeezed[0]] if index == 0 else []
             for source, before in list(zip(squeezed, befores, strict=True))[index:]:
                 if before is not None:
                     places = isa.binary(
@@ -106,16 +110,16 @@ class Compress(_InOrder):
                         isa.select(inside, isa.permute(source, places, element), isa.ZERO, element)
                     )
             registers.append(isa.balanced(lambda a, b: isa.binary("vor", bits, a, b), pieces))
-        yield self.variant("vsqz", needs, frame, registers)
+        yield self.lowering("vsqz", needs, frame, registers)
 
 
 class CompressStore(_InOrder):
-    def __init__(self, program: Program, value: Datum, mask: Datum, address: Address) -> None:
+    def __init__(self, program: VectorProgram, value: Datum, mask: Datum, address: Address) -> None:
         super().__init__(program, [], [value, mask], value.width)
         self._address = address
         self.writes = Extent(address.fact, value.lanes * value.width)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
         pairs = zip(
             *(reader.read(frame, needs, exact=True) for reader in self.readers), strict=True
@@ -126,12 +130,12 @@ class CompressStore(_InOrder):
 
 class Histogram(_InOrder):
     def __init__(
-        self, program: Program, result: Datum, operands: Sequence[Datum], kind: str
+        self, program: VectorProgram, result: Datum, operands: Sequence[Datum], kind: str
     ) -> None:
         super().__init__(program, [result], operands, 1)
         self._name = f"{kind}v2"
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, bins = Needs(), dense(self.results[0].lanes, 2)
         registers = self.readers[0].read(bins, needs)
         types = (vreg("ui16"), vreg("ui8"), predicate(1), I32)
@@ -141,10 +145,10 @@ class Histogram(_InOrder):
         ):
             if mask != isa.NOTHING:
                 registers = [
-                    Node(count, (acc, source, mask, isa.number(half, 4)))
+                    OpNode(count, (acc, source, mask, isa.number(half, 4)))
                     for half, acc in enumerate(registers)
                 ]
-        yield self.variant("histogram", needs, bins, registers)
+        yield self.lowering("histogram", needs, bins, registers)
 
 
 def _needs_wider_lanes(lanes: int, width: int) -> bool:
@@ -152,14 +156,14 @@ def _needs_wider_lanes(lanes: int, width: int) -> bool:
     return width == 1 and lanes > isa.lane_count(1)
 
 
-def counted_before(program: Program, mask: Datum, element: str) -> Datum:
+def counted_before(program: VectorProgram, mask: Datum, element: str) -> Datum:
     if _needs_wider_lanes(mask.lanes, width_of(element)):
         return resized(program, counted_before(program, mask, "ui16"), element)
     result = program.vector(element, counting(mask.lanes))
     return program.add(PrefixCount(program, [result], [mask], result.width))[0]
 
 
-def _compressed(program: Program, source: Datum, mask: Datum) -> Datum:
+def _compressed(program: VectorProgram, source: Datum, mask: Datum) -> Datum:
     element = source.element or ""
     if _needs_wider_lanes(source.lanes, source.width):
         wide = _compressed(
@@ -170,7 +174,7 @@ def _compressed(program: Program, source: Datum, mask: Datum) -> Datum:
     return program.add(Compress(program, [result], [source, mask], source.width))[0]
 
 
-def _sequence(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _sequence(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     assert vmi.mask is not None
     mask, inputs = program[vmi.mask], [program[value] for value in vmi.inputs]
     element = element_of(vmi.op.result).name

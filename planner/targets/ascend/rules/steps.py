@@ -1,7 +1,25 @@
-"""What a rule is: a step that lists its variants, and decides nothing.
+"""What a rule is. It turns one VMI op into steps, which list their lowerings and decide nothing.
 
-A step's *frame* is the layout that it works in. The planner tells each step of the layouts that its
-neighbours use, the step answers with the frames that would meet them, and each frame has variants.
+Here is a whole rule, for an absolute value of f32:
+
+    class Absolute(Step):
+        def lowerings(self, frame):
+            needs = Needs()
+            operand = self.readers[0].read(frame, needs)
+            result = [isa.op("vabs", "f32", "vm>v", register, isa.ALL) for register in operand]
+            yield self.lowering("lane-wise", needs, frame, result)
+
+    def absolute(program, vmi):
+        source = program[vmi.inputs[0]]
+        result = program.vector("f32", source.classes)
+        return program.add(Absolute(program.op, [result], [Reader(source, result.first)]))
+
+    RULES = {"abs": absolute}
+
+A *frame* is the layout that a step works in. For 128 lanes, the step is first asked for its
+lowerings in `contiguous`. If a neighbour can use `deinterleaved = 2`, it is asked again. Each time,
+`read` gives two registers and notes in `needs` that the operand must be in that layout, and the
+lowering is two `vabs`. Conversions, hoisting and the mask are added for it, and the solver chooses.
 """
 
 from __future__ import annotations
@@ -14,10 +32,10 @@ from typing import NamedTuple
 import numpy as np
 
 from planner.ir import Op
-from planner.targets.ascend.facts.addresses import FAR_FETCHED, Doubt, Extent
+from planner.targets.ascend.facts.addresses import FAR_FETCHED, Extent, Obstacle
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.trees import In, Node, Recipe, Ref, Registers
+from planner.targets.ascend.hardware.trees import In, OpNode, Recipe, Ref, Registers
 from planner.targets.ascend.layouts.constants import constant_mask
 from planner.targets.ascend.layouts.lanes import (
     CACHED,
@@ -56,7 +74,7 @@ class Seed(NamedTuple):
 class Stream(NamedTuple):
     """An unaligned stream that a loop carries, as an align and a pointer.
 
-    The variant reads that state in slot `CARRIED`, and its recipe's last output is the next.
+    The lowering reads that state in slot `CARRIED`, and its recipe's last output is the next.
     `opening` makes it before the loop; `closing` has it in slot `CARRIED` afterwards.
     """
 
@@ -68,10 +86,14 @@ CARRIED = -1
 
 
 @dataclass(frozen=True, slots=True)
-class Variant:
-    """`recipe.outputs` are the registers of `gives`, and its slots index `needs`."""
+class Lowering:
+    """One legal way to do a step: from operands in some layouts to results in some layouts.
 
-    lowering: str
+    `recipe.outputs` are the registers of `gives`, and its slots index `needs`. `notes` are for the
+    user, if it is chosen.
+    """
+
+    name: str
     needs: Sequence[Held]
     gives: Sequence[Held]
     recipe: Recipe
@@ -80,7 +102,7 @@ class Variant:
 
 
 class Needs(list[Held]):
-    """The forms that a variant reads, gathered as it is built."""
+    """The forms that a lowering reads, gathered as it is built."""
 
     def registers(self, held: Held) -> tuple[In, ...]:
         if held not in self:
@@ -105,7 +127,11 @@ def occupancy(layout: Layout) -> tuple[Ref, ...]:
 
 
 class Reader:
-    """A step's view of one operand: element `e` of a frame is the operand's lane `lanes[e]`."""
+    """A step's view of one operand: element `e` of a frame is the operand's lane `lanes[e]`.
+
+    With the lanes `3 2 1 0`, a register whose frame is `0 1 2 3` is read from one that holds the
+    operand's `3 2 1 0`. A splat or a generated mask is built on the spot, and needs no layout.
+    """
 
     def __init__(self, datum: Datum, lanes: Ints | None = None) -> None:
         self.datum = datum
@@ -163,39 +189,48 @@ class Reader:
 
 
 class Step:
-    """By default, frames are layouts of the first result, and readers follow them.
+    """One op, or one part of an op, to be lowered. `readers` are its views of its operands.
 
-    A step with `copies` may be taken in several variants at once. A `transparent` one can give any
-    layout as cheaply as its operand could be converted. One that `moves` may leave a loop that does
-    not change its operands; `depth` is how deep its scalars are defined.
+    A subclass writes `lowerings`. The other methods suit a step whose frame is its result's layout,
+    and whose every result lane comes from the same lane of each reader. They are called in order:
+
+        demand      which lanes of the operands are read?
+        seeds       which frames are always worth a try?
+        frames      which would suit a neighbour's layout?
+        lowerings   what are the legal ways to work in one frame?
     """
 
     copies = False
+    """Whether a plan may take several of its lowerings, as when it loads the same bytes twice."""
     transparent = False
+    """Whether it gives any layout directly, as a constant does, and so needs no conversion."""
     moves = True
+    """Whether it may leave a loop that does not change its operands."""
+    depth = 0
+    """How many blocks deep its scalar operands are defined. It cannot move further out."""
     reads: Extent | None = None
     writes: Extent | None = None
-    depth = 0
 
     def __init__(self, op: Op, results: Sequence[Datum], readers: Sequence[Reader]) -> None:
         self.op = op
         self.results = results
         self.readers = readers
-        self.doubts: dict[str, Doubt] = {}
-        """Why each lowering that is never offered is illegal."""
+        self.obstacles: dict[str, Obstacle] = {}
+        """By a lowering's name, the first reason that was found against it."""
 
     @property
     def required(self) -> bool:
+        """Whether it is there for its effect, and so runs though nothing reads it."""
         return not self.results
 
     @property
     def operands(self) -> list[Datum]:
         return [reader.datum for reader in self.readers]
 
-    def is_legal(self, lowering: str, doubt: Doubt | None) -> bool:
-        if doubt is not None and doubt is not FAR_FETCHED:
-            self.doubts.setdefault(lowering, doubt)
-        return doubt is None
+    def is_legal(self, name: str, obstacle: Obstacle | None) -> bool:
+        if obstacle is not None and obstacle is not FAR_FETCHED:
+            self.obstacles.setdefault(name, obstacle)
+        return obstacle is None
 
     def live(self) -> Flags:
         return self.results[0].live
@@ -219,18 +254,18 @@ class Step:
             if reader.datum is datum and (frame := reader.frame_for(layout)):
                 yield frame
 
-    def variants(self, frame: Layout) -> Iterable[Variant]:
+    def lowerings(self, frame: Layout) -> Iterable[Lowering]:
         raise NotImplementedError
 
-    def variant(
+    def lowering(
         self,
-        lowering: str,
+        name: str,
         needs: Needs,
         layout: Layout,
         *outputs: Registers,
         zeros: int = 1,
         notes: tuple[str, ...] = (),
-    ) -> Variant:
+    ) -> Lowering:
         """Gives each result in `layout`, whose rows may be in any order. Dead ones are dropped."""
         tidy, rows = layout.canonical
         kept_outputs = []
@@ -239,10 +274,10 @@ class Step:
             placed = dict(zip(rows, registers, strict=True))
             kept_outputs.append([placed[row] if used[row] else None for row in range(len(tidy))])
         gives = [Held(result, tidy, zeros) for result in self.results]
-        return Variant(lowering, needs, gives, Recipe(kept_outputs), notes)
+        return Lowering(name, needs, gives, Recipe(kept_outputs), notes)
 
 
 def effect(
-    lowering: str, needs: Needs, nodes: Iterable[Node], notes: tuple[str, ...] = ()
-) -> Variant:
-    return Variant(lowering, needs, (), Recipe((), nodes), notes)
+    name: str, needs: Needs, nodes: Iterable[OpNode], notes: tuple[str, ...] = ()
+) -> Lowering:
+    return Lowering(name, needs, (), Recipe((), nodes), notes)

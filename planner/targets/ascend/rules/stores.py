@@ -10,7 +10,7 @@ from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa, memory
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS
 from planner.targets.ascend.hardware.memory import NORM, STORE_MODES, Mode
-from planner.targets.ascend.hardware.trees import Node, Recipe, Ref
+from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, dense, renumbered, slotted
 from planner.targets.ascend.layouts.prefixes import leading
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
@@ -22,22 +22,25 @@ from planner.targets.ascend.rules.access import (
     advice,
     spans_blocks,
 )
-from planner.targets.ascend.rules.conversions import resized
 from planner.targets.ascend.rules.moves import viewed, woven
-from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.retyping import resized
 from planner.targets.ascend.rules.steps import (
     CARRIED,
+    Lowering,
     Needs,
     Reader,
     Seed,
     Step,
     Stream,
-    Variant,
     effect,
     inputs,
     occupancy,
 )
 from planner.targets.ascend.rules.streams import streaming
+
+# As with loads, a few live lanes fit nearly every mode, and the table has the plainest first.
+_MOST_MODES = 2
 
 
 class Store(Step):
@@ -45,7 +48,9 @@ class Store(Step):
 
     moves = False
 
-    def __init__(self, program: Program, value: Datum, mask: Datum | None, access: Access) -> None:
+    def __init__(
+        self, program: VectorProgram, value: Datum, mask: Datum | None, access: Access
+    ) -> None:
         self._value = Reader(value)
         self._mask = Reader(mask) if mask is not None and mask.pattern is None else None
         super().__init__(program.op, [], [self._value, *filter(None, [self._mask])])
@@ -80,18 +85,23 @@ class Store(Step):
         if layout.width == self._value.datum.width:
             yield from (frame for frame in super().frames(datum, layout) if not frame.repeats)
 
-    def variants(self, frame: Layout) -> Iterator[Variant]:
+    def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         written = frame if self._written is None else renumbered(frame, self._written)
         if not any(written.occupied):
             yield effect("nothing to store", Needs(), ())
             return
         if self._overlaps and frame not in (self.access.by_rows(frame.width, s) for s in (1, 2)):
             return
-        aligned = [v for mode in STORE_MODES if (v := self._aligned(frame, written, mode))][:2]
-        fallbacks = (self._blocks, self._streamed, self._carried, self._scattered)
-        yield from aligned or filter(None, (fallback(frame, written) for fallback in fallbacks))
-        if aligned and frame == dense(self._value.datum.lanes, frame.width):
-            yield from filter(None, [self._streamed(frame, written)])
+        aligned = [each for mode in STORE_MODES if (each := self._aligned(frame, written, mode))]
+        yield from aligned[:_MOST_MODES]
+        if not aligned:
+            for fallback in (self._blocks, self._streamed, self._carried, self._scattered):
+                if lowering := fallback(frame, written):
+                    yield lowering
+        elif frame == dense(self._value.datum.lanes, frame.width) and (
+            streamed := self._streamed(frame, written)
+        ):
+            yield streamed
 
     def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
         """The predicates, of lanes `width` bytes wide, for just the written elements."""
@@ -101,28 +111,26 @@ class Store(Step):
             Layout(frame.rows[:, :: width // frame.width], width), needs, exact=True
         )
 
-    def _aligned(self, frame: Layout, written: Layout, mode: Mode) -> Variant | None:
+    def _aligned(self, frame: Layout, written: Layout, mode: Mode) -> Lowering | None:
         sites = self.access.sites(written, mode)
         if sites is None:
             return None
         unit = (mode.width or frame.width) // frame.width
         lanes = (written.rows >= 0).reshape(len(written), -1, unit)
-        unmasked = len(mode.maps) > 1 or mode.family == "1PT"
-        if (lanes.any(axis=2) != lanes.all(axis=2)).any() or (
-            self._mask and (unmasked or unit > 1)
-        ):
+        unmasked = mode.is_pair or mode.family == "1PT"  # These ignore their predicate.
+        # A predicate bit governs one element of the mode, which may be several of the frame's.
+        splits_an_element = (lanes.any(axis=2) != lanes.all(axis=2)).any()
+        if splits_an_element or (self._mask and (unmasked or unit > 1)):
             return None
         needs = Needs()
         groups: dict[tuple[int, int], list[int]] = {}
         for row, site in enumerate(sites):
             if site is not None:
-                groups.setdefault(site[:2] if len(mode.maps) > 1 else (row, 0), []).append(row)
-        if len(mode.maps) > 1 and any(
-            len(rows) < 2 or not lanes[rows].all() for rows in groups.values()
-        ):
+                groups.setdefault(site[:2] if mode.is_pair else (row, 0), []).append(row)
+        if mode.is_pair and any(len(rows) < 2 or not lanes[rows].all() for rows in groups.values()):
             return None
-        name = f"{'vstsx2' if len(mode.maps) > 1 else 'vsts'} {mode.name}"
-        if not self.is_legal(mode.name, self.access.doubt(sites, name, mode.alignment)):
+        name = f"{'vstsx2' if mode.is_pair else 'vsts'} {mode.name}"
+        if not self.is_legal(mode.name, self.access.obstacle(sites, name, mode.alignment)):
             return None
         registers = self._value.read(frame, needs)
         width = memory.predicate_width(mode, frame.width)
@@ -138,7 +146,7 @@ class Store(Step):
             )
         return effect(mode.name, needs, nodes)
 
-    def _blocks(self, frame: Layout, written: Layout) -> Variant | None:
+    def _blocks(self, frame: Layout, written: Layout) -> Lowering | None:
         """Manuals disagree on a partly active block, so only whole ones are stored this way."""
         found = self.access.block_sites(written)
         lanes = (written.rows >= 0).reshape(len(written), BLOCKS, -1)
@@ -151,7 +159,7 @@ class Store(Step):
             return None
         name = "strided blocks (vsstb)"
         if not self.is_legal(
-            name, self.access.doubt((e and e[0] for e in found), "vsstb", BLOCK_BYTES)
+            name, self.access.obstacle((e and e[0] for e in found), "vsstb", BLOCK_BYTES)
         ):
             return None
         needs = Needs()
@@ -163,10 +171,10 @@ class Store(Step):
         )
 
     def _notes(self, sites: Sequence[Site | None]) -> tuple[str, ...]:
-        doubt = self.access.doubt(sites, "", BLOCK_BYTES)
-        return advice(f"the store of %{self._value.datum.value.name}", doubt)
+        obstacle = self.access.obstacle(sites, "", BLOCK_BYTES)
+        return advice(f"the store of %{self._value.datum.value.name}", obstacle)
 
-    def _streamed(self, frame: Layout, written: Layout) -> Variant | None:
+    def _streamed(self, frame: Layout, written: Layout) -> Lowering | None:
         """A stream appends the first lanes of each register, so a mask must be a prefix."""
         access, element = self.access, self.access.address.element
         sites, prefix = access.sites(written, NORM), self._mask and self._mask.datum.prefix
@@ -177,11 +185,13 @@ class Store(Step):
             return None
         if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
             return None
-        if not self.is_legal("unaligned", self._streaming.doubt or access.doubt(sites, "vstus", 1)):
+        if not self.is_legal(
+            "unaligned", self._streaming.obstacle or access.obstacle(sites, "vstus", 1)
+        ):
             return None
         needs = Needs()
-        nodes: list[Node] = []
-        stream: tuple[tuple[int, int], Node] | None = None
+        nodes: list[OpNode] = []
+        stream: tuple[tuple[int, int], OpNode] | None = None
         for site, register, row, count in zip(
             sites, self._value.read(frame, needs), written.rows, counts, strict=True
         ):
@@ -202,13 +212,13 @@ class Store(Step):
             nodes.append(memory.flush(node, node.result(1), element))
         return effect("unaligned", needs, nodes, self._notes(sites))
 
-    def _carried(self, frame: Layout, written: Layout) -> Variant | None:
+    def _carried(self, frame: Layout, written: Layout) -> Lowering | None:
         """One stream for the whole loop, flushed after it."""
         start, element = self._streaming.start, self.access.address.element
         sites = self.access.sites(written, NORM)
         if start is None or self._mask or written != dense(self._value.datum.lanes, frame.width):
             return None
-        if sites is None or self.access.doubt(sites, "vstus", 1):
+        if sites is None or self.access.obstacle(sites, "vstus", 1):
             return None
         needs = Needs()
         state: Sequence[Ref] = inputs(CARRIED, 2)
@@ -218,9 +228,11 @@ class Store(Step):
             node = memory.store_next(state[0], count, register, state[1], element)
             state = node, node.result(1)
         stream = Stream(Recipe([[memory.open_store(0), start]]), closing)
-        return Variant("unaligned, carried", needs, (), Recipe([state]), self._notes(sites), stream)
+        return Lowering(
+            "unaligned, carried", needs, (), Recipe([state]), self._notes(sites), stream
+        )
 
-    def _scattered(self, frame: Layout, written: Layout) -> Variant | None:
+    def _scattered(self, frame: Layout, written: Layout) -> Lowering | None:
         width = memory.index_width(frame.width)
         spacing = width // frame.width
         in_order = (
@@ -230,7 +242,7 @@ class Store(Step):
         last = Site(0, int(self.access.columns.numbers[self._active].max()), frame.width)
         if frame not in in_order or (
             self._mask is None
-            and not self.is_legal("scatter", self.access.doubt([last], "vscatter", 1))
+            and not self.is_legal("scatter", self.access.obstacle([last], "vscatter", 1))
         ):
             return None
         needs, nodes = Needs(), []
@@ -245,7 +257,7 @@ class Store(Step):
         return effect("scatter", needs, nodes, self._notes(self.access.sites(written, NORM) or ()))
 
 
-def _store(program: Program, vmi: Vmi) -> Sequence[Datum]:
+def _store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     assert vmi.pointer is not None
     value, mask, lanes = program[vmi.inputs[0]], program.mask(vmi.mask), lanes_of(vmi.inputs[0])
     if vmi.kind == "interleave_store":

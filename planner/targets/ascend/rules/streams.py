@@ -6,33 +6,33 @@ from typing import NamedTuple
 
 from planner.ir.dialects import scf
 from planner.ir.types import I1
-from planner.targets.ascend.facts.addresses import Doubt
+from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type
 from planner.targets.ascend.hardware.scalars import free_op
 from planner.targets.ascend.hardware.trees import Const, Ref
 from planner.targets.ascend.rules.access import Access
-from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.program import VectorProgram
 
 
 class Streaming(NamedTuple):
     """`start` is the address on a loop's first trip, if each trip starts where the last ended."""
 
-    doubt: Doubt | None = None
+    obstacle: Obstacle | None = None
     start: Ref | None = None
 
 
-def misplaced_stream(program: Program, levels_out: int = 0) -> Doubt | None:
+def misplaced_stream(program: VectorProgram, levels_out: int = 0) -> Obstacle | None:
     """PTOAS follows a stream's state through an `scf.for`, but through no region inside one."""
     owners = list(program.enclosing())[levels_out:]
     if any(map(scf.For.of, owners)) and not scf.For.of(owners[0]):
-        return Doubt(f"PTOAS refuses a stream inside {owners[0].name} inside a loop")
+        return Obstacle(f"PTOAS refuses a stream inside {owners[0].name} inside a loop")
     return None
 
 
-def streaming(program: Program, access: Access) -> Streaming:
+def streaming(program: VectorProgram, access: Access) -> Streaming:
     loop = scf.For.of(program.place.loop)
-    if (doubt := misplaced_stream(program)) or loop is None:
-        return Streaming(doubt)
+    if (obstacle := misplaced_stream(program)) or loop is None:
+        return Streaming(obstacle)
     may_open_outside = program.place.outer is not None and not misplaced_stream(program, 1)
     is_aligned = access.address.fact.is_multiple_of(BLOCK_BYTES)
     if is_aligned or not may_open_outside or not _runs_on(program, access, loop):
@@ -48,7 +48,7 @@ def streaming(program: Program, access: Access) -> Streaming:
     return Streaming(start=start)
 
 
-def _runs_on(program: Program, access: Access, loop: scf.For) -> bool:
+def _runs_on(program: VectorProgram, access: Access, loop: scf.For) -> bool:
     """Whether each trip starts where the last one ended."""
     trip = program.addresses.counters[loop.op]
     if not access.is_one_run or not trip.symbols:

@@ -7,21 +7,21 @@ from collections.abc import Callable, Sequence
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.read.vmi import Vmi
 from planner.targets.ascend.rules import (
-    conversions,
     generators,
     indexed,
     lanewise,
     loads,
     moves,
     reductions,
+    retyping,
     sequences,
     stores,
 )
-from planner.targets.ascend.rules.program import Program
+from planner.targets.ascend.rules.program import VectorProgram
 
-Rule = Callable[[Program, Vmi], Sequence[Datum]]
+Rule = Callable[[VectorProgram, Vmi], Sequence[Datum]]
 RULES: dict[str, Rule] = {
-    **conversions.RULES,
+    **retyping.RULES,
     **generators.RULES,
     **indexed.RULES,
     **lanewise.RULES,
