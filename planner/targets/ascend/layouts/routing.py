@@ -23,6 +23,7 @@ from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
 _DEEPEST = 3
 # Up to this many elements are slots of a group op, which sit in a few lanes and blend cheaply.
 _FEW_ELEMENTS = 16
+_EMPTY = np.full(REGISTER_BYTES, UNDEFINED)
 
 
 class Route(NamedTuple):
@@ -73,6 +74,7 @@ def shuffles(
 class _WeaveSearch:
     def __init__(self, sources: Ints) -> None:
         self._sources = sources
+        self._held: dict[bytes, tuple[bool, int | None]] = {}
         self._last: tuple[str, int] | None = None
 
     def find(self, wanted: Ints, widths: Sequence[int]) -> tuple[bool, _Weave | int | None]:
@@ -89,12 +91,11 @@ class _WeaveSearch:
     def _find(
         self, wanted: Ints, name: str, width: int, depth: int
     ) -> tuple[bool, _Weave | int | None]:
-        free = wanted < 0
-        if free.all():
-            return True, None
-        covers = ((self._sources == wanted) | free).all(axis=1)
-        if covers.any():
-            return True, int(covers.argmax())
+        key = wanted.tobytes()  # Each deeper round asks again what the last one did.
+        if key not in self._held:
+            self._held[key] = self._holder(wanted)
+        if self._held[key][0]:
+            return self._held[key]
         for half in (0, 1) if depth else ():
             sides = []
             for side in _operands(wanted, name, width, half):
@@ -106,11 +107,20 @@ class _WeaveSearch:
                 return True, _Weave(name, width, sides[0], sides[1], half)
         return False, None
 
+    def _holder(self, wanted: Ints) -> tuple[bool, int | None]:
+        """Whether a source register will do as it is, and which."""
+        free = wanted < 0
+        if free.all():
+            return True, None
+        covers = ((self._sources == wanted) | free).all(axis=1)
+        first = int(covers.argmax())
+        return bool(covers[first]), first
+
 
 def _operands(wanted: Ints, name: str, width: int, half: int) -> Iterator[Ints]:
     """What the two operands must hold for one result to hold `wanted`."""
     for side in (0, 1):
-        operand = np.full(REGISTER_BYTES, UNDEFINED)
+        operand = _EMPTY.copy()
         if name == "intlv":
             operand.reshape(2, -1, width)[half] = wanted.reshape(-1, 2, width)[:, side]
         else:
