@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,20 +13,12 @@ from planner.ir import Function, Type
 from planner.targets.ascend.check.cells import BLOCK, REGISTER
 from planner.targets.ascend.check.memory import junk
 from planner.targets.ascend.check.numbers import Array, element_of
-from planner.targets.ascend.check.syntax import MASK_WIDTHS, kind_of
+from planner.targets.ascend.check.syntax import kind_of
+from planner.targets.ascend.read.layouts import layout_settings, written_layout
 from planner.targets.ascend.read.vmi import is_mask, is_planned
+from planner.targets.ascend.read.vpto import MASK_WIDTHS, written_mask_width
 
-_SETTING = re.compile(r"\s*(\w+)\s*(?:=\s*([1-9]\d{0,3})\s*)?")
-_KEYS = ("contiguous", "deinterleaved", "block_deinterleaved", "lane_stride", "num_groups", "slots")
 _CONVENTION = "a boundary is contiguous, unless the source writes a layout in its type"
-
-
-def _settings(text: str, function: Function) -> dict[str, int]:
-    matches = [_SETTING.fullmatch(part) for part in text.split(",")]
-    settings = {match[1]: int(match[2] or 1) for match in matches if match and match[1] in _KEYS}
-    if len(settings) != len(matches):
-        raise InputError(f"cannot read the layout <{text}>", function.location)
-    return settings
 
 
 def positions(lanes: int, width: int, layout: dict[str, int]) -> Array:
@@ -59,11 +50,10 @@ class _Slot:
 def _slot(source: Type, first: Type | None, chosen: str, function: Function) -> _Slot:
     if not is_planned(source) or first is None or is_planned(first):
         return _Slot()
-    written = re.search(r"layout<(.*)>", " ".join(source.params))
-    layout = _settings(written[1] if written else chosen or "contiguous", function)
+    layout = layout_settings(written_layout(source) or chosen or "contiguous", function.location)
     if is_mask(source):
         own = MASK_WIDTHS.get(str(source.element), 1)
-        physical, stride = MASK_WIDTHS.get("".join(first.params), 1), layout.get("lane_stride", 1)
+        physical, stride = written_mask_width(first) or 1, layout.get("lane_stride", 1)
         width = own if own * stride > physical and stride > 1 else max(1, physical // stride)
     else:
         width = element_of(source).width
@@ -82,7 +72,10 @@ def _slots(
     for type_, layout in zip(source, chosen, strict=True):
         first = emitted[len(expected)] if len(expected) < len(emitted) else None
         slots.append(slot := _slot(type_, first, str(layout), function))
-        expected += kind_of(type_) if slot.where is None else "vm"[slot.is_mask] * slot.count
+        if slot.where is None:
+            expected += kind_of(type_)
+        else:
+            expected += ("m" if slot.is_mask else "v") * slot.count
     if expected != "".join(map(kind_of, emitted)):
         raise MismatchError(
             f"the {side}s of @{function.name} are ({', '.join(map(str, emitted))}), "

@@ -28,6 +28,7 @@ from planner.targets.ascend.check.memory import (
 )
 from planner.targets.ascend.check.numbers import Array
 from planner.targets.ascend.check.ordering import LOAD_STORE, Ordering, feeds
+from planner.targets.ascend.read.vmi import is_vmi
 
 Maker = Callable[["Core", Op], Action]
 Where: TypeAlias = "int | Array"
@@ -92,7 +93,7 @@ class Core(Interpreter):
         return super()._block(block, arguments)
 
     def prepare(self, op: Op) -> Action:
-        maker = self._makers.get("pto.vmi" if op.name.startswith("pto.vmi.") else op.name)
+        maker = self._makers.get("pto.vmi" if is_vmi(op) else op.name)
         try:
             return maker(self, op) if maker else super().prepare(op)
         except NotCheckedError as error:

@@ -15,8 +15,10 @@ from planner.check import arith
 from planner.check.base import Trial
 from planner.errors import NotCheckedError
 from planner.ir import Function, Op, Value
+from planner.ir.dialects import scf
+from planner.ir.dialects.arith import Constant
 from planner.targets.ascend.check import cells
-from planner.targets.ascend.check.launching import Setup, nearest, promise_of
+from planner.targets.ascend.check.launching import Setup, promise_of
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import ELEMENTS, Array, Element, element_of
 from planner.targets.ascend.check.syntax import kind_of
@@ -106,7 +108,8 @@ def _steered(function: Function, values: Iterable[Value]) -> list[Op]:
     """The loops, branches and calls that take something computed from these scalars."""
     derived, steered = set(values), []
     for op in function.walk():
-        if derived.intersection(op.operands[:3] if op.name == "scf.for" else op.operands):
+        loop = scf.For.of(op)
+        if derived.intersection(loop.bounds if loop else op.operands):
             derived.update(result for result in op.results if kind_of(result.type) in "nf")
             if (
                 op.regions
@@ -118,7 +121,7 @@ def _steered(function: Function, values: Iterable[Value]) -> list[Op]:
 
 
 def _bounds_a_loop(function: Function, argument: Value) -> bool:
-    return any(op.name == "scf.for" for op in _steered(function, [argument]))
+    return any(map(scf.For.of, _steered(function, [argument])))
 
 
 class Drawer:
@@ -136,7 +139,7 @@ class Drawer:
         self._trial = trial
         ops = [op for function in functions for op in function.walk()]
         self._uses_blocks = any(op.name.startswith("pto.get_block_") for op in ops)
-        constants = [op.attributes["value"] for op in ops if op.name == "arith.constant"]
+        constants = [constant.scalar for op in ops if (constant := Constant.of(op))]
         constants += [v.type.size for op in ops for v in op.results if is_mask(v.type)]
         constants += [n for p in promises.values() for n in (p.modulus, p.residue, p.low, p.high)]
         self._landmarks = sorted({n for n in constants if type(n) is int and 0 <= n <= 4096} | {32})
@@ -191,9 +194,8 @@ class Drawer:
         if argument.type.bits == 1:
             number = int(random.integers(2)) if attempt > 1 else 1 - attempt
         elif argument in self._counts and random.random() * len(self._counts) > 0.6:
-            number = int(
-                random.integers(1, 4)
-            )  # Trip counts multiply, so few may be large at once.
+            # Trip counts multiply, so few may be large at once.
+            number = int(random.integers(1, 4))
         elif (
             self._trial.options.assume_aligned and argument not in self._counts and attempt % 3 != 2
         ):
@@ -207,7 +209,7 @@ class Drawer:
         promise = promise_of(argument, self._promises)
         if abs(number) < 9:  # Small numbers count multiples, from the lowest one allowed.
             number = number * promise.modulus + int(max(promise.low, 0))
-        return int(arith.cast(nearest(promise, number), argument.type))
+        return int(arith.cast(promise.nearest(number), argument.type))
 
     def _any_integer(self, random: Generator) -> int:
         landmark = int(random.choice(self._landmarks))

@@ -1,13 +1,27 @@
 """Gathers every op that a core can execute; each module registers its own on import."""
 
 from planner.targets.ascend.check import (
+    dma,
     host,
     predicates,
     vmi,
     vpto_compute,
+    vpto_convert,
+    vpto_lanewise,
     vpto_memory,
     vpto_streams,
 )
 from planner.targets.ascend.check.syntax import MAKERS
 
-__all__ = ["MAKERS", "host", "predicates", "vmi", "vpto_compute", "vpto_memory", "vpto_streams"]
+__all__ = [
+    "MAKERS",
+    "dma",
+    "host",
+    "predicates",
+    "vmi",
+    "vpto_compute",
+    "vpto_convert",
+    "vpto_lanewise",
+    "vpto_memory",
+    "vpto_streams",
+]

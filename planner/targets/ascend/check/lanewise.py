@@ -1,4 +1,7 @@
-"""What one lane computes. Both executors use this; which lanes meet is each one's own business."""
+"""Functions of lanes, with the poison that they pass on. `meanings.py` says which op is which.
+
+Both executors use this; which lanes meet is each one's own business.
+"""
 
 from __future__ import annotations
 
@@ -16,34 +19,38 @@ from planner.targets.ascend.check.numbers import ELEMENTS, Array, Element, integ
 
 Function = Callable[..., Any]
 F32, BYTE = ELEMENTS["f32"], integer(1)
-BITWISE = ("and", "or", "xor", "not")
+_INTEGER_FOLDS: dict[str, np.ufunc] = {"add": np.add, "max": np.maximum, "min": np.minimum}
+_FLOAT_FOLDS: dict[str, Function] = {"add": np.add, "max": maximum, "min": minimum}
 
 
-def _whole_lane(formula: Formula, *operands: Cells) -> Cells:
+def whole_lane(formula: Formula, *operands: Cells) -> Cells:
     return reduce(np.bitwise_or, map(cells.lane_poison, operands))
 
 
-def _upwards(formula: Formula, *operands: Cells) -> Cells:
+def upwards(formula: Formula, *operands: Cells) -> Cells:
     """A byte of an integer sum, product or truncation depends on no higher byte."""
     poison = np.maximum.accumulate(reduce(np.bitwise_or, operands) & POISON, axis=-1)
     return poison.take(range(formula.result.width), axis=-1, mode="clip")
 
 
-def _bit_by_bit(formula: Formula, *operands: Cells) -> Cells:
+def bit_by_bit(formula: Formula, *operands: Cells) -> Cells:
     """A bit is defined if it is the same whichever way the undefined bits fall."""
     unknown = [cells.undefined_bits(operand) for operand in operands]
     if formula.kind in ("xor", "not"):
         return cells.poison_in(reduce(np.bitwise_or, unknown))
     low = formula.exact(*(lanes & ~bits for lanes, bits in zip(operands, unknown, strict=True)))
     high = formula.exact(*map(np.bitwise_or, operands, unknown))
-    if formula.kind in ("shl", "shr"):
+    if formula.is_shift:
         return cells.poison_in(low ^ high | (cells.lane_poison(operands[1]) >> 31) * 255)
     return cells.poison_in(low ^ high)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A function of lanes. An operand of one lane stands for a splat."""
+    """A function of lanes. An operand of one lane stands for a splat.
+
+    `spread` gives the poison that undefined operands leave in the result.
+    """
 
     kind: str
     function: Function
@@ -51,13 +58,15 @@ class Formula:
     result: Element
     rounding: str = "R"
     saturate: bool = False
-    spread: Function = _whole_lane
+    spread: Function = whole_lane
+    is_shift: bool = False
+    is_transcendental: bool = False
 
     def __call__(self, *operands: Cells) -> Cells:
         result = self.exact(*operands)
         if not all(map(cells.is_plain, operands)):
             result |= self.spread(self, *operands)
-        if self.kind in ("shl", "shr"):  # A negative count is undefined.
+        if self.is_shift:  # A negative count is undefined.
             result |= (operands[1][:, -1:] & 128) << 24
         return result
 
@@ -69,67 +78,6 @@ class Formula:
         return cells.of_bytes(result)
 
 
-def _divide_integers(a: Array, b: Array) -> Any:
-    return np.trunc(a / b)
-
-
-_ARITHMETIC: dict[str, Function] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "fma": lambda total, a, b: total + a * b,
-    "abs": np.abs,
-    "neg": np.negative,
-}
-_FOR_FLOATS: dict[str, Function] = {
-    **_ARITHMETIC,
-    "div": np.divide,
-    "max": maximum,
-    "min": minimum,
-    "relu": lambda a: maximum(a, 0.0),
-    "exp": np.exp,
-    "ln": np.log,
-    "sqrt": np.sqrt,
-    "prelu": lambda a, slope: np.where(a > 0, a, slope * a),
-    "leaky": lambda a, slope: np.where(a >= 0, a, slope * a),
-    "expdif": lambda a, b: np.exp(F32.rounded(a - b)),
-}
-_FOR_INTEGERS: dict[str, Function] = {
-    **_ARITHMETIC,
-    "div": _divide_integers,
-    "max": np.maximum,
-    "min": np.minimum,
-    "relu": lambda a: np.maximum(a, 0),
-    "prelu": lambda a, slope: np.where(a > 0, a, slope * a),
-    "shl": lambda a, count: a << np.minimum(count, 63),
-    "shr": lambda a, count: a >> np.minimum(count, 63),
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "not": np.invert,
-}
-_WRAPPING = ("add", "sub", "mul", "fma", "neg")
-_MOST_OPERANDS = 3
-
-
-def arithmetic(kind: str, element: Element) -> Formula | None:
-    """None where the element type has no such operation."""
-    if kind in BITWISE:
-        element = integer(element.width)
-    function = (_FOR_FLOATS if element.is_float else _FOR_INTEGERS).get(kind)
-    if function is None or not element.computes:
-        return None
-    sources = (element,) * _MOST_OPERANDS
-    if kind in ("shl", "shr"):
-        sources = (element, integer(element.width))
-    spread: Function = _whole_lane
-    if kind in (*BITWISE, "shl", "shr"):
-        spread = _bit_by_bit
-    elif kind in _WRAPPING and not element.is_float:
-        spread = _upwards
-    return Formula(kind, function, sources, F32 if kind == "expdif" else element, spread=spread)
-
-
 def comparison(predicate: str, element: Element) -> Formula:
     function = RELATIONS.get(predicate, lambda a, b: (a < b) | (a > b))
     return Formula("cmp", function, (element, element), BYTE)
@@ -137,7 +85,7 @@ def comparison(predicate: str, element: Element) -> Formula:
 
 def conversion(source: Element, result: Element, rounding: str, saturate: bool) -> Formula:
     truncates = not (source.is_float or result.is_float or saturate or result.width > source.width)
-    spread = _upwards if truncates else _whole_lane
+    spread = upwards if truncates else whole_lane
     return Formula("convert", np.positive, (source,), result, rounding, saturate, spread)
 
 
@@ -163,9 +111,9 @@ def neutral(kind: str, element: Element) -> Cells:
 def fold(kind: str, rows: Array, element: Element) -> Array:
     """Reduce each row of numbers. Floats add as a balanced tree that rounds at every level."""
     if not element.is_float:
-        return _FOR_INTEGERS[kind].reduce(rows, axis=1)  # type: ignore[attr-defined]
+        return _INTEGER_FOLDS[kind].reduce(rows, axis=1)
     while rows.shape[1] > 1:
-        pairs = _FOR_FLOATS[kind](rows[:, 0:-1:2], rows[:, 1::2])
+        pairs = _FLOAT_FOLDS[kind](rows[:, 0:-1:2], rows[:, 1::2])
         if kind == "add":
             pairs = pairs.astype(element.dtype).astype(np.float64)
         rows = np.concatenate([pairs, rows[:, -1:]], axis=1) if rows.shape[1] % 2 else pairs

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from planner.analysis.assumptions import Promise
+from planner.analysis.assumptions import Promise, declared_alignment
 from planner.check import arith
 from planner.check.base import argument_keys
 from planner.errors import InputError
@@ -22,7 +22,7 @@ from planner.ir import Function, Value
 from planner.targets.ascend.check import cells
 from planner.targets.ascend.check.cells import BLOCK, REGISTER
 from planner.targets.ascend.check.core import Core
-from planner.targets.ascend.check.host import floating_tiles, is_in_ub
+from planner.targets.ascend.check.host import floating_tiles
 from planner.targets.ascend.check.memory import (
     UB_BYTES,
     BoundsFault,
@@ -36,6 +36,7 @@ from planner.targets.ascend.check.numbers import Array, element_of, integer
 from planner.targets.ascend.check.predicates import predicate_of
 from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.vmi import is_mask, is_planned
+from planner.targets.ascend.read.vpto import is_in_ub
 
 _USABLE = 248 << 10
 _GUARD = 2 * REGISTER
@@ -68,6 +69,10 @@ class Launch:
         """Global memory first: that is where a user looks for results."""
         pointers = [a for a in self.arguments if isinstance(a, Pointer)]
         return [*(p.buffer.memory for p in pointers if not p.buffer.memory.is_ub), self.world.ub]
+
+    @property
+    def gave_nothing(self) -> bool:
+        return not self.results and all(m.writers.max(initial=0) < 1 for m in self.memories)
 
 
 def _bytes_of(array: Array) -> Array:
@@ -108,22 +113,11 @@ def given_values(function: Function, inputs: Mapping[str, Array]) -> dict[Value,
 def promise_of(argument: Value, promises: Mapping[str, Promise]) -> Promise:
     """A pointer is aligned to a block, unless its attribute or a promise says otherwise."""
     is_pointer = kind_of(argument.type) == "p"
-    alignment = argument.attributes.get("planner.alignment", BLOCK if is_pointer else 1)
-    if not isinstance(alignment, int) or alignment < 1:
-        raise InputError("planner.alignment must be a positive integer", argument.location)
+    alignment = declared_alignment(argument) or (BLOCK if is_pointer else 1)
     if is_pointer:
         alignment = math.lcm(alignment, element_of(argument.type).width)
     promise = promises.get(argument.name, Promise())
     return Promise(alignment).meet(promise) or promise
-
-
-def nearest(promise: Promise, number: int) -> int:
-    """The first number from here on that keeps a promise, or else the last that does."""
-    number = int(max(number, promise.low))
-    number += (promise.residue - number) % promise.modulus
-    if number > promise.high:
-        number = int(promise.high) - (int(promise.high) - promise.residue) % promise.modulus
-    return number
 
 
 def _spans(buffers: Sequence[Buffer]) -> list[tuple[int, int]]:
@@ -148,7 +142,7 @@ def _place(floating: Mapping[Buffer, Promise], fixed: Sequence[Buffer], setup: S
         room = sizes[buffer] * (end - start) // total
         slack = min((room - sizes[buffer]) // 4, 4 * _GUARD)
         offset = _GUARD // 2 + int(random.integers(max(slack, 1)))
-        buffer.base = nearest(floating[buffer], start + offset - buffer.low)
+        buffer.base = floating[buffer].nearest(start + offset - buffer.low)
         start, total = start + room, total - sizes[buffer]
     return sum(sizes.values()) <= max(0, end - _largest_gap(fixed)[0]) + _GUARD * len(sizes)
 

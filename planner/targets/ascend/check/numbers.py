@@ -213,7 +213,7 @@ def element_of(type_: Type, signed: bool | None = None) -> Element:
 
     Left alone, a signless integer is signed, as VPTO reads it.
     """
-    scalar = type_.element or type_
+    scalar = type_.scalar
     name = scalar.name.removeprefix("!pto.")
     if scalar.is_integer:
         is_signed = not name.startswith("u") if signed is None else signed

@@ -14,14 +14,9 @@ from planner.targets.ascend.check import cells
 from planner.targets.ascend.check.cells import REGISTER, Cells
 from planner.targets.ascend.check.core import Core
 from planner.targets.ascend.check.numbers import Array
-from planner.targets.ascend.check.syntax import (
-    MASK_WIDTHS,
-    defines,
-    mask_width,
-    mnemonic,
-    require_masks,
-    token,
-)
+from planner.targets.ascend.check.syntax import defines, require_masks
+from planner.targets.ascend.read.vpto import MASK_WIDTHS, mask_width, mnemonic
+from planner.targets.ascend.read.words import mode
 
 HALVES = ("LOWER", "HIGHER")
 _PATTERNS: dict[str, Callable[[Array], Any]] = {
@@ -59,7 +54,7 @@ def _lanes(op: Op) -> Array:
 
 @defines(_at_every_width("pset", "pge"), "-> m")
 def _pattern(core: Core, op: Op) -> Action:
-    predicate = predicate_of(_PATTERNS[token(op, "pattern", _PATTERNS)](_lanes(op)))
+    predicate = predicate_of(_PATTERNS[mode(op, "pattern", _PATTERNS)](_lanes(op)))
     return lambda: predicate
 
 
@@ -113,7 +108,7 @@ def _interleave(core: Core, op: Op) -> Action:
 
 @defines("ppack punpack", "m -> m")
 def _resize(core: Core, op: Op) -> Action:
-    half, packs = HALVES.index(token(op, "part", HALVES)), op.name == "pto.ppack"
+    half, packs = HALVES.index(mode(op, "part", HALVES)), op.name == "pto.ppack"
     before, after = mask_width(op.operands[0]), mask_width(op.result)
     if after not in (before, before // 2 if packs else before * 2):
         raise InputError(f"{op.name} cannot turn b{8 * before} into b{8 * after}", op.location)

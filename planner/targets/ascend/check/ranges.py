@@ -25,7 +25,6 @@ from planner.targets.ascend.check.numbers import ELEMENTS, Array, Element
 
 _TAGS = {element: np.uint32(number << 24) for number, element in enumerate(ELEMENTS.values(), 1)}
 _TAG_BITS = np.uint32(0x7F << 24)
-TRANSCENDENTAL = ("exp", "ln", "sqrt", "expdif")
 
 
 def settle(lanes: Cells, element: Element | None) -> Cells:
@@ -84,7 +83,7 @@ def apply(formula: Formula, operands: list[Cells], last_place: bool) -> Cells:
         readings = formula.sources if monotonic else (None,) * len(operands)
         operands = [settle(*pair) for pair in zip(operands, readings, strict=False)]
     result = formula.exact(*operands) if is_plain and monotonic else formula(*operands)
-    approximate = last_place and formula.kind in TRANSCENDENTAL
+    approximate = last_place and formula.is_transcendental
     is_open = not is_plain and any(_has_range(operand).any() for operand in operands)
     if not (is_open or approximate or formula.kind == "prelu"):
         has_nan = element.is_float and np.isnan(numbers := cells.to_numbers(result, element)).any()

@@ -18,8 +18,9 @@ from planner.targets.ascend.check.launching import Setup, given_values, launch
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import Array, element_of
 from planner.targets.ascend.check.predicates import active
-from planner.targets.ascend.check.syntax import kind_of, mask_width
+from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.vmi import is_mask
+from planner.targets.ascend.read.vpto import mask_width
 
 
 def _buffer(core: Core, pointer: Pointer, given: Array) -> Array:

@@ -1,19 +1,19 @@
-"""The table of `pto` ops, and checks on how one is written. Emitted text is not trusted."""
+"""The table of `pto` ops, and checks on their operands. Emitted text is not trusted."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from planner.check.arith import Action
-from planner.errors import InputError, suggest
+from planner.errors import InputError
 from planner.ir import Op, Type, Value
 from planner.targets.ascend.check.cells import REGISTER
 from planner.targets.ascend.check.core import Core, Maker, fault
 from planner.targets.ascend.check.numbers import Element, element_of
+from planner.targets.ascend.read.vpto import mask_width
 
 MAKERS: dict[str, Maker] = {}
-MASK_WIDTHS = {"b8": 1, "b16": 2, "b32": 4}
 _KINDS = {"!pto.vreg": "v", "!pto.mask": "m", "!pto.align": "a", "!pto.ptr": "p", "memref": "p"}
 _WORDS = {"v": "register", "m": "mask", "a": "align", "p": "pointer", "n": "integer", "s": "scalar"}
 
@@ -52,30 +52,6 @@ def _check(op: Op, signature: str) -> None:
                 raise InputError(f"{value.type} is not a register of 256 bytes", op.location)
         elif kind_of(value.type) == "m":
             mask_width(value)
-
-
-def mnemonic(op: Op) -> str:
-    return op.name.removeprefix("pto.")
-
-
-def token(op: Op, name: str, allowed: Collection[str], default: str | None = None) -> str:
-    """An attribute, which a custom form may write as a bare word."""
-    written = op.attributes.get(name)
-    if written is None:
-        written = next((word for word in op.words if word in allowed), None)
-        written = written or next(iter(op.words), default)
-    word = re.sub(r".*[< ]|>", "", str(written))
-    if word not in allowed:
-        problem = f"needs its {name}" if written is None else f'has no {name} "{word}" on the A5'
-        raise InputError(f"{op.name} {problem}", op.location, suggest(word, allowed))
-    return word
-
-
-def mask_width(mask: Value) -> int:
-    width = MASK_WIDTHS.get("".join(mask.type.params))
-    if width is None:
-        raise InputError(f"there is no type {mask.type}", mask.location, "use b8, b16 or b32")
-    return width
 
 
 def require_masks(op: Op, width: int) -> None:

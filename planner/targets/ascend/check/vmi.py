@@ -1,7 +1,8 @@
-"""VMI by its logical meaning: a vector is its lanes in order, whatever layout is written."""
+"""VMI by its logical executor: a vector is its lanes in order, whatever layout is written."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,24 +12,26 @@ from planner.check import arith
 from planner.check.arith import Action
 from planner.check.interpreter import cannot_execute, results_of
 from planner.ir import Op, Value
+from planner.ir.numbers import Float, has_encoding
 from planner.targets.ascend.check import cells, lanewise, ranges, vmi_memory
 from planner.targets.ascend.check.cells import POISON, Cells
 from planner.targets.ascend.check.core import LAST_PLACE, UNSIGNED, Core
 from planner.targets.ascend.check.lanewise import Formula
+from planner.targets.ascend.check.meanings import MEANINGS, formula_of
 from planner.targets.ascend.check.numbers import Element, element_of, integer
 from planner.targets.ascend.check.syntax import defines
 from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, lanes_of
 
-Meaning = Callable[[Core, Vmi], Action]
-"""Gives a function of the op's `inputs` and then its mask, which is all ones if it has none."""
+Executor = Callable[[Core, Vmi], Action]
+"""Gives a function of the op's `inputs` and then its mask, which is None if it has none."""
 
-_MEANINGS: dict[str, Meaning] = {}
+_EXECUTORS: dict[str, Executor] = {}
 
 
-def _means(kinds: str) -> Callable[[Meaning], Meaning]:
-    def register(meaning: Meaning) -> Meaning:
-        _MEANINGS.update(dict.fromkeys(kinds.split(), meaning))
-        return meaning
+def _executes(kinds: str) -> Callable[[Executor], Executor]:
+    def register(executor: Executor) -> Executor:
+        _EXECUTORS.update(dict.fromkeys(kinds.split(), executor))
+        return executor
 
     return register
 
@@ -42,9 +45,10 @@ def _prepare(core: Core, op: Op) -> Action:
         return lambda *operands: widen(load(*operands))
     if vmi.pointer is not None:
         return vmi_memory.prepare(core, vmi)
-    if vmi.kind not in _MEANINGS:
+    executor = _arithmetic if vmi.kind in MEANINGS else _EXECUTORS.get(vmi.kind)
+    if executor is None:
         raise cannot_execute(op, "outside the compiler that made it")
-    step = _MEANINGS[vmi.kind](core, vmi)
+    step = executor(core, vmi)
     positions = [op.operands.index(value) for value in vmi.inputs]
     if vmi.mask is not None:
         positions.append(op.operands.index(vmi.mask))
@@ -54,7 +58,7 @@ def _prepare(core: Core, op: Op) -> Action:
 
 def _element(value: Value) -> Element:
     """In VMI a signless integer is unsigned, unless the op says otherwise."""
-    return element_of(value.type, (value.type.element or value.type).name.startswith("si"))
+    return element_of(value.type, value.type.scalar.name.startswith("si"))
 
 
 def _evaluator(core: Core, formula: Formula) -> Action:
@@ -77,7 +81,7 @@ def _lanewise(core: Core, vmi: Vmi, *formulas: Formula) -> Action:
         for at in scalars:
             inputs[at] = cells.of_scalar(inputs[at], formulas[0].sources[at])
         results = [evaluate(*inputs) for evaluate in evaluators]
-        if scalars and vmi.kind in ("shl", "shr") and not 0 <= operands[1] < 8 * inputs[0].shape[1]:
+        if scalars and formulas[0].is_shift and not 0 <= operands[1] < 8 * inputs[0].shape[1]:
             results[0] |= POISON
         return results_of(vmi.op, [_masked(result, mask) for result in results])
 
@@ -86,27 +90,25 @@ def _lanewise(core: Core, vmi: Vmi, *formulas: Formula) -> Action:
 
 def _formula(vmi: Vmi, kind: str) -> Formula:
     element = element_of(vmi.inputs[0].type, vmi.signed)
-    formula = lanewise.arithmetic(kind, element)
+    formula = formula_of(kind, element)
     if formula is None:
         raise cannot_execute(vmi.op, f"on {element}")
     return formula
 
 
-@_means("add sub mul div max min shl shr prelu expdif abs neg relu exp ln sqrt fma")
-@_means("and or xor not")
 def _arithmetic(core: Core, vmi: Vmi) -> Action:
     if is_mask(vmi.inputs[0].type):
         return lambda *masks: _masked(cells.logic(vmi.kind, *masks[:-1]), masks[-1])
     return _lanewise(core, vmi, _formula(vmi, vmi.kind))
 
 
-@_means("mull")
+@_executes("mull")
 def _long_product(core: Core, vmi: Vmi) -> Action:
     low = _formula(vmi, "mul")
     return _lanewise(core, vmi, low, lanewise.high_product(low.result))
 
 
-@_means("addc")
+@_executes("addc")
 def _add_with_carry(core: Core, vmi: Vmi) -> Action:
     step = _lanewise(core, vmi, *lanewise.sum_and_carry(_element(vmi.inputs[0]).width))
     if len(vmi.inputs) == 3:
@@ -114,17 +116,16 @@ def _add_with_carry(core: Core, vmi: Vmi) -> Action:
     return lambda a, b, mask: step(a, b, np.zeros_like(mask), mask)
 
 
-@_means("cmp")
+@_executes("cmp")
 def _compare(core: Core, vmi: Vmi) -> Action:
     element = _formula(vmi, "max").result
     return _lanewise(core, vmi, lanewise.comparison(vmi.predicate, element))
 
 
-@_means("convert")
+@_executes("convert")
 def _convert(core: Core, vmi: Vmi) -> Action:
-    source, result = element_of(vmi.inputs[0].type, vmi.signed), _element(vmi.op.result)
-    if vmi.op.name.endswith((".fptosi", ".fptoui")):
-        result = element_of(vmi.op.result.type, vmi.op.name.endswith("si"))
+    source = element_of(vmi.inputs[0].type, vmi.signed)
+    result = element_of(vmi.op.result.type, vmi.signed_result)
     if (source.format == source.name) != (result.format == result.name):
         raise cannot_execute(vmi.op, f"from {source} to {result}")
     formula = lanewise.conversion(source, result, vmi.rounding, vmi.saturate)
@@ -135,23 +136,23 @@ def _convert(core: Core, vmi: Vmi) -> Action:
     return lambda *operands: (unsigned if core.reading == UNSIGNED else step)(*operands)
 
 
-@_means("select")
+@_executes("select")
 def _select(core: Core, vmi: Vmi) -> Action:
     return lambda mask, on, off, _: cells.select(mask, on, off)
 
 
-@_means("identity")
+@_executes("identity")
 def _identity(core: Core, vmi: Vmi) -> Action:
     return lambda value, _: value
 
 
-@_means("bitcast")
+@_executes("bitcast")
 def _bitcast(core: Core, vmi: Vmi) -> Action:
     element = _element(vmi.op.result)
     return lambda lanes, _: ranges.settle(lanes.reshape(-1, element.width), element)
 
 
-@_means("broadcast")
+@_executes("broadcast")
 def _broadcast(core: Core, vmi: Vmi) -> Action:
     element, copies = _element(vmi.op.result), lanes_of(vmi.op.result)
     if is_planned(vmi.inputs[0].type):
@@ -164,34 +165,38 @@ def _within_group(vmi: Vmi) -> Any:
     return np.arange(lanes) % (lanes // vmi.groups)
 
 
-@_means("iota")
+@_executes("iota")
 def _iota(core: Core, vmi: Vmi) -> Action:
     element, ramp = _element(vmi.op.result), _within_group(vmi) * (-1 if vmi.descending else 1)
     number = float if element.is_float else lambda base: arith.wrap(base, 32, signed=True)
     return lambda base, _: cells.of_numbers(number(base) + ramp, element)
 
 
-@_means("prefix_mask")
+@_executes("prefix_mask")
 def _prefix_mask(core: Core, vmi: Vmi) -> Action:
     positions = _within_group(vmi)[:, None]
     return lambda *operands: cells.of_bytes(positions < (vmi.numbers or operands)[0])
 
 
-@_means("remaining_mask")
+@_executes("remaining_mask")
 def _remaining_mask(core: Core, vmi: Vmi) -> Action:
     positions = _within_group(vmi)[:, None]
     return lambda count, _: (cells.of_bytes(positions < count), count - min(count, len(positions)))
 
 
-@_means("constant")
+@_executes("constant")
 def _constant(core: Core, vmi: Vmi) -> Action:
     result = vmi.op.result
     element = lanewise.BYTE if is_mask(result.type) else _element(result)
-    lanes = cells.of_numbers(np.resize(vmi.numbers, lanes_of(result)), element)
+    lanes = cells.of_numbers(vmi.numbers, element)
+    for lane, number in enumerate(vmi.numbers):
+        if isinstance(number, Float) and math.isnan(number) and has_encoding(number.type):
+            lanes[lane] = cells.of_scalar(number.bits, element)  # With its payload.
+    lanes = np.resize(lanes, (lanes_of(result), element.width))
     return lambda _: lanes & 1 if is_mask(result.type) else lanes
 
 
-@_means("reduce_add reduce_max reduce_min")
+@_executes("reduce_add reduce_max reduce_min")
 def _reduce(core: Core, vmi: Vmi) -> Action:
     kind = vmi.kind.removeprefix("reduce_")
     element = _formula(vmi, kind).result
@@ -206,7 +211,7 @@ def _reduce(core: Core, vmi: Vmi) -> Action:
     return step
 
 
-@_means("permute")
+@_executes("permute")
 def _permute(core: Core, vmi: Vmi) -> Action:
     def step(lanes: Cells, indices: Cells, _: None) -> Cells:
         indices = ranges.settle(indices, None)
@@ -217,43 +222,43 @@ def _permute(core: Core, vmi: Vmi) -> Action:
     return step
 
 
-@_means("shuffle")
+@_executes("shuffle")
 def _shuffle(core: Core, vmi: Vmi) -> Action:
     return lambda lanes, _: lanes[list(vmi.numbers)]
 
 
-@_means("interleave")
+@_executes("interleave")
 def _interleave(core: Core, vmi: Vmi) -> Action:
     return lambda a, b, mask: [_masked(half, mask) for half in np.split(cells.interleave(a, b), 2)]
 
 
-@_means("deinterleave")
+@_executes("deinterleave")
 def _deinterleave(core: Core, vmi: Vmi) -> Action:
     return lambda a, b, mask: [_masked(np.vstack([a, b])[first::2], mask) for first in (0, 1)]
 
 
-@_means("channel_split")
+@_executes("channel_split")
 def _split(core: Core, vmi: Vmi) -> Action:
     count = len(vmi.op.results)
     return lambda lanes, _: results_of(vmi.op, [lanes[first::count] for first in range(count)])
 
 
-@_means("channel_merge")
+@_executes("channel_merge")
 def _merge(core: Core, vmi: Vmi) -> Action:
     return lambda *operands: cells.interleave(*operands[:-1])
 
 
-@_means("compress")
+@_executes("compress")
 def _compress(core: Core, vmi: Vmi) -> Action:
     return cells.compress
 
 
-@_means("prefix_index")
+@_executes("prefix_index")
 def _prefix_index(core: Core, vmi: Vmi) -> Action:
     return lambda mask: cells.count_below(mask, _element(vmi.op.result))
 
 
-@_means("dhist chist")
+@_executes("dhist chist")
 def _histogram(core: Core, vmi: Vmi) -> Action:
     return lambda total, data, mask: lanewise.histogram(
         ranges.settle(total, None), ranges.settle(data, None), mask, 0, vmi.kind == "chist"

@@ -15,7 +15,9 @@ from planner.targets.ascend.check.core import Core, fault
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import Array, element_of
 from planner.targets.ascend.check.predicates import active
-from planner.targets.ascend.check.syntax import MASK_WIDTHS, defines, require_masks, token
+from planner.targets.ascend.check.syntax import defines, require_masks
+from planner.targets.ascend.read.vpto import MASK_WIDTHS
+from planner.targets.ascend.read.words import mode, mode_word
 
 _BYTE = np.arange(REGISTER)
 _BLOCKS = REGISTER // BLOCK
@@ -63,8 +65,8 @@ def _load_modes() -> tuple[dict[str, _Load], dict[str, _Load]]:
 _SINGLE_LOADS, _DOUBLE_LOADS = _load_modes()
 # By mode: the bytes of a register's lane, and how many of them are stored.
 _STORES = {"PK_B16": (2, 1), "PK_B32": (4, 2), "PK_B64": (8, 4), "PK4_B32": (4, 1)} | {
-    f"{mode}_{name.upper()}": (width, width)
-    for mode in ("NORM", "1PT")
+    f"{stem}_{name.upper()}": (width, width)
+    for stem in ("NORM", "1PT")
     for name, width in MASK_WIDTHS.items()
 }
 _INTERLEAVES = {f"INTLV_{name.upper()}": width for name, width in MASK_WIDTHS.items()}
@@ -79,9 +81,9 @@ def _finish(op: Op, results: list[Any], moved: Pointer) -> Any:
 @defines("vldsx2", "p n -> v v p?")
 def _load(core: Core, op: Op) -> Action:
     modes = _SINGLE_LOADS if op.name == "pto.vlds" else _DOUBLE_LOADS
-    if str(op.attributes.get("dist")).startswith("SPLT"):
+    if (mode_word(op, "dist") or "").startswith("SPLT"):
         raise cannot_execute(op, "in a SPLT mode, which no manual defines")
-    alignment, footprint, sources = modes[token(op, "dist", modes, "NORM")]
+    alignment, footprint, sources = modes[mode(op, "dist", modes, "NORM")]
     updates = len(op.results) > len(sources)
 
     def step(base: Pointer, offset: int) -> Any:
@@ -96,8 +98,8 @@ def _load(core: Core, op: Op) -> Action:
 
 @defines("vsts", "v p n m -> p?")
 def _store(core: Core, op: Op) -> Action:
-    mode = token(op, "dist", _STORES, f"NORM_B{8 * element_of(op.operands[0].type).width}")
-    (width, kept), one_point = _STORES[mode], mode.startswith("1PT")
+    dist = mode(op, "dist", _STORES, f"NORM_B{8 * element_of(op.operands[0].type).width}")
+    (width, kept), one_point = _STORES[dist], dist.startswith("1PT")
     if not one_point:
         require_masks(op, min(width, 4))
 
@@ -117,7 +119,7 @@ def _store(core: Core, op: Op) -> Action:
 
 @defines("vstsx2", "v v p n m ->")
 def _store_pair(core: Core, op: Op) -> Action:
-    width = _INTERLEAVES[token(op, "dist", _INTERLEAVES)]
+    width = _INTERLEAVES[mode(op, "dist", _INTERLEAVES)]
 
     def step(low: Cells, high: Cells, base: Pointer, offset: int, ignored: Cells) -> None:
         core.require_aligned(op, base.plus(offset))
@@ -221,7 +223,7 @@ def _scatter(core: Core, op: Op) -> Action:
 @defines("plds", "p n -> m p?")
 def _load_predicate(core: Core, op: Op) -> Action:
     footprints = {"NORM": BLOCK, "US": BLOCK // 2, "DS": 2 * BLOCK}
-    size = footprints[token(op, "dist", footprints)]
+    size = footprints[mode(op, "dist", footprints)]
 
     def step(base: Pointer, offset: int) -> Any:
         moved = base.plus_bytes(offset)
@@ -236,7 +238,7 @@ def _load_predicate(core: Core, op: Op) -> Action:
 
 @defines("psts", "m p n -> p?")
 def _store_predicate(core: Core, op: Op) -> Action:
-    every = 2 if token(op, "dist", ("NORM", "PK")) == "PK" else 1
+    every = 2 if mode(op, "dist", ("NORM", "PK")) == "PK" else 1
 
     def step(predicate: Cells, base: Pointer, offset: int) -> Pointer:
         moved = base.plus_bytes(offset)

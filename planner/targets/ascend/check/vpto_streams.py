@@ -15,7 +15,8 @@ from planner.targets.ascend.check.cells import BLOCK, REGISTER, Cells
 from planner.targets.ascend.check.core import Core, fault
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import element_of
-from planner.targets.ascend.check.syntax import defines, token
+from planner.targets.ascend.check.syntax import defines
+from planner.targets.ascend.read.words import mode
 
 
 @dataclass(eq=False)
@@ -115,7 +116,7 @@ def _store(core: Core, op: Op) -> Action:
 
 @defines("vstur", "a v p -> a")
 def _store_squeezed(core: Core, op: Op) -> Action:
-    updates = token(op, "mode", ("POST_UPDATE", "NO_POST_UPDATE")) == "POST_UPDATE"
+    updates = mode(op, "mode", ("POST_UPDATE", "NO_POST_UPDATE")) == "POST_UPDATE"
 
     def step(stream: _Align, register: Cells, base: Pointer) -> _Align:
         data = register.ravel()[: core.squeezed_bytes]
@@ -140,7 +141,7 @@ def _flush(core: Core, op: Op) -> Action:
 
 @defines("sprclr", "->")
 def _clear_offset(core: Core, op: Op) -> Action:
-    token(op, "spr", ("AR",))
+    mode(op, "spr", ("AR",))
 
     def step() -> None:
         core.stream_offset = 0

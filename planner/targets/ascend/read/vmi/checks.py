@@ -6,6 +6,7 @@ from planner.errors import InputError, suggest
 from planner.ir import Op, Value
 from planner.targets.ascend.read.vmi.operands import bind, fail
 from planner.targets.ascend.read.vmi.record import Vmi, element_of, is_mask, is_planned, lanes_of
+from planner.targets.ascend.read.vpto import is_in_gm
 
 MOST_LANES = 4096
 ELEMENTS = (
@@ -105,7 +106,7 @@ def _check_elements(vmi: Vmi) -> None:
         return
     elements = [element_of(value) for value in values if not is_mask(value.type)]
     if vmi.pointer is not None:
-        if any("gm" in param for param in vmi.pointer.type.params):
+        if is_in_gm(vmi.pointer.type):
             raise fail(op, "can only reach UB", "copy the data in with pto.mte_gm_ub")
         pointee = element_of(vmi.pointer)
         truncating = vmi.kind == "group_store" and pointee.is_integer and elements[0].is_integer

@@ -17,12 +17,10 @@ from planner.targets.ascend.read.vmi.record import (
     lanes_of,
 )
 from planner.targets.ascend.read.vmi.spellings import LOADS, SPELLINGS, STORES, Spelling
+from planner.targets.ascend.read.words import mode_word
 
 _ANYWHERE = ("pmode", "operandSegmentSizes", "resultSegmentSizes", "origin")
 _RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_SIGNED_BY_NAME = {"shrsi": True, "shrui": False, "extsi": True, "extui": False, "sitofp": True}
-# A signless integer is read as unsigned everywhere else.
-_SIGNLESS_IS_SIGNED = ("abs", "neg", "relu", "mull")
 
 
 def fail(op: Op, problem: str, hint: str | None = None) -> InputError:
@@ -40,14 +38,9 @@ def bind(op: Op) -> Vmi:
     if _choice(op, "pmode", ("zero", "merge")) == "merge" and op.results and name != "vsel":
         raise fail(op, "has no old value to merge with", "use pmode zero, then vsel")
     fields = _roles(op, spelling)
-    if name == "fma":
-        fields["inputs"] = (fields["inputs"][2], *fields["inputs"][:2])
-    elif name == "vaxpy":
-        x, acc, alpha = fields["inputs"]
-        fields["inputs"] = (acc, x, alpha)
-    return Vmi(
-        spelling.kind, op, **fields, **_attributes(op, name, spelling.kind, fields["inputs"])
-    )
+    if spelling.order:
+        fields["inputs"] = tuple(fields["inputs"][at] for at in spelling.order)
+    return Vmi(spelling.kind, op, **fields, **_attributes(op, name, spelling, fields["inputs"]))
 
 
 def _spelling(op: Op, name: str) -> Spelling:
@@ -105,8 +98,8 @@ def _choice(op: Op, key: str, allowed: tuple[str, ...]) -> str:
     return str(word)
 
 
-def _attributes(op: Op, name: str, kind: str, inputs: tuple[Value, ...]) -> dict[str, Any]:
-    attributes = op.attributes
+def _attributes(op: Op, name: str, spelling: Spelling, inputs: tuple[Value, ...]) -> dict[str, Any]:
+    attributes, kind = op.attributes, spelling.kind
     groups = attributes.get("group", attributes.get("num_groups", 1))
     if not isinstance(groups, int) or groups < 1:
         raise fail(op, f"cannot have {groups} groups")
@@ -114,19 +107,21 @@ def _attributes(op: Op, name: str, kind: str, inputs: tuple[Value, ...]) -> dict
         raise fail(op, "needs its number of groups")
     fields: dict[str, Any] = {"groups": groups}
     source = element_of(inputs[0]).name if inputs else ""
-    signless_is_signed = kind in _SIGNLESS_IS_SIGNED
+    signless_is_signed = spelling.signless_is_signed
     if kind == "convert":
         result = element_of(op.result)
         roundings = ("A", "H") if result.name == "!pto.hif8" else tuple("RAFCZOH")
         fields["rounding"] = _choice(op, "rounding", roundings)
+        is_signed = result.name.startswith("si")
+        fields["signed_result"] = {"fptosi": True, "fptoui": False}.get(name, is_signed)
         fields["saturate"] = _choice(op, "saturate", ("NOSAT", "SAT")) == "SAT"
         signless_is_signed = result.is_float or (result.bits or 0) < (
             element_of(inputs[0]).bits or 0
         )
     signed = source.startswith("si") or (source.startswith("i") and signless_is_signed)
-    fields["signed"] = _SIGNED_BY_NAME.get(name, signed)
+    fields["signed"] = signed if spelling.signed is None else spelling.signed
     if kind == "cmp":
-        written = str(attributes.get("cmp", attributes.get("predicate", next(iter(op.words), ""))))
+        written = mode_word(op, spelling.attributes[0]) or ""
         prefixes = "o" if element_of(inputs[0]).is_float else "su"
         known = (*_RELATIONS, *(prefix + r for prefix in prefixes for r in _RELATIONS))
         if written not in known:
@@ -143,9 +138,9 @@ def _attributes(op: Op, name: str, kind: str, inputs: tuple[Value, ...]) -> dict
         indices = attributes.get("indices")
         if not isinstance(indices, tuple) or not all(isinstance(i, int) for i in indices):
             raise fail(op, "needs `indices = array<i64: ...>`")
-        fields["numbers"] = indices
+        fields["numbers"] = tuple(map(int, indices))
     elif name in ("pset", "pge"):
-        pattern = str(attributes.get("pattern", next(iter(op.words), "")))
+        pattern = mode_word(op, "pattern") or ""
         match = re.fullmatch(r"PAT_ALL|PAT_VL(\d{1,9})", pattern)
         if match is None:
             raise fail(op, f'has no pattern "{pattern}"', "write PAT_ALL or PAT_VL<n>")

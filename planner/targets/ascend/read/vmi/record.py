@@ -10,8 +10,8 @@
     gather, gather_bytes (indices)          inactive lanes take `passthru`, or 0
     store, group_store, block_store, compress_store (value)
     interleave_store (even, odd)            scatter (value, indices)
-    add sub mul div max min and or xor shl shr prelu expdif mull (a, b)    b may be a scalar
-    abs neg relu exp ln sqrt not (a)        and, or, xor and not also take masks
+    add, abs and every other lane-wise kind in `spellings.py` (a[, b])    b may be a scalar
+                                            and, or, xor and not also take masks
     fma (acc, a, b)                         b may be a scalar
     addc (a, b[, carry])                    cmp (a, b), with `predicate`; b may be a scalar
     select (mask, true, false)              convert (a), bitcast (a), identity (a)
@@ -30,13 +30,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from planner.ir import Op, Type, Value
+from planner.ir.numbers import Number
 
 PREFIX = "pto.vmi."
 
 
 @dataclass(frozen=True, eq=False)
 class Vmi:
-    """`signed` says how integer inputs are read, with signless types resolved for this op."""
+    """`signed` says how integer inputs are read, with signless types resolved for this op.
+
+    `signed_result` says the same of what a conversion gives. Floats in `numbers` keep their bits.
+    """
 
     kind: str
     op: Op
@@ -54,7 +58,8 @@ class Vmi:
     rounding: str = "R"
     saturate: bool = False
     descending: bool = False
-    numbers: tuple[int | float, ...] = ()
+    numbers: tuple[Number, ...] = ()
+    signed_result: bool = False
 
 
 def is_vmi(op: Op) -> bool:
@@ -75,4 +80,4 @@ def lanes_of(value: Value) -> int:
 
 def element_of(value: Value) -> Type:
     """A vector's element, a pointer's pointee, or a scalar's own type."""
-    return value.type.element or value.type
+    return value.type.scalar

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Spelling(NamedTuple):
     """`operands` has a word for each: `v` a vector, `k` a mask and `s` a scalar among the inputs,
     `a` any of them, or the name of a field. `?` marks an optional last one, and `*` any number.
+
+    `order` puts the inputs in the order of the kind. Integers are read as their type says, and
+    signless ones as unsigned, unless `signless_is_signed`, or unless the name says it: `signed`.
     """
 
     kind: str
     operands: str
     attributes: tuple[str, ...] = ()
     results: int | None = 1
+    order: tuple[int, ...] = ()
+    signless_is_signed: bool = False
+    signed: bool | None = None
 
 
 _AT = "pointer offset"
@@ -22,10 +28,12 @@ _GROUPS = ("group", "num_groups")
 _CAST = ("rounding", "saturate")
 
 
-def _family(operands: str, kinds: str, attributes: tuple[str, ...] = ()) -> dict[str, Spelling]:
+def _family(
+    operands: str, kinds: str, attributes: tuple[str, ...] = (), **rest: Any
+) -> dict[str, Spelling]:
     """`kinds` lists `spelling=kind`."""
     pairs = (word.split("=") for word in kinds.split())
-    return {name: Spelling(kind, operands, attributes) for name, kind in pairs}
+    return {name: Spelling(kind, operands, attributes, **rest) for name, kind in pairs}
 
 
 SPELLINGS: dict[str, Spelling] = {
@@ -54,18 +62,22 @@ SPELLINGS: dict[str, Spelling] = {
     **_family("a a mask?", "vand=and vor=or vxor=xor"),
     **_family("v v", "addf=add addi=add subf=sub subi=sub mulf=mul muli=mul divf=div"),
     **_family("v v", "maxf=max maxi=max minf=min mini=min andi=and ori=or xori=xor"),
-    **_family("v v", "shli=shl shrui=shr shrsi=shr vselr=permute"),
+    **_family("v v", "shli=shl vselr=permute"),
+    "shrui": Spelling("shr", "v v", signed=False),
+    "shrsi": Spelling("shr", "v v", signed=True),
     **_family("k k", "mask_and=and mask_or=or mask_xor=xor"),
     **_family("v s mask?", "vadds=add vmuls=mul vmaxs=max vmins=min vshls=shl vshrs=shr"),
-    **_family("v mask?", "vabs=abs vneg=neg vrelu=relu vexp=exp vln=ln vsqrt=sqrt"),
-    **_family("v", "absf=abs absi=abs negf=neg negi=neg relu=relu exp=exp ln=ln sqrt=sqrt not=not"),
+    **_family("v mask?", "vabs=abs vneg=neg vrelu=relu", signless_is_signed=True),
+    **_family("v mask?", "vexp=exp vln=ln vsqrt=sqrt"),
+    **_family("v", "absf=abs absi=abs negf=neg negi=neg relu=relu", signless_is_signed=True),
+    **_family("v", "exp=exp ln=ln sqrt=sqrt not=not"),
     "vnot": Spelling("not", "a mask?"),
     "mask_not": Spelling("not", "k"),
     "vlrelu": Spelling("prelu", "v s mask?"),
     "vmula": Spelling("fma", "v v v mask?"),
-    "fma": Spelling("fma", "v v v"),
-    "vaxpy": Spelling("fma", "v v s mask?"),
-    "vmull": Spelling("mull", "v v mask", results=2),
+    "fma": Spelling("fma", "v v v", order=(2, 0, 1)),
+    "vaxpy": Spelling("fma", "v v s mask?", order=(1, 0, 2)),
+    "vmull": Spelling("mull", "v v mask", results=2, signless_is_signed=True),
     "vaddc": Spelling("addc", "v v mask", results=2),
     "vaddcs": Spelling("addc", "v v k mask", results=2),
     "vcmp": Spelling("cmp", "v v mask", ("cmp",)),
@@ -73,7 +85,9 @@ SPELLINGS: dict[str, Spelling] = {
     **_family("v v", "cmpf=cmp cmpi=cmp", ("predicate",)),
     **_family("k v v", "vsel=select select=select"),
     **_family("v", "vcvt=convert extf=convert truncf=convert fptosi=convert fptoui=convert", _CAST),
-    **_family("v", "sitofp=convert extsi=convert extui=convert trunci=convert", _CAST),
+    **_family("v", "sitofp=convert extsi=convert", _CAST, signed=True),
+    "extui": Spelling("convert", "v", _CAST, signed=False),
+    "trunci": Spelling("convert", "v", _CAST),
     **_family("v", "vinterpret_cast=bitcast bitcast=bitcast ensure_layout=identity"),
     **_family("k", "ensure_mask_layout=identity ensure_mask_granularity=identity"),
     **_family("a", "vbrc=broadcast broadcast=broadcast group_broadcast=broadcast", _GROUPS),

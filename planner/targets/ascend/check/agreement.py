@@ -35,6 +35,10 @@ class Coverage:
     seen: dict[Op | int, None] = field(default_factory=dict)
     checked: set[Op | int] = field(default_factory=set)
 
+    @property
+    def unchecked(self) -> list[Op | int]:
+        return [item for item in self.seen if item not in self.checked]
+
 
 def _agrees(expected: Cells, actual: Cells) -> Array:
     same: Array = ((expected ^ actual) & (POISON | 255) == 0) & (expected < POISON)
@@ -74,8 +78,8 @@ def _buffer_at(launch: Launch, memory: Memory, address: int, wanted: Op | None) 
 
 
 @dataclass
-class Difference:
-    """One function of the source and its emitted twin, over any number of runs."""
+class Agreement:
+    """Holds runs of a function against those of its twin, and keeps what they have covered."""
 
     source: Core
     emitted: Core

@@ -1,0 +1,65 @@
+"""The core that runs the source of a comparison."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from planner.analysis.assumptions import Promise
+from planner.check.arith import Action
+from planner.errors import (
+    DeviceFaultError,
+)
+from planner.ir import Block, Function, Kernel, Op, Value
+from planner.targets.ascend.check.core import Core
+from planner.targets.ascend.check.instructions import MAKERS
+from planner.targets.ascend.check.launching import Launch, replay
+from planner.targets.ascend.check.memory import Pointer
+
+
+class SourceCore(Core):
+    """Gives open results their ranges, and faults where a value breaks a promise.
+
+    The plan says nothing of such a run.
+    """
+
+    def __init__(self, kernel: Kernel, promises: Mapping[str, Promise]) -> None:
+        super().__init__(kernel, MAKERS, tolerant=True)
+        self._promises = promises
+
+    def _keep(self, values: Sequence[Value], contents: Sequence[Any]) -> None:
+        for value, content in zip(values, contents, strict=True):
+            if isinstance(content, Pointer) and content.buffer.memory.is_ub:
+                content = content.address
+            promise = self._promises.get(value.name)
+            if promise and isinstance(content, int) and not promise.holds(content):
+                message = f"%{value.name} is {content}, against what --assume promises"
+                raise DeviceFaultError(message, value.location)
+
+    def _block(self, block: Block, arguments: Sequence[Any]) -> Op | None:
+        if self._promises:
+            self._keep(block.arguments, arguments)
+        return super()._block(block, arguments)
+
+    def prepare(self, op: Op) -> Action:
+        step = super().prepare(op)
+        if not any(result.name in self._promises for result in op.results):
+            return step
+
+        def checked(*operands: Any) -> Any:
+            result = step(*operands)
+            self._keep(op.results, [result] if len(op.results) == 1 else result)
+            return result
+
+        return checked
+
+    def rerun(self, function: Function, first: Launch, reading: str) -> Launch:
+        """A finished run again, under one of OTHER_READINGS; the first itself if that faults."""
+        world, arguments = replay(first)
+        self.reading = reading
+        try:
+            return Launch(world, arguments, self.start(function, arguments, world), [])
+        except DeviceFaultError:
+            return first
+        finally:
+            self.reading = ""
