@@ -68,6 +68,10 @@ class Builder:
         """Whether a value can be used here. One from outside this builder always can."""
         return self._homes.get(value, self._open[0]) in self._open
 
+    def depth(self, value: Value) -> int:
+        """How many bodies lie around the one that defines a value which this one `sees`."""
+        return self._open.index(self._homes.get(value, self._open[0]))
+
     def new(self, type_: Type, stem: str | None = None, home: Body | None = None) -> Value:
         """A value for an op or a block that is yet to be made."""
         value = Value(stem or self.stem, type_, self.location, is_new=True)

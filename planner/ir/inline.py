@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar, cast
 
+from planner.errors import InputError
 from planner.ir.calls import recursive
 from planner.ir.function import Function
 from planner.ir.kernel import Kernel
 from planner.ir.ops import Block, Op, Region, Value
 from planner.ir.rewriter import Rewriter, with_operands
+
+_Copied = TypeVar("_Copied", Op, Value)
 
 
 class Cloner:
@@ -66,6 +70,10 @@ class Inliner:
         """Records the changes, in the function and in all that is inlined into it."""
         self._visit(function, function.body, (), rewriter)
 
+    def origin(self, copy: _Copied) -> _Copied:
+        """The source's op or value, for one that may have been copied."""
+        return cast("_Copied", self.origins.get(copy, copy))
+
     def _visit(
         self, caller: Function, region: Region, around: tuple[Op, ...], rewriter: Rewriter
     ) -> None:
@@ -75,6 +83,7 @@ class Inliner:
                 continue
             if self._wanted is None or self._wanted(callee, enclosing):
                 self._kernel.limits.check("nesting", len(enclosing), op.location)
+                _check_signature(op, callee)
                 body = self._body(op, callee)
                 stand_in = Op("scf.execute_region", (), op.results, {}, (body,), op.location)
                 rewriter.replace(op, [stand_in])
@@ -88,6 +97,15 @@ class Inliner:
         entry, *others = callee.body.blocks
         blocks = [cloner.block(block) for block in (replace(entry, arguments=()), *others)]
         return Region(tuple(map(_yielding, blocks)))
+
+
+def _check_signature(call: Op, callee: Function) -> None:
+    """Layouts and encodings may differ, as they may across a loop."""
+    declared = (*(argument.type for argument in callee.arguments), *callee.result_types)
+    for value, type_ in zip((*call.operands, *call.results), declared, strict=True):
+        if replace(value.type, params=()) != replace(type_, params=()):
+            message = f"%{value.name} is {value.type}, where @{callee.name} has {type_}"
+            raise InputError(message, call.location)
 
 
 def _yielding(block: Block) -> Block:

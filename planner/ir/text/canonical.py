@@ -11,7 +11,7 @@ from functools import partial
 
 from planner.errors import InputError, suggest
 from planner.ir.affine import AffineMap
-from planner.ir.attributes import Int, Opaque, Symbol, freeze_attributes
+from planner.ir.attributes import UNIT, Int, Opaque, Symbol, freeze_attributes
 from planner.ir.dialects import arith, func, linalg, shaped
 from planner.ir.numbers import scalar_value
 from planner.ir.ops import Block, Op, Region, Value
@@ -89,6 +89,10 @@ def _call(header: Header) -> None:
 def _module(header: Header) -> None:
     if header.words and isinstance(header.words[0], Symbol):
         header.attributes["sym_name"] = str(header.words[0])
+
+
+def _buffer_flags(header: Header) -> None:
+    header.attributes |= {word: UNIT for word in ("restrict", "writable") if word in header.words}
 
 
 def _concat(header: Header) -> None:
@@ -212,5 +216,7 @@ _RULES: dict[str, Callable[[Header], None]] = {
     **dict.fromkeys(shaped.Reshape.NAMES, _reshape),
     "tensor.pad": partial(static_lists, shaped.Pad.LISTS),
     "tensor.concat": _concat,
+    "bufferization.to_tensor": _buffer_flags,
+    "bufferization.materialize_in_destination": _buffer_flags,
     "memref.atomic_rmw": partial(enum, "kind", shaped.AtomicUpdate.KINDS),
 }

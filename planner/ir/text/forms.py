@@ -174,7 +174,7 @@ def _elementwise(out: Writer, op: Op) -> str:
     )
 
 
-# tensor and memref
+# tensor, memref and bufferization
 
 
 def _other_attributes(op: Op) -> str:
@@ -221,6 +221,13 @@ def _atomic(out: Writer, op: Op) -> str:
     access = f"{out.name(value)}, {out.name(buffer)}[{out.names(indices)}]"
     signature = f"({value.type}, {buffer.type}) -> {op.result.type}"
     return f"{shaped.AtomicUpdate(op).kind} {access} : {signature}"
+
+
+def _materialize(out: Writer, op: Op) -> str:
+    source, destination = map(out.name, op.operands)
+    flags = [flag for flag in ("restrict", "writable") if flag in op.attributes]
+    signature = f": ({types(op.operands)}) -> ({types(op.results)})"
+    return joined(source, "in", *flags, destination, dictionary(op.attributes, flags), signature)
 
 
 # linalg and affine
@@ -303,7 +310,9 @@ FORMS: dict[str, Form] = {
     "memref.copy": "$0, $1 attr-dict : type($0) to type($1)",
     "memref.dealloc": "$0 attr-dict : type($0)",
     "memref.atomic_rmw": _atomic,
-    "memref.generic_atomic_rmw": "$0[$1...] : type($0) region attr-dict",
+    "memref.view": "$0[$1][$2...] attr-dict : type($0) to type(results)",
+    # `bufferization.to_tensor` stays generic: only that form is the same in LLVM 19 and later.
+    "bufferization.materialize_in_destination": _materialize,
     "linalg.generic": _generic,
     "linalg.index": lambda out, op: f"{linalg.Index(op).dim} : index",
     "linalg.*": _named,

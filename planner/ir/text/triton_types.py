@@ -60,7 +60,9 @@ def _pointers(op: Op, value: Value, shape: tuple[int, ...]) -> None:
 def _same_pointee(op: Op) -> None:
     """A descriptor's integers have a sign, and a pointer's do not."""
     old, new = pointee(op.operands[0].type), pointee(op.result.type)
-    is_same = old == new or (old.is_integer and new.is_integer and old.bits == new.bits)
+    is_same = old == new
+    if op.result.type.name == "!tt.tensordesc" and old.is_integer and new.is_integer:
+        is_same = old.bits == new.bits
     _require(op, is_same, f"{_is(op.result)}, which points to another type")
 
 
@@ -82,7 +84,7 @@ def _address_cast(op: Op) -> None:
 def _bitcast(op: Op) -> None:
     old, new = op.operands[0].type, op.result.type
     is_alike = is_pointer(old) == is_pointer(new) and lanes_of(old) == lanes_of(new)
-    _require(op, is_alike and _is_block(old) == _is_block(new), f"{old} cannot become {new}")
+    _require(op, is_alike and not (_is_block(old) or _is_block(new)), f"{old} cannot become {new}")
 
 
 def _advance(op: Op) -> None:

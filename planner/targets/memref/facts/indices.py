@@ -1,170 +1,155 @@
-"""Scalars as polynomials over the emitted code's values, and the `index` code for them.
-
-Offsets are summed in 64 bits. That equals the source's 32-bit arithmetic unless it overflows,
-which MLIR's own analyses also rule out. Code that means to overflow, such as a hash, gives itself
-away by its large factors, and is then kept as written.
-"""
+"""Scalars as polynomials over the emitted code's values, and the `index` code for them."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
 
-from planner.algebra.integers import Integer, Symbol
+from planner.algebra.integers import Bound, Integer, Symbol
 from planner.algebra.proofs import is_natural
-from planner.analysis.assumptions import Promise
-from planner.analysis.scalars import Scalars
-from planner.ir import Op, Type, Value
-from planner.targets.memref.emit.code import I1, INDEX, Code, Ref
+from planner.analysis import arithmetic
+from planner.ir import Value
+from planner.ir.builder import Builder
+from planner.ir.dialects.view import Entry
+from planner.ir.types import I1, INDEX
 
-_HASH_FACTOR = 1 << 24
-_MOST_TERMS = 32
-_MOST_FACTORS = 6
 ZERO, ONE = Integer(0), Integer(1)
-
-
-def is_exact(value: Integer, type_: Type) -> bool:
-    """Whether a polynomial may stand for a value of the type, and is small enough to."""
-    bits = type_.bits or 64
-    half, (low, high) = 1 << bits - 1, value.bounds()
-    if len(value.terms) > _MOST_TERMS or any(len(m) > _MOST_FACTORS for m in value.terms):
-        return False
-    if -half <= low and high < half:
-        return True
-    largest = _HASH_FACTOR << bits - 32 if bits >= 32 else 0
-    return all(abs(c) < (largest if m else largest << 6) for m, c in value.terms.items())
-
-
-class TritonScalars(Scalars):
-    """Adds the grid and `tt.divisibility`, and forgets whatever may have overflowed."""
-
-    def on_entry(self, argument: Value) -> Promise:
-        divisor = argument.attributes.get("tt.divisibility", 1)
-        return Promise(divisor if isinstance(divisor, int) and divisor > 0 else 1)
-
-    def of_op(self, op: Op) -> Integer | None:
-        if op.name in ("tt.get_program_id", "tt.get_num_programs"):
-            return Integer.unknown(op.result.name, low=int(op.name.endswith("programs")))
-        found, bits = super().of_op(op), op.result.type.bits or 64
-        if found is None or found.constant is not None or bits == 1:
-            return found
-        if op.name == "arith.trunci" and max(map(abs, found.bounds())) >= 1 << bits - 1:
-            return None
-        return found if is_exact(found, op.result.type) else None
+_STEMS = {
+    **{"addi": "offset", "subi": "offset", "muli": "scaled"},
+    **{"minsi": "bound", "maxsi": "bound", "divsi": "part", "remsi": "part"},
+}
 
 
 class Indices:
-    """Each symbol stands for one value, and has the bounds and congruence known of it."""
+    """Turns values into polynomials, where sums and products cancel, and those back into values.
 
-    def __init__(self, code: Code) -> None:
+        start = indices.of(program) * 64            # no code yet
+        count = indices.clamp(n - start, 64)        # a new symbol, known to lie in 0..64
+        indices.value(start + count)                # arith.muli, arith.addi
+
+    Each symbol stands for one value, and has the bounds and congruence known of it.
+    """
+
+    def __init__(self, code: Builder) -> None:
         self._code = code
-        self._refs: dict[Symbol, Ref] = {}
-        self._facts: dict[Symbol, Integer] = {}
-        self._symbols: dict[Ref, Integer] = {}
+        self._values: dict[Symbol, Value] = {}
+        self._congruences: dict[Symbol, Integer] = {}
+        self._symbols: dict[Value, Integer] = {}
 
-    def of(self, ref: Ref, fact: Integer | None = None) -> Integer:
+    def of(self, value: Value, fact: Integer | None = None) -> Integer:
         """The polynomial of an integer scalar."""
         if fact is not None and fact.constant is not None:
             return fact
-        if ref not in self._symbols:
-            symbol = Symbol(f"%{ref.name}", *(() if fact is None else fact.bounds()))
-            self._refs[symbol] = ref
+        if value not in self._symbols:
+            symbol = Symbol(f"%{value.name}", *(() if fact is None else fact.bounds()))
+            self._values[symbol] = value
             if fact is not None:
-                self._facts[symbol] = Integer.unknown(ref.name, *fact.congruence())
-            self._symbols[ref] = Integer({(symbol,): 1})
-        return self._symbols[ref]
+                self._congruences[symbol] = Integer.unknown(value.name, *fact.congruence())
+            self._symbols[value] = Integer({(symbol,): 1})
+        return self._symbols[value]
 
-    def refine(self, ref: Ref, value: Integer, fact: Integer) -> Integer:
-        """`value` is the polynomial of `ref`. If it is just a symbol for it, it learns the fact."""
-        if fact.constant is None and self._symbols.get(ref) != value:
-            return value
-        self._symbols.pop(ref, None)
-        return self.of(ref, fact)
+    def refine(self, value: Value, polynomial: Integer, fact: Integer) -> Integer:
+        """If the value's polynomial is just a symbol for it, that learns the fact."""
+        if fact.constant is None and self._symbols.get(value) != polynomial:
+            return polynomial
+        self._symbols.pop(value, None)
+        return self.of(value, fact)
 
-    def between(self, ref: Ref, low: float, high: float) -> Integer:
-        return self.of(ref, Integer.unknown(ref.name, low=low, high=high))
+    def between(self, value: Value, low: Bound, high: Bound) -> Integer:
+        return self.of(value, Integer.unknown(value.name, low=low, high=high))
 
-    def is_multiple(self, value: Integer, number: int) -> bool:
-        return value.substitute(self._facts).is_multiple_of(number)
+    def is_multiple(self, polynomial: Integer, number: int) -> bool:
+        return polynomial.substitute(self._congruences).is_multiple_of(number)
 
-    def sees(self, values: Iterable[Integer]) -> bool:
-        return all(self._code.sees(self._refs[s]) for value in values for s in value.symbols)
+    def sees(self, polynomials: Iterable[Integer]) -> bool:
+        """Whether they can be computed here."""
+        symbols = (symbol for polynomial in polynomials for symbol in polynomial.symbols)
+        return all(self._code.sees(self._values[symbol]) for symbol in symbols)
 
-    def ref(self, value: Integer | int) -> Ref:
+    def value(self, polynomial: Integer | int) -> Value:
         """Terms are added oldest first, so that what is loop-invariant is computed outside."""
-        terms = Integer.of(value).terms
+        terms = Integer.of(polynomial).terms
         total = None
-        for monomial in sorted(terms, key=lambda m: [self._age(symbol) for symbol in m[::-1]]):
-            number = terms[monomial]
-            subtracts = total is not None and number < 0
-            number = -number if subtracts else number
-            factors = [self._code.constant(number)] if number != 1 or not monomial else []
-            factors += [self._index(self._refs[symbol]) for symbol in monomial]
-            product = factors[0]
-            for factor in factors[1:]:
-                product = self._binary("muli", product, factor)
-            total = (
-                self._binary("subi" if subtracts else "addi", total, product) if total else product
-            )
+        for monomial in sorted(terms, key=self._age):
+            factor = terms[monomial]
+            if total is None:
+                total = self._product(factor, monomial)
+            else:
+                kind = "addi" if factor > 0 else "subi"
+                total = self._pure(kind, total, self._product(abs(factor), monomial))
         return total or self._code.constant(0)
 
-    def entry(self, value: Integer, least: int = 0) -> int | Ref:
+    def entry(self, polynomial: Integer, least: int = 0) -> Entry:
         """For a list such as `sizes: [4, %n]`, where a literal must be at least `least`."""
-        constant = value.constant
-        return constant if constant is not None and constant >= least else self.ref(value)
+        constant = polynomial.constant
+        return constant if constant is not None and constant >= least else self.value(polynomial)
 
     def minimum(self, a: Integer, b: Integer) -> Integer:
-        if (ordered := is_natural(b - a)) or is_natural(a - b):
-            return a if ordered else b
-        bounds = map(min, a.bounds(), b.bounds())
-        return self.between(self._binary("minsi", self.ref(a), self.ref(b)), *bounds)
+        if is_natural(b - a):
+            return a
+        return b if is_natural(a - b) else self._binary("minsi", a, b)
 
     def maximum(self, a: Integer, b: Integer) -> Integer:
-        if (ordered := is_natural(b - a)) or is_natural(a - b):
-            return b if ordered else a
-        bounds = map(max, a.bounds(), b.bounds())
-        return self.between(self._binary("maxsi", self.ref(a), self.ref(b)), *bounds)
+        if is_natural(b - a):
+            return b
+        return a if is_natural(a - b) else self._binary("maxsi", a, b)
 
-    def clamp(self, value: Integer, size: int) -> Integer:
-        return self.minimum(self.maximum(value, ZERO), Integer(size))
+    def clamp(self, polynomial: Integer, size: int) -> Integer:
+        return self.minimum(self.maximum(polynomial, ZERO), Integer(size))
 
     def quotient(self, a: Integer, b: Integer) -> Integer:
-        """For `a >= 0` and `b > 0`."""
+        """The caller knows that `a >= 0` and `b > 0`, though their bounds may not show it."""
         if (exact := a.exact_quotient(b)) is not None:
             return exact
-        if a.constant is not None and b.constant and b.constant > 0:
-            return Integer(a.constant // b.constant)
-        return self.between(self._division("divsi", a, b), 0, max(0, a.bounds()[1]))
+        fact = arithmetic.binary("divsi", "part", _at_least(a, 0), _at_least(b, 1))
+        return self._binary("divsi", a, b, fact)
 
     def remainder(self, a: Integer, b: Integer) -> Integer:
         """With the sign of `a`, like `arith.remsi`."""
-        if a.constant is not None and b.constant:
-            return Integer(abs(a.constant) % abs(b.constant) * (-1 if a.constant < 0 else 1))
-        largest = max(map(abs, b.bounds())) - 1
-        low = 0 if is_natural(a) else -largest
-        return self.between(self._division("remsi", a, b), low, largest)
+        return self._binary("remsi", a, b)
 
-    def at_least(self, pairs: Sequence[tuple[Integer, Integer]]) -> list[Ref]:
+    def at_least(self, pairs: Sequence[tuple[Integer, Integer]]) -> list[Value]:
         """The tests `a >= b` that are not proved."""
-        return [
-            self._code.pure(f"arith.cmpi sge, {self.ref(a)}, {self.ref(b)} : index", I1, "inside")
-            for a, b in pairs
-            if not is_natural(a - b)
-        ]
+        return [self.compare("sge", a, b, "inside") for a, b in pairs if not is_natural(a - b)]
 
-    def _age(self, symbol: Symbol) -> tuple[int, int]:
-        return self._refs[symbol].home, self._refs[symbol].number
+    def compare(self, predicate: str, a: Integer, b: Integer, stem: str | None = None) -> Value:
+        operands = (self.value(a), self.value(b))
+        return self._code.pure("arith.cmpi", operands, I1, {"predicate": predicate}, stem)
 
-    def _index(self, ref: Ref) -> Ref:
-        if ref.type == INDEX:
-            return ref
-        text = f"arith.index_cast {ref} : {ref.type} to index"
-        return self._code.pure(text, INDEX, f"{ref.name}_index")
+    def _binary(self, kind: str, a: Integer, b: Integer, fact: Integer | None = None) -> Integer:
+        """An op whose result is no polynomial of its operands, unless the analysis finds one."""
+        if fact is None:
+            fact = arithmetic.binary(kind, _STEMS[kind], a, b)
+        if all(symbol in self._values for symbol in fact.symbols):
+            return fact
+        operands = (self.value(a), self.value(b))
+        may_trap = kind in ("divsi", "remsi") and not 0 < b.bounds()[0] < math.inf
+        build = self._code.value if may_trap else self._code.pure
+        result = build(f"arith.{kind}", operands, INDEX, stem=_STEMS[kind])
+        return self.between(result, *fact.bounds())
 
-    def _binary(self, name: str, a: Ref, b: Ref) -> Ref:
-        hint = {"minsi": "bound", "maxsi": "bound", "muli": "scaled"}.get(name, "offset")
-        return self._code.pure(f"arith.{name} {a}, {b} : index", INDEX, hint)
+    def _age(self, monomial: Sequence[Symbol]) -> list[tuple[int, int]]:
+        return [(self._code.depth(self._values[s]), s.serial) for s in reversed(monomial)]
 
-    def _division(self, name: str, a: Integer, b: Integer) -> Ref:
-        build = self._code.pure if 0 < b.bounds()[0] < math.inf else self._code.op
-        return build(f"arith.{name} {self.ref(a)}, {self.ref(b)} : index", INDEX, "part")
+    def _product(self, factor: int, monomial: Sequence[Symbol]) -> Value:
+        factors = [self._code.constant(factor)] if factor != 1 or not monomial else []
+        factors += [self._as_index(self._values[symbol]) for symbol in monomial]
+        product, *others = factors
+        for other in others:
+            product = self._pure("muli", product, other)
+        return product
+
+    def _as_index(self, value: Value) -> Value:
+        if value.type == INDEX:
+            return value
+        return self._code.pure("arith.index_cast", [value], INDEX, stem=f"{value.name}_index")
+
+    def _pure(self, kind: str, a: Value, b: Value) -> Value:
+        return self._code.pure(f"arith.{kind}", (a, b), INDEX, stem=_STEMS[kind])
+
+
+def _at_least(polynomial: Integer, least: int) -> Integer:
+    low, high = polynomial.bounds()
+    return (
+        polynomial if low >= least else Integer.unknown("known", low=least, high=max(least, high))
+    )

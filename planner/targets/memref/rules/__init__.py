@@ -1,1 +1,1 @@
-"""The legal lowerings of each op."""
+"""Translates each op, and builds every legal lowering of each access."""

@@ -8,21 +8,28 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from planner.algebra.integers import Integer
 from planner.algebra.trees import Leaf, merge_runs
 from planner.costs import Instruction
-from planner.targets.memref.emit.builder import Builder
-from planner.targets.memref.emit.code import Ref, listed, memref, tensor
-from planner.targets.memref.facts.forms import Axes, Digit, Lanes, Mask, Term, Wrap, varying
+from planner.ir import Value
+from planner.ir.attributes import UNIT
+from planner.ir.dialects import linalg
+from planner.ir.dialects.view import split_lists
+from planner.ir.types import memref, tensor
+from planner.targets.memref.facts.accesses import Access, bytes_of
 from planner.targets.memref.facts.indices import ONE, ZERO
-from planner.targets.memref.rules.pointers import Access, bytes_of
+from planner.targets.memref.facts.patterns import Lanes, Mask, Wrap, varying
+from planner.targets.memref.rules.tensor_builder import TensorBuilder
 
 
 @dataclass(frozen=True)
-class Span:
-    """`count` lanes from `first` on, of an axis of `size`; they lie `stride` apart in memory."""
+class Stretch:
+    """`count` lanes from `first` on, of an axis of `size`; they lie `stride` apart in memory.
+
+    A window has one for each axis. The first `n` rows of a dense 4x16 tile are
+    `[(4, 0, n, 16), (16, 0, 16, 1)]`, which coalesce to `[(64, 0, 16*n, 1)]`.
+    """
 
     size: int
     first: Integer
@@ -30,150 +37,130 @@ class Span:
     stride: Integer
 
 
-def split_digits(access: Access) -> Access:
-    """The same access with more axes, where `i / c` and `i % c` make an axis a nested mode."""
-    lanes, mask = access.pointer.lanes, access.mask
-    shape: list[int] = []
-    strides: list[Integer] = []
-    sources: list[int | None] = []
-    absorbed: list[Term] = []
-    for axis, size in enumerate(access.shape):
-        terms = [term for term in lanes.terms if axis in term.axes]
-        digits = [(t.source, t.factor) for t in terms if isinstance(t.source, Digit)]
-        cuts = sorted({1, size, *(d.below * n for d, _ in digits for n in (1, d.extent))})
-        nested = all(upper % lower == 0 for lower, upper in pairwise(cuts))
-        if not digits or len(digits) < len(terms) or axis in mask.axes or not nested:
-            shape, strides = [*shape, size], [*strides, lanes.strides[axis]]
-            sources.append(axis)
-            continue
-        absorbed += terms
-        for lower, upper in reversed(list(pairwise(cuts))):
-            steps = [
-                f * (lower // d.below) for d, f in digits if d.below <= lower < d.below * d.extent
-            ]
-            shape, strides = (
-                [*shape, upper // lower],
-                [*strides, sum(steps, lanes.strides[axis] * lower)],
-            )
-            sources.append(None)
-    if not absorbed or access.pointer.which:
-        return access
-    kept: Axes = tuple(sources)
-    rest = replace(lanes, terms=tuple(term for term in lanes.terms if term not in absorbed))
-    pointer = replace(
-        access.pointer, lanes=replace(rest.moved(kept, shape), strides=tuple(strides))
-    )
-    return replace(access, pointer=pointer, mask=mask.moved(kept, shape))
-
-
-def coalesce(spans: Sequence[Span]) -> list[Span]:
+def coalesce(stretches: Sequence[Stretch]) -> list[Stretch]:
     """Merges neighbours that are adjacent both in memory and among the lanes."""
-    merged: list[Span] = []
-    for outer in reversed([span for span in spans if span.size > 1 or span.count != 1]):
+    merged: list[Stretch] = []
+    for outer in reversed(
+        [stretch for stretch in stretches if stretch.size > 1 or stretch.count != 1]
+    ):
         inner = merged[0] if merged else None
         if inner and inner.count == inner.size and inner.size > 1:
             runs = merge_runs([Leaf(inner.count, inner.stride), Leaf(outer.count, outer.stride)])
             if len(runs) == 1:
                 first, count = outer.first * inner.size, runs[0][0].extent
-                merged[0] = Span(outer.size * inner.size, first, count, inner.stride)
+                merged[0] = Stretch(outer.size * inner.size, first, count, inner.stride)
                 continue
         merged.insert(0, outer)
-    return merged or [Span(1, ZERO, ONE, ONE)]
+    return merged or [Stretch(1, ZERO, ONE, ONE)]
 
 
-def allocate(code: Builder, access: Access) -> tuple[Ref, list[Instruction]]:
+def allocate(code: TensorBuilder, access: Access) -> tuple[Value, list[Instruction]]:
     """The buffer of a load, in which inactive lanes already hold their value."""
     type_, other = memref(access.shape, access.element), access.other
-    buffer = code.op(f"memref.alloc() : {type_}", type_, f"{code.name}_buffer")
+    buffer = code.value("memref.alloc", (), type_, stem=f"{code.stem}_buffer")
     if access.mask.is_full:
         return buffer, []
     if other.splat:
-        code.do(f"linalg.fill ins({other.splat} : {access.element}) outs({buffer} : {type_})")
+        linalg.named(code, "linalg.fill", [other.splat], [buffer])
     else:
         _materialize(code, code.reshape(other.value, access.shape), buffer)
     return buffer, [Instruction("fill", amount=math.prod(access.shape) * bytes_of(access.element))]
 
 
-def as_tensor(code: Builder, buffer: Ref) -> Ref:
-    """In generic form, which alone is the same in LLVM 19 and later."""
-    type_ = tensor(buffer.type.shape, buffer.type.element or buffer.type)
-    text = f'"bufferization.to_tensor"({buffer}) <{{restrict, writable}}>'
-    return code.op(f"{text} : ({buffer.type}) -> {type_}", type_)
+def as_tensor(code: TensorBuilder, buffer: Value) -> Value:
+    type_, flags = (
+        tensor(buffer.type.shape, buffer.type.scalar),
+        {"restrict": UNIT, "writable": UNIT},
+    )
+    return code.value("bufferization.to_tensor", [buffer], type_, flags)
 
 
-def _materialize(code: Builder, value: Ref, view: Ref) -> None:
-    text = f"bufferization.materialize_in_destination {value} in writable {view}"
-    code.do(f"{text} : ({value.type}, {view.type}) -> ()")
+def _materialize(code: TensorBuilder, value: Value, view: Value) -> None:
+    code.op("bufferization.materialize_in_destination", [value, view], (), {"writable": UNIT})
 
 
 def _view(
-    code: Builder, base: Ref, offset: Integer, spans: Sequence[Span], strides: Sequence[Integer]
-) -> Ref:
+    code: TensorBuilder,
+    base: Value,
+    offset: Integer,
+    sizes: Sequence[Integer],
+    strides: Sequence[Integer],
+) -> Value:
     entry = code.indices.entry
-    start, sizes, steps = (
-        entry(offset),
-        [entry(s.count) for s in spans],
-        [entry(s, 1) for s in strides],
+    dynamic, lists = split_lists(
+        offsets=[entry(offset)],
+        sizes=[entry(size) for size in sizes],
+        strides=[entry(stride, least=1) for stride in strides],
     )
-    static = [n if isinstance(n, int) else "?" for n in (start, *steps)]
-    shape = [n if isinstance(n, int) else None for n in sizes]
-    layout = f"strided<[{listed(static[1:])}], offset: {static[0]}>"
-    type_ = memref(shape, base.type.element or base.type, layout)
-    lists = f"offset: [{start}], sizes: [{listed(sizes)}], strides: [{listed(steps)}]"
-    text = f"memref.reinterpret_cast {base} to {lists} : {base.type} to {type_}"
-    return code.op(text, type_, f"{base.name}_view")
+    start, *steps = (
+        "?" if number is None else str(number)
+        for number in (*lists["static_offsets"], *lists["static_strides"])
+    )
+    layout = f"strided<[{', '.join(steps)}], offset: {start}>"
+    type_ = memref(lists["static_sizes"], base.type.scalar, layout)
+    return code.value(
+        "memref.reinterpret_cast", [base, *dynamic], type_, lists, f"{base.name}_view"
+    )
 
 
 def _copy(
-    code: Builder, access: Access, buffer: Ref | None, offset: Integer, window: Sequence[Span]
+    code: TensorBuilder,
+    access: Access,
+    buffer: Value | None,
+    offset: Integer,
+    window: Sequence[Stretch],
 ) -> list[Instruction]:
     """`offset` is that of the window's first lane. A dynamic count is priced at its largest."""
-    spans = coalesce(window)
-    if any(span.count == 0 for span in spans):
+    stretches = coalesce(window)
+    if any(stretch.count == 0 for stretch in stretches):
         return []
-    shape = [span.size for span in spans]
-    view = _view(code, access.pointer.bases[0], offset, spans, [span.stride for span in spans])
+    shape = [stretch.size for stretch in stretches]
+    firsts = [stretch.first for stretch in stretches]
+    counts = [stretch.count for stretch in stretches]
+    view = _view(code, access.pointer.bases[0], offset, counts, [s.stride for s in stretches])
     if buffer is not None:
         strides = [Integer(math.prod(shape[k + 1 :])) for k in range(len(shape))]
-        start = sum((s.first * step for s, step in zip(spans, strides, strict=True)), ZERO)
-        whole = tuple(shape) == buffer.type.shape == view.type.shape
-        local = buffer if whole else _view(code, buffer, start, spans, strides)
-        code.do(f"memref.copy {view}, {local} : {view.type} to {local.type}")
+        start = sum((first * step for first, step in zip(firsts, strides, strict=True)), ZERO)
+        is_whole = tuple(shape) == buffer.type.shape == view.type.shape
+        local = buffer if is_whole else _view(code, buffer, start, counts, strides)
+        code.op("memref.copy", [view, local])
     elif access.value is not None:
-        firsts, counts = [span.first for span in spans], [span.count for span in spans]
         _materialize(code, code.slice(code.reshape(access.value, shape), firsts, counts), view)
-    lengths = [span.count.constant or span.size for span in spans]
-    if spans[-1].stride != 1:
+    lengths = [stretch.count.constant or stretch.size for stretch in stretches]
+    if stretches[-1].stride != 1:
         return [Instruction("copy"), Instruction("element", amount=math.prod(lengths))]
     moved = Instruction("byte", amount=math.prod(lengths) * bytes_of(access.element))
     return [Instruction("copy"), Instruction("run", amount=math.prod(lengths[:-1])), moved]
 
 
-def _window(code: Builder, mask: Mask, lanes: Lanes) -> list[Span]:
+def _window(code: TensorBuilder, mask: Mask, lanes: Lanes) -> list[Stretch]:
     return [
-        Span(size, low, code.indices.maximum(high - low, ZERO), stride)
+        Stretch(size, low, code.indices.maximum(high - low, ZERO), stride)
         for size, low, high, stride in zip(
             mask.shape, mask.lows, mask.highs, lanes.strides, strict=True
         )
     ]
 
 
-def _switch(code: Builder, mask: Mask, point: Sequence[Integer]) -> Ref | None:
+def _switch(code: TensorBuilder, mask: Mask, point: Sequence[Integer]) -> Value | None:
+    """The mask's terms, which are the same for all lanes of the window at a point."""
     return code.all_of(code.truths(mask.terms, code.lane(point)))
 
 
-def strided(code: Builder, access: Access, buffer: Ref | None) -> list[Instruction]:
+def strided(code: TensorBuilder, access: Access, buffer: Value | None) -> list[Instruction]:
     mask, lanes = access.mask, access.pointer.lanes
     with code.when(_switch(code, mask, mask.lows)):
         offset = code.evaluate(lanes, code.lane(mask.lows))
         return _copy(code, access, buffer, offset, _window(code, mask, lanes))
 
 
-def slices(code: Builder, access: Access, buffer: Ref | None, axis: int) -> list[Instruction]:
+def slices(
+    code: TensorBuilder, access: Access, buffer: Value | None, axis: int
+) -> list[Instruction]:
     mask, lanes = access.mask, access.pointer.lanes
     window, point = _window(code, mask, lanes), list(mask.lows)
     with code.along(mask, axis) as point[axis], code.when(_switch(code, mask, point)):
-        window[axis] = Span(mask.shape[axis], point[axis], ONE, ONE)
+        window[axis] = Stretch(mask.shape[axis], point[axis], ONE, ONE)
         offset = code.evaluate(lanes, code.lane(point))
         one = [Instruction("slice"), *_copy(code, access, buffer, offset, window)]
     trips = (mask.highs[axis] - mask.lows[axis]).constant
@@ -186,7 +173,7 @@ def wrap_conditions(wrap: Wrap, size: int) -> list[tuple[Integer, Integer]]:
     return [(wrap.start, ZERO), (wrap.step, ONE), (wrap.modulus, wrap.step * size)]
 
 
-def wrapped(code: Builder, access: Access, buffer: Ref | None) -> list[Instruction]:
+def wrapped(code: TensorBuilder, access: Access, buffer: Value | None) -> list[Instruction]:
     mask, indices = access.mask, code.indices
     (term,), (axis,) = access.pointer.terms, varying(access.pointer.terms)
     assert isinstance(term.source, Wrap)
@@ -200,14 +187,13 @@ def wrapped(code: Builder, access: Access, buffer: Ref | None) -> list[Instructi
     )
     instructions: list[Instruction] = []
     for origin, begin, end in parts:
-        strides = tuple(step * (k == axis) for k in range(len(mask.shape)))
+        strides = tuple(step if k == axis else ZERO for k in range(len(mask.shape)))
         lanes = replace(access.pointer.lanes, terms=()) + Lanes(origin, strides) * term.factor
-        scalars = list(mask.scalars)
-        scalars[axis], scalars[axis + len(mask.shape)] = begin, end
         pointer = replace(access.pointer, lanes=lanes)
-        part = replace(access, pointer=pointer, mask=mask.with_scalars(scalars))
-        # Between them, the two copies move each lane once.
+        part = replace(access, pointer=pointer, mask=mask.with_bounds(axis, begin, end))
+        is_dynamic = begin.constant is None or end.constant is None
         for one in strided(code, part, buffer):
-            is_shared = one.name != "copy" and (begin.constant is None or end.constant is None)
-            instructions.append(one._replace(amount=one.amount / (1 + is_shared)))
+            # Each copy is priced at its largest, but between them they move each lane once.
+            share = 0.5 if is_dynamic and one.name != "copy" else 1.0
+            instructions.append(one._replace(amount=one.amount * share))
     return instructions

@@ -1,12 +1,12 @@
 """What is known of each lane of an integer, a mask or a pointer.
 
-The pointers `p + rows[:, None] * stride + range(8)[None, :]` have the form
+The pointers `p + rows[:, None] * stride + range(8)[None, :]` have the pattern
 
     base p, offset 0, strides (0, 1), terms [stride * rows(axis 0)]
 
 The offset and strides are polynomials over scalars. Whatever is not linear in the lane's
-coordinates is a term, which remembers the axes that it varies along. Every access has such a form,
-so the per-element lowering always applies; the fewer axes have terms, the more others do too.
+coordinates is a term, which remembers the axes that it varies along. Every access has such a
+pattern, so the per-element lowering always applies; the fewer axes have terms, the more others do.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from planner.algebra.integers import Integer
-from planner.targets.memref.emit.code import Ref
-from planner.targets.memref.facts.indices import ONE, ZERO
+from planner.ir import Value
+from planner.targets.memref.facts.indices import ONE, ZERO, Indices
 
 Axes = tuple[int | None, ...]
 
@@ -44,7 +44,7 @@ class Term:
     `origin` tells the user where the term came from.
     """
 
-    source: Ref | Digit | Wrap
+    source: Value | Digit | Wrap
     axes: Axes
     factor: Integer = ONE
     origin: str = field(default="", compare=False)
@@ -52,6 +52,12 @@ class Term:
 
 def varying(terms: Iterable[Term]) -> tuple[int, ...]:
     return tuple(sorted({axis for term in terms for axis in term.axes if axis is not None}))
+
+
+def own_axes(shape: Sequence[int], axes: Sequence[int] | None = None) -> Axes:
+    """A tensor's dimensions as lane axes, if it varies along `axes` only."""
+    kept = range(len(shape)) if axes is None else axes
+    return tuple(axis if size > 1 and axis in kept else None for axis, size in enumerate(shape))
 
 
 def _moved(terms: Iterable[Term], sources: Axes) -> tuple[Term, ...]:
@@ -70,6 +76,10 @@ class Lanes:
     @staticmethod
     def of(term: Term, rank: int) -> Lanes:
         return Lanes(ZERO, (ZERO,) * rank, (term,))
+
+    @staticmethod
+    def uniform(offset: Integer, rank: int) -> Lanes:
+        return Lanes(offset, (ZERO,) * rank)
 
     @property
     def scalars(self) -> tuple[Integer, ...]:
@@ -126,6 +136,20 @@ class Mask:
         rank = len(self.shape)
         return replace(self, lows=tuple(scalars[:rank]), highs=tuple(scalars[rank:]))
 
+    def with_bounds(
+        self, axis: int, low: Integer | None = None, high: Integer | None = None
+    ) -> Mask:
+        """None leaves a bound as it is."""
+        lows, highs = list(self.lows), list(self.highs)
+        lows[axis] = lows[axis] if low is None else low
+        highs[axis] = highs[axis] if high is None else high
+        return replace(self, lows=tuple(lows), highs=tuple(highs))
+
+    def both(self, other: Mask, indices: Indices) -> Mask:
+        lows = tuple(map(indices.maximum, self.lows, other.lows))
+        highs = tuple(map(indices.minimum, self.highs, other.highs))
+        return Mask(self.shape, lows, highs, tuple(dict.fromkeys((*self.terms, *other.terms))))
+
     @property
     def clipped(self) -> tuple[int, ...]:
         bounds = enumerate(zip(self.lows, self.highs, self.shape, strict=True))
@@ -155,13 +179,14 @@ class Pointer:
     the given `extents`. `switches` are terms of a mask that come with an `indirect_axis`.
     """
 
-    bases: tuple[Ref, ...]
+    bases: tuple[Value, ...]
     lanes: Lanes
     which: Lanes | None = None
     firsts: tuple[Integer, ...] = ()
     extents: tuple[Integer, ...] = ()
     switches: tuple[Term, ...] = ()
     indirect_axis: int | None = None
+    pads_with_nan: bool = False
 
     @property
     def scalars(self) -> tuple[Integer, ...]:
@@ -183,40 +208,42 @@ class Pointer:
         return Pointer(self.bases, self.lanes.moved(sources, shape), which)
 
 
-Form = Lanes | Mask | Pointer
+Pattern = Lanes | Mask | Pointer
 
 
 @dataclass(frozen=True)
 class Item:
-    """A lowered value. A pointer has only a form, and a float only a `ref`.
+    """What stands for one value of the source. Its type decides which parts there are:
 
+        tensor<8xf32>           built
+        tensor<8xi32>           built, and Lanes
+        tensor<8xi1>            built, and a Mask
+        tensor<8x!tt.ptr<f32>>  a Pointer
+
+    An access reads the pattern, so what was built for its offsets is mostly left unused.
     `splat` is the scalar that every lane of a tensor holds, where that is known.
     """
 
-    ref: Ref | None = None
-    form: Form | None = None
-    splat: Ref | None = None
+    built: Value | None = None
+    pattern: Pattern | None = None
+    splat: Value | None = None
 
     @property
-    def value(self) -> Ref:
-        if self.ref is None:
-            raise TypeError("a pointer stands where a number is needed")
-        return self.ref
+    def value(self) -> Value:
+        assert self.built is not None
+        return self.built
 
     @property
     def lanes(self) -> Lanes:
-        if not isinstance(self.form, Lanes):
-            raise TypeError("an integer is needed")
-        return self.form
+        assert isinstance(self.pattern, Lanes)
+        return self.pattern
 
     @property
     def mask(self) -> Mask:
-        if not isinstance(self.form, Mask):
-            raise TypeError("a mask must be of i1")
-        return self.form
+        assert isinstance(self.pattern, Mask)
+        return self.pattern
 
     @property
     def pointer(self) -> Pointer:
-        if not isinstance(self.form, Pointer):
-            raise TypeError("a pointer is needed")
-        return self.form
+        assert isinstance(self.pattern, Pointer)
+        return self.pattern

@@ -1,0 +1,1 @@
+"""The lowerings of all steps, as one problem for the solver."""
