@@ -74,7 +74,8 @@ class Builder:
 
     def new(self, type_: Type, stem: str | None = None, home: Body | None = None) -> Value:
         """A value for an op or a block that is yet to be made."""
-        value = Value(stem or self.stem, type_, self.location, is_new=True)
+        name = (stem or self.stem).replace("#", "_")  # `r#1` would be one of a group of results.
+        value = Value(name, type_, self.location, is_new=True)
         self._homes[value] = home or self.body
         return value
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from planner.ir.dialects import view
 from planner.ir.dialects.view import View, mixed_lists
-from planner.ir.ops import Block, Op, Value
+from planner.ir.ops import Op, Value
 from planner.ir.types import Type
 
 Entry = view.Entry
@@ -28,6 +28,7 @@ _LIBRARY_NAMES = {
     "rint": "roundeven",
     "nearbyint": "roundeven",
 }
+_LIBRARY_OPERANDS = {"atan2": 2, "copysign": 2, "powf": 2, "fma": 3}
 _SAME_MEANING = {
     "tt.precise_sqrt": "math.sqrt",
     "tt.precise_divf": "arith.divf",
@@ -115,7 +116,9 @@ def upstream_name(op: Op) -> str | None:
         return _SAME_MEANING.get(op.name)
     symbol = str(op.attributes.get("symbol")).removeprefix("__nv_").removeprefix("fast_")
     name = _LIBRARY_NAMES.get(symbol) or _LIBRARY_NAMES.get(symbol.removesuffix("f"))
-    return name and f"math.{name}"
+    count, type_ = _LIBRARY_OPERANDS.get(name or "", 1), op.result.type
+    fits = type_.scalar.is_float and [operand.type for operand in op.operands] == [type_] * count
+    return f"math.{name}" if name and fits else None
 
 
 def _at(operands: Sequence[Value], position: int) -> Value | None:
@@ -254,8 +257,3 @@ class AlongAxis(View):
     def is_reversed(self) -> bool:
         """Of a scan."""
         return bool(self.op.attributes.get("reverse"))
-
-    @property
-    def combiner(self) -> Block:
-        """Of a reduction or a scan. It takes the running values, then the next elements."""
-        return self.op.regions[0].entry

@@ -43,6 +43,8 @@ def canonical(header: Header, results: Sequence[Type], regions: Regions) -> Regi
         _flags(header)
     if name == "arith.constant":
         _constant(header, results)
+    elif name == "ub.poison":
+        _poison(header, results)
     elif name in _RULES:
         _RULES[name](header)
     elif name in func.FUNCTIONS:
@@ -71,6 +73,12 @@ def _constant(header: Header, results: Sequence[Type]) -> None:
     written = header.words[0] if header.words else header.attributes["value"]
     value = scalar_value(written, results[0])
     header.attributes["value"] = int(value) if isinstance(value, Int) else value
+
+
+def _poison(header: Header, results: Sequence[Type]) -> None:
+    if len(results) != 1 or header.operands:
+        raise malformed(header, "has one result and no operand")
+    header.arrow_types = list(results)  # Its one type is the result's, and so no guess.
 
 
 def _rounding(header: Header) -> None:

@@ -33,7 +33,7 @@ _COUNTS = {
     **dict.fromkeys((*triton.TILES, "tt.advance"), (1, _MANY, 1)),
     **dict.fromkeys(("tts.load", "tt.descriptor_load"), (1, _MANY, 1)),
     **dict.fromkeys(("tts.store", "tt.descriptor_store"), (2, _MANY, 0)),
-    **dict.fromkeys(("tt.atomic_cas", "tt.descriptor_gather", "tt.clampf"), (3, 3, 1)),
+    **dict.fromkeys(("tt.atomic_cas", "tt.descriptor_gather"), (3, 3, 1)),
     "tt.load": (1, 3, 1),
     "tt.store": (2, 3, 0),
     "tt.atomic_rmw": (2, 3, 1),
@@ -47,6 +47,7 @@ _COUNTS = {
 def canonical(header: Header, result_types: Sequence[Type]) -> None:
     if header.name in _COUNTS:
         _check_counts(header, len(result_types))
+        header.arrow_types = list(result_types)  # They are checked here, so they are no guess.
     if header.name in _RULES:
         _RULES[header.name](header)
     results = tuple(Value("", type_) for type_ in result_types)

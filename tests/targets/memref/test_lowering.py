@@ -2,6 +2,7 @@ import pickle
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import planner
@@ -161,10 +162,19 @@ def test_a_hash_keeps_its_overflow():
 
 @pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.stem)
 def test_other_ops(path):
-    plan = planner.plan(planner.load(path))
+    plan = planner.plan(planner.load(path, target="memref"))
     assert not planner.verify(plan).warnings
     assert not re.search(r"\btts?\.", plan.emit())
     assert pickle.loads(pickle.dumps(plan)).emit() == plan.emit()
+
+
+def test_a_descriptor_pads_with_nan_if_it_says_so():
+    source = planner.load(Path(__file__).with_name("kernels") / "calls.mlir", target="memref")
+    emitted = planner.loads(planner.plan(source).emit(), target="memref")
+    inputs = {"arg0": np.ones(16, np.float32), "arg1": np.ones(16, np.float32), "arg2": np.int32(4)}
+    for one in (source, emitted):
+        stored = planner.run(one, inputs).outputs["arg1"][:4]
+        np.testing.assert_array_equal(stored, [1, 1, np.nan, np.nan])
 
 
 @pytest.mark.parametrize("seed", range(9))
@@ -190,6 +200,8 @@ def test_random_kernels(seed):
         ),
         ("%a = tt.get_program_id w : i32", "x, y or z"),
         ("tt.call @f(%p, %n) : (!tt.ptr<f32>, i32) -> ()", "recursion"),
+        ("%a = ub.poison : !tt.ptr<f32>", "of pointers cannot be lowered"),
+        ('%a = tt.extern_elementwise %n {symbol = "__nv_sinf"} : (i32) -> i32', "no counterpart"),
         ("tt.call @g() : () -> ()", "no body"),
         ('%a = tt.extern_elementwise %n {symbol = "mine"} : (i32) -> i32', "no counterpart"),
     ],
@@ -199,6 +211,13 @@ def test_what_cannot_be_lowered_is_located(body, message):
     with pytest.raises(InputError, match=message) as caught:
         planner.plan(planner.loads(text))
     assert caught.value.location.line == 2
+
+
+def test_a_call_must_fit_its_callee():
+    text = """tt.func @f(%n: i32) { tt.call @g(%n) : (i32) -> () tt.return }
+    tt.func private @g(%p: !tt.ptr<f32>) { %x = tt.load %p : !tt.ptr<f32> tt.return }"""
+    with pytest.raises(InputError, match="%n is i32, where @g has !tt"):
+        planner.plan(planner.loads(text))
 
 
 def test_the_corpus_is_emitted_and_verifies(corpus):

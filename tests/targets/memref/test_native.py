@@ -83,7 +83,7 @@ def test_a_wild_lane_of_a_gather_and_a_parallel_scatter():
 @needs_mlir
 @pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.stem)
 def test_other_ops(path):
-    kernel = planner.load(path)
+    kernel = planner.load(path, target="memref")
     assert assert_runs_as_simulated(kernel, planner.plan(kernel).emit(), tolerance=1e-4)
 
 

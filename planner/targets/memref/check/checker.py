@@ -8,7 +8,7 @@ from planner.check.base import Checker, Outcome, Pair, Trial, argument_keys
 from planner.ir import Function, Kernel
 from planner.targets.memref.check import running
 from planner.targets.memref.check.comparison import MemrefComparison
-from planner.targets.memref.check.inputs import GRID_ARGUMENTS, parameters
+from planner.targets.memref.check.launch import GRID_ARGUMENTS, parameters
 
 
 class MemrefChecker(Checker):

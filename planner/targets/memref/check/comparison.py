@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import cycle, islice
 
 import numpy as np
@@ -13,71 +13,69 @@ from planner.check.driver import no_valid_run
 from planner.check.interpreter import StepLimitError
 from planner.check.linalg.arrays import Array
 from planner.errors import MismatchError
-from planner.ir import Op
+from planner.ir import Function, Op
 from planner.ir.calls import reachable
 from planner.ir.dialects import triton
-from planner.targets.memref.check import inputs
-from planner.targets.memref.check.inputs import Launch
+from planner.targets.memref.check.drawing import STYLES, Drawer, Style
+from planner.targets.memref.check.inputs import Inputs
+from planner.targets.memref.check.launch import Launch, is_buffer, parameters
 from planner.targets.memref.check.machine import Machine
 from planner.targets.memref.check.memory import Memory
 from planner.targets.memref.check.memrefs import element_dtype
 from planner.targets.memref.check.running import execute
 
-_RUNS = len(inputs.STYLES)
+_RUNS = len(STYLES)
 _ATTEMPTS = 4 * _RUNS
 # Random loop bounds can be long. A draw that takes more steps is dropped, unless all of them do.
 _QUICK_STEPS = 1500
 _SUMS = ("tt.reduce", "tt.scan", "tt.dot")
 _ROUNDINGS_ALLOWED = 16
+_SMALL = Style("small", program=0)
 
 
 class MemrefComparison(Comparison[Launch, list[Array]]):
+    """The source runs first, and so makes the memory. Its twin then runs on a replay of that.
+
+    They agree if they give the same results and leave the same bytes, and the twin has touched no
+    byte that the source did not. Draws go on until there are enough and each access was reached.
+    """
+
     def __init__(self, pair: Pair) -> None:
         super().__init__(pair)
-        source, self._function, self._twin = pair.source, pair.function, pair.twin
-        self._promises = parse_promises(pair.trial.options.assume, source.functions)
-        self._check_signature()
+        source, trial = pair.source, pair.trial
+        self._function, self._twin = pair.function, pair.twin
+        if _signature(self._function) != _signature(self._twin):
+            message = (
+                f"@{pair.function.name} lacks its source's signature, and six i32 for the grid"
+            )
+            raise MismatchError(message, pair.twin.location)
+        self._promises = parse_promises(trial.options.assume, source.functions)
+        self._inputs = Inputs(pair.function, trial.inputs, self._promises, source.limits)
         self._reference = Machine(source, self._promises)
         self._candidate = Machine(pair.emitted, {})
         ops = [op for callee in reachable(source, [pair.function]) for op in callee.walk()]
         self._sums = any(op.name in _SUMS for op in ops)
-        self._unreached = [op for op in pair.function.walk() if op.name in triton.TRANSFERS]
-        self._accesses = len(self._unreached)
-
-    def _check_signature(self) -> None:
-        function, twin = self._function, self._twin
-        ours, theirs = (
-            [
-                element_dtype(v.type) if inputs.is_buffer(v) else str(v.type)
-                for v in inputs.parameters(f)
-            ]
-            for f in (function, twin)
-        )
-        if (
-            list(map(str, ours)) != list(map(str, theirs))
-            or function.result_types != twin.result_types
-        ):
-            message = f"@{function.name} lacks its source's signature, and six i32 for the grid"
-            raise MismatchError(message, twin.location)
+        self._accesses = [op for op in pair.function.walk() if op.name in triton.TRANSFERS]
+        self._unreached = self._accesses
 
     def draws(self) -> Iterator[Launch]:
-        trial, limits = self.pair.trial, self.pair.source.limits
-        if inputs.are_complete(self._function, trial.inputs):
-            yield inputs.given_launch(self._function, trial.inputs, self._promises, limits)
+        if self._inputs.are_complete:
+            yield self._inputs.launch()
             return
-        rng = np.random.default_rng(trial.seed)
-        rounds = (
-            (min(_QUICK_STEPS, limits.steps), islice(cycle(inputs.STYLES), _ATTEMPTS)),
-            (limits.steps, [inputs.Style("small", 0)] * 2),
-        )
-        for self._reference.step_limit, styles in rounds:
-            for style in styles:
-                if self._has_enough() and not self._unreached:
-                    return
-                drawn = inputs.random_launch(self._function, rng, style, self._promises, limits)
-                yield inputs.with_given(drawn, self._function, trial.inputs, self._promises, limits)
-            if self.runs and not (self._unreached and isinstance(self.refusal, StepLimitError)):
+        limits = self.pair.source.limits
+        drawer = Drawer(self._function, self._promises, limits, self.pair.trial.seed)
+        quick = min(_QUICK_STEPS, limits.steps)
+        yield from self._drawn(drawer, islice(cycle(STYLES), _ATTEMPTS), quick)
+        were_cut_short = self._unreached and isinstance(self.refusal, StepLimitError)
+        if were_cut_short or not self.runs:
+            yield from self._drawn(drawer, [_SMALL, _SMALL], limits.steps)
+
+    def _drawn(self, drawer: Drawer, styles: Iterable[Style], steps: int) -> Iterator[Launch]:
+        self._reference.step_limit = steps
+        for style in styles:
+            if self._has_enough() and not self._unreached:
                 return
+            yield self._inputs.over(drawer.draw(style))
 
     def _has_enough(self) -> bool:
         return self.runs[self._function] >= _RUNS
@@ -89,8 +87,8 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
         return [draw.describe(self._function)]
 
     def conclude(self) -> None:
-        is_drawn = not inputs.are_complete(self._function, self.pair.trial.inputs)
-        if is_drawn and 0 < len(self._unreached) == self._accesses:
+        reached_none = self._accesses and self._unreached == self._accesses
+        if reached_none and not self._inputs.are_complete:
             raise no_valid_run(self)
 
     def unreached(self) -> list[Op]:
@@ -102,9 +100,9 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
         memory = launch.memory.replay()
         results = execute(self._candidate, self._twin, launch, memory)
         difference = self._first_difference(launch.memory, memory)
-        for number, pair in enumerate(zip(expected, results, strict=True)):
-            if self._differ(*(np.ravel(side) for side in pair)).any():
-                difference = f"result {number} is {pair[1]}, not {pair[0]}"
+        for number, (ours, theirs) in enumerate(zip(expected, results, strict=True)):
+            if self._differ(np.ravel(ours), np.ravel(theirs)).any():
+                difference = f"result {number} is {theirs}, not {ours}"
         if difference:
             message = f"@{self._function.name} differs from its source: {difference}"
             raise MismatchError(message, self._twin.location)
@@ -112,16 +110,16 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
         self._unreached = [op for op in self._unreached if op not in launch.memory.reached]
 
     def _first_difference(self, expected: Memory, actual: Memory) -> str | None:
-        for (address, dtype, ours, written), (_, _, theirs, also) in zip(
-            expected.pages(), actual.pages(), strict=True
-        ):
-            if (stray := np.flatnonzero(also > written)).size:
-                return f"it also writes {actual.describe(address + stray[0])}"
-            if not np.array_equal(ours, theirs):
-                a, b = ours.view(dtype), theirs.view(dtype)
-                for at in np.flatnonzero(self._differ(a, b))[:1]:
-                    place = actual.describe(address + at * dtype.itemsize)
-                    return f"the element at {place} is {b[at]}, not {a[at]}"
+        for ours, theirs in zip(expected.pages(), actual.pages(), strict=True):
+            if (stray := np.flatnonzero(theirs.written > ours.written)).size:
+                return f"it also writes {actual.describe(ours.address + stray[0])}"
+            if np.array_equal(ours.contents, theirs.contents):
+                continue
+            a, b = ours.contents.view(ours.dtype), theirs.contents.view(ours.dtype)
+            if (wrong := np.flatnonzero(self._differ(a, b))).size:
+                at = wrong[0]
+                place = actual.describe(ours.address + at * ours.dtype.itemsize)
+                return f"the element at {place} is {b[at]}, not {a[at]}"
         return None
 
     def _differ(self, a: Array, b: Array) -> Array:
@@ -138,3 +136,12 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
                 slack = steps * float(np.spacing(a.dtype.type(1))) * np.maximum(abs(x), steps - 1)
                 different &= ~(abs(x - y) <= slack) | np.isinf(x)
         return different
+
+
+def _signature(function: Function) -> tuple[list[str], list[str]]:
+    """A pointer and a memref are alike if their elements are."""
+    arguments = [
+        f"buffer of {element_dtype(value.type)}" if is_buffer(value) else str(value.type)
+        for value in parameters(function)
+    ]
+    return arguments, [str(type_) for type_ in function.result_types]

@@ -7,7 +7,7 @@ has left on. Its one store then takes effect in row-major order, as the loops wo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,15 +17,16 @@ import numpy as np
 from planner.analysis.assumptions import Promise
 from planner.check.arith import Action
 from planner.check.interpreter import UnsuitableRunError, cannot_execute, results_of
-from planner.check.linalg import TensorInterpreter
 from planner.check.linalg.arrays import Array
 from planner.check.linalg.structured import Structured
-from planner.errors import InputError
-from planner.ir import Kernel, Op, Region, Type, Value
-from planner.ir.dialects import triton
+from planner.ir import Kernel, Op, Region, Value
+from planner.ir.attributes import Opaque
+from planner.ir.dialects import scf, triton
+from planner.ir.types import I64
 from planner.targets.memref.check import memrefs, pointers
 from planner.targets.memref.check.memory import Memory
-from planner.targets.memref.check.memrefs import View
+from planner.targets.memref.check.memrefs import Memref
+from planner.targets.memref.check.state import ProgramState
 
 _RULES = pointers.RULES | memrefs.RULES
 _LANE_OPS = (
@@ -33,7 +34,6 @@ _LANE_OPS = (
     *("tensor.extract", "memref.load", "memref.store"),
 )
 _DEEPEST_NEST = 8
-_ADDRESS = Type("i64")
 _LANES_PER_STEP = 256
 
 
@@ -48,12 +48,12 @@ class _OnArrays(Structured):
 def _is_lanewise(op: Op, loops: int) -> bool:
     """Whether all inside an op is scalar code, under at most `loops` loops that carry nothing."""
     for inner in (inner for region in op.regions for inner in region.entry.ops):
-        is_loop = inner.name == "scf.for" and loops > 0 and not inner.results
+        is_loop = scf.For.of(inner) is not None and loops > 0 and not inner.results
         if not (is_loop or inner.name.startswith(_LANE_OPS)):
             return False
         if any(value.type.name == "tensor" for value in inner.results):
             return False
-        if not _is_lanewise(inner, loops - is_loop):
+        if not _is_lanewise(inner, loops - 1 if is_loop else loops):
             return False
     return True
 
@@ -62,18 +62,19 @@ def _as_addresses(value: Value) -> Value:
     if not triton.is_pointer(value.type):
         return value
     is_tensor = value.type.name == "tensor"
-    return replace(value, type=replace(value.type, element=_ADDRESS) if is_tensor else _ADDRESS)
+    return replace(value, type=replace(value.type, element=I64) if is_tensor else I64)
 
 
-class Machine(TensorInterpreter):
-    """`grid` has the three numbers of programs, then this program's three coordinates."""
+class Machine(ProgramState):
+    """Runs the source and the output alike, for it knows Triton's ops and those on memrefs.
 
-    memory: Memory
+    machine.attach(memory)
+    machine.grid = (4, 1, 1, 2, 0, 0)       # the third of four programs
+    results = machine.run(function, arguments)
+    """
 
     def __init__(self, kernel: Kernel, promises: Mapping[str, Promise]) -> None:
         super().__init__(kernel)
-        self.grid: Sequence[int] = (1, 1, 1, 0, 0, 0)
-        self.active: Any = np.True_
         self._promises = promises
         self._depth = 0
         self._op: Op = Op("")
@@ -82,10 +83,10 @@ class Machine(TensorInterpreter):
         """Readies the machine for a run, whatever ended the last one."""
         self.memory, self.active, self._depth = memory, np.True_, 0
 
-    def read(self, buffer: View) -> Array:
+    def read(self, buffer: Memref) -> Array:
         return buffer.contents(self._op)
 
-    def write(self, buffer: View, contents: Array) -> None:
+    def write(self, buffer: Memref, contents: Array) -> None:
         buffer.assign(contents, self._op)
 
     def prepare(self, op: Op) -> Action:
@@ -116,18 +117,22 @@ class Machine(TensorInterpreter):
 
     def _step(self, op: Op) -> Action:
         if op.name in _RULES:
-            return partial(self._guarded, _RULES[op.name], op)
-        if op.name == "tt.reduce" and op.regions:
+            return partial(self._quietly, _RULES[op.name], op)
+        if op.name == "tt.reduce":
             op = replace(op, regions=(self._past_call(op.regions[0]),))
         if op.name == "ub.poison":
             is_tensor = op.result.type.name == "tensor"
-            zero = {"value": "dense<0>" if is_tensor else 0}
+            zero = {"value": Opaque("dense<0>") if is_tensor else 0}
             return self._step(replace(op, name="arith.constant", attributes=zero))
         if op.name == "tt.extern_elementwise":
             if (name := triton.upstream_name(op)) is None:
                 raise cannot_execute(op, f"of {op.attributes.get('symbol')}")
             return super().prepare(replace(op, name=name))
-        if op.name == "arith.select" and op.result.type.name in ("memref", "!tt.ptr"):
+        if op.name == "arith.select" and op.result.type.name in (
+            "memref",
+            "!tt.ptr",
+            "!tt.tensordesc",
+        ):
             return _select
         if not op.regions and any(triton.is_pointer(v.type) for v in op.results):
             operands, results = (tuple(map(_as_addresses, x)) for x in (op.operands, op.results))
@@ -135,14 +140,14 @@ class Machine(TensorInterpreter):
         step = super().prepare(op)
         if op.name == "tensor.extract":
             return lambda source, *at: (
-                memrefs.load(self, op, source, *at) if type(source) is View else step(source, *at)
+                memrefs.load(self, op, source, *at) if type(source) is Memref else step(source, *at)
             )
         if op.name.endswith(("divsi", "divui", "remsi", "remui")):
             # A lane that is off may hold any divisor.
             return lambda a, b: step(a, np.where(self.active, b, 1) if self.active.ndim else b)
-        if op.name == "scf.if":
+        if scf.If.of(op):
             return lambda test: self._lanewise_if(op, test) if np.ndim(test) else step(test)
-        if op.name == "scf.for" and not op.results and _is_lanewise(op, _DEEPEST_NEST - 1):
+        if scf.For.of(op) and not op.results and _is_lanewise(op, _DEEPEST_NEST - 1):
             return self._loop_nest(op, step)
         return step
 
@@ -158,19 +163,10 @@ class Machine(TensorInterpreter):
                     return Region((callee.body.entry,))
         return region
 
-    def _guarded(self, rule: Callable[..., Any], op: Op, *operands: Any) -> Any:
-        try:
-            with np.errstate(all="ignore"):
-                return rule(self, op, *operands)
-        except (
-            ValueError,
-            IndexError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            OverflowError,
-        ) as error:
-            raise InputError(f"this {op.name} is malformed: {error}", op.location) from None
+    def _quietly(self, rule: Callable[..., Any], op: Op, *operands: Any) -> Any:
+        """Overflow is no fault on the device."""
+        with np.errstate(all="ignore"):
+            return rule(self, op, *operands)
 
     def _lanewise_if(self, op: Op, condition: Array) -> Any:
         outer, arms = self.active, []
@@ -184,12 +180,13 @@ class Machine(TensorInterpreter):
         )
 
     def _loop_nest(self, op: Op, one_by_one: Action) -> Action:
+        """Runs all trips at once, if the bounds are fixed and no load can meet the store."""
         inside = {value for inner in op.walk() for value in inner.results}
         inside |= {a for inner in op.walk() for r in inner.regions for a in r.entry.arguments}
-        loops = [inner for inner in op.walk() if inner.name == "scf.for"]
+        loops = filter(None, map(scf.For.of, op.walk()))
         loaded = [inner.operands[0] for inner in op.walk() if inner.name == "memref.load"]
         stored = [store.operands[1] for store in _stores(op)]
-        bounds = [bound for loop in loops for bound in loop.operands]
+        bounds = [bound for loop in loops for bound in loop.bounds]
         fixed = [*bounds, *loaded, *(stored if loaded else ())]
         if len(stored) != 1 or not inside.isdisjoint(fixed):
             return one_by_one

@@ -7,7 +7,7 @@ them, and records each byte that it touches: the emitted kernel may touch those 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from planner.limits import Limits
 PAGE = 1024
 _SPACING = 1 << 48
 _WIDEST_ELEMENT = 8
+# Each byte has four planes: as it was at first and as it is, and if it was touched and written.
+_FIRST, _NOW, _TOUCHED, _WRITTEN = range(4)
 Filler = Callable[[int, np.dtype[Any]], Array]
 """Gives a page's elements, from its address and the type that it is first used as."""
 
@@ -33,8 +35,23 @@ def locate(address: Any) -> tuple[Any, Any]:
     return position, address - base_address(position)
 
 
+class Page(NamedTuple):
+    """`dtype` is what it was first used as. `contents` and `written` go byte by byte."""
+
+    address: int
+    dtype: np.dtype[Any]
+    contents: Array
+    written: Array
+
+
 class Memory:
-    """`lengths` bounds the buffers whose size is known; `names` has a name for each buffer."""
+    """Buffers lie far apart, so an address tells which argument it came from.
+
+        memory.read(np.array([base_address(0) + 8]), f32, op)   # makes page 0 of the first buffer
+        twin = memory.replay()                                  # only its bytes 8 to 11 exist
+
+    `lengths` bounds the buffers whose size is known; `names` has a name for each buffer.
+    """
 
     def __init__(
         self, names: dict[int, str], lengths: dict[int, int], fill: Filler, limits: Limits
@@ -45,7 +62,6 @@ class Memory:
         self._limits = limits
         self._slots: dict[int, int] = {}
         self._dtypes: list[np.dtype[Any]] = []
-        # The bytes as they were at first and as they are, and which were touched and written.
         self._planes = np.zeros((4, 16 * PAGE), np.uint8)
         self._frozen = False
         self.reached: set[Op] = set()
@@ -54,8 +70,8 @@ class Memory:
         """The same first contents, of which only the bytes touched so far may be touched."""
         twin = Memory(self._names, self._lengths, self.fill, self._limits)
         twin._slots, twin._dtypes, twin._frozen = self._slots, self._dtypes, True
-        twin._planes = self._planes[[0, 0, 2, 3]]
-        twin._planes[3] = 0
+        twin._planes = self._planes[[_FIRST, _FIRST, _TOUCHED, _WRITTEN]]
+        twin._planes[_WRITTEN] = 0
         return twin
 
     def describe(self, address: int) -> str:
@@ -67,20 +83,19 @@ class Memory:
     def read(self, addresses: Array, dtype: np.dtype[Any], op: Op) -> Array:
         at = self._find(addresses, dtype, op, "reads")
         if dtype.kind == "b":
-            return np.asarray(self._planes[1][at] != 0)
-        return np.asarray(self._planes[1].view(dtype)[at])
+            return np.asarray(self._planes[_NOW][at] != 0)
+        return np.asarray(self._planes[_NOW].view(dtype)[at])
 
     def write(self, addresses: Array, values: Array, op: Op) -> None:
         """Of equal addresses, the last wins."""
         at = self._find(addresses, values.dtype, op, "writes")
-        self._planes[1].view(values.dtype)[at] = values
-        self._planes[3].view(f"V{values.dtype.itemsize}")[at] = b"\1" * values.dtype.itemsize
+        self._planes[_NOW].view(values.dtype)[at] = values
+        self._planes[_WRITTEN].view(f"V{values.dtype.itemsize}")[at] = b"\1" * values.dtype.itemsize
 
-    def pages(self) -> Iterator[tuple[int, np.dtype[Any], Array, Array]]:
-        """Each page's address and type, its bytes, and which of them were written."""
+    def pages(self) -> Iterator[Page]:
         for page, slot in sorted(self._slots.items()):
             planes = self._planes[:, slot * PAGE : (slot + 1) * PAGE]
-            yield page * PAGE, self._dtypes[slot], planes[1], planes[3]
+            yield Page(page * PAGE, self._dtypes[slot], planes[_NOW], planes[_WRITTEN])
 
     def _find(self, addresses: Array, dtype: np.dtype[Any], op: Op, verb: str) -> Array:
         """The positions of some elements in a plane."""
@@ -90,7 +105,10 @@ class Memory:
         self.reached.add(op)
         positions, offsets = locate(addresses)
         self._refuse(addresses, addresses % size != 0, op, verb, f"which is no multiple of {size}")
-        for position in {int(positions.min()), int(positions.max())}:
+        is_one_buffer = positions.min() == positions.max()
+        for position in (
+            [int(positions.flat[0])] if is_one_buffer else np.unique(positions).tolist()
+        ):
             if position not in self._names:
                 self._refuse(addresses, positions == position, op, verb, "which is in no buffer")
         for position, length in self._lengths.items():
@@ -100,7 +118,7 @@ class Memory:
         distinct, inverse = np.unique(pages, return_inverse=True)
         slots = np.array([self._slot(page, dtype, op) for page in distinct.tolist()])[inverse]
         at: Array = (slots * PAGE + within) // size
-        touched, every = self._planes[2].view(f"u{size}"), int.from_bytes(b"\1" * size)
+        touched, every = self._planes[_TOUCHED].view(f"u{size}"), int.from_bytes(b"\1" * size)
         if self._frozen:
             stray = (slots < 0) | (touched[at] != every)
             self._refuse(addresses, stray, op, verb, "which the source kernel never touches")
@@ -121,7 +139,8 @@ class Memory:
             raise NotCheckedError("not checked: the kernel uses too much memory", op.location, hint)
         if slot * PAGE == self._planes.shape[1]:
             self._planes = np.concatenate([self._planes, np.zeros_like(self._planes)], axis=1)
-        self._planes[:2, slot * PAGE : (slot + 1) * PAGE] = self.fill(page * PAGE, dtype).view("u1")
+        contents = self.fill(page * PAGE, dtype).view(np.uint8)
+        self._planes[[_FIRST, _NOW], slot * PAGE : (slot + 1) * PAGE] = contents
         self._dtypes.append(dtype)
         return slot
 

@@ -6,24 +6,24 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from planner.check.arith import cast, dtype_of
-from planner.check.linalg.arrays import Array, mixed_lists, shape_of
+from planner.check.interpreter import cannot_execute
+from planner.check.linalg.arrays import Array, numbers, shape_of
 from planner.errors import DeviceFaultError
 from planner.ir import Block, Op, Region, Type
+from planner.ir.dialects import shaped
 from planner.targets.memref.check.memory import Memory, Scratch
 from planner.targets.memref.check.pointers import ATOMICS
-
-if TYPE_CHECKING:
-    from planner.targets.memref.check.machine import Machine
+from planner.targets.memref.check.state import ProgramState
 
 UNBOUNDED = 1 << 40
 """The size of an argument's view; its storage checks the real bounds."""
-_LISTS = ("offsets", "sizes", "strides")
-_STRIDED = re.compile(r"strided<\[(.*)\](?:, offset: (.*))?>")
+_ENTRY = r" ?(?:-?\d{1,19}|\?) ?"
+_STRIDED = re.compile(rf"strided<\[((?:{_ENTRY},)*{_ENTRY})?\](?:, ?offset:({_ENTRY}))?>")
 _KINDS = {
     **{"andi": "and", "ori": "or", "addi": "add", "addf": "fadd", "assign": "exch"},
     **{"maxs": "max", "mins": "min", "maxu": "umax", "minu": "umin"},
@@ -31,7 +31,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class View:
+class Memref:
     """`base` is a byte address, one for each lane after a select; the rest counts elements."""
 
     storage: Memory | Scratch
@@ -62,36 +62,46 @@ def element_dtype(type_: Type) -> np.dtype[Any]:
     return dtype_of(type_.element or Type(type_.params[0].removeprefix("*x")))
 
 
-def _as_typed(machine: Machine, op: Op, view: View) -> View:
+def _as_typed(machine: ProgramState, op: Op, view: Memref) -> Memref:
     """Compiled code trusts the static numbers of a type, so they must be true."""
     type_ = op.result.type
     claims = list(zip(type_.shape, view.sizes, strict=False))
     if layout := _STRIDED.fullmatch(next(iter(type_.params), "")):
-        written = [*layout[1].split(","), layout[2] or "0"]
+        written = [*(layout[1].split(",") if layout[1] else ()), layout[2] or "0"]
         pairs = zip(written, (*view.strides, view.offset), strict=False)
-        claims += [(int(text), actual) for text, actual in pairs if text.strip() not in ("?", "")]
+        claims += [(int(text), actual) for text, actual in pairs if text.strip() != "?"]
+    elif "strided" in "".join(type_.params):
+        raise cannot_execute(op, f"with the layout of {type_}")
     if min(view.sizes, default=0) < 0 or any(n not in (None, actual) for n, actual in claims):
         message = f"{op.name} makes sizes {view.sizes} and strides {view.strides}, not a {type_}"
         raise DeviceFaultError(message, op.location)
     return view
 
 
-def _allocate(machine: Machine, op: Op, *sizes: int) -> View:
+def _lists(op: Op, operands: Sequence[Any]) -> list[list[int]]:
+    """A window's offsets, sizes and strides."""
+    return [numbers(op, entries, operands) for entries in shaped.Window(op).lists]
+
+
+def _row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
+
+
+def _allocate(machine: ProgramState, op: Op, *sizes: int) -> Memref:
     shape = machine.checked_shape(op, shape_of(op.result.type, sizes))
-    strides = tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
     dtype = dtype_of(op.result.type)
-    return View(Scratch(math.prod(shape), dtype), 0, dtype, 0, shape, strides)
+    return Memref(Scratch(math.prod(shape), dtype), 0, dtype, 0, shape, _row_major(shape))
 
 
-def _reinterpret(machine: Machine, op: Op, *operands: Any) -> View:
-    (offset,), sizes, strides = mixed_lists(op, operands, _LISTS)
+def _reinterpret(machine: ProgramState, op: Op, *operands: Any) -> Memref:
+    (offset,), sizes, strides = _lists(op, operands)
     machine.checked_shape(op, tuple(sizes))
     view = replace(operands[0], offset=offset, sizes=tuple(sizes), strides=tuple(strides))
     return _as_typed(machine, op, view)
 
 
-def _subview(machine: Machine, op: Op, *operands: Any) -> View:
-    view, (firsts, sizes, steps) = operands[0], mixed_lists(op, operands, _LISTS)
+def _subview(machine: ProgramState, op: Op, *operands: Any) -> Memref:
+    view, (firsts, sizes, steps) = operands[0], _lists(op, operands)
     offset = view.offset + sum(a * b for a, b in zip(firsts, view.strides, strict=True))
     dims = [(n, step * stride) for n, step, stride in zip(sizes, steps, view.strides, strict=True)]
     wanted = op.result.type.shape
@@ -103,54 +113,72 @@ def _subview(machine: Machine, op: Op, *operands: Any) -> View:
     return _as_typed(machine, op, view)
 
 
-def _cast(machine: Machine, op: Op, view: View) -> View:
+def _cast(machine: ProgramState, op: Op, view: Memref) -> Memref:
+    if op.operands[0].type.name != "memref" or op.result.type.name != "memref":
+        raise cannot_execute(op, "of anything but a memref")
+    rank = len(op.result.type.shape)
+    if op.result.type.element is not None and rank != len(view.sizes):
+        message = f"{op.name} makes {op.result.type} of a memref of rank {len(view.sizes)}"
+        raise DeviceFaultError(message, op.location)
     return replace(view, dtype=element_dtype(op.result.type))
 
 
-def _view(machine: Machine, op: Op, view: View, shift: int, *sizes: int) -> View:
+def _dim(machine: ProgramState, op: Op, view: Memref, dim: int) -> int:
+    if not 0 <= dim < len(view.sizes):
+        raise DeviceFaultError(f"{op.name} finds no dimension {dim}", op.location)
+    return view.sizes[dim]
+
+
+def _view(machine: ProgramState, op: Op, view: Memref, shift: int, *sizes: int) -> Memref:
     shape = shape_of(op.result.type, sizes)
-    strides = tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
-    return View(view.storage, view.base + shift, dtype_of(op.result.type), 0, shape, strides)
+    return Memref(
+        view.storage, view.base + shift, dtype_of(op.result.type), 0, shape, _row_major(shape)
+    )
 
 
-def _to_tensor(machine: Machine, op: Op, view: View) -> Any:
+def _to_tensor(machine: ProgramState, op: Op, view: Memref) -> Any:
     """A whole argument is too large to copy, and `tensor.extract` reads it where it is."""
     return view if view.sizes == (UNBOUNDED,) else view.contents(op)
 
 
-def _to_memref(machine: Machine, op: Op, values: Array) -> View:
-    view = _allocate(
-        machine,
-        op,
-        *(n for n, m in zip(values.shape, op.result.type.shape, strict=True) if m is None),
-    )
+def _to_memref(machine: ProgramState, op: Op, values: Array) -> Memref:
+    extents = zip(values.shape, op.result.type.shape, strict=False)
+    view = _allocate(machine, op, *(actual for actual, static in extents if static is None))
     view.assign(values, op)
     return view
 
 
-def load(machine: Machine, op: Op, view: View, *indices: Any) -> Any:
+def load(machine: ProgramState, op: Op, view: Memref, *indices: Any) -> Any:
     addresses, active = np.broadcast_arrays(view.addresses(indices), machine.active)
     values = np.zeros(active.shape, view.dtype)
     values[active] = view.storage.read(addresses[active], view.dtype, op)
     return values if values.ndim else cast(values, op.result.type)
 
 
-def _store(machine: Machine, op: Op, value: Any, view: View, *indices: Any) -> None:
+def _store(machine: ProgramState, op: Op, value: Any, view: Memref, *indices: Any) -> None:
     everything = view.addresses(indices), np.asarray(value, view.dtype), machine.active
     addresses, values, active = np.broadcast_arrays(*everything)
     view.storage.write(addresses[active], values[active], op)
 
 
-def _atomic(machine: Machine, op: Op, value: Any, view: View, *indices: int) -> Any:
+def _atomic(machine: ProgramState, op: Op, value: Any, view: Memref, *indices: int) -> Any:
+    kind = shaped.AtomicUpdate(op).kind
+    if kind not in _KINDS:
+        raise cannot_execute(op, kind)
     old = load(machine, op, view, *indices)
-    new = ATOMICS[_KINDS[op.words[0]]](*(view.dtype.type(x) for x in (old, value)))
+    new = ATOMICS[_KINDS[kind]](*(view.dtype.type(x) for x in (old, value)))
     _store(machine, op, cast(new, op.result.type), view, *indices)
     return old
 
 
-def _generic_atomic(machine: Machine, op: Op, view: View, *indices: int) -> Any:
-    old, (*ops, end) = load(machine, op, view, *indices), op.regions[0].entry.ops
-    body = Block(op.regions[0].entry.arguments, (*ops, replace(end, name="scf.yield")))
+def _generic_atomic(machine: ProgramState, op: Op, view: Memref, *indices: int) -> Any:
+    block, element = op.regions[0].entry, op.operands[0].type.scalar
+    end = block.ops[-1] if block.ops else op
+    types = [value.type for value in (*block.arguments, *end.operands, *op.results)]
+    if end.name != "memref.atomic_yield" or types != [element] * 3:
+        raise cannot_execute(op, f"unless it takes, yields and gives one {element}")
+    old = load(machine, op, view, *indices)
+    body = Block(block.arguments, (*block.ops[:-1], replace(end, name="scf.yield")))
     (new,) = machine.region(Region((body,)), [old])
     _store(machine, op, new, view, *indices)
     return old
@@ -163,7 +191,7 @@ RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("memref.load", "affine.load"), load),
     **dict.fromkeys(("memref.store", "affine.store"), _store),
     "memref.dealloc": lambda machine, op, view: None,
-    "memref.dim": lambda machine, op, view, dim: view.sizes[dim],
+    "memref.dim": _dim,
     "memref.reinterpret_cast": _reinterpret,
     "memref.subview": _subview,
     "memref.view": _view,

@@ -4,28 +4,29 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from planner.check.arith import cast, dtype_of
+from planner.check.interpreter import cannot_execute
 from planner.check.linalg.arrays import Array
 from planner.errors import DeviceFaultError
 from planner.ir import Op, Value
 from planner.ir.dialects import triton
 from planner.ir.dialects.triton import lanes_of, pointee
+from planner.ir.dialects.view import Entry
+from planner.targets.memref.check.state import ProgramState
 
-if TYPE_CHECKING:
-    from planner.targets.memref.check.machine import Machine
 
-
-class Block(NamedTuple):
+class BlockPointer(NamedTuple):
     """A block pointer or a descriptor: a window at `firsts` into a strided tensor."""
 
     base: int
     extents: Sequence[int]
     strides: Sequence[int]
     firsts: Sequence[int]
+    pads_with_nan: bool
 
 
 class Indirect(NamedTuple):
@@ -43,6 +44,7 @@ def _unsigned(choose: Callable[[int, int], int]) -> Callable[[Any, Any], Any]:
     return combine
 
 
+_BITWISE = ("and", "or", "xor", "umax", "umin")
 ATOMICS: dict[str, Callable[[Any, Any], Any]] = {
     **{"and": operator.and_, "or": operator.or_, "xor": operator.xor},
     **{"add": np.add, "fadd": np.add, "max": max, "min": min},
@@ -54,22 +56,22 @@ def _width(value: Value) -> int:
     return dtype_of(pointee(value.type)).itemsize
 
 
-def _given(op: Op, operands: Sequence[Any]) -> Callable[[triton.Entry], Any]:
+def _given(op: Op, operands: Sequence[Any]) -> Callable[[Entry], Any]:
     return lambda entry: entry if isinstance(entry, int) else operands[op.operands.index(entry)]
 
 
-def add(machine: Machine, op: Op, pointer: Any, offsets: Any) -> Any:
+def add(machine: ProgramState, op: Op, pointer: Any, offsets: Any) -> Any:
     addresses = pointer + np.asarray(offsets, np.int64) * _width(op.result)
     return addresses if addresses.ndim else int(addresses)
 
 
-def make_tile(machine: Machine, op: Op, *operands: Any) -> Any:
+def make_tile(machine: ProgramState, op: Op, *operands: Any) -> Any:
     tile, shape, given = triton.tile(op), lanes_of(op.result.type), _given(op, operands)
     strides, offsets, extents = (
         list(map(given, x)) for x in (tile.strides, tile.offsets, tile.shape)
     )
-    if op.name.startswith("tt."):
-        return Block(operands[0], extents, strides, offsets)
+    if op.dialect == "tt":
+        return BlockPointer(operands[0], extents, strides, offsets, tile.pads_with_nan)
     total, switches = np.zeros(shape, np.int64), True
     for axis, lane in enumerate(np.indices(shape, sparse=True)):
         term = offsets[axis] + lane * strides[axis]
@@ -83,7 +85,9 @@ def make_tile(machine: Machine, op: Op, *operands: Any) -> Any:
     return addresses if tile.axis is None else Indirect(addresses, tile.axis, switches)
 
 
-def advance(machine: Machine, op: Op, block: Block, *steps: int) -> Block:
+def advance(machine: ProgramState, op: Op, block: Any, *steps: int) -> BlockPointer:
+    if not isinstance(block, BlockPointer):
+        raise cannot_execute(op, "of a pointer that is not from tt.make_tensor_ptr")
     return block._replace(firsts=[a + b for a, b in zip(block.firsts, steps, strict=True)])
 
 
@@ -93,7 +97,7 @@ def _lanes(op: Op, transfer: triton.Transfer, operands: Sequence[Any]) -> tuple[
     shape = lanes_of((transfer.offsets or transfer.pointer).type)
     pointer, indirect_axis = given(transfer.pointer), None
     lanes, active = np.indices(shape, sparse=True), np.ones(shape, bool)
-    if isinstance(pointer, Block):
+    if isinstance(pointer, BlockPointer):
         firsts = list(map(given, transfer.position)) or pointer.firsts
         at = [first + lane for first, lane in zip(firsts, lanes, strict=True)]
         for axis in transfer.checked:
@@ -112,11 +116,14 @@ def _lanes(op: Op, transfer: triton.Transfer, operands: Sequence[Any]) -> tuple[
     return np.broadcast_to(np.asarray(pointer, np.int64), shape), active
 
 
-def access(machine: Machine, op: Op, *operands: Any) -> Any:
+def access(machine: ProgramState, op: Op, *operands: Any) -> Any:
     """An inactive lane reads `other`, or else 0. Lanes take effect in row-major order."""
     transfer, given, memory = triton.transfer(op), _given(op, operands), machine.memory
     addresses, active = _lanes(op, transfer, operands)
-    element = pointee(transfer.pointer.type)
+    data = (transfer.value or op.result).type
+    element = data.scalar
+    if lanes_of(data) != active.shape or element.bits != pointee(transfer.pointer.type).bits:
+        raise cannot_execute(op, f"of {data} through {transfer.pointer.type}")
     dtype, addresses = dtype_of(element), addresses[active]
 
     def of_active(value: Value) -> Array:
@@ -124,12 +131,16 @@ def access(machine: Machine, op: Op, *operands: Any) -> Any:
 
     if transfer.value and not transfer.atomic:
         return memory.write(addresses, of_active(transfer.value), op)
-    result = np.full(
-        active.shape, np.nan if transfer.pads_with_nan and element.is_float else 0, dtype
+    pointer = given(transfer.pointer)
+    pads_with_nan = transfer.pads_with_nan or (
+        isinstance(pointer, BlockPointer) and pointer.pads_with_nan
     )
+    result = np.full(active.shape, np.nan if pads_with_nan and element.is_float else 0, dtype)
     if transfer.other:
         result[...] = given(transfer.other)
     if transfer.value and transfer.atomic:
+        if element.is_float and transfer.atomic in _BITWISE:
+            raise cannot_execute(op, f"{transfer.atomic} of {element}")
         machine.count(addresses.size, op)
         olds, values = [], of_active(transfer.value)
         expected = of_active(transfer.expected or transfer.value)
@@ -147,24 +158,24 @@ def access(machine: Machine, op: Op, *operands: Any) -> Any:
     return result if result.ndim else cast(result, element)
 
 
-def assertion(machine: Machine, op: Op, condition: Any) -> None:
+def assertion(machine: ProgramState, op: Op, condition: Any) -> None:
     if not np.all(condition):
         raise DeviceFaultError("this assertion fails", op.location)
 
 
-def clamp(machine: Machine, op: Op, x: Any, low: Any, high: Any) -> Any:
-    keeps_nan = "all" in op.words or op.attributes.get("propagateNan") in ("all", 0xFFFF)
+def clamp(machine: ProgramState, op: Op, x: Any, low: Any, high: Any) -> Any:
+    keeps_nan = triton.Clamp(op).keeps_nan
     larger, smaller = (np.maximum, np.minimum) if keeps_nan else (np.fmax, np.fmin)
     return smaller(larger(x, low), high)
 
 
-def histogram(machine: Machine, op: Op, values: Array, mask: Any = True) -> Array:
+def histogram(machine: ProgramState, op: Op, values: Array, mask: Any = True) -> Array:
     (bins,) = lanes_of(op.result.type)
     counted = values[(values >= 0) & (values < bins) & mask]
     return np.bincount(counted, minlength=bins).astype(dtype_of(op.result.type))
 
 
-def high_product(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def high_product(machine: ProgramState, op: Op, a: Any, b: Any) -> Any:
     bits = 8 * dtype_of(op.result.type).itemsize
     x, y = (np.asarray(value).astype(object) % (1 << bits) for value in (a, b))
     return cast(np.asarray(x * y >> bits).astype(np.uint64), op.result.type)
@@ -174,8 +185,7 @@ RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(triton.TRANSFERS, access),
     **dict.fromkeys(triton.WITHOUT_EFFECT, lambda machine, op, *operands: None),
     **dict.fromkeys(("tt.addptr", "tts.make_unstructured_tptr"), add),
-    **dict.fromkeys(("tts.make_tptr", "tts.make_gather_scatter_tptr"), make_tile),
-    **dict.fromkeys(("tt.make_tensor_ptr", "tt.make_tensor_descriptor"), make_tile),
+    **dict.fromkeys(triton.TILES, make_tile),
     **dict.fromkeys(("tt.int_to_ptr", "tt.ptr_to_int"), lambda machine, op, address: address),
     "tt.advance": advance,
     "tt.assert": assertion,
