@@ -20,7 +20,8 @@ from planner.shipped import shipped
 from planner.solver import Infeasible, Prices, Restrictions, solve
 from planner.targets.spyre.layouts.geometry import stored_bytes
 from planner.targets.spyre.layouts.names import STANDARD, Layout, lane_bits
-from planner.targets.spyre.propose.candidates import Placed, can_restickify
+from planner.targets.spyre.propose.candidates import Placed
+from planner.targets.spyre.rules.repairs import can_restickify
 
 BEAM_WIDTH = 200
 NEW_SHUFFLE, SHUFFLE_BEFORE_UPCAST = 8, 4
@@ -55,50 +56,50 @@ class Upstream:
     def __init__(self, plan):
         self.problem = plan._basis.proposal.problem
         (outline,) = plan._basis.proposal.context.outlines
-        used = {c.detail.site for c in plan._solution.chosen if isinstance(c.detail, Placed)}
-        self.sites = [site for site in outline.sites if site in used]
+        used = {c.detail.step for c in plan._solution.chosen if isinstance(c.detail, Placed)}
+        self.steps = [step for step in outline.steps if step in used]
         self.uniform = outline.terms.uniform
-        self.ways = defaultdict(list)
+        self.lowerings = defaultdict(list)
         for candidate in self.problem.candidates:
             if isinstance(candidate.detail, Placed):
-                self.ways[candidate.detail.site].append(candidate.detail.way)
+                self.lowerings[candidate.detail.step].append(candidate.detail.lowering)
         self.readers = defaultdict(list)
-        for site in self.sites:
-            for value in dict.fromkeys(site.operands):
-                self.readers[value].append(site)
+        for step in self.steps:
+            for value in dict.fromkeys(step.operands):
+                self.readers[value].append(step)
 
-    def needs(self, site, way):
-        pairs = zip(site.operands, way.needs, strict=True)
+    def needs(self, step, lowering):
+        pairs = zip(step.operands, lowering.needs, strict=True)
         return [(value, layout) for value, layout in pairs if value not in self.uniform]
 
-    def options(self, site):
+    def options(self, step):
         """The distinct choices of sticks, the default stick first."""
-        return list(dict.fromkeys(map(sticks_of, self.ways[site])))
+        return list(dict.fromkeys(map(sticks_of, self.lowerings[step])))
 
-    def edges(self, site, option, sticks):
-        pairs = zip(site.operands, option[0], strict=True)
+    def edges(self, step, option, sticks):
+        pairs = zip(step.operands, option[0], strict=True)
         return sum(edge(v, sticks[v], wanted) for v, wanted in pairs if v not in self.uniform)
 
     def greedy(self):
         sticks, chosen = {}, {}
-        for site in self.sites:
-            leftmost = next((sticks[v] for v in site.operands if v in sticks), None)
+        for step in self.steps:
+            leftmost = next((sticks[v] for v in step.operands if v in sticks), None)
             best = min(
-                self.options(site),
-                key=lambda o: (self.edges(site, o, sticks), o[0][:1] != (leftmost,)),
+                self.options(step),
+                key=lambda o: (self.edges(step, o, sticks), o[0][:1] != (leftmost,)),
             )
-            if self.edges(site, best, sticks) == math.inf:
+            if self.edges(step, best, sticks) == math.inf:
                 return None
-            chosen[site] = best
-            sticks.update(zip(site.results, best[1], strict=True))
+            chosen[step] = best
+            sticks.update(zip(step.results, best[1], strict=True))
         return chosen
 
     def remainders(self):
         """For each value and stick, a backward estimate of what its readers will pay."""
         estimate = {}
-        for site in reversed(self.sites):
-            for option in self.options(site):
-                for value, stick in zip(site.results, option[1], strict=True):
+        for step in reversed(self.steps):
+            for option in self.options(step):
+                for value, stick in zip(step.results, option[1], strict=True):
                     estimate[value, stick] = max(
                         (self.onward(value, stick, r, estimate) for r in self.readers[value]),
                         default=0,
@@ -115,17 +116,17 @@ class Upstream:
     def beam(self):
         """States that agree on every live value are merged."""
         estimate, states = self.remainders(), [(0, {}, None)]
-        for site in self.sites:
-            dead = [value for value in site.operands if self.readers[value][-1] is site]
-            merged, options = {}, self.options(site)
+        for step in self.steps:
+            dead = [value for value in step.operands if self.readers[value][-1] is step]
+            merged, options = {}, self.options(step)
             for cost, live, trail in states:
                 for option in options:
-                    total = cost + self.edges(site, option, live)
+                    total = cost + self.edges(step, option, live)
                     after = {v: stick for v, stick in live.items() if v not in dead}
-                    after.update(zip(site.results, option[1], strict=True))
+                    after.update(zip(step.results, option[1], strict=True))
                     key = tuple(after.values())
                     if total < merged.get(key, (math.inf,))[0]:
-                        merged[key] = (total, after, (site, option, trail))
+                        merged[key] = (total, after, (step, option, trail))
             ranked = sorted(
                 merged.values(), key=lambda s: s[0] + sum(map(estimate.get, s[1].items()))
             )
@@ -134,18 +135,18 @@ class Upstream:
             return None
         chosen, trail = {}, states[0][2]
         while trail:
-            site, chosen[site], trail = trail
+            step, chosen[step], trail = trail
         return chosen
 
     def arranged(self, sticks):
-        """Arrangements go forward; each op takes the way that needs the cheapest shuffles."""
+        """Arrangements go forward; each op takes the lowering with the cheapest shuffles."""
         chosen, made, shuffled, producer = {}, {}, set(), {}
 
         def flipped(value, layout):
-            """The way in which an upcast with one reader would give this layout itself."""
-            site = producer[value]
-            if site.lowering == "dl16tofp32" and len(self.readers[value]) == 1:
-                return next((w for w in self.ways[site] if w.gives == (layout,)), None)
+            """How an upcast with one reader would give this layout itself."""
+            step = producer[value]
+            if step.name == "dl16tofp32" and len(self.readers[value]) == 1:
+                return next((w for w in self.lowerings[step] if w.gives == (layout,)), None)
 
         def shuffle(value, layout):
             if made[value] == layout.arrangement or layout.stick is None:
@@ -154,29 +155,31 @@ class Upstream:
                 return 0
             return SHUFFLE_BEFORE_UPCAST if flipped(value, layout) else NEW_SHUFFLE
 
-        for site in self.sites:
-            ways = [way for way in self.ways[site] if sticks_of(way) == sticks[site]]
-            way = chosen[site] = min(
-                ways, key=lambda w: sum(shuffle(*n) for n in self.needs(site, w))
+        for step in self.steps:
+            lowerings = [
+                lowering for lowering in self.lowerings[step] if sticks_of(lowering) == sticks[step]
+            ]
+            lowering = chosen[step] = min(
+                lowerings, key=lambda w: sum(shuffle(*n) for n in self.needs(step, w))
             )
-            for value, layout in self.needs(site, way):
+            for value, layout in self.needs(step, lowering):
                 if shuffle(value, layout) == SHUFFLE_BEFORE_UPCAST:
                     chosen[producer[value]] = flipped(value, layout)
                 shuffled.add((value, layout))
-            for value, layout in zip(site.results, way.gives, strict=True):
-                made[value], producer[value] = layout.arrangement, site
+            for value, layout in zip(step.results, lowering.gives, strict=True):
+                made[value], producer[value] = layout.arrangement, step
         return chosen
 
     def priced(self, sticks):
         """The cost and the number of repairs; None where the strategy finds no plan."""
         if sticks is None:
             return None
-        ways = self.arranged(sticks)
+        lowerings = self.arranged(sticks)
         banned = frozenset(
             candidate
             for candidate in self.problem.candidates
             if isinstance(placed := candidate.detail, Placed)
-            and ways.get(placed.site) != placed.way
+            and lowerings.get(placed.step) != placed.lowering
         )
         prices = Prices(load_table("spyre"), self.problem.weights)
         answer = solve(self.problem, prices, Restrictions(banned))
@@ -185,8 +188,8 @@ class Upstream:
         return answer.cost, sum(len(candidate.conversions) for candidate in answer.chosen)
 
 
-def sticks_of(way):
-    return tuple(x.stick for x in way.needs), tuple(x.stick for x in way.gives)
+def sticks_of(lowering):
+    return tuple(x.stick for x in lowering.needs), tuple(x.stick for x in lowering.gives)
 
 
 def edge(value, stick, wanted):

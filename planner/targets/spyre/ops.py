@@ -1,291 +1,257 @@
-"""The ops of a Spyre graph: their attributes, and the dtype and shape that each gives.
+"""The one vocabulary that every input is read into, and that the rules are written for.
 
-JSON graphs and OpSpec dumps are both built here, so later stages see one vocabulary. Every
-attribute is filled in, axes count from 0, and an op's numeric operands share one dtype.
+A graph's `transpose`, a `linalg.transpose` and a `tt.trans` all become a `Transpose`. This function
+
+    func.func @f(%x: tensor<4x64xf16>) -> tensor<64x4xf16>        y = transpose(exp(x))
+
+is, whichever way it came,
+
+    Source(x, STANDARD@1)   Elementwise(exp, x)   Transpose(e, (1, 0))   Sink(y, STANDARD@1)
+
+A reader says only what an op computes. `rules/outlining.py` says in which layouts that is legal.
 """
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from planner.errors import InputError, Location, suggest
-from planner.ir import Op, Type, Value
-from planner.targets.spyre.layouts.names import (
-    BF16,
-    BOOL,
-    F16,
-    F32,
-    FP8,
-    I32,
-    QFP8CH,
-    QFP8WT,
-    element,
-    lane_bits,
-)
-from planner.targets.spyre.shapes import Shape, extents, infer_shape
+from planner.errors import Notice
+from planner.ir import Block, Op, Value
+from planner.ir.joins import Join
+from planner.targets.spyre.layouts.names import Layout
+from planner.targets.spyre.layouts.spaces import Space
+from planner.targets.spyre.terms import Term, Terms
 
-_OF_FLOATS = (
-    *("exp", "log", "log1p", "sqrt", "rsqrt", "reciprocal", "tanh", "erf", "sin", "cos", "floor"),
-    *("sigmoid", "silu", "gelu", "softplus", "pow"),
-)
+HALVES = ("f16", "!spyreop.df16")
+FLOATS = (*HALVES, "f32")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 REDUCTIONS = ("sum", "mean", "max", "min", "prod", "exx2")
-_LOGICAL = ("and", "or", "not")
-_VIEWS = ("reshape", "transpose", "slice", "broadcast", "identity")
-_ARITY: dict[str, int | None] = {
-    **dict.fromkeys(("constant", "iota"), 0),
-    **dict.fromkeys((*_OF_FLOATS, *REDUCTIONS, *_VIEWS, "cast", "softmax", "layernormscale"), 1),
-    **dict.fromkeys(("neg", "abs", "relu", "square", "clamp", "not"), 1),
-    **dict.fromkeys(("add", "sub", "mul", "div", "maximum", "minimum", "and", "or"), 2),
-    **dict.fromkeys((*COMPARISONS, "matmul", "gather"), 2),
-    "where": 3,
-    "layernormnorm": 5,
-    **dict.fromkeys(("concat", "barrier"), None),
+
+
+class Row(NamedTuple):
+    """An element-wise op called NAME.
+
+    `intrinsic` are the types at which it is `spyreop.NAME`, and `is_math` says that it is
+    `math.NAME`. Either is enough for it to be read from a graph or from MLIR, planned and emitted.
+    An op with neither has its instructions in `fusion/patterns.py`.
+    """
+
+    arity: int = 1
+    needs_floats: bool = True
+    intrinsic: tuple[str, ...] = ()
+    is_math: bool = False
+
+
+ELEMENTWISE: dict[str, Row] = {
+    "exp": Row(intrinsic=FLOATS, is_math=True),
+    "sqrt": Row(intrinsic=FLOATS, is_math=True),
+    "rsqrt": Row(intrinsic=FLOATS, is_math=True),
+    "reciprocal": Row(intrinsic=FLOATS),
+    "sigmoid": Row(intrinsic=FLOATS),
+    **dict.fromkeys(("log", "log1p", "tanh", "erf", "sin", "cos", "floor"), Row(is_math=True)),
+    **dict.fromkeys(("silu", "gelu", "softplus", "pow", "layernormscale"), Row()),
+    **dict.fromkeys(("cast", "neg", "abs", "relu", "square", "clamp", "not"), Row(1, False)),
+    **dict.fromkeys(("add", "sub", "mul", "maximum", "minimum", "and", "or"), Row(2, False)),
+    **dict.fromkeys(COMPARISONS, Row(2, False)),
+    "div": Row(2),
+    "where": Row(3, False),
+    "layernormnorm": Row(5),
 }
-_NEEDS_FLOATS = (*_OF_FLOATS, "div", "mean", "exx2", "layernormscale", "layernormnorm", "softmax")
-_REQUIRED = object()
-# Each attribute's kind, and its default.
-_ATTRIBUTES: dict[str, dict[str, tuple[type, Any]]] = {
-    **{name: {"axis": (int, -1)} for name in (*REDUCTIONS, "softmax", "concat")},
-    "exx2": {"axis": (int, -1), "zero_mean": (bool, False)},
-    "cast": {"own": (bool, False), "packing": (str, None)},
-    "constant": {"value": (float, _REQUIRED), "shape": (tuple, ())},
-    "iota": {"shape": (tuple, _REQUIRED), "axis": (int, -1)},
-    "gelu": {"approximate": (str, "none")},
-    "softplus": {"beta": (float, 1.0), "threshold": (float, 20.0)},
-    "pow": {"exponent": (float, _REQUIRED)},
-    "clamp": {"min": (float, None), "max": (float, None)},
-    "layernormscale": {"eps": (float, 1e-5)},
-    "reshape": {"shape": (tuple, _REQUIRED)},
-    "broadcast": {"shape": (tuple, _REQUIRED)},
-    "transpose": {"permutation": (tuple, None)},
-    "slice": {"axis": (int, -1), "start": (int, 0), "stop": (int, None), "step": (int, 1)},
-    "gather": {"axis": (int, 0)},
-    "barrier": {"name": (str, "barrier"), "shape": (tuple, None)},
-}
-_CHOICES = {"approximate": ("none", "tanh"), "packing": (QFP8CH, QFP8WT)}
-_KIND_NAMES = {
-    int: "an integer",
-    float: "a number",
-    bool: "true or false",
-    str: "a string",
-    tuple: "a list of integers",
-}
-# Other spellings, torch-spyre's among them.
-_ALIASES = {
-    **{"realdiv": "div", "where3": "where", "select": "where", "gelufwd": "gelu", "clip": "clamp"},
-    **{"relufwd": "relu", "equal": "eq", "notequal": "ne", "lesserthan": "lt", "amax": "max"},
-    **{"lesserequal": "le", "greaterthan": "gt", "greaterequal": "ge", "amin": "min"},
-    **{"cat": "concat", "embedding": "gather", "permute": "transpose", "view": "reshape"},
-    **dict.fromkeys(("batchmatmul", "batchmatmulfp8", "bmm"), "matmul"),
-}
-_CASTS = {"dl16tofp32": F32, "fp32todl16": F16, "fp8todl16": F16, "qfp8ch": FP8, "qfp8wt": FP8}
-OP_NAMES = (*_ARITY, *_ALIASES, *_CASTS)
 
 
-def canonical_name(name: str) -> str:
-    return "cast" if name in _CASTS else _ALIASES.get(name, name)
+class Slot(NamedTuple):
+    """The place of one operand in the source."""
+
+    op: Op
+    position: int
 
 
-class Builder:
-    """Collects ops in order. `taken` are names that the ops it adds by itself must avoid."""
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A value that arrives in one of `layouts`: an argument, a load, or an unplanned op's result.
 
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.ops: list[Op] = []
-        self._taken = set(taken)
-        self._suffixes: Counter[str] = Counter()
-        self._promoted: dict[tuple[Value, Type], Value] = {}
-        self._constants: set[Value] = set()
-        self._location: Location | None = None
-        self._notes: Mapping[str, Any] = {}
+    At a boundary the layouts are the user's, and `--free` lifts them.
+    """
 
-    def at(self, location: Location | None, **notes: Any) -> None:
-        """Where the next ops come from. `notes` join their attributes."""
-        self._location = location
-        self._notes = {key: note for key, note in notes.items() if note is not None}
-
-    @contextmanager
-    def noting(self, **notes: Any) -> Iterator[None]:
-        """Further notes, for the ops added meanwhile."""
-        before = self._notes
-        self.at(self._location, **{**before, **notes})
-        yield
-        self._notes = before
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._taken:
-            self._suffixes[stem] += 1
-            name = f"{stem}_{self._suffixes[stem]}"
-        self._taken.add(name)
-        return name
-
-    def add(
-        self,
-        kind: str,
-        name: str,
-        operands: Sequence[Value],
-        dtype: Type | None = None,
-        attrs: Mapping[str, Any] | None = None,
-    ) -> Value:
-        attrs = dict(attrs or {})
-        if kind in ("qfp8ch", "qfp8wt"):
-            attrs["packing"] = kind
-        kind, dtype = canonical_name(kind), dtype or _CASTS.get(kind)
-        if kind in ("max", "min") and len(operands) == 2:
-            kind = f"{kind}imum"
-        if kind not in _ARITY:
-            hint = suggest(kind, OP_NAMES) or "write an op that has no rule as a `barrier`"
-            raise InputError(f"there is no op {kind}", self._location, hint)
-        arity = _ARITY[kind]
-        if arity not in (None, len(operands)) or (kind == "concat" and not operands):
-            wanted = "at least 1" if arity is None else arity
-            raise self._error(f"{kind} takes {wanted} inputs, but {name} has {len(operands)}")
-        attrs = self._attributes(kind, attrs)
-        self._check_statistics(kind, operands)
-        operands = self._promote(kind, operands)
-        try:
-            shape = infer_shape(kind, [extents(operand) for operand in operands], attrs)
-        except ValueError as error:
-            raise self._error(f"{name}: {error}") from None
-        inferred = self._dtype(kind, operands, dtype)
-        if dtype not in (None, inferred):
-            message = f"{name} is {inferred}, not {dtype}"
-            raise self._error(message, "leave dtype out, and add a cast to change it")
-        if kind == "softmax":
-            return self._softmax(name, operands[0], attrs["axis"])
-        return self._append(kind, name, operands, inferred, shape, attrs)
-
-    def _append(
-        self,
-        kind: str,
-        name: str,
-        operands: Sequence[Value],
-        dtype: Type,
-        shape: Shape,
-        attrs: Mapping[str, Any],
-    ) -> Value:
-        facts: dict[str, Any] = {"pair": True} if kind == "exx2" else {}
-        if kind in _VIEWS:
-            facts = {"pair": True} if operands[0].attributes.get("pair") else {}
-        if dtype == BOOL and operands and kind != "barrier":
-            facts["bits"] = max(16, lane_bits(operands[0 if kind == "gather" else -1]))
-        result = Value(name, Type("tensor", shape, dtype), self._location, facts)
-        if kind == "constant":
-            self._constants.add(result)
-        attributes = {**attrs, **self._notes}
-        self.ops.append(Op(kind, tuple(operands), (result,), attributes, (), self._location))
-        return result
-
-    def _error(self, message: str, hint: str | None = None) -> InputError:
-        return InputError(message, self._location, hint)
-
-    def _attributes(self, kind: str, written: Mapping[str, Any]) -> dict[str, Any]:
-        known = _ATTRIBUTES.get(kind, {})
-        for key in written:
-            if key not in known:
-                raise self._error(f"{kind} has no attribute {key}", suggest(key, known))
-        attributes = {}
-        for key, (sort, default) in known.items():
-            given = written.get(key)
-            if given is None and default is _REQUIRED:
-                raise self._error(
-                    f"{kind} needs the attribute {key}", f'add "attrs": {{"{key}": ...}}'
-                )
-            attributes[key] = default if given is None else self._attribute(key, sort, given)
-        if attributes.get("beta") == 0:
-            raise self._error("the beta of softplus cannot be 0")
-        return attributes
-
-    def _attribute(self, key: str, sort: type, given: Any) -> Any:
-        if key in _CHOICES:
-            for choice in _CHOICES[key]:
-                if choice.lower() == str(given).lower():
-                    return choice
-            raise self._error(f"{key} cannot be {given}", suggest(str(given), _CHOICES[key]))
-        if sort is float and (isinstance(given, int) or given in ("inf", "-inf", "nan")):
-            given = float(str(int(given) if isinstance(given, bool) else given))
-        if sort is tuple and isinstance(given, list | tuple):
-            if all(type(item) is int for item in given):
-                return tuple(given)
-        elif type(given) is sort:
-            return given
-        raise self._error(f"{key} must be {_KIND_NAMES[sort]}, not {given!r}")
-
-    def _check_statistics(self, kind: str, operands: Sequence[Value]) -> None:
-        expected = {"layernormscale": 0, "layernormnorm": 1}.get(kind)
-        for position, operand in enumerate(operands):
-            is_pair = bool(operand.attributes.get("pair"))
-            if position == expected and not is_pair:
-                raise self._error(f"{kind} needs the result of exx2, which {operand.name} is not")
-            if is_pair and position != expected and kind not in ("reshape", "transpose"):
-                message = f"{operand.name} is EXX2, which {kind} cannot read"
-                raise self._error(message, "only layernormscale and layernormnorm read it")
-
-    def _promote(self, kind: str, operands: Sequence[Value]) -> Sequence[Value]:
-        """As in PyTorch, operands are cast to the widest; a constant follows the tensors."""
-        if kind in ("cast", "barrier", "gather", "matmul", *_VIEWS) or not operands:
-            return operands
-        if kind in _LOGICAL:
-            return [self._cast(operand, BOOL) for operand in operands]
-        skipped = int(kind == "where")
-        numbers = operands[skipped:]
-        if FP8 in map(element, numbers) and kind != "concat":
-            message = f"{kind} cannot read fp8: it feeds only matmul and a cast to f16"
-            raise self._error(message)
-        tensors = [element(v) for v in numbers if v not in self._constants]
-        common = _widest(tensors or [element(v) for v in numbers])
-        if not common.is_float:
-            common = _widest([element(v) for v in numbers])
-        if not common.is_float and kind in _NEEDS_FLOATS:
-            common = F32
-        if common == BOOL and kind not in ("where", "concat", "max", "min"):
-            common = F16
-        conditions = [self._cast(operand, BOOL) for operand in operands[:skipped]]
-        return [*conditions, *(self._cast(operand, common) for operand in numbers)]
-
-    def _cast(self, value: Value, dtype: Type) -> Value:
-        if element(value) == dtype:
-            return value
-        if (value, dtype) not in self._promoted:
-            name = self.fresh(f"{value.name}_{dtype}")
-            with self.noting(recorded=None):
-                self._promoted[value, dtype] = self.add("cast", name, [value], dtype)
-        return self._promoted[value, dtype]
-
-    def _dtype(self, kind: str, operands: Sequence[Value], written: Type | None) -> Type:
-        types = [element(operand) for operand in operands]
-        if kind == "cast":
-            if written is None:
-                raise self._error("cast needs a dtype", 'add "dtype": "f32"')
-            if FP8 in (written, types[0]) and {written, types[0]} - {FP8, F16, BF16}:
-                message = f"there is no cast from {types[0]} to {written}"
-                raise self._error(message, "fp8 is cast from and to f16; go through it")
-            return written
-        if kind in ("constant", "iota", "barrier"):
-            return written or next(iter(types), I32 if kind == "iota" else F32)
-        if kind == "gather" and types[1] != I32:
-            raise self._error(f"the indices {operands[1].name} are {types[1]}, not integers")
-        if kind == "matmul":
-            if types[0] != types[1] and {*types} != {F16, BF16}:
-                message = f"matmul cannot multiply {types[0]} by {types[1]}"
-                raise self._error(message, "cast one operand")
-            return F16 if types[0] == FP8 else types[0]
-        return BOOL if kind in COMPARISONS else types[kind == "where"]
-
-    def _softmax(self, name: str, x: Value, axis: int) -> Value:
-        peak = self.add("max", self.fresh(f"{name}_max"), [x], attrs={"axis": axis})
-        shifted = self.add("sub", self.fresh(f"{name}_shifted"), [x, peak])
-        powers = self.add("exp", self.fresh(f"{name}_exp"), [shifted])
-        total = self.add("sum", self.fresh(f"{name}_sum"), [powers], attrs={"axis": axis})
-        return self.add("div", name, [powers, total])
+    value: Value
+    layouts: Sequence[Layout]
+    op: Op | None = None
+    is_boundary: bool = False
 
 
-def _widest(types: Sequence[Type]) -> Type:
-    if F16 in types and BF16 in types:
-        return F32
-    return max(types, key=lambda type_: (type_.is_float, type_.bits or math.inf))
+@dataclass(frozen=True, eq=False)
+class Sink:
+    """A value that leaves in one of `layouts`. A store is a step of the plan; a return is not."""
+
+    name: str
+    value: Value
+    slot: Slot
+    layouts: Sequence[Layout]
+    is_boundary: bool = False
+    is_store: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Unplanned:
+    """An op of the source that stays as it is, so only what it takes and gives is planned."""
+
+    ends: Sequence[Source | Sink]
+    warning: Notice | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Yields:
+    """The body of an unplanned `linalg.generic`, which still needs the `scalars` that it yields."""
+
+    body: Block
+    scalars: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Elementwise:
+    """`otherwise` takes its place if no instruction computes the term at its type."""
+
+    term: Term
+    otherwise: Unplanned | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class TwoSums:
+    """A body that adds up two totals from 0, over `count` elements. They may be one `exx2`."""
+
+    body: Block
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class TensorOp:
+    """`op` is the source's own, and `operands` are the tensors that it reads, in its order."""
+
+    op: Op
+    operands: tuple[Value, ...]
+    results: tuple[Value, ...]
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Reshaping(TensorOp):
+    """The same elements in the same row-major order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Transpose(TensorOp):
+    permutation: Sequence[int]
+
+
+class Cut(NamedTuple):
+    """`start` is only a divisor of the true start where that is found at run time.
+
+    A `step` that is found at run time is None.
+    """
+
+    start: int
+    step: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(TensorOp):
+    cuts: Mapping[int, Cut]
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenation(TensorOp):
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(TensorOp):
+    """The operands are a table and indices."""
+
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class Iota(TensorOp):
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class Barrier(TensorOp):
+    """An op of a graph that has no rule."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Matmul(TensorOp):
+    """A times B, plus a third operand if there is one. `k` is a dimension of A, and `n` of B."""
+
+    k: int = -1
+    n: int = -1
+    scalars: tuple[Value, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction(TensorOp):
+    """`kind` is one of `REDUCTIONS`. The axis stays, at extent 1."""
+
+    kind: str
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class Loops(TensorOp):
+    """A broadcast, a copy, or a reduction whose body the source spells out."""
+
+    space: Space
+
+
+@dataclass(frozen=True, eq=False)
+class LoopsWithBody(Loops):
+    """A `linalg.generic`, whose maps can be rewritten. It reads the operands at `positions`.
+
+    `scalars` are the planned values that it yields. One that `can_grow` may run over padding.
+    """
+
+    body: Block
+    positions: tuple[int, ...]
+    scalars: tuple[Value, ...]
+    can_grow: bool
+
+
+Viewing = Reshaping | Transpose | Slice
+Computation = Viewing | Concatenation | Gather | Iota | Barrier | Matmul | Reduction | Loops
+SpyreOp = Source | Sink | Join | Unplanned | Yields | Elementwise | TwoSums | Computation
+
+
+@dataclass
+class Program:
+    """One function in this vocabulary, each op after those that give its operands (joins aside).
+
+    A *stand-in* is a value of the source with more known of its lanes: the width of a mask, or
+    that it is an EXX2 pair. `has_hints` says that MLIR text asks for a stagger or a packing.
+    """
+
+    terms: Terms
+    ops: list[SpyreOp] = field(default_factory=list)
+    stand_ins: dict[Value, Value] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    has_hints: bool = False
+
+    def planned(self, value: Value) -> Value:
+        return self.stand_ins.get(value, value)
+
+
+def origin(value: Value) -> Value:
+    """The source's own value behind a stand-in."""
+    source: Value = value.attributes.get("stands_for", value)
+    return source
+
+
+def no_rule(name: str, op: Op) -> Notice:
+    return Notice(f"{name} has no rule: it is a barrier that takes and gives STANDARD", op.location)

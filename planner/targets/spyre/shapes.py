@@ -24,6 +24,10 @@ def _static(shape: tuple[int | None, ...]) -> Shape:
     return tuple(extent or 0 for extent in shape)
 
 
+def elements(value: Value) -> int:
+    return math.prod(extent or 1 for extent in extents(value))
+
+
 def checked(shape: Sequence[int]) -> Shape:
     if any(extent < 1 for extent in shape):
         raise ValueError(f"the shape {list(shape)} has an extent below 1")

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
 from planner.analysis.scalars import Scalars
 from planner.errors import InputError
 from planner.ir import Block, Function, Kernel, Value
-from planner.ir.text import Edits
-from planner.solver import Candidate, Infeasible, Prices, Problem, solve
+from planner.ir.rewriter import Rewriter
+from planner.ir.text import print_file, print_ops
+from planner.solver import Candidate, Problem
 from planner.targets.base import ELIDED, Checker, Lanes, Options, Padding, Proposal, Review, Target
-from planner.targets.spyre.emit.kernel import emit_kernel
+from planner.targets.spyre.emit.forms import FORMS
+from planner.targets.spyre.emit.in_place import InPlace
+from planner.targets.spyre.emit.kernel import whole_kernel
 from planner.targets.spyre.emit.review import review_function
-from planner.targets.spyre.emit.rewriter import Rewriter
 from planner.targets.spyre.layouts.geometry import lanes, padded_extent
 from planner.targets.spyre.layouts.names import EXX2, QFP8WT, label, parse_layout
 from planner.targets.spyre.layouts.wiring import GROUP, Wiring
-from planner.targets.spyre.propose.candidates import SCALAR, Candidates
+from planner.targets.spyre.propose.candidates import SCALAR, Candidates, Detail
 from planner.targets.spyre.propose.pruning import without_idle_staggers
-from planner.targets.spyre.read.from_graph import outline_graph
-from planner.targets.spyre.read.from_mlir import outline_mlir
-from planner.targets.spyre.rules.sites import Outline
+from planner.targets.spyre.propose.sticks import is_stuck
+from planner.targets.spyre.read.graph_program import graph_program
+from planner.targets.spyre.read.mlir import mlir_program
+from planner.targets.spyre.rules.outlining import outline_of
+from planner.targets.spyre.rules.steps import Outline
 from planner.targets.spyre.shapes import extents
 
 if TYPE_CHECKING:
@@ -38,12 +41,12 @@ if TYPE_CHECKING:
 _DRAWN_STICKS = 4
 
 
-class _Detail(NamedTuple):
+class Context(NamedTuple):
     outlines: tuple[Outline, ...]
     wiring: Wiring
 
 
-class Spyre(Target[_Detail, Any]):
+class Spyre(Target[Context, Detail]):
     options = frozenset(("assume", "trips", "precision", "stagger"))
 
     def graph_model(self) -> type[BaseModel]:
@@ -64,31 +67,31 @@ class Spyre(Target[_Detail, Any]):
     def default_costs(self, kernel: Kernel) -> str:
         return "spyre"
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal[_Detail, Any]:
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[Context, Detail]:
         wiring, functions = Wiring(options.stagger), kernel.selected(options.function)
         scalars = Scalars(kernel, functions, parse_promises(options.assume, functions))
         frequencies = Frequencies(kernel, functions, scalars, options.trips)
         is_mlir = kernel.syntax == "mlir"
-        outlines = tuple(
-            outline_mlir(kernel, f, scalars, options) if is_mlir else outline_graph(f, options)
-            for f in functions
+        programs = (
+            mlir_program(kernel, f, scalars) if is_mlir else graph_program(f) for f in functions
         )
+        outlines = tuple(outline_of(program, options) for program in programs)
         pinned = {name for name, _ in options.wanted}
         for outline in outlines:
-            values = [v for site in outline.sites for v in site.results if v.name in pinned]
-            outline.sites = without_idle_staggers(outline.sites, values)
+            values = [v for step in outline.steps for v in step.results if v.name in pinned]
+            outline.steps = without_idle_staggers(outline.steps, values)
         parts = [_candidates(outline, frequencies.weights) for outline in outlines]
         return Proposal(
             functions,
             _problem(parts, frequencies.weights),
-            _Detail(outlines, wiring),
+            Context(outlines, wiring),
             [rejection for part in parts for rejection in part.rejections],
             {v: label(v, layout) for outline in outlines for v, layout in outline.written.items()},
             frequencies.guesses,
             [warning for outline in outlines for warning in outline.warnings],
         )
 
-    def layout_label(self, proposal: Proposal[_Detail, Any], value: Value, text: str) -> str:
+    def layout_label(self, proposal: Proposal[Context, Detail], value: Value, text: str) -> str:
         if text.strip("()").lower() == ELIDED.strip("()"):
             return ELIDED
         if value.type.name == "tensor":
@@ -101,18 +104,24 @@ class Spyre(Target[_Detail, Any]):
         return SCALAR
 
     def emit(
-        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+        self,
+        kernel: Kernel,
+        proposal: Proposal[Context, Detail],
+        chosen: Sequence[Candidate[Detail]],
     ) -> str:
         wiring, shares = proposal.context.wiring, _shares(proposal, chosen)
-        if kernel.syntax != "mlir":
-            return "\n".join(emit_kernel(outline.terms, wiring, share) for outline, share in shares)
-        edits = Edits(kernel.source)
+        if kernel.file is None:
+            return print_ops([whole_kernel(o.terms, wiring, share) for o, share in shares], FORMS)
+        rewriter = Rewriter()
         for outline, share in shares:
-            Rewriter(outline, kernel.source.text, edits, wiring).rewrite(share)
-        return edits.apply()
+            InPlace(outline, rewriter, wiring).rewrite(share)
+        return print_file(rewriter.apply(kernel.file), FORMS)
 
     def review(
-        self, kernel: Kernel, proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
+        self,
+        kernel: Kernel,
+        proposal: Proposal[Context, Detail],
+        chosen: Sequence[Candidate[Detail]],
     ) -> Review:
         reviews = {
             o.function: review_function(o, share, kernel.syntax == "opspec")
@@ -121,7 +130,7 @@ class Spyre(Target[_Detail, Any]):
         warnings = [warning for found, _ in reviews.values() for warning in found]
         return Review(warnings, {function: facts for function, (_, facts) in reviews.items()})
 
-    def lanes(self, proposal: Proposal[_Detail, Any], value: Value, label: str) -> Lanes | None:
+    def lanes(self, proposal: Proposal[Context, Detail], value: Value, label: str) -> Lanes | None:
         """The first sticks of one row, by index along the stick dimension."""
         if value.type.name != "tensor" or label == ELIDED:
             return None
@@ -139,46 +148,37 @@ class Spyre(Target[_Detail, Any]):
         held = [index if index < extent else None for index in found]
         return Lanes("stick", [held[start : start + width] for start in range(0, count, width)])
 
-    def paddings(self, kernel: Kernel, proposal: Proposal[_Detail, Any]) -> Iterable[Padding]:
+    def paddings(self, kernel: Kernel, proposal: Proposal[Context, Detail]) -> Iterable[Padding]:
         from planner.targets.spyre.propose.padding import padded_graphs
 
         return padded_graphs(kernel) if kernel.syntax == "json" else ()
 
 
-def _with_its_lanes(proposal: Proposal[_Detail, Any], value: Value) -> Value:
+def _with_its_lanes(proposal: Proposal[Context, Detail], value: Value) -> Value:
     """In MLIR the width of a mask is known only to its stand-in."""
-    if value.type.element is None or value.type.element.bits != 1:
-        return value
-    results = (v for o in proposal.context.outlines for site in o.sites for v in site.results)
-    return next((v for v in results if v.attributes.get("stands_for") is value), value)
+    stand_ins = (outline.program.stand_ins for outline in proposal.context.outlines)
+    is_mask = value.type.scalar.bits == 1
+    return next((known[value] for known in stand_ins if is_mask and value in known), value)
 
 
 def _shares(
-    proposal: Proposal[_Detail, Any], chosen: Sequence[Candidate[Any]]
-) -> list[tuple[Outline, list[Candidate[Any]]]]:
+    proposal: Proposal[Context, Detail], chosen: Sequence[Candidate[Detail]]
+) -> list[tuple[Outline, list[Candidate[Detail]]]]:
     home = {block: function for function in proposal.functions for block in function.owner}
-    shares: dict[Function, list[Candidate[Any]]] = defaultdict(list)
+    shares: dict[Function, list[Candidate[Detail]]] = defaultdict(list)
     for candidate in chosen:
         shares[home[candidate.block]].append(candidate)
     return [(outline, shares[outline.function]) for outline in proposal.context.outlines]
 
 
-def _problem(parts: Sequence[Candidates], weights: Mapping[Block, float]) -> Problem:
+def _problem(parts: Sequence[Candidates], weights: Mapping[Block, float]) -> Problem[Detail]:
     candidates = [candidate for part in parts for candidate in part.candidates]
     return Problem(candidates, [choice for part in parts for choice in part.required], weights)
 
 
 def _candidates(outline: Outline, weights: Mapping[Block, float]) -> Candidates:
-    """MLIR that no legal repair can serve is not refused: its sticks are left as written."""
     home = partial(_coolest_block, outline.function, weights)
-    strict = Candidates(outline, home)
-    if outline.terms.is_graph:
-        return strict
-    from planner.costs.files import load_table
-
-    prices = Prices(load_table("spyre"), weights)
-    answer = solve(_problem([strict], weights), prices, deadline=time.monotonic())
-    return Candidates(outline, home, lenient=True) if isinstance(answer, Infeasible) else strict
+    return Candidates(outline, home, lenient=is_stuck(outline))
 
 
 def _coolest_block(function: Function, weights: Mapping[Block, float], value: Value) -> Block:

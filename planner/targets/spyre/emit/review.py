@@ -4,49 +4,49 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from planner.errors import Notice
 from planner.ir import Function, Op, Value
 from planner.solver import Candidate
 from planner.targets.spyre.layouts.geometry import on_device
 from planner.targets.spyre.layouts.names import Layout, element, label
-from planner.targets.spyre.propose.candidates import (
+from planner.targets.spyre.propose.candidates import Detail, Placed
+from planner.targets.spyre.read.graph_program import VIEWS
+from planner.targets.spyre.rules.repairs import (
     COMPACT,
     EXPAND,
     LEFT_TO_THE_BACKEND,
     RESTICKIFY,
-    Placed,
     Repair,
 )
-from planner.targets.spyre.read.from_graph import VIEWS
-from planner.targets.spyre.rules.sites import Outline, elements
+from planner.targets.spyre.rules.steps import Outline
+from planner.targets.spyre.shapes import elements
 
 
 def review_function(
-    outline: Outline, chosen: Sequence[Candidate], is_dump: bool
-) -> tuple[list[Notice], dict[str, Any]]:
+    outline: Outline, chosen: Sequence[Candidate[Detail]], is_dump: bool
+) -> tuple[list[Notice], dict[str, object]]:
     placed = [c.detail for c in chosen if isinstance(c.detail, Placed)]
     repairs = [c.detail for c in chosen if isinstance(c.detail, Repair)]
-    warnings = [site.warning for site, _ in placed if site.warning]
+    warnings = [step.warning for step, _ in placed if step.warning]
     warnings += [_unmovable(repair) for repair in repairs if repair.kind == LEFT_TO_THE_BACKEND]
     position = {op: number for number, op in enumerate(outline.function.walk())}
     fusions = [
         {
-            "value": site.op.result.name,
-            "intrinsic": site.selection.name.partition(" ")[0],
-            "replaces": site.selection.replaced,
-            "drops_widening": site.selection.drops_widening,
-            "line": _line(site.op),
+            "value": step.op.result.name,
+            "intrinsic": step.selection.name.partition(" ")[0],
+            "replaces": step.selection.replaced,
+            "drops_widening": step.selection.drops_widening,
+            "line": _line(step.op),
         }
-        for site, _ in sorted(placed, key=lambda p: position.get(p.site.op, 0) if p.site.op else 0)
-        if site.op and site.selection and site.selection.inexact
+        for step, _ in sorted(placed, key=lambda p: position.get(p.step.op, 0) if p.step.op else 0)
+        if step.op and step.selection and step.selection.inexact
     ]
-    facts: dict[str, Any] = {"fusions": fusions}
-    if outline.terms.is_graph:
+    facts: dict[str, object] = {"fusions": fusions}
+    if outline.terms.is_on_device:
         made: dict[Value, Layout] = {}
-        for site, way in placed:
-            made |= zip(site.results, way.gives, strict=True)
+        for step, lowering in placed:
+            made |= zip(step.results, lowering.gives, strict=True)
         facts["device_shapes"] = {
             value.name: list(on_device(value, made[value]).sizes)
             for value in outline.function.values
@@ -69,7 +69,7 @@ def _line(op: Op | None) -> int | None:
 
 def _differences(
     function: Function, made: Mapping[Value, Layout]
-) -> Iterator[tuple[Notice, dict[str, Any]]]:
+) -> Iterator[tuple[Notice, dict[str, object]]]:
     """Once for each OpSpec, whatever its trips. A sparse value has no order to differ in."""
     seen = set()
     for op in function.walk():
@@ -83,7 +83,9 @@ def _differences(
             yield Notice(message, op.location), entry
 
 
-def _restickifies(function: Function, repairs: Sequence[Repair]) -> dict[str, list[dict[str, Any]]]:
+def _restickifies(
+    function: Function, repairs: Sequence[Repair]
+) -> dict[str, list[dict[str, object]]]:
     """A dump's restickify is kept if the plan has one of the same data, through whatever views.
 
     So is one that the plan has elsewhere in the same elementwise chain, where it costs the same.
@@ -102,7 +104,7 @@ def _restickifies(function: Function, repairs: Sequence[Repair]) -> dict[str, li
     trips: dict[int | None, list[Op]] = defaultdict(list)
     for op in dumped:
         trips[_line(op)].append(op)
-    report: dict[str, list[dict[str, Any]]] = {"kept": [], "removed": [], "added": []}
+    report: dict[str, list[dict[str, object]]] = {"kept": [], "removed": [], "added": []}
     for line, ops in trips.items():
         entry = {"value": ops[0].result.name, "line": line}
         twin = next((twins[op] for op in ops if op in twins), None)
@@ -117,7 +119,7 @@ def _families(function: Function, elementwise: bool) -> dict[Value, Value]:
     """A representative for each value, shared by its views and, if asked, by its chain."""
     from networkx.utils import UnionFind
 
-    groups: Any = UnionFind(function.values)
+    groups = UnionFind(function.values)
     for op in function.body.entry.ops[:-1]:
         for operand in op.operands:
             keeps_size = op.name != "matmul" and elements(operand) == elements(op.result)
@@ -132,4 +134,6 @@ def _unmovable(repair: Repair) -> Notice:
         f"%{value.name} is {label(value, source)} but is read as {label(value, destination)}, "
         f"and no restickify does that to {element(value)}"
     )
-    return Notice(message, value.location, "its readers stay as written, with its own stick")
+    return Notice(
+        message, value.location, "it is left to the back end; --forbid unsupported refuses that"
+    )

@@ -9,16 +9,16 @@ from functools import cache
 from typing import NamedTuple
 
 from planner.ir import Value
-from planner.targets.spyre.fusion.terms import Term, Terms
 from planner.targets.spyre.layouts.names import element
+from planner.targets.spyre.terms import Term, Terms
 
 
-class Call(NamedTuple):
+class Apply(NamedTuple):
     name: str
     arguments: tuple[Tree, ...]
 
 
-Tree = Call | str | float
+Tree = Apply | str | float
 Operand = Value | float
 # Frontends print an irrational constant short, or rounded to the chain's type.
 _TOLERANCE = {"bf16": 2.0**-8}
@@ -30,7 +30,7 @@ _POWERS = {"square": 2, "cube": 3}
 def parse(text: str) -> Tree:
     def tree(node: ast.expr) -> Tree:
         if isinstance(node, ast.Call):
-            return Call(ast.unparse(node.func), tuple(map(tree, node.args)))
+            return Apply(ast.unparse(node.func), tuple(map(tree, node.args)))
         return node.id if isinstance(node, ast.Name) else float(ast.literal_eval(node))
 
     return tree(ast.parse(text, mode="eval").body)
@@ -48,12 +48,12 @@ class Match(NamedTuple):
 
 def is_single(pattern: Tree) -> bool:
     """Whether a pattern is one op on any operands."""
-    return isinstance(pattern, Call) and all(isinstance(a, str) for a in pattern.arguments)
+    return isinstance(pattern, Apply) and all(isinstance(a, str) for a in pattern.arguments)
 
 
 def root_kinds(pattern: Tree) -> tuple[str, ...]:
     """The kinds of term at which a pattern can start."""
-    assert isinstance(pattern, Call)
+    assert isinstance(pattern, Apply)
     if is_single(pattern):
         return (pattern.name,)
     return {"mul": ("mul", "div"), "reciprocal": ("reciprocal", "div")}.get(
@@ -71,7 +71,7 @@ class Matcher:
         self._tolerance = _TOLERANCE.get(element(root.op.result).name, _USUAL_TOLERANCE)
 
     def matches(self, pattern: Tree) -> Iterator[Match]:
-        assert isinstance(pattern, Call)
+        assert isinstance(pattern, Apply)
         if not is_single(pattern):
             yield from self._match(pattern, self._root.op.result, Match({}, ()))
         elif len(pattern.arguments) == len(self._root.operands):
@@ -102,7 +102,8 @@ class Matcher:
 
     def _match(self, pattern: Tree, operand: Operand, match: Match) -> Iterator[Match]:
         if isinstance(pattern, float):
-            yield from [match] * self._is(operand, pattern)
+            if self._is(operand, pattern):
+                yield match
         elif isinstance(pattern, str):
             meant = self._number(operand) if pattern.isupper() else operand
             if meant is not None and match.bound.get(pattern, meant) == meant:

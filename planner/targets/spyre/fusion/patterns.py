@@ -1,6 +1,6 @@
 """The table of patterns, and of the scalar instructions that replace them.
 
-A pattern is written in the ops of a graph, and its replacement in instructions. Lower-case names
+A pattern is written in a graph's ops, and its replacement in `scalar_ops.py`. Lower-case names
 stand for any value and upper-case ones for constants or attributes. Inside a chain `add` and `mul`
 match in any order, `mul` in any grouping (squares, cubes and divisions by a constant too), `neg`
 also as `0 - x` or `x * -1`, and `reciprocal` also as `1 / x`.
@@ -10,107 +10,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-HALVES = ("f16", "!spyreop.df16")
-FLOATS = (*HALVES, "f32")
-_ANY_FLOAT = (*FLOATS, "bf16", "f64")
-_INTEGERS = ("i32", "i64")
+from planner.targets.spyre.ops import ELEMENTWISE
+from planner.targets.spyre.read.spyreop import PREDICATES
 
-
-class Spelling(NamedTuple):
-    """`{0}`, `{1}`, ... are operands, of the type `{T}` unless `operands` says otherwise."""
-
-    text: str
-    types: tuple[str, ...]
-    operands: tuple[str, ...] = ()
-    result: str = "{T}"
-    tags: tuple[str, ...] = ()
-
-
-def _plain(name: str, arity: int, types: tuple[str, ...], suffix: str = " : {T}") -> Spelling:
-    return Spelling(f"{name} {', '.join(f'{{{n}}}' for n in range(arity))}{suffix}", types)
-
-
-PREDICATES = {
-    "eq": "equal",
-    "ne": "notequal",
-    "gt": "greaterthan",
-    "ge": "greaterequal",
-    "lt": "lesserthan",
-    "le": "lesserequal",
-}
 # An unordered comparison is true exactly where this ordered one is false.
 _OPPOSITES = {"une": "eq", "ueq": "ne", "ule": "gt", "ult": "ge", "uge": "lt", "ugt": "le"}
-_MATH = ("log", "log1p", "tanh", "erf", "sin", "cos", "floor")
-LITERAL = "literal"
-
-SPELLINGS: dict[str, Spelling] = {
-    **{
-        name: _plain(f"spyreop.{name}", 1, FLOATS)
-        for name in ("exp", "sqrt", "rsqrt", "reciprocal", "sigmoid", "silu")
-    },
-    "realdiv": _plain("spyreop.realdiv", 2, FLOATS),
-    "gelu": _plain("spyreop.gelu", 1, HALVES),
-    "softplus": Spelling(
-        "spyreop.softplus {0} beta {1} threshold {2} : {T}", HALVES, ("{T}", LITERAL, LITERAL)
-    ),
-    "layernormscale": Spelling(
-        "spyreop.layernormscale {0} squares {1} {{planner.eps = {2} : f32}} : {T}",
-        FLOATS,
-        ("{T}", "{T}", LITERAL),
-    ),
-    "layernormnorm": Spelling(
-        "spyreop.layernormnorm {0} squares {1} scale {2} weight {3} bias {4} : {T}", FLOATS
-    ),
-    **{p: _plain(f"spyreop.compare <{name}>", 2, FLOATS) for p, name in PREDICATES.items()},
-    "select": _plain("spyreop.select", 3, FLOATS),
-    "addi32toi32": _plain("spyreop.addi32toi32", 2, ("i32",), ""),
-    "addi64toi64": _plain("spyreop.addi64toi64", 2, ("i64",), ""),
-    "muli32toi32": _plain("spyreop.muli32toi32", 2, ("i32",), ""),
-    "address": Spelling(
-        "spyreop.idx32toaddr {0} base {1} stride {2}", ("i32",), tags=("operands",)
-    ),
-    "fixed_address": Spelling(
-        "spyreop.idx32toaddr {0} base {1} stride {2}",
-        ("i32",),
-        ("{T}", LITERAL, LITERAL),
-        tags=("literals",),
-    ),
-    **{
-        name: _plain(f"arith.{name}", 2, _ANY_FLOAT)
-        for name in ("addf", "subf", "mulf", "divf", "maximumf", "minimumf")
-    },
-    **{n: _plain(f"arith.{n}", 2, _INTEGERS) for n in ("addi", "subi", "muli", "maxsi", "minsi")},
-    **{
-        f"math_{name}": _plain(f"math.{name}", 1, _ANY_FLOAT)
-        for name in (*_MATH, "absf", "exp", "sqrt", "rsqrt")
-    },
-    "math_powf": _plain("math.powf", 2, _ANY_FLOAT),
-    **{
-        f"cmpf_{p}": _plain(f"arith.cmpf o{p},", 2, _ANY_FLOAT)._replace(result="i1")
-        for p in PREDICATES
-    },
-    **{
-        f"cmpi_{p}": _plain(
-            f"arith.cmpi {'s' * (p not in ('eq', 'ne'))}{p},", 2, _INTEGERS
-        )._replace(result="i1")
-        for p in PREDICATES
-    },
-    "choose": _plain("arith.select", 3, (*_ANY_FLOAT, *_INTEGERS))._replace(operands=("i1",)),
-}
-
-# What the scheduler accepts in a body, besides the spyreop dialect.
-ACCEPTED = frozenset(
-    f"arith.{name}"
-    for name in (
-        *("addf", "mulf", "subf", "addi", "maximumf", "minimumf", "maxnumf", "cmpf", "select"),
-        *("constant", "index_castui", "extf", "truncf"),
-    )
-) | {"math.absf"}
-# The math that the device itself has, by width, whether or not the scheduler accepts it yet.
-ON_DEVICE = {
-    32: ("math.exp", "math.sqrt", "math.rsqrt", "math.floor", "math.absf"),
-    16: ("math.exp", "math.sqrt", "math.rsqrt", "math.floor", "math.absf", "math.log", "math.tanh"),
-}
 
 
 class Pattern(NamedTuple):
@@ -151,6 +55,18 @@ def _composites(name: str, replacement: str, *sources: str) -> list[Pattern]:
     return [Pattern(name, source, replacement, composite=True) for source in sources]
 
 
+def _direct() -> list[Pattern]:
+    """Each row of `ops.ELEMENTWISE` that is an instruction itself."""
+    rows = []
+    for name, row in ELEMENTWISE.items():
+        call = f"{name}({', '.join(f'x{position}' for position in range(row.arity))})"
+        if row.intrinsic:
+            rows.append(Pattern(name, call, call))
+        if row.is_math:
+            rows.append(Pattern(name, call, f"math_{call}"))
+    return rows
+
+
 def _masks() -> list[Pattern]:
     """A graph's masks are floats already. In MLIR the `i1` between two ops goes away."""
     rows = []
@@ -176,11 +92,9 @@ def _masks() -> list[Pattern]:
 
 PATTERNS: tuple[Pattern, ...] = (
     # One for one. A later replacement serves where an earlier one is forbidden or lacks the type.
-    *_rows("exp", "exp(x)", "exp(x)", "math_exp(x)"),
-    *_rows("sqrt", "sqrt(x)", "sqrt(x)", "math_sqrt(x)"),
-    *_rows("rsqrt", "rsqrt(x)", "rsqrt(x)", "math_rsqrt(x)"),
+    *_direct(),
     *_rows("sqrt+reciprocal", "rsqrt(x)", "reciprocal(sqrt(x))"),
-    *_rows("reciprocal", "reciprocal(x)", "reciprocal(x)", "divf(1, x)"),
+    *_rows("reciprocal", "reciprocal(x)", "divf(1, x)"),
     *_rows("reciprocal", "div(1, x)", "reciprocal(x)"),
     *_rows("realdiv", "reciprocal(x)", "realdiv(1, x)"),
     *_rows("realdiv", "div(a, b)", "realdiv(a, b)", "divf(a, b)"),
@@ -241,14 +155,13 @@ PATTERNS: tuple[Pattern, ...] = (
     *_rows("clamp", "clamp(x)", "minimumf(maximumf(x, MIN), MAX)", "minsi(maxsi(x, MIN), MAX)"),
     *_rows("clamp", "at_least(x)", "maximumf(x, MIN)", "maxsi(x, MIN)"),
     *_rows("clamp", "at_most(x)", "minimumf(x, MAX)", "minsi(x, MAX)"),
-    *(Pattern(name, f"{name}(x)", f"math_{name}(x)") for name in _MATH),
     *_rows("and", "both(a, b)", "mulf(a, b)"),
     *_rows("or", "either(a, b)", "maximumf(a, b)"),
     *_rows("not", "inverse(x)", "subf(1, x)"),
     *_rows("compare", "to_mask(x)", "ne(x, 0)", "cmpf_ne(x, 0)", "cmpi_ne(x, 0)", only="graph"),
     *(Pattern("cast", f"{kind}(x)", "x") for kind in ("widen", "narrow")),
     *(Pattern("cast", f"{kind}(x)", "x", only="graph") for kind in ("cast", "from_mask")),
-    *_rows("sigmoid", "sigmoid(x)", "sigmoid(x)", _LOGISTIC),
+    *_rows("sigmoid", "sigmoid(x)", _LOGISTIC),
     *_rows("silu", "silu(x)", "silu(x)", "mulf(x, sigmoid(x))", f"mulf(x, {_LOGISTIC})"),
     *_rows(
         "gelu",

@@ -6,13 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from planner.ir import Op, Value
+from planner.costs import Instruction
+from planner.ir import Op, Type, Value
 from planner.targets.base import Rejection
 from planner.targets.spyre.fusion.matching import Match, Matcher, Operand, parse, root_kinds
 from planner.targets.spyre.fusion.patterns import PATTERNS, Pattern
-from planner.targets.spyre.fusion.recipes import Recipe, Writer, WrongTypeError
-from planner.targets.spyre.fusion.terms import Term, Terms
+from planner.targets.spyre.fusion.recipes import (
+    UNSUPPORTED,
+    Recipe,
+    RecipeBuilder,
+    WrongTypeError,
+    cast_name,
+    instruction_for,
+)
 from planner.targets.spyre.layouts.names import element
+from planner.targets.spyre.terms import Term, Terms
 
 _BY_ROOT: dict[str, list[Pattern]] = defaultdict(list)
 for _pattern in PATTERNS:
@@ -22,6 +30,8 @@ for _pattern in PATTERNS:
 _STAY_WIDE = ("layernormscale", "layernormnorm")
 _NOT_INTRINSICS = ("arith", "unsupported", "dl16tofp32", "fp32todl16")
 _SPREADING = ("linalg.broadcast", "tt.broadcast")
+# The scheduler refuses these even as plain scalar code.
+_ALWAYS_REJECTED = ("math.", "arith.divf", "arith.negf")
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Selection:
     shares: bool = False
     drops_widening: bool = False
     reused: tuple[Op, ...] = ()
+    is_as_written: bool = False
 
     @property
     def replaced(self) -> list[str]:
@@ -48,16 +59,44 @@ class Selection:
 
 
 class Selector:
+    """Offers the code for a term. For `y = 1 / r`, where `r = sqrt(x)` has no other reader:
+
+    reciprocal(r)      realdiv(1, r)      rsqrt(x), which absorbs r and is inexact
+    """
+
     def __init__(self, terms: Terms, precision: str, rejections: list[Rejection]) -> None:
         self._terms = terms
         self._precision = precision
         self._rejections = rejections
+        self._found: dict[Term, list[Selection]] = {}
 
     def selections(self, term: Term) -> list[Selection]:
+        if term not in self._found:
+            self._found[term] = self._find(term)
+        return self._found[term]
+
+    def _find(self, term: Term) -> list[Selection]:
         found = list(self._direct(term))
         if term.kind == "narrow":
             found += self._narrowed(term)
-        return list(dict.fromkeys(found))
+        found = list(dict.fromkeys(found))
+        if term.is_wrapper:
+            return [selection for selection in found if selection.absorbed]
+        if not term.can_stay:
+            return found
+        recipe = self._as_written(term)
+        others = [s for s in found if s.absorbed or s.recipe.instructions != recipe.instructions]
+        return [*others, Selection(term.op.name, recipe, is_as_written=True)]
+
+    def _as_written(self, term: Term) -> Recipe:
+        op = term.op
+        instruction = instruction_for(op.name)
+        is_plain_scalar = not (term.is_vector or op.name.startswith(_ALWAYS_REJECTED))
+        if op.name in ("arith.extf", "arith.truncf"):
+            instruction = Instruction(cast_name(element(op.operands[0]), element(op.result)))
+        elif instruction.name == UNSUPPORTED and is_plain_scalar:
+            instruction = Instruction("arith", (op.name.partition(".")[2],))
+        return RecipeBuilder(self._terms, element(op.operands[-1])).as_written(op, instruction)
 
     def refuse(self, op: Op, name: str, reason: str) -> None:
         self._rejections.append(Rejection(op, name, reason))
@@ -73,7 +112,7 @@ class Selector:
         return False
 
     def _matches(self, term: Term) -> Iterator[tuple[Pattern, Match]]:
-        matcher, world = Matcher(self._terms, term), "graph" if self._terms.is_graph else "mlir"
+        matcher, world = Matcher(self._terms, term), "graph" if self._terms.is_on_device else "mlir"
         for pattern in _BY_ROOT.get(term.kind, ()):
             if pattern.only not in (None, world):
                 continue
@@ -134,13 +173,13 @@ class Selector:
         pattern: Pattern,
         term: Term,
         bound: Mapping[str, Operand],
-        working: str,
+        working: Type,
         result: Value,
     ) -> Recipe | None:
         attrs = {key.upper(): x for key, x in term.attrs.items() if isinstance(x, float)}
         try:
-            writer = Writer(self._terms, working)
-            return writer.replacement(parse(pattern.replacement), {**attrs, **bound}, result)
+            builder = RecipeBuilder(self._terms, working)
+            return builder.replacement(parse(pattern.replacement), {**attrs, **bound}, result)
         except WrongTypeError as error:
             if pattern.composite or pattern.replacement.startswith(f"{pattern.name}("):
                 self.refuse(term.op, pattern.name, str(error))

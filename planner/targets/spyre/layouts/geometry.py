@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from planner.ir import Value
-from planner.targets.spyre.layouts.affine import ZERO, Index
+from planner.targets.spyre.layouts.affine import ZERO, Subscript
 from planner.targets.spyre.layouts.names import (
     DL16_TO_FP32,
     EXX2,
@@ -96,7 +96,7 @@ class Geometry(NamedTuple):
     sizes: tuple[int, ...]
     dims: tuple[int, ...]
 
-    def positions(self, counters: Sequence[Index], rank: int) -> list[Index]:
+    def positions(self, counters: Sequence[Subscript], rank: int) -> list[Subscript]:
         """The position along each logical dimension, at one place in the array."""
         positions = [ZERO] * rank
         for counter, size, dim in zip(counters, self.sizes, self.dims, strict=True):
@@ -104,7 +104,7 @@ class Geometry(NamedTuple):
                 positions[dim] = positions[dim] * size + counter
         return positions
 
-    def place(self, positions: Sequence[Index]) -> list[Index]:
+    def place(self, positions: Sequence[Subscript]) -> list[Subscript]:
         """The inverse of `positions`. A sparse value is found in lane 0."""
         left, place = list(positions), []
         for axis in reversed(range(len(self.dims))):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from planner.errors import InputError, Location, suggest
-from planner.ir import Type, Value
+from planner.ir import Type, Value, types
 from planner.ir.dtypes import mlir_dtype
 
 STANDARD = "STANDARD"
@@ -28,7 +28,8 @@ _WIDTHS = {
     EXX2: (16, 32),
 }
 ARRANGEMENTS = tuple(_WIDTHS)
-F16, BF16, F32, FP8, I32, BOOL = map(Type, ("f16", "bf16", "f32", "f8E4M3FN", "i32", "i1"))
+F16, F32, I32, BOOL = types.F16, types.F32, types.I32, types.I1
+BF16, FP8 = Type("bf16"), Type("f8E4M3FN")
 # Spyre narrows 64-bit integers, and its f16 is DL16.
 _DTYPES = {type_.name: type_ for type_ in (F16, BF16, F32, FP8, I32, BOOL)} | {
     **dict.fromkeys(("dl16", "df16"), F16),
@@ -52,6 +53,8 @@ class Layout(NamedTuple):
 
 
 SPARSE = Layout(STANDARD, None)
+ANY_STICK = Layout("STANDARD on any stick", None)
+"""What a reader needs that takes its lanes in order, wherever they lie."""
 
 
 def along(shape: Sequence[int | None], dim: int | None, arrangement: str = STANDARD) -> Layout:
@@ -68,14 +71,14 @@ def element(value: Value) -> Type:
 
 
 @cache
-def _bits(name: str) -> int:
-    return Type(name).bits or 32
+def _lane_bits(name: str) -> int | None:
+    bits = Type(name).bits or 32
+    return None if bits == 1 else min(max(bits, 8), 32)
 
 
 def lane_bits(value: Value) -> int:
     """How wide a lane is. Wider types are narrowed; a mask is as wide as what made it."""
-    bits = _bits(element(value).name)
-    return int(value.attributes.get("bits", 16)) if bits == 1 else min(max(bits, 8), 32)
+    return _lane_bits(element(value).name) or int(value.attributes.get("bits", 16))
 
 
 def parse_dtype(text: str, location: Location | None) -> Type:

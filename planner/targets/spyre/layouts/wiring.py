@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from planner.errors import InputError
-from planner.targets.spyre.layouts.affine import Index
+from planner.targets.spyre.layouts.affine import Subscript
 from planner.targets.spyre.layouts.names import DL16_TO_FP32, FP32_TO_DL16, QFP8CH
 
 GROUP = 64
@@ -34,7 +34,7 @@ class Wiring:
         held = self._held.get(arrangement, (0,))
         return position - position % len(held) + held[position % len(held)]
 
-    def source(self, position: Index, written: str, read: str) -> Index:
+    def source(self, position: Subscript, written: str, read: str) -> Subscript:
         """Where the arrangement `read` keeps what `written` keeps at this position."""
         if written == read:
             return position
@@ -47,7 +47,7 @@ def _inverse(table: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(table)), key=table.__getitem__))
 
 
-def _permuted(position: Index, table: Sequence[int]) -> Index:
+def _permuted(position: Subscript, table: Sequence[int]) -> Subscript:
     size = len(table)
     lane, result = position % size, position // size * size
     bits = range(size.bit_length() - 1)

@@ -1,4 +1,4 @@
-"""Drops ways that no cheapest plan needs, which keeps the model of a whole network small."""
+"""Drops lowerings that no cheapest plan needs, which keeps the model of a whole network small."""
 
 from __future__ import annotations
 
@@ -8,35 +8,35 @@ from dataclasses import replace
 
 from planner.ir import Value
 from planner.targets.spyre.layouts.names import STANDARD, Layout
-from planner.targets.spyre.rules.sites import Site
-from planner.targets.spyre.rules.spaces import Way
+from planner.targets.spyre.rules.lowerings import Lowering
+from planner.targets.spyre.rules.steps import Step
 
 
-def _in_order(way: Way) -> Way:
+def _in_order(lowering: Lowering) -> Lowering:
     needs, gives = (
         tuple(Layout(STANDARD, x.stick) if x.staggered else x for x in side)
-        for side in (way.needs, way.gives)
+        for side in (lowering.needs, lowering.gives)
     )
-    return Way(needs, gives, way.loop)
+    return Lowering(needs, gives, lowering.loop)
 
 
-def without_idle_staggers(sites: Sequence[Site], pinned: Iterable[Value]) -> list[Site]:
+def without_idle_staggers(steps: Sequence[Step], pinned: Iterable[Value]) -> list[Step]:
     """A stagger can pay only if a cast, a hint or a pin forces one somewhere within its reach.
 
     Anywhere else, the same plan with STANDARD in its place is legal and costs no more.
     """
-    plain = {site: tuple(dict.fromkeys(map(_in_order, site.ways))) for site in sites}
-    touching: dict[Value, list[Site]] = defaultdict(list)
+    plain = {step: tuple(dict.fromkeys(map(_in_order, step.lowerings))) for step in steps}
+    touching: dict[Value, list[Step]] = defaultdict(list)
     reached = []
-    for site in sites:
-        if plain[site] != site.ways:
-            for value in (*site.operands, *site.results):
-                touching[value].append(site)
-            if not set(site.ways).issuperset(plain[site]):
-                reached.append(site)
-    reached += [site for value in pinned for site in touching.pop(value, ())]
-    for site in reached:
-        for value in (*site.operands, *site.results):
+    for step in steps:
+        if plain[step] != step.lowerings:
+            for value in (*step.operands, *step.results):
+                touching[value].append(step)
+            if not set(step.lowerings).issuperset(plain[step]):
+                reached.append(step)
+    reached += [step for value in pinned for step in touching.pop(value, ())]
+    for step in reached:
+        for value in (*step.operands, *step.results):
             reached += touching.pop(value, ())
     needed = set(reached)
-    return [site if site in needed else replace(site, ways=plain[site]) for site in sites]
+    return [step if step in needed else replace(step, lowerings=plain[step]) for step in steps]

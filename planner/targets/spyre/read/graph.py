@@ -11,7 +11,7 @@ from planner.ir import Block, Function, Kernel, Op, Region, Type, Value
 from planner.ir.document import Document, GraphHeader, Strict
 from planner.limits import Limits
 from planner.targets.spyre.layouts.names import ANY, EXX2, STANDARD, parse_dtype, parse_layout
-from planner.targets.spyre.ops import OP_NAMES, Builder
+from planner.targets.spyre.read.graph_ops import OP_NAMES, GraphBuilder
 from planner.targets.spyre.shapes import checked
 
 _LAYOUT = "ARRANGEMENT, ARRANGEMENT@DIM, ARRANGEMENT@sparse, or any"
@@ -24,7 +24,7 @@ class Input(Strict):
     layout: str = Field(STANDARD, description=_LAYOUT)
 
 
-class Step(Strict):
+class GraphOp(Strict):
     """`name` is the result. `origin` says what the op was translated from."""
 
     name: str
@@ -43,7 +43,7 @@ class Output(Strict):
 class Graph(GraphHeader):
     target: Literal["spyre"]
     inputs: list[Input] = []
-    ops: list[Step] = []
+    ops: list[GraphOp] = []
     outputs: list[Output] = Field(min_length=1)
 
 
@@ -58,7 +58,7 @@ def build(graph: Graph, document: Document) -> Kernel:
     order = document.op_order(names, [(step.name, step.inputs) for step in graph.ops])
     values = {entry.name: _input(entry, i, document) for i, entry in enumerate(graph.inputs)}
     arguments = tuple(values.values())
-    builder = Builder([*names, *(step.name for step in graph.ops)])
+    builder = GraphBuilder([*names, *(step.name for step in graph.ops)])
     for index in order:
         step = graph.ops[index]
         builder.at(document.at("ops", index), origin=step.origin)

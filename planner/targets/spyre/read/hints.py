@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from planner.analysis.scalars import Scalars
 from planner.errors import InputError, Location, Notice
 from planner.ir import Function, Op, Value
+from planner.ir.attributes import Attributes
 from planner.ir.text import parse_type
 from planner.targets.spyre.layouts.geometry import group
 from planner.targets.spyre.layouts.names import (
@@ -20,15 +20,14 @@ from planner.targets.spyre.layouts.names import (
     along,
     parse_layout,
 )
+from planner.targets.spyre.read import ktdp
+from planner.targets.spyre.read.ktdp import LOADS, MARKERS, STORES
 from planner.targets.spyre.shapes import extents
 
-MARKERS = ("tt.spyre_tensor_layout", "tts.tensor_layout")
 ARRANGED = "planner.arranged"
 _IDENTITY, _FLOORDIV, _MOD, _SPLAT = range(4)
 _ALIASES = ("builtin.unrealized_conversion_cast", "ktdp.construct_distributed_memory_view")
-_TILES = ("ktdp.construct_access_tile", "ktdp.construct_indirect_access_tile")
-LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
-STORES = ("ktdp.store", "tt.descriptor_store", "tt.descriptor_scatter")
+_TILES = (ktdp.ACCESS_TILE, ktdp.INDIRECT_TILE)
 
 
 class Hint(NamedTuple):
@@ -37,7 +36,7 @@ class Hint(NamedTuple):
     location: Location | None
 
 
-def written_arrangement(attributes: Mapping[str, Any]) -> str | None:
+def written_arrangement(attributes: Attributes) -> str | None:
     """`element_arrangement`, with or without a dialect in front."""
     found = (x for key, x in attributes.items() if key.rpartition(".")[2] == "element_arrangement")
     return next(map(str, found), None)
@@ -60,7 +59,8 @@ def unhinted(value: Value, function: Function, *, stored: bool) -> list[Layout]:
         any(len(other.type.shape) > 1 for other in (*op.operands, *op.results))
         for op in function.users[value]
     )
-    return list(dict.fromkeys([along(shape, -1), *[SPARSE] * (stored or is_statistic)]))
+    default = along(shape, -1)
+    return [default, SPARSE] if (stored or is_statistic) and default != SPARSE else [default]
 
 
 def _parsed(text: str, value: Value, location: Location | None, stick: int | None = -1) -> Layout:
@@ -81,7 +81,7 @@ def _check_whole(value: Value, layout: Layout, extent: int, location: Location |
         raise InputError(message, location, f"give it a static extent that is a multiple of {size}")
 
 
-def at_boundary(attributes: Mapping[str, Any], value: Value, at: Location | None) -> Layout | None:
+def at_boundary(attributes: Attributes, value: Value, at: Location | None) -> Layout | None:
     """The hint on a function's argument or result."""
     text = written_arrangement(attributes)
     if text is None or (value.type.name != "tensor" and value.type.element is not None):
@@ -211,7 +211,7 @@ class Memory:
         return [along(shape, dim if dim >= 0 else None, arrangement)]
 
     def _check_start(self, indexer: Op, tile: Value, hint: Hint) -> None:
-        size, indices = group(tile, hint.layout), indexer.clause("") or indexer.operands[1:]
+        size, indices = group(tile, hint.layout), ktdp.subscripts(indexer)
         start = indices[hint.layout.stick or 0] if len(indices) >= hint.rank else None
         modulus, residue = (0, start) if isinstance(start, int) else (1, 0)
         if isinstance(start, Value):

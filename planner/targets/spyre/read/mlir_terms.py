@@ -2,30 +2,43 @@
 
 from __future__ import annotations
 
-from planner.ir import Function, Op, Type, Value
-from planner.ir.numbers import dense_values
-from planner.targets.spyre.fusion.terms import Term, Terms, cast_kind
-from planner.targets.spyre.read.linalg import generic_accesses, inputs, is_planned, iterators
+import math
+from dataclasses import replace
 
-_SAME = ("exp", "log", "log1p", "sqrt", "rsqrt", "tanh", "erf")
+from planner.ir import Function, Op, Value
+from planner.ir.dialects import arith, linalg
+from planner.ir.types import tensor
+from planner.targets.spyre.ops import ELEMENTWISE
+from planner.targets.spyre.read import spyreop
+from planner.targets.spyre.read.linalg import (
+    as_generic,
+    generic_accesses,
+    inputs,
+    is_planned,
+    loop_extents,
+    reduced_loops,
+)
+from planner.targets.spyre.shapes import elements
+from planner.targets.spyre.terms import Term, Terms, cast_kind
+
+_MATH = [name for name, row in ELEMENTWISE.items() if row.is_math]
 _KINDS = {
-    **{f"math.{name}": name for name in _SAME},
+    **{f"math.{name}": name for name in _MATH},
+    **{f"spyreop.{name}": name for name, row in ELEMENTWISE.items() if row.intrinsic},
     **{f"arith.{name}f": name for name in ("add", "sub", "mul", "div", "neg")},
     **{"arith.addi": "add", "arith.muli": "mul", "arith.select": "where"},
-    **{f"spyreop.{name}": name for name in ("exp", "sqrt", "rsqrt", "reciprocal", "sigmoid")},
     "spyreop.realdiv": "div",
 }
 NAMED = {
-    **{f"linalg.{name}": name for name in (*_SAME, "add", "sub", "mul", "div", "abs", "floor")},
+    **{f"linalg.{name}": name for name in (*_MATH, "add", "sub", "mul", "div", "abs")},
     **{f"linalg.{name}": name for name in ("reciprocal", "square")},
     **{"linalg.negf": "neg", "linalg.max": "maximum", "linalg.min": "minimum"},
 }
-_ARITY = {"where": 3, **dict.fromkeys(("add", "sub", "mul", "div", "maximum", "minimum"), 2)}
 _CASTS = ("arith.extf", "arith.truncf", "arith.uitofp")
 _CONSTANTS = ("arith.constant", "spyreop.constant")
 SPLATS = ("tensor.splat", "tt.splat", "linalg.fill")
 _POWERS = {2: "square", 3: "cube"}
-OWN = ("planner.own", "own")
+_OWN = ("planner.own", "own")
 
 
 def is_math(op: Op) -> bool:
@@ -34,85 +47,108 @@ def is_math(op: Op) -> bool:
 
 
 def mlir_terms(function: Function) -> Terms:
-    terms = Terms(function, is_graph=False)
+    terms = Terms(function, is_on_device=False)
     generics = []
+    trips: dict[Op | None, int] = {}
     for op in function.walk():
-        _note_constant(op, terms)
-        if op.name == "linalg.generic" and op.regions:
-            generics.append(op)
-            for argument, operand in zip(op.regions[0].entry.arguments, inputs(op), strict=False):
+        if len(op.results) == 1:
+            _note_constant(op, terms)
+        if generic := as_generic(op):
+            generics.append(generic)
+            trips[op] = _trips(generic)
+            for argument, operand in zip(generic.body.arguments, generic.inputs, strict=False):
                 if operand in terms.constants:
                     terms.constants[argument] = terms.constants[operand]
-        elif term := _term(op, terms):
-            terms.of[op.result] = term
-    for op in generics:
-        if term := _single_op(op, terms):
-            terms.of[op.result] = term
+        elif is_math(op) or (op.name in NAMED and len(op.results) == 1):
+            owner = function.owner[function.block_of[op]]
+            if term := _term(op, terms, trips.get(owner)):
+                terms.of[op.result] = term
+    for generic in generics:
+        if term := _single_op(generic, terms):
+            terms.of[generic.op.result] = term
     return terms
 
 
+def _trips(generic: linalg.Structured) -> int:
+    """How often its body runs."""
+    if accesses := generic_accesses(generic):
+        return math.prod(extent or 1 for extent in loop_extents(accesses))
+    return max(map(elements, generic.op.operands), default=1)
+
+
+def _number(op: Op, terms: Terms) -> float | None:
+    """The one number that an op's result holds throughout."""
+    if op.name == "spyreop.constant":
+        return spyreop.constant(op)
+    if constant := arith.Constant.of(op):
+        if str(op.attributes["value"]).startswith("dense<"):
+            numbers = set(constant.elements)
+            return numbers.pop() if len(numbers) == 1 else None
+        is_bits = isinstance(constant.scalar, int) and op.result.type.is_float
+        return None if is_bits else constant.scalar
+    return terms.constants.get(op.operands[0]) if op.name in SPLATS and op.operands else None
+
+
 def _note_constant(op: Op, terms: Terms) -> None:
-    if len(op.results) != 1:
-        return
-    result, number = op.result, None
-    if op.name in _CONSTANTS:
-        number = op.attributes.get("value", next(iter(op.words), None))
-        if result.type.element is not None and str(number).startswith("dense<"):
-            numbers = set(dense_values(number, result.type.element, op.location))
-            number = numbers.pop() if len(numbers) == 1 else None
-        is_pattern = isinstance(number, int) and result.type.is_float
-        number = None if is_pattern or isinstance(number, str) else number
-    elif op.name in SPLATS and op.operands:
-        number = terms.constants.get(op.operands[0])
-    if result.type.name == "tensor" and (
-        number is not None or op.name in (*SPLATS, "tensor.empty")
-    ):
-        terms.uniform.add(result)
-    if isinstance(number, int | float):
-        terms.constants[result] = number
+    number = _number(op, terms)
+    if number is not None:
+        terms.constants[op.result] = number
+    is_uniform = number is not None or op.name in (*SPLATS, "tensor.empty")
+    if is_uniform and op.result.type.name == "tensor":
+        terms.uniform.add(op.result)
 
 
-def _term(op: Op, terms: Terms) -> Term | None:
-    if not (is_math(op) or (op.name in NAMED and len(op.results) == 1)):
-        return None
+def _is_own(op: Op) -> bool:
+    return any(op.attributes.get(key) for key in _OWN)
+
+
+def _term(op: Op, terms: Terms, trips: int | None) -> Term | None:
+    """`trips` is given for an op in a generic's body."""
     shaped = [v for v in (*op.operands, op.result) if v.type.element is not None]
     if not all(is_planned(v) and v.type.shape == op.result.type.shape for v in shaped):
         return None
-    owner = terms.function.owner[terms.function.block_of[op]]
-    in_body = owner is not None and owner.name == "linalg.generic"
-    if not (shaped or in_body or all(v.type.is_float for v in op.operands[-1:])):
+    is_vector = bool(shaped) or trips is not None
+    if not (is_vector or all(v.type.is_float for v in op.operands[-1:])):
         return None  # Addresses and loop bounds are not the vector unit's business.
-    kind, operands = _KINDS.get(op.name, op.name), op.operands
-    if op.name in NAMED:
-        kind, operands = NAMED[op.name], inputs(op)
-    if kind != op.name and len(operands) != _ARITY.get(kind, 1):
+    kind, operands = NAMED.get(op.name) or _KINDS.get(op.name, op.name), inputs(op)
+    if kind in ELEMENTWISE and len(operands) != ELEMENTWISE[kind].arity:
         return None
     if op.name in _CASTS:
         kind = cast_kind(operands[0], op.result)
     elif op.name == "arith.cmpf" and len(operands) == 2:
-        kind = op.attributes["predicate"].removeprefix("o")
+        kind = arith.Compare(op).predicate.removeprefix("o")
     elif op.name in ("math.powf", "math.fpowi") and terms.constants.get(operands[-1]) in _POWERS:
         kind, operands = _POWERS[int(terms.constants[operands[-1]])], operands[:1]
-    return Term(op, kind, operands, {"own": any(op.attributes.get(key) for key in OWN)})
+    # On tensors, a cast between 16 and 32 bits is always the device's own.
+    can_stay = is_math(op) and not (kind in ("widen", "narrow") and shaped)
+    count = elements(op.result) if trips is None else trips
+    return Term(op, kind, operands, count, {"own": _is_own(op)}, can_stay, is_vector)
 
 
-def _single_op(op: Op, terms: Terms) -> Term | None:
+def _single_op(generic: linalg.Structured, terms: Terms) -> Term | None:
     """A generic around one op is that op on tensors, so that chains match across generics."""
-    accesses, body = generic_accesses(op), op.regions[0].entry
-    if accesses is None or len(op.results) != 1 or "reduction" in iterators(op):
+    op, body, accesses = generic.op, generic.body, generic_accesses(generic)
+    if accesses is None or len(op.results) != 1 or reduced_loops(generic):
         return None
-    every = tuple(range(len(iterators(op))))
+    every = tuple(range(len(generic.iterators)))
     if any(access.loops != every or not is_planned(access.value) for access in accesses):
         return None
     *work, end = (inner for inner in body.ops if inner.name not in _CONSTANTS)
     if len(work) != 1 or work[0].results != end.operands or work[0].result not in terms.of:
         return None
-    inner, tensors = terms.of[work[0].result], dict(zip(body.arguments, inputs(op), strict=False))
+    inner = terms.of[work[0].result]
+    tensors: dict[Value, Value] = dict(zip(body.arguments, generic.inputs, strict=False))
     for scalar in inner.operands:
         if scalar not in tensors and scalar in terms.constants:
-            tensors[scalar] = Value(scalar.name, Type("tensor", (), scalar.type))
+            tensors[scalar] = Value(scalar.name, tensor((), scalar.type))
             terms.constants[tensors[scalar]] = terms.constants[scalar]
     if not all(scalar in tensors for scalar in inner.operands):
         return None
-    own = inner.attrs["own"] or any(op.attributes.get(key) for key in OWN)
-    return Term(op, inner.kind, tuple(tensors[scalar] for scalar in inner.operands), {"own": own})
+    return replace(
+        inner,
+        op=op,
+        operands=tuple(tensors[scalar] for scalar in inner.operands),
+        attrs={"own": inner.attrs["own"] or _is_own(op)},
+        can_stay=False,
+        is_wrapper=True,
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 from planner.errors import InputError
 from planner.ir import Value
-from planner.targets.spyre.ops import Builder
+from planner.targets.spyre.read.graph_ops import GraphBuilder
 from planner.targets.spyre.read.opspec.accesses import Access, Box, Frame, Strides
 from planner.targets.spyre.shapes import extents
 
@@ -19,7 +19,7 @@ Loops = Sequence[str | None]
 class Views:
     """Adds the ops that only line dimensions up. Each is made once, and none is a step."""
 
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: GraphBuilder) -> None:
         self._builder = builder
         self._made: dict[object, Value] = {}
 

@@ -11,7 +11,8 @@ from planner.errors import InputError, Notice
 from planner.ir import Block, Function, Op, Region, Value
 from planner.limits import Limits
 from planner.targets.spyre.layouts.names import EXX2, STANDARD, element, parse_layout
-from planner.targets.spyre.ops import OP_NAMES, REDUCTIONS, Builder, canonical_name
+from planner.targets.spyre.ops import REDUCTIONS
+from planner.targets.spyre.read.graph_ops import OP_NAMES, GraphBuilder, canonical_name
 from planner.targets.spyre.read.opspec.accesses import Access
 from planner.targets.spyre.read.opspec.arguments import Argument
 from planner.targets.spyre.read.opspec.buffers import Buffer, Loops, Views
@@ -88,7 +89,7 @@ class _Translator:
                     uses[access.arg.buffer].append((access, shift))
                 if _PAIR_OPERANDS.get(spec.name) == position:
                     pairs.add(access.arg.buffer)
-        self._builder = Builder(f"arg{index}" for index in uses)
+        self._builder = GraphBuilder(f"arg{index}" for index in uses)
         self._views = Views(self._builder)
         hosts = dict(enumerate(dumped.hosts))
         self._arguments = {

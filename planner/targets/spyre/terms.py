@@ -3,42 +3,54 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from planner.ir import Function, Op, Value
-from planner.targets.spyre.layouts.names import BOOL, F32, element, lane_bits
+from planner.ir import Function, Op, Type, Value
+from planner.ir.attributes import NO_ATTRIBUTES, Attributes
+from planner.targets.spyre.layouts.names import BOOL, F16, F32, element, lane_bits
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """`kind` is a graph op's name, or `widen`, `narrow`, `from_mask`, `to_mask` for a cast."""
+    """An element-wise op as patterns see it, or a reduction that a pattern may hold.
+
+    `kind` is a graph op's name, or `widen`, `narrow`, `from_mask`, `to_mask` for a cast. A graph's
+    `div`, `arith.divf`, `linalg.div` and `spyreop.realdiv` are all `Term(op, "div", (a, b), ...)`.
+    """
 
     op: Op
     kind: str
     operands: tuple[Value, ...]
-    attrs: Mapping[str, Any] = field(default_factory=dict)
+    count: int
+    """How many elements it computes."""
+    attrs: Attributes = NO_ATTRIBUTES
+    can_stay: bool = False
+    """The op is itself an instruction, so it may be left as it is written."""
+    is_vector: bool = True
+    """It runs on tensors or in a body, and is no plain scalar code."""
+    is_wrapper: bool = False
+    """A generic around one op. Its body computes it, so only a fusion needs the term."""
 
 
 @dataclass
 class Terms:
     """A function's terms by result, and the values that are one known number throughout.
 
-    `uniform` values have one element everywhere, known or not, so they fit every layout.
+    `uniform` values have one element everywhere, known or not, so they fit every layout. A function
+    that `is_on_device` is written anew on device shapes, as a graph is; MLIR keeps its own types.
     """
 
     function: Function
-    is_graph: bool
+    is_on_device: bool
     of: dict[Value, Term] = field(default_factory=dict)
     constants: dict[Value, float] = field(default_factory=dict)
     uniform: set[Value] = field(default_factory=set)
 
-    def scalar_type(self, value: Value) -> str:
-        """As the emitted text spells it. On the device bf16 is DL16 and a mask is a float."""
-        if self.is_graph and element(value).name in ("bf16", "i1"):
-            return f"f{lane_bits(value)}"
-        return str(element(value))
+    def scalar_type(self, value: Value) -> Type:
+        """As it is emitted. On the device bf16 is DL16 and a mask is a float."""
+        if self.is_on_device and element(value).name in ("bf16", "i1"):
+            return F32 if lane_bits(value) == 32 else F16
+        return element(value)
 
 
 def cast_kind(source: Value, result: Value) -> str:

@@ -1,0 +1,97 @@
+"""Reads a graph's function into the vocabulary of `ops.py`: from JSON, an OpSpec or PyTorch."""
+
+from __future__ import annotations
+
+from planner.ir import Function, Op, Value
+from planner.targets.spyre import ops
+from planner.targets.spyre.layouts.geometry import all_layouts
+from planner.targets.spyre.layouts.names import ANY, Layout, element, parse_layout
+from planner.targets.spyre.layouts.spaces import broadcasting
+from planner.targets.spyre.shapes import elements
+from planner.targets.spyre.terms import Term, Terms, cast_constant, cast_kind
+
+VIEWS = ("reshape", "transpose", "slice", "identity")
+_LOGICAL = {"and": "both", "or": "either", "not": "inverse"}
+_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt", -0.5: "rsqrt", -1.0: "reciprocal"}
+
+
+def graph_program(function: Function) -> ops.Program:
+    terms = Terms(function, is_on_device=True)
+    program = ops.Program(terms)
+    for argument in function.arguments:
+        text = argument.attributes["layout"]
+        program.ops.append(ops.Source(argument, _layouts(argument, text), is_boundary=text != ANY))
+    *body, end = function.body.entry.ops
+    for op in body:
+        if (number := _constant(op, terms)) is not None:
+            terms.constants[op.result] = number
+            terms.uniform.add(op.result)
+            continue
+        if op.name in ops.ELEMENTWISE or op.name in ops.REDUCTIONS:
+            count = elements(op.result)
+            terms.of[op.result] = Term(op, _kind(op), op.operands, count, op.attributes)
+        is_elementwise = op.name in ops.ELEMENTWISE
+        program.ops.append(ops.Elementwise(terms.of[op.result]) if is_elementwise else _read(op))
+    for position, value in enumerate(end.operands):
+        text, slot = function.result_attributes[position]["layout"], ops.Slot(end, position)
+        program.ops.append(ops.Sink("output", value, slot, _layouts(value, text), text != ANY))
+    return program
+
+
+def _layouts(value: Value, text: str) -> list[Layout]:
+    return all_layouts(value) if text == ANY else [parse_layout(text, value, value.location)]
+
+
+def _constant(op: Op, terms: Terms) -> float | None:
+    """A constant, or a cast or view of one, is written where it is used."""
+    number: float | None = op.attributes["value"] if op.name == "constant" else None
+    if op.name in (*VIEWS, "broadcast", "cast") and op.operands[0] in terms.constants:
+        number = terms.constants[op.operands[0]]
+        if op.name == "cast":
+            number = cast_constant(number, op.operands[0], op.result)
+    if number is not None and element(op.result).bits == 1:
+        return float(number != 0)
+    return number
+
+
+def _kind(op: Op) -> str:
+    """The name that patterns know the op by."""
+    attrs = op.attributes
+    match op.name:
+        case "cast":
+            return cast_kind(op.operands[0], op.result)
+        case "pow":
+            return _POWERS.get(attrs["exponent"], "pow")
+        case "gelu" if attrs["approximate"] == "tanh":
+            return "gelu_tanh"
+        case "softplus" if attrs["beta"] != 1:
+            return "scaled_softplus"
+        case "clamp" if attrs["min"] is None:
+            return "cast" if attrs["max"] is None else "at_most"
+        case "clamp" if attrs["max"] is None:
+            return "at_least"
+    return _LOGICAL.get(op.name, op.name)
+
+
+def _read(op: Op) -> ops.Computation:
+    ends, attrs = (op, op.operands, op.results), op.attributes
+    match op.name:
+        case "reshape" | "identity":
+            return ops.Reshaping(*ends)
+        case "transpose":
+            return ops.Transpose(*ends, attrs["permutation"])
+        case "slice":
+            return ops.Slice(*ends, {attrs["axis"]: ops.Cut(attrs["start"], attrs["step"])})
+        case "broadcast":
+            return ops.Loops(*ends, broadcasting(op.operands, op.result))
+        case "concat":
+            return ops.Concatenation(*ends, attrs["axis"])
+        case "gather":
+            return ops.Gather(*ends, attrs["axis"])
+        case "matmul":
+            return ops.Matmul(*ends)
+        case "iota":
+            return ops.Iota(*ends, attrs["axis"])
+        case "barrier":
+            return ops.Barrier(*ends, attrs["name"])
+    return ops.Reduction(*ends, op.name, attrs["axis"])

@@ -1,0 +1,212 @@
+"""Makes the steps of a program: one rule for each op of `ops.py`, whatever it was read from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import assert_never
+
+from planner.costs import Instruction
+from planner.errors import Notice
+from planner.ir import Value
+from planner.ir.joins import Join
+from planner.targets.base import Options, Rejection
+from planner.targets.spyre import ops
+from planner.targets.spyre.layouts.geometry import all_layouts, is_whole, standard_layouts
+from planner.targets.spyre.layouts.names import (
+    ANY_STICK,
+    FP8,
+    STANDARD,
+    Layout,
+    along,
+    element,
+    lane_bits,
+)
+from planner.targets.spyre.rules import lowerings as rules
+from planner.targets.spyre.rules.arithmetic import Arithmetic
+from planner.targets.spyre.rules.lowerings import Lowering, Reject
+from planner.targets.spyre.rules.steps import ABSORBS, Outline, Step
+from planner.targets.spyre.shapes import elements, extents
+
+Rule = Callable[[Reject], Iterable[Lowering | Rejection]]
+
+
+def outline_of(program: ops.Program, options: Options) -> Outline:
+    outliner = _Outliner(program, options)
+    for op in program.ops:
+        outliner.outline.steps += outliner.steps(op)
+    outliner.outline.warnings.sort(key=lambda w: w.location.offset if w.location else 0)
+    return outliner.outline
+
+
+class _Outliner:
+    def __init__(self, program: ops.Program, options: Options) -> None:
+        self.outline = Outline(program, warnings=list(program.warnings))
+        self._program, self._terms = program, program.terms
+        self._block_of = program.terms.function.block_of
+        self._freed = options.freed
+        self._arithmetic = Arithmetic(self.outline, options.precision)
+
+    def steps(self, op: ops.SpyreOp) -> Sequence[Step]:
+        match op:
+            case ops.Elementwise():
+                found = self._arithmetic.elementwise(op.term)
+                return self.steps(op.otherwise) if op.otherwise and not found else found
+            case ops.TensorOp():
+                return self._computed(op)
+            case ops.Source():
+                return [self._source(op)]
+            case ops.Sink():
+                return [self._sink(op)]
+            case Join():
+                return [self._join(op)]
+            case ops.TwoSums():
+                return self._arithmetic.two_sums(op)
+            case ops.Yields():
+                nothing = (Lowering(()),)
+                return [Step("body", op.body, op.body, lowerings=nothing, scalars=op.scalars)]
+            case ops.Unplanned():
+                if op.warning:
+                    self.outline.warnings.append(op.warning)
+                return [step for end in op.ends for step in self.steps(end)]
+        assert_never(op)
+
+    def _computed(self, op: ops.Computation) -> Sequence[Step]:
+        match op:
+            case ops.Reshaping():
+                return [self._step(op, "view", partial(rules.reshaped, op))]
+            case ops.Transpose():
+                return [self._step(op, "view", partial(rules.transposed, op))]
+            case ops.Slice():
+                return [self._step(op, "view", partial(rules.sliced, op))]
+            case ops.Concatenation():
+                return [self._step(op, "concat", partial(rules.concatenated, op), "copy")]
+            case ops.Gather():
+                return [self._step(op, "gather", partial(rules.gathered, op), "gather")]
+            case ops.Iota():
+                plain = [Lowering((), (layout,)) for layout in standard_layouts(op.result)]
+                return [self._step(op, "iota", lambda _: plain, "pointwise")]
+            case ops.Barrier():
+                return [self._barrier(op)]
+            case ops.Matmul():
+                return [self._matmul(op)]
+            case ops.Reduction():
+                return self._arithmetic.reduction(op)
+            case ops.LoopsWithBody():
+                return self._with_body(op)
+            case ops.Loops():
+                traffic = "reduce" if op.space.reduced else "copy"
+                return [self._step(op, op.op.name, partial(rules.lanewise, op.space), traffic)]
+        assert_never(op)
+
+    def _fits(self, value: Value, layout: Layout) -> bool:
+        """An op that keeps its types has no room for a stagger's padding."""
+        return self._terms.is_on_device or is_whole(value, layout)
+
+    def _step(self, op: ops.Computation, name: str, rule: Rule, traffic: str | None = None) -> Step:
+        source, values = op.op, (*op.operands, *op.results)
+        legal = self.outline.legal(rule(partial(Rejection, source, name)))
+        if not (self._terms.is_on_device or (isinstance(op, ops.LoopsWithBody) and op.can_grow)):
+            legal = tuple(x for x in legal if all(map(is_whole, values, (*x.needs, *x.gives))))
+        positions = op.positions if isinstance(op, ops.LoopsWithBody) else range(len(op.operands))
+        is_implicit = bool(source.attributes.get("implicit"))
+        return Step(
+            name,
+            source,
+            self._block_of[source],
+            None if is_implicit else source,
+            op.operands,
+            op.results,
+            legal,
+            traffic,
+            computation=op,
+            slots=tuple(ops.Slot(source, position) for position in positions),
+            is_implicit=is_implicit,
+        )
+
+    def _allowed(self, end: ops.Source | ops.Sink) -> Sequence[Layout]:
+        value = ops.origin(end.value)
+        if end.is_boundary and value not in self._terms.uniform:
+            self.outline.written.setdefault(value, end.layouts[0])
+        if end.is_boundary and value in self._freed:
+            return [layout for layout in all_layouts(end.value) if self._fits(value, layout)]
+        return end.layouts
+
+    def _source(self, source: ops.Source) -> Step:
+        value, name = ops.origin(source.value), source.op.name if source.op else "input"
+        lowerings = tuple(Lowering((), (layout,)) for layout in self._allowed(source))
+        return Step(name, value, self._block_of[value], source.op, (), (source.value,), lowerings)
+
+    def _sink(self, sink: ops.Sink) -> Step:
+        return Step(
+            sink.name,
+            sink.slot,
+            self._block_of[sink.slot.op],
+            sink.slot.op if sink.is_store else None,
+            operands=(sink.value,),
+            lowerings=tuple(Lowering((layout,)) for layout in self._allowed(sink)),
+            slots=(sink.slot,),
+        )
+
+    def _join(self, join: Join) -> Step:
+        """One layout on every edge of a loop-carried value or of a branch's result."""
+        first, last = join.values[0], join.values[-1]
+        layouts = [layout for layout in all_layouts(first) if self._fits(first, layout)]
+        edges, ends = len(join.edges), len(join.values)
+        return Step(
+            "join",
+            last,
+            self._block_of[last],
+            operands=tuple(self._program.planned(edge.value) for edge in join.edges),
+            results=join.values,
+            lowerings=tuple(Lowering((x,) * edges, (x,) * ends) for x in layouts),
+            slots=tuple(ops.Slot(edge.op, edge.position) for edge in join.edges),
+            is_join=True,
+        )
+
+    def _barrier(self, op: ops.Barrier) -> Step:
+        lowering = Lowering((ANY_STICK,) * len(op.operands), (along(extents(op.result), -1),))
+        step = self._step(op, "barrier", lambda _: [lowering], "copy")
+        return replace(step, warning=ops.no_rule(op.name, op.op))
+
+    def _matmul(self, op: ops.Matmul) -> Step:
+        values = (*op.operands, op.result)
+        left, right, total = element(values[0]), element(values[1]), element(op.result)
+        # QFP8WT interleaves two rows, which only device shapes can say.
+        is_fp8 = left == right == FP8 and self._terms.is_on_device
+        is_16_bits = all(element(value).is_float and lane_bits(value) == 16 for value in values)
+        if is_fp8 or is_16_bits:
+            name, warning = "batchmatmulfp8" if is_fp8 else "batchmatmul", None
+            lowerings = [rules.multiplied(op, is_fp8)]
+        else:
+            message = f"Spyre has no matmul of {left} by {right} into {total}"
+            hint = f"it stays as written, on {STANDARD} operands; cast them to f16"
+            name, warning = op.op.name, Notice(message, op.op.location, hint)
+            needs = (ANY_STICK,) * len(op.operands)
+            lowerings = [Lowering(needs, (layout,)) for layout in standard_layouts(op.result)]
+        count = elements(op.result) * extents(op.operands[0])[op.k]
+        step = self._step(op, name, lambda _: lowerings, "matmul")
+        work = (Instruction("multiply_add", (), count),)
+        return replace(step, work=work, scalars=op.scalars, warning=warning)
+
+    def _with_body(self, op: ops.LoopsWithBody) -> list[Step]:
+        if self._arithmetic.can_fuse(op.op):
+            self.outline.optional.update(op.body.ops)
+        space = op.space
+        if self._arithmetic.is_foreign(op.body):
+            space = replace(space, ordered=space.loops)
+        traffic = "reduce" if space.reduced else "pointwise"
+        step = self._step(op, op.op.name, partial(rules.lanewise, space), traffic)
+        legal = tuple(filter(_gives_one_order, step.lowerings))
+        step = replace(step, lowerings=legal, scalars=op.scalars)
+        # On any other stick it can still run in order, with a rearrangement in its maps.
+        served = {lowering.loop for lowering in legal}
+        unserved = [loop for loop in space.stick_loops if loop not in served]
+        in_order = tuple(rules.along_loop(space, loop, rules.IN_ORDER) for loop in unserved)
+        return [step, replace(step, name=ABSORBS, lowerings=in_order)] if in_order else [step]
+
+
+def _gives_one_order(lowering: Lowering) -> bool:
+    """Permutations go on input maps, so all results must come out in one order."""
+    return len({x.arrangement for x in lowering.gives if x.stick is not None}) < 2
