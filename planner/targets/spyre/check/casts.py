@@ -17,12 +17,14 @@ from planner.check.linalg.named import general_form
 from planner.errors import DeviceFaultError
 from planner.ir import Function, Op, Value
 from planner.ir.affine import AffineMap, dims_of
+from planner.ir.attributes import Attributes
+from planner.ir.dialects import scf
 from planner.targets.spyre.check.lanes import GROUP, Hint
 from planner.targets.spyre.check.numbers import float_bits
+from planner.targets.spyre.read.ktdp import LOADS
 
 Side = tuple[AffineMap, Sequence[int | None]]
 _CASTS = ("cast", "spyreop.numeric_cast", "arith.extf", "arith.truncf")
-_LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
 
 
 def is_width_cast(op: Op) -> bool:
@@ -32,15 +34,13 @@ def is_width_cast(op: Op) -> bool:
 def check_casts(function: Function, wiring: Array) -> None:
     dense = {value for value in function.arguments if _fills_sticks(value, value.attributes)}
     for op in function.walk():
-        if op.name in _LOADS:
+        if op.name in LOADS:
             if _fills_sticks(op.result, _view_attributes(function, op.operands[0])):
                 dense.add(op.result)
         elif op.name in ("tt.dot", "linalg.matmul", "linalg.batch_matmul"):
             dense.update(result for result in op.results if _fills_sticks(result, {}))
-        elif op.name == "scf.for":
-            carried = zip(
-                op.operands[3:], op.regions[0].entry.arguments[1:], op.results, strict=True
-            )
+        elif loop := scf.For.of(op):
+            carried = zip(loop.initial, loop.carried, op.results, strict=True)
             dense.update(value for first, *later in carried if first in dense for value in later)
         elif op.name == "linalg.generic":
             if _check_generic(op, dense, wiring):
@@ -52,14 +52,14 @@ def check_casts(function: Function, wiring: Array) -> None:
             dense.update(op.results)
 
 
-def _fills_sticks(value: Value, attributes: Any) -> bool:
+def _fills_sticks(value: Value, attributes: Attributes) -> bool:
     shape, stick = value.type.shape, Hint.written(attributes).stick
     if value.type.name != "tensor" or stick is None or not -len(shape) <= stick < len(shape):
         return False
     return 1 not in (shape[stick], shape[-1]) and attributes.get("planner.dims", (0,))[-1] != -1
 
 
-def _view_attributes(function: Function, value: Value) -> Any:
+def _view_attributes(function: Function, value: Value) -> Attributes:
     while (op := function.producer.get(value)) and op.operands:
         if op.name == "ktdp.construct_memory_view":
             return op.attributes
@@ -88,7 +88,8 @@ def _check_generic(op: Op, dense: set[Value], wiring: Array) -> bool:
             for out in range(form.inputs, len(op.operands)):
                 widths = [float_bits(op.operands[side].type) for side in (at, out)]
                 if widths in ([16, 32], [32, 16]):
-                    _check(op, [sides[at], sides[out]][:: 1 if widths[0] == 16 else -1], wiring)
+                    narrow, wide = (at, out) if widths[0] == 16 else (out, at)
+                    _check(op, [sides[narrow], sides[wide]], wiring)
     return bool(inputs)
 
 

@@ -14,22 +14,13 @@ from planner.check.arith import Action
 from planner.check.linalg.structured import Structured
 from planner.errors import DeviceFaultError, InputError
 from planner.ir import Block, Op, Value
-from planner.ir.numbers import scalar_value
-from planner.targets.spyre.check.numbers import Numbers, float_bits
+from planner.targets.spyre.check.numbers import Numbers, float_bits, is_pair
+from planner.targets.spyre.read import spyreop
+from planner.targets.spyre.read.spyreop import COUNT, EPS, STATISTICS
 
-_PREDICATES = {
-    "equal": "eq",
-    "notequal": "ne",
-    "greaterthan": "gt",
-    "greaterequal": "ge",
-    "lesserthan": "lt",
-    "lesserequal": "le",
-}
 _INTEGER = {"addi32toi32": "arith.addi", "addi64toi64": "arith.addi", "muli32toi32": "arith.muli"}
 _CAST_WIDTHS = {"dl16tofp32": (16, 32), "fp32todl16": (32, 16)}
 _ONLY_16_BITS = ("gelu", "softplus")
-_STATISTICS = ("spyreop.exx2", "spyreop.exx2_fused", "spyreop.exx2_zeromean_fused")
-_COUNT, _EPS = "planner.count", "planner.eps"
 erf = np.vectorize(math.erf, otypes=[np.float64])
 
 
@@ -68,33 +59,22 @@ SIMPLE: dict[str, Callable[..., Any]] = {
 }
 
 
-def _literal(op: Op, name: str) -> Any:
-    """The number after a keyword, or the generic form's attribute."""
-    found = dict(zip(op.words, op.words[1:], strict=False)).get(name, op.attributes.get(name))
-    if not isinstance(found, int | float):
-        raise InputError(f"{op.name} needs a number for its {name}", op.location)
-    return found
-
-
 def _formula(op: Op, name: str) -> Callable[..., Any] | None:
-    count, eps = op.attributes.get(_COUNT, 1), op.attributes.get(_EPS, 0.0)
+    count, eps = spyreop.literal(op, COUNT, 1), spyreop.literal(op, EPS, 0.0)
     match name:
         case "numeric_cast":
-            widths = (float_bits(op.operands[0].type), float_bits(op.result.type))
-            if _CAST_WIDTHS.get(op.attributes.get("kind", "")) != widths:
+            widths = tuple(float_bits(value.type) for value in (*op.operands, *op.results))
+            if _CAST_WIDTHS.get(str(op.attributes.get("kind"))) != widths:
                 raise InputError("the kind of this cast does not fit its types", op.location)
             return np.positive
         case "constant":
-            value = op.words[0] if op.words else _literal(op, "value")
-            return lambda: scalar_value(value, op.result.type)
+            value = spyreop.constant(op)
+            return None if value is None else lambda: value
         case "compare":
-            written = str(op.words[0] if op.words else op.attributes.get("predicate"))
-            relation = _PREDICATES.get(written.rpartition("<")[2].strip("> "))
-            if relation is None:
-                raise InputError(f"{op.name} has no predicate {written}", op.location)
+            relation = spyreop.relation(op)
             return lambda a, b: compare(relation, a, b)
         case "softplus":  # The dialect's own formula, which is PyTorch's only where beta is 1.
-            beta, limit = _literal(op, "beta"), _literal(op, "threshold")
+            beta, limit = spyreop.literal(op, "beta"), spyreop.literal(op, "threshold")
             return lambda x: np.where(beta * x > limit, x, np.log1p(beta * np.exp(x)) / beta)
         case "exx2":
             return lambda x: (x / count, x * x / count)
@@ -117,31 +97,52 @@ def prepare(op: Op, numbers: Numbers) -> Action | None:
     if dialect != "spyreop" or not op.results:
         return None
     if name in _INTEGER:
+        _check_operands(op, 2, are_integers=True)
         return arith.prepare(replace(op, name=_INTEGER[name]))
     if name == "identity":
+        _check_operands(op, 1)
         return lambda value: value
     if name == "idx32toaddr":
-        literals = [_literal(op, key) for key in ("base", "stride") if len(op.operands) == 1]
+        _check_operands(op, 1 if len(op.operands) == 1 else 3, are_integers=True)
+        literals = [spyreop.literal(op, key) for key in ("base", "stride") if len(op.operands) == 1]
         return lambda *values: _address(op, *values, *literals)
     if name in _ONLY_16_BITS and float_bits(op.result.type) != 16:
         raise DeviceFaultError(f"the device has no {op.name} on {op.result.type}", op.location)
     formula = _formula(op, name)
     if formula is None:
         return None
-    if op.name in _STATISTICS and _COUNT in op.attributes:
+    _check_operands(op, _arity(formula))
+    if op.name in STATISTICS and COUNT in op.attributes:
         numbers = replace(numbers, exact=True)  # Only the finished sum is rounded.
 
     def step(*values: Any) -> Any:
-        try:
-            with np.errstate(all="ignore"):
-                result = formula(*(np.asarray(value) * np.float64(1) for value in values))
-        except TypeError:
-            raise InputError(f"{op.name} has the wrong operands", op.location) from None
+        with np.errstate(all="ignore"):
+            result = formula(*(np.asarray(value) * np.float64(1) for value in values))
         if len(op.results) == 1:
             return numbers.convert(result, op.result.type)[()]
         return [numbers.convert(part, op.result.type)[()] for part in result]
 
     return step
+
+
+def _arity(formula: Callable[..., Any]) -> int:
+    return formula.nin if isinstance(formula, np.ufunc) else formula.__code__.co_argcount
+
+
+def _check_operands(op: Op, count: int, are_integers: bool = False) -> None:
+    types = [value.type for value in op.operands]
+    takes_pairs = op.name.startswith(("spyreop.layernorm", "spyreop.identity"))
+    is_sound = (
+        len(types) == count
+        and len(op.results) == (2 if op.name == "spyreop.exx2" else 1)
+        and len({type_.shape for type_ in types if type_.element}) < 2
+        and all(type_.name == "tensor" or type_.element is None for type_ in types)
+        and all(type_.scalar.bits or (takes_pairs and is_pair(type_)) for type_ in types)
+    )
+    if are_integers:
+        is_sound &= all(value.type.scalar.is_integer for value in (*op.operands, *op.results))
+    if not is_sound:
+        raise InputError(f"{op.name} has the wrong operands or results", op.location)
 
 
 def _address(op: Op, index: Any, base: Any, stride: Any) -> Any:
@@ -151,16 +152,16 @@ def _address(op: Op, index: Any, base: Any, stride: Any) -> Any:
 def with_statistics(form: Structured) -> Structured | None:
     """A reduction around `exx2` as the sums that it marks; None for any other op."""
     *ops, end = form.body.ops
-    if not form.reduced or not any(op.name in _STATISTICS for op in ops):
+    if not form.reduced or not any(op.name in STATISTICS for op in ops):
         return None
     shapes = [[extent or 1 for extent in value.type.shape] for value in form.op.operands]
     extents = form.extents([np.broadcast_to(0, shape) for shape in shapes])
-    count = {_COUNT: math.prod(extents[dim] for dim in form.reduced)}
+    count = {COUNT: math.prod(extents[dim] for dim in form.reduced)}
     ops = [
-        replace(op, attributes={**count, **op.attributes}) if op.name in _STATISTICS else op
+        replace(op, attributes={**count, **op.attributes}) if op.name in STATISTICS else op
         for op in ops
     ]
-    terms = [result for op in ops if op.name in _STATISTICS for result in op.results]
+    terms = [result for op in ops if op.name in STATISTICS for result in op.results]
     totals = [Value("", value.type) for value in end.operands]
     carried = form.body.arguments[form.inputs :]
     for total, before, value in zip(totals, carried, end.operands, strict=True):

@@ -18,9 +18,11 @@ import numpy as np
 from planner.check.linalg.affine import grid
 from planner.check.linalg.arrays import Array
 from planner.errors import InputError
+from planner.ir import Value
 
 GROUP = 64
 STICK_BITS = 1024
+_MOD = 2  # The `phys_op` of the dimension that holds the lanes.
 
 
 def wiring_of(stagger: Sequence[int] | None) -> Array:
@@ -48,9 +50,16 @@ class Hint(NamedTuple):
     @classmethod
     def written(cls, attributes: Mapping[str, Any]) -> Hint:
         """From the attributes of a layout marker, a memory view, an argument or a result."""
-        kinds = zip(attributes.get("phys_op", ()), attributes.get("phys_src", ()), strict=False)
+        lists = [attributes.get(key) for key in ("phys_op", "phys_src")]
+        kinds = zip(*(x if isinstance(x, tuple) else () for x in lists), strict=False)
+        sticks = [dim for kind, dim in kinds if kind == _MOD and isinstance(dim, int)]
         text = attributes.get("element_arrangement") or attributes.get("spyre.element_arrangement")
-        return cls.parse(str(text or "STANDARD"), dict(kinds).get(2, -1))
+        return cls.parse(str(text or "STANDARD"), sticks[-1] if sticks else -1)
+
+    def check_rank(self, rank: int, value: Value) -> None:
+        if rank and self.stick is not None and not -rank <= self.stick < rank:
+            message = f"%{value.name} has {rank} dimensions, so its stick cannot be on {self.stick}"
+            raise InputError(message, value.location)
 
     def order(self, wiring: Array) -> Array | None:
         """The position of each element of a group; None where nothing moves."""

@@ -100,7 +100,7 @@ def _apply(op: Op, *operands: Array) -> Any:
             return x.take(operands[1], axis)
         case "cast" if op.result.type.element and op.result.type.element.name == "i1":
             return x != 0
-        case "cast" if x.dtype.kind == "f" and arith.scalar_type(op.result.type).is_integer:
+        case "cast" if x.dtype.kind == "f" and op.result.type.scalar.is_integer:
             return np.nan_to_num(x).clip(-(2.0**31), 2.0**31 - 1).astype(np.int32)
         case name if name in arith.RELATIONS:
             return intrinsics.compare(name, *operands)

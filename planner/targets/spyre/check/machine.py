@@ -9,14 +9,14 @@ import numpy as np
 
 from planner.check import arith
 from planner.check.arith import Action
-from planner.check.linalg import TensorInterpreter
-from planner.check.linalg.arrays import Array, Empty, shape_of
+from planner.check.interpreter import cannot_execute
+from planner.check.linalg.arrays import Empty, shape_of
 from planner.check.linalg.structured import Structured
-from planner.errors import InputError
-from planner.ir import Function, Kernel, Op, Type, Value
+from planner.errors import DeviceFaultError, InputError
+from planner.ir import Function, Op, Type, Value
 from planner.ir.numbers import dense_values
 from planner.targets.spyre.check import accesses, intrinsics
-from planner.targets.spyre.check.memory import Memory
+from planner.targets.spyre.check.core import Core
 
 
 def grid_of(function: Function) -> tuple[int, ...]:
@@ -26,56 +26,34 @@ def grid_of(function: Function) -> tuple[int, ...]:
     return grid
 
 
-class Machine(TensorInterpreter):
-    """A machine that is not `is_literal` undoes the permutation of hinted memory as it loads.
-
-    `work` counts the elements loaded and stored.
-    """
-
-    def __init__(self, kernel: Kernel, memory: Memory, wiring: Array, is_literal: bool) -> None:
-        super().__init__(kernel)
-        self.memory = memory
-        self.wiring = wiring
-        self.is_literal = is_literal
-        self.numbers = memory.numbers
-        self.grid: tuple[int, ...] = (1,)
-        self.core_number = 0
-        self.work = 0
-
-    @property
-    def running(self) -> Function:
-        return self._stack[-1]
-
-    @property
-    def core(self) -> list[int]:
-        """The core's place in the grid, whose first dimension varies fastest."""
-        return [int(at) for at in np.unravel_index(self.core_number, self.grid, order="F")]
-
-    def dtype(self, type_: Type) -> np.dtype[Any]:
-        return self.numbers.dtype(type_)
-
-    def convert(self, values: Any, type_: Type) -> Array:
-        return self.numbers.convert(values, type_)
-
-    def undefined(self, type_: Type) -> Any:
-        return self.numbers.undefined(type_)
-
+class Machine(Core):
     def prepare(self, op: Op) -> Action:
         if op.name in accesses.RULES:
-            return self.guarded(op, accesses.RULES[op.name], self, op)
-        step = self.guarded(op, self._computation)(op)  # Preparing may find the misfit too.
-        return self.guarded(op, step)
+            return accesses.RULES[op.name](self, op)
+        if op.dialect in ("arith", "math") and len(op.results) == 1:
+            has_floats = any(value.type.scalar.is_float for value in op.operands + op.results)
+            if has_floats and (step := self._float_step(op)):
+                return self._on_equal_shapes(op, step)
+        if step := intrinsics.prepare(op, self.numbers):
+            return self._on_equal_shapes(op, step)
+        return super().prepare(op)
 
-    def _computation(self, op: Op) -> Action:
-        if op.name.startswith(("arith.", "math.")) and len(op.results) == 1:
-            floats = [v for v in op.operands + op.results if arith.scalar_type(v.type).is_float]
-            if floats and (step := self._float_step(op)):
-                return step
-        return intrinsics.prepare(op, self.numbers) or super().prepare(op)
+    def _on_equal_shapes(self, op: Op, step: Action) -> Action:
+        """Static shapes are checked before anything runs; these are known only now."""
+        if not any(None in value.type.shape for value in op.operands):
+            return step
+
+        def checked(*operands: Any) -> Any:
+            shapes = sorted({np.shape(operand) for operand in operands} - {()})
+            if len(shapes) > 1:
+                raise DeviceFaultError(f"{op.name} meets the shapes {shapes}", op.location)
+            return step(*operands)
+
+        return checked
 
     def structured(self, form: Structured) -> Action:
         if any(operand.type.name == "memref" for operand in form.op.operands):
-            return super(TensorInterpreter, self).prepare(form.op)
+            raise cannot_execute(form.op)
         sums = intrinsics.with_statistics(form)
         if sums is None:
             return super().structured(form)
@@ -92,7 +70,7 @@ class Machine(TensorInterpreter):
             return lambda: constant
         if op.name == "arith.select":
             return lambda condition, a, b: np.asarray(np.where(condition, a, b))[()]
-        if not arith.scalar_type(type_).is_float:
+        if not type_.scalar.is_float:
             return arith.prepare(op)
         held = type_ if op.name == "arith.bitcast" else Type("f64")
         step = arith.prepare(replace(op, results=(Value("", held),)))

@@ -43,16 +43,16 @@ def dl16(values: Any) -> Array:
 
 
 def is_dl16(type_: Type) -> bool:
-    return arith.scalar_type(type_).name in _DL16
+    return type_.scalar.name in _DL16
 
 
 def is_pair(type_: Type) -> bool:
-    return arith.scalar_type(type_).name in _PAIRS
+    return type_.scalar.name in _PAIRS
 
 
 def float_bits(type_: Type) -> int | None:
     """The width of a float, or of each float of a pair; None for any other element."""
-    element = arith.scalar_type(type_)
+    element = type_.scalar
     element = _PAIRS.get(element.name, element)
     return element.bits if element.is_float else None
 
@@ -66,7 +66,7 @@ def host_dtype(type_: Type) -> np.dtype[Any]:
     """What the host holds such elements in."""
     if is_pair(type_):
         return np.dtype(np.complex64)
-    is_own_type = arith.scalar_type(type_).name == "!spyreop.df16"
+    is_own_type = type_.scalar.name == "!spyreop.df16"
     return np.dtype(np.float16) if is_own_type else arith.dtype_of(type_)
 
 
@@ -90,7 +90,7 @@ class Numbers:
         return np.dtype(np.float64 if self.exact or bits == 64 else np.float32)
 
     def convert(self, values: Any, type_: Type) -> Array:
-        array, element = np.asarray(values), arith.scalar_type(type_)
+        array, element = np.asarray(values), type_.scalar
         if array.dtype.kind == "c" or is_pair(type_):
             part = _PAIRS.get(element.name, element)
             pair = np.array(self.convert(array.real, part), np.result_type(self.dtype(part), 1j))

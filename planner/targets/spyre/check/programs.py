@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from planner.check.arith import scalar_type
 from planner.check.base import missing_input
 from planner.check.linalg.affine import grid
 from planner.check.linalg.arrays import Array, shape_of
 from planner.errors import InputError, MismatchError, NotCheckedError
 from planner.ir import Function, Kernel, Op, Type, Value
-from planner.targets.spyre.check.accesses import block_shape, view_of
+from planner.targets.spyre.check.accesses import view_of
 from planner.targets.spyre.check.lanes import STICK_BITS, Hint, Sticks
 from planner.targets.spyre.check.machine import Machine, grid_of
 from planner.targets.spyre.check.memory import Memory, address_of, typed
 from planner.targets.spyre.check.numbers import Numbers
-from planner.targets.spyre.check.samples import Scalars
+from planner.targets.spyre.check.samples import ArgumentGuesses
+from planner.targets.spyre.read.ktdp import block_shape
 
 _POINTERS = ("!tt.ptr", "!tt.tensordesc", "memref")
 
@@ -31,7 +31,7 @@ def is_graph(kernel: Kernel) -> bool:
 
 def pointers(function: Function) -> list[int]:
     """The positions of the arguments that stand for memory."""
-    addresses = Scalars(function, 1).addresses
+    addresses = ArgumentGuesses(function, 1).addresses
     return [
         position
         for position, argument in enumerate(function.arguments)
@@ -91,7 +91,7 @@ class Launch:
         for result, type_, attributes in zip(
             results, self.function.result_types, self.function.result_attributes, strict=True
         ):
-            if scalar_type(type_).bits is None and "fused" not in str(type_):
+            if type_.scalar.bits is None and "fused" not in str(type_):
                 message = f"not checked: @{self.function.name} returns a {type_}"
                 raise NotCheckedError(message, self.function.location)
             stored = np.array(result, self.machine.dtype(type_))
@@ -154,7 +154,7 @@ class Port:
 
     @property
     def element(self) -> Type:
-        return scalar_type(self.view.result.type)
+        return self.view.result.type.scalar
 
 
 def ports(function: Function, graph: Function | None = None) -> list[Port]:
@@ -222,7 +222,7 @@ def _check_sticks(port: Port) -> None:
 
 
 def _check_port(port: Port, name: str, value: Value, layout: str, role: str) -> None:
-    shape, element = shape_of(value.type), scalar_type(value.type)
+    shape, element = shape_of(value.type), value.type.scalar
 
     def spelled(hint: Hint) -> str:
         is_sparse = hint.stick is None or shape[hint.stick] == 1

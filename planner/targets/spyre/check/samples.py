@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from planner.analysis.assumptions import Promise
-from planner.check.arith import scalar_type
 from planner.check.linalg.arrays import Array
 from planner.ir import Function, Op, Type, Value
-from planner.targets.spyre.check.accesses import block_shape
+from planner.ir.dialects import arith, scf
+from planner.ir.dialects.view import Entry
 from planner.targets.spyre.check.numbers import float_bits, is_pair
+from planner.targets.spyre.read import ktdp
 
-_VIEWS = ("ktdp.construct_memory_view", "tt.make_tensor_descriptor")
-_TILES = ("ktdp.construct_access_tile", "tt.descriptor_load", "tt.descriptor_store")
+_VIEWS = (ktdp.MEMORY_VIEW, ktdp.DESCRIPTOR)
+_TILES = (ktdp.ACCESS_TILE, "tt.descriptor_load", "tt.descriptor_store")
 _KEEP_SCALE = ("cast", "transpose", "reshape", "slice", "broadcast", "identity")
 FREE_EXTENT = 256
 
@@ -36,7 +36,7 @@ class Sample:
     def array(self, type_: Type, shape: tuple[int, ...], name: str = "") -> Array:
         random = np.random.default_rng([self.seed, zlib.crc32(f"{name} {self.scale}".encode())])
         if float_bits(type_) is None:
-            return random.integers(0, 2 if scalar_type(type_).bits == 1 else self.bound, shape)
+            return random.integers(0, 2 if type_.scalar.bits == 1 else self.bound, shape)
         values: Array = np.asarray(random.standard_normal(shape, np.float32))
         if self.positive:
             values = np.abs(values) + 0.125
@@ -81,7 +81,7 @@ def graph_argument(function: Function, position: int, sample: Sample) -> Array:
     return np.asarray((np.abs(array) * sample.scale / 64 if is_lone else array) * scale)
 
 
-class Scalars:
+class ArgumentGuesses:
     """What each integer argument is used for, found by walking back from the memory accesses."""
 
     def __init__(self, function: Function, trips: int) -> None:
@@ -90,10 +90,10 @@ class Scalars:
         self.addresses: set[Value] = set()
         self.guesses: dict[Value, int] = {}
         for op in function.walk():
-            if op.name in _VIEWS and op.operands:
+            if op.name in _VIEWS:
                 self._view(op)
         for op in function.walk():
-            if op.name in _TILES and op.clauses:
+            if op.name in _TILES:
                 self._access(op)
 
     def value(self, argument: Value, promises: Mapping[str, Promise]) -> int:
@@ -103,7 +103,7 @@ class Scalars:
         number += (promise.residue - number) % promise.modulus
         return number if promise.holds(number) else number - promise.modulus
 
-    def _sources(self, value: Any, scaled: bool = False) -> Iterator[tuple[Value, bool]]:
+    def _sources(self, value: Entry, scaled: bool = False) -> Iterator[tuple[Value, bool]]:
         """The block arguments that a value is made of, and whether each is multiplied."""
         pending, seen = [(value, scaled)], set()
         while pending:
@@ -118,51 +118,52 @@ class Scalars:
                 scaled |= "mul" in op.name or "div" in op.name or ".rem" in op.name
                 pending += [(operand, scaled) for operand in reversed(op.operands)]
 
-    def _guess(self, value: Any, number: int) -> None:
+    def _guess(self, value: Entry, number: int) -> None:
         for source, _ in self._sources(value):
             self.guesses.setdefault(source, number)
 
-    def _constant(self, item: Any) -> int | None:
-        op = self._function.producer.get(item)
-        value = op.attributes.get("value") if op else item
-        return value if isinstance(value, int) else None
+    def _constant(self, entry: Entry) -> int | None:
+        if not isinstance(entry, Value):
+            return entry
+        constant = arith.Constant.of(self._function.producer.get(entry))
+        return constant.scalar if constant and isinstance(constant.scalar, int) else None
 
-    def _loop(self, value: Value) -> Op | None:
-        owner = self._function.owner[self._function.block_of[value]]
-        return owner if owner and owner.name == "scf.for" else None
+    def _loop(self, value: Value) -> scf.For | None:
+        return scf.For.of(self._function.owner[self._function.block_of[value]])
 
     def _view(self, op: Op) -> None:
-        base = op.operands[0]
+        base, sizes, strides = ktdp.strided(op)
         while added := [source for source, scaled in self._sources(base) if not scaled]:
             if (loop := self._loop(added[0])) is None:
                 self.addresses.add(added[0])
                 break
-            position = loop.regions[0].entry.arguments.index(added[0])
-            base = loop.operands[position and position + 2]
-        if len(op.clauses) == 2:
-            sizes, strides = (clause.items for clause in op.clauses)
-            extents = [self._constant(size) or FREE_EXTENT for size in sizes]
-            for size in sizes:
-                self._guess(size, FREE_EXTENT)
-            for dim, stride in enumerate(strides):
-                self._guess(stride, math.prod(extents[dim + 1 :]))
+            base = dict(zip(loop.carried, loop.initial, strict=True)).get(added[0], loop.lower)
+        extents = [self._constant(size) or FREE_EXTENT for size in sizes]
+        for size in sizes:
+            self._guess(size, FREE_EXTENT)
+        for dim, stride in enumerate(strides):
+            self._guess(stride, math.prod(extents[dim + 1 :]))
 
     def _access(self, op: Op) -> None:
-        view = op.operands[0].type
-        is_ktdp = op.name.startswith("ktdp.")
-        tile = op.result.type.shape if is_ktdp else block_shape(view)
-        extents = view.shape if is_ktdp else [None] * len(tile)
-        for index, width, extent in zip(op.clauses[0].items, tile, extents, strict=False):
+        indices: Sequence[Entry]
+        tile: Sequence[int | None]
+        if op.name == ktdp.ACCESS_TILE:
+            view, indices, *_ = ktdp.access_tile(op)
+            tile, extents = op.result.type.shape, view.type.shape
+        else:
+            access = ktdp.tile_access(op)
+            indices, tile = access.position, ktdp.block_shape(access.handle.type)
+            extents = (None,) * len(tile)
+        for index, width, extent in zip(indices, tile, extents, strict=False):
             self._index(index, width or 1, extent or FREE_EXTENT * (width or 1))
 
-    def _index(self, index: Any, width: int, extent: int) -> None:
+    def _index(self, index: Entry, width: int, extent: int) -> None:
         for source, scaled in self._sources(index):
             loop = self._loop(source)
             if loop is None:
                 self.guesses.setdefault(source, width if scaled else 0)
-            elif source is loop.regions[0].entry.arguments[0]:
-                low, high, step = loop.operands[:3]
-                stride = self._constant(step) or (1 if scaled else width)
-                self._guess(step, stride)
-                self._guess(high, min(extent, stride * self._trips))
-                self._index(low, width, extent)
+            elif source is loop.counter:
+                stride = self._constant(loop.step) or (1 if scaled else width)
+                self._guess(loop.step, stride)
+                self._guess(loop.upper, min(extent, stride * self._trips))
+                self._index(loop.lower, width, extent)

@@ -16,12 +16,12 @@ from planner.ir import Op
 from planner.targets.spyre.check.lanes import Hint
 from planner.targets.spyre.check.memory import Buffer, Memory, Offsets
 
-Index = tuple[Any, ...]
+Coordinates = tuple[Any, ...]
 """An integer or an array for each dimension; together they broadcast to a tile's shape."""
 
 
 @dataclass(frozen=True)
-class View:
+class Mapped:
     """`origin` is the index of the first element, as a part of a distributed view.
 
     `hint` is how memory is permuted, where loads and stores are to undo that.
@@ -34,14 +34,14 @@ class View:
     origin: tuple[int, ...]
     hint: Hint
 
-    def holds(self, index: Index) -> Any:
+    def holds(self, index: Coordinates) -> Any:
         inside: Any = True
         for at, first, size in zip(index, self.origin, self.sizes, strict=True):
             fits = (at >= first) & (at < first + size)
             inside = inside if np.all(fits) else inside & fits
         return inside
 
-    def offsets(self, index: Index, wiring: Array, op: Op) -> Array:
+    def offsets(self, index: Coordinates, wiring: Array, op: Op) -> Array:
         local = [at - first for at, first in zip(index, self.origin, strict=True)]
         moved = self.hint.positions(local, wiring)
         if any(
@@ -67,14 +67,14 @@ class View:
         return slice(start, start + count) if self.hint.order(wiring) is None else None
 
 
-class Tile(NamedTuple):
+class Elements(NamedTuple):
     """Elements of a view, or of the parts of a distributed one: a box, or any index.
 
     A `padded` tile reads zeros beyond its view and writes nothing there, as Triton's do.
     """
 
-    parts: tuple[View, ...]
-    where: list[range] | Index
+    parts: tuple[Mapped, ...]
+    where: list[range] | Coordinates
     shape: tuple[int, ...]
     padded: bool = False
 
@@ -89,7 +89,7 @@ class Tile(NamedTuple):
         for view, offsets, chosen in self._pieces(wiring, op):
             view.buffer.write(offsets, flat[chosen], op)
 
-    def _pieces(self, wiring: Array, op: Op) -> Iterator[tuple[View, Offsets, Any]]:
+    def _pieces(self, wiring: Array, op: Op) -> Iterator[tuple[Mapped, Offsets, Any]]:
         """Each view that is touched, the offsets there, and which of its elements they are."""
         if isinstance(self.where, list):
             if span := self.parts[0].span(self.where, wiring):
@@ -114,5 +114,5 @@ class Tile(NamedTuple):
             raise DeviceFaultError(message, op.location)
 
 
-def box_index(box: Sequence[range]) -> Index:
+def box_index(box: Sequence[range]) -> Coordinates:
     return tuple(at + part.start for at, part in zip(grid([*map(len, box)]), box, strict=True))

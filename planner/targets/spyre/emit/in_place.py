@@ -64,9 +64,9 @@ class InPlace:
         for op, operands in self._operands.items():
             self._redirect(op, operands)
         self._remove_unused({step.choice for step, _ in placed})
-        if self._outline.program.has_hints and (op := self._function.op):
+        if self._outline.program.has_hints and (head := self._function.op):
             # The hints still describe memory, but the permutations are in the text now.
-            self._rewriter.update(op, attributes={**op.attributes, ARRANGED: True})
+            self._rewriter.update(head, attributes={**head.attributes, ARRANGED: True})
 
     def _tensor(self, value: Value, layout: Layout) -> Value:
         """A uniform value is itself in every layout."""

@@ -58,7 +58,7 @@ def review_function(
             facts["differences"] = [entry for _, entry in differences]
             facts["restickifies"] = report = _restickifies(outline.function, repairs)
             for fate, entries in report.items():
-                if names := ", ".join(entry["value"] for entry in entries):
+                if names := ", ".join(str(entry["value"]) for entry in entries):
                     facts[f"restickifies_{fate}"] = names
     return sorted(warnings, key=lambda w: w.location.offset if w.location else 0), facts
 
@@ -106,7 +106,7 @@ def _restickifies(
         trips[_line(op)].append(op)
     report: dict[str, list[dict[str, object]]] = {"kept": [], "removed": [], "added": []}
     for line, ops in trips.items():
-        entry = {"value": ops[0].result.name, "line": line}
+        entry: dict[str, object] = {"value": ops[0].result.name, "line": line}
         twin = next((twins[op] for op in ops if op in twins), None)
         report["kept" if twin else "removed"].append({**entry, "on": twin.name} if twin else entry)
     for value in planned:

@@ -165,9 +165,9 @@ def access_tile(op: Op) -> AccessTile:
 
 
 class Lookup(NamedTuple):
-    """One subscript of an indirect tile: `index` itself, or what a `table` holds at `index`."""
+    """One subscript of an indirect tile: `place` itself, or what a `table` holds there."""
 
-    index: AffineMap
+    place: AffineMap
     table: Value | None = None
 
 
@@ -204,7 +204,7 @@ def indirect_tile(op: Op) -> IndirectTile | None:
             Lookup(parsed(indirect[2]), tables[indirect[1]]) if indirect else Lookup(parsed(text))
         )
         rank = len(lookup.table.type.shape) if lookup.table else 1
-        require(len(lookup.index.results) == rank, op, f"needs {rank} indices in {text[:60]}")
+        require(len(lookup.place.results) == rank, op, f"needs {rank} indices in {text[:60]}")
         lookups.append(lookup)
     require(len(lookups) == len(view.type.shape), op, "needs a subscript for each dimension")
     return IndirectTile(view, tuple(lookups), points, order)

@@ -84,6 +84,17 @@ def loop_extents(accesses: Sequence[Access]) -> tuple[int, ...]:
     return tuple(found[loop] for loop in sorted(found))
 
 
+def is_combiner(op: Op, owner: Op | None) -> bool:
+    """Whether an op is the body that `linalg.reduce { arith.addf }` stands for, in any form.
+
+    It is part of the reduction, and no scalar of the user's to plan and price.
+    """
+    if owner is None or owner.name != "linalg.reduce" or op.name not in _COMMUTATIVE:
+        return False
+    body = linalg.Structured(owner).body
+    return len(body.ops) == 2 and op.operands == body.arguments[::-1]
+
+
 def _combines_in_any_order(op: Op, function: Function) -> bool:
     if not op.regions:
         return False

@@ -14,6 +14,7 @@ from planner.targets.spyre.read.linalg import (
     as_generic,
     generic_accesses,
     inputs,
+    is_combiner,
     is_planned,
     loop_extents,
     reduced_loops,
@@ -61,7 +62,7 @@ def mlir_terms(function: Function) -> Terms:
                     terms.constants[argument] = terms.constants[operand]
         elif is_math(op) or (op.name in NAMED and len(op.results) == 1):
             owner = function.owner[function.block_of[op]]
-            if term := _term(op, terms, trips.get(owner)):
+            if not is_combiner(op, owner) and (term := _term(op, terms, trips.get(owner))):
                 terms.of[op.result] = term
     for generic in generics:
         if term := _single_op(generic, terms):

@@ -58,7 +58,7 @@ class Arithmetic:
         )
 
     def _alone_and_fused(self, term: Term, block: Block) -> list[Step]:
-        steps = []
+        steps: list[Step] = []
         for selection in self._selector.selections(term):
             self._outline.absorb(selection)
             if _is_tensor(term.op.result):

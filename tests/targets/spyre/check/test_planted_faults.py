@@ -6,6 +6,8 @@ import re
 import pytest
 
 import planner
+from planner.ir.rewriter import Rewriter
+from planner.ir.text import print_file
 
 CAUGHT = (planner.MismatchError, planner.DeviceFaultError)
 REVERSED = tuple(range(63, -1, -1))
@@ -19,10 +21,13 @@ func.func @upcast(%x: tensor<4x128xf16>, %y: tensor<4x128xf32>) -> tensor<4x128x
 
 def without_rearrangement(text):
     """The first rearrangement is cut out, and its readers read its operand."""
-    function = planner.loads(text).functions[0]
-    repair = next(op for op in function.walk() if "rearrange" in str(op.attributes.get("attrs")))
-    rest = text[: repair.span.start] + text[repair.span.end :]
-    return re.sub(rf"%{repair.result.name}\b", f"%{repair.operands[0].name}", rest)
+    kernel = planner.loads(text)
+    ops = kernel.functions[0].walk()
+    repair = next(op for op in ops if op.attributes.get("planner.repair") == "rearrange")
+    rewriter = Rewriter()
+    rewriter.replace(repair, [])
+    rewriter.replace_uses(repair.result, repair.operands[0])
+    return print_file(rewriter.apply(kernel.file))
 
 
 def graph(shape, *ops, dtype="f16"):
