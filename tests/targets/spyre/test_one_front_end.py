@@ -36,9 +36,9 @@ def test_a_slice_is_a_view_in_custom_and_generic_form(repairs):
 
 
 def test_a_stick_is_left_to_the_backend_only_where_nothing_else_serves(graph, repairs):
-    """Each reader of the free input could be served alone, but not both."""
-    ops = [("t", "transpose", "x"), ("y", "neg", "x")]
-    inputs = {"x": "f32 64x64 any"}
+    """Each reader of `w` could be served alone, but not both."""
+    ops = [("w", "cast", "x", {"dtype": "f32"}), ("t", "transpose", "w"), ("y", "neg", "w")]
+    inputs = {"x": "f16 64x64"}
     alone = planner.plan(graph(inputs, ops, {"t": None}))
     assert not alone.warnings
     both = planner.plan(graph(inputs, ops, {"t": None, "y": None}))
@@ -83,7 +83,7 @@ GENERIC = f"""func.func @f(%a: index) -> tensor<64xf16> {{
 
 
 def test_ktdp_and_spyreop_mean_the_same_in_both_forms():
-    assert planner.verify(planner.loads(CUSTOM), planner.loads(GENERIC)).runs["f"] > 0
+    assert planner.verify(planner.loads(CUSTOM), emitted=planner.loads(GENERIC)).runs["f"] > 0
 
 
 @pytest.mark.parametrize(
@@ -100,5 +100,5 @@ def test_ktdp_and_spyreop_mean_the_same_in_both_forms():
 )
 def test_a_malformed_op_is_refused_where_it_stands(old, new, message):
     with pytest.raises(InputError, match=message) as caught:
-        planner.verify(planner.loads(CUSTOM), planner.loads(CUSTOM.replace(old, new)))
+        planner.verify(planner.loads(CUSTOM), emitted=planner.loads(CUSTOM.replace(old, new)))
     assert old in CUSTOM.splitlines()[caught.value.location.line - 1]
