@@ -1,12 +1,10 @@
-"""Where each element of a load or a store is, and which instructions' lanes fit that."""
+"""Where each element of a load or a store is, and what is proved of its address."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +19,6 @@ from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_vector
 from planner.targets.ascend.layouts.lanes import (
-    CACHED,
     UNDEFINED,
     Ints,
     Layout,
@@ -33,33 +30,13 @@ from planner.targets.ascend.layouts.lanes import (
 )
 from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.sites import Site, block_runs, mode_sites
 from planner.targets.ascend.rules.steps import Seed
 
 MOST_SINGLES = 16
 """Up to this many elements are worth a register each, which is half of the register file."""
-_LARGEST_BLOCK_STRIDE = (1 << 15) - 1  # The stride of `vsldb` and `vsstb` is an i16.
 # A 16-bit index also has to span the way from the aligned base to the first element.
 _LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
-
-
-class Site(NamedTuple):
-    """Where an instruction starts, in elements, and how many bytes from there are asked for.
-
-    `half` says which of a pair's registers this is.
-    """
-
-    row: int
-    column: int
-    wanted: int
-    half: int = 0
-
-
-class _BlockRun(NamedTuple):
-    """A register's blocks in memory: one in each row, or else `step` blocks apart in one row."""
-
-    site: Site
-    across_rows: bool
-    step: int
 
 
 @dataclass(frozen=True)
@@ -165,11 +142,11 @@ class Access:
         """For each register; None if the mode cannot move one of them."""
         if 0 < mode.width < layout.width:
             return None
-        return _sites(layout, self.rows, self.columns, mode)
+        return mode_sites(layout, self.rows, self.columns, mode)
 
     def block_sites(self, layout: Layout) -> list[tuple[Site, Ref] | None] | None:
         """For each register, its first block and the stride of its blocks."""
-        runs = _block_runs(layout, self.rows, self.columns)
+        runs = block_runs(layout, self.rows, self.columns)
         if not runs:
             return None
         found: list[tuple[Site, Ref] | None] = []
@@ -211,75 +188,6 @@ class Access:
                 "vadds", unsigned(width), indices, past.to(signless(width)).ref
             )
         return base, indices
-
-
-def _bytes_in_memory(
-    layout: Layout, rows: Table, columns: Table
-) -> Iterable[tuple[Ints, Ints, Ints]]:
-    """For each register: its bytes that hold something, and the row and the byte that each is."""
-    for held in layout.bytes_held():
-        used = np.flatnonzero(held >= 0)
-        elements, within = np.divmod(held[used], layout.width)
-        yield used, rows.numbers[elements], columns.numbers[elements] * layout.width + within
-
-
-@lru_cache(CACHED)
-def _sites(
-    layout: Layout, rows: Table, columns: Table, mode: Mode
-) -> tuple[Site | None, ...] | None:
-    sites: list[Site | None] = []
-    lowest = int(columns.numbers.min()) * layout.width
-    for used, row, memory in _bytes_in_memory(layout, rows, columns):
-        if not len(used):
-            sites.append(None)
-            continue
-        fitting = []
-        for half, bytes_map in enumerate(mode.maps):
-            start = int(memory[0] - bytes_map[used[0]])
-            # The mode must fill each byte that is wanted, from the right place past one address.
-            fits = (bytes_map[used] >= 0).all() and (memory - bytes_map[used] == start).all()
-            is_inside = start >= lowest  # What lies before the data may be outside UB.
-            if fits and is_inside and (row == row[0]).all():
-                wanted = int(memory.max()) + 1 - start
-                fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
-        if not fitting:
-            return None
-        # Odd lanes are also the even lanes from one element on, but that is never aligned.
-        sites.append(max(fitting, key=lambda site: math.gcd(site.column, BLOCK_BYTES)))
-    return tuple(sites)
-
-
-@lru_cache(CACHED)
-def _block_runs(layout: Layout, rows: Table, columns: Table) -> list[_BlockRun | None] | None:
-    """For each register; None if `vsldb` and `vsstb` cannot move one of them."""
-    runs: list[_BlockRun | None] = []
-    lowest = int(columns.numbers.min()) * layout.width
-    for used, row, memory in _bytes_in_memory(layout, rows, columns):
-        run = _block_run(used, row, memory, lowest, layout.width) if len(used) else None
-        if len(used) and run is None:
-            return None
-        runs.append(run)
-    return runs
-
-
-def _block_run(used: Ints, row: Ints, memory: Ints, lowest: int, width: int) -> _BlockRun | None:
-    """The hardware moves block `b` of a register at `address + b * stride * 32`."""
-    block, starts = used // BLOCK_BYTES, memory - used % BLOCK_BYTES
-    apart = max(1, int(block[-1] - block[0]))
-    step, row_step = int(starts[-1] - starts[0]) // apart, int(row[-1] - row[0]) // apart
-    start, first_row = int(starts[0] - block[0] * step), int(row[0] - block[0] * row_step)
-    # Each block keeps its bytes in order, and one stride leads from each to the next.
-    is_even = (starts == start + block * step).all() and (row == first_row + block * row_step).all()
-    # That stride is a constant within one row, or else the source's own, from row to row.
-    is_within_row, is_across_rows = row_step == 0, row_step == 1 and step == 0
-    # It counts whole blocks, forwards.
-    is_encodable = step % BLOCK_BYTES == 0 and 0 <= step // BLOCK_BYTES <= _LARGEST_BLOCK_STRIDE
-    # Block 0 has an address even if it holds nothing, and that must not lie before the data.
-    is_inside = start >= lowest and first_row >= 0
-    if not (is_even and (is_within_row or is_across_rows) and is_encodable and is_inside):
-        return None
-    site = Site(first_row, start // width, int(memory.max()) + 1 - start)
-    return _BlockRun(site, is_across_rows, step // BLOCK_BYTES)
 
 
 def address_of(program: VectorProgram, pointer: Value, offset: Value | None) -> Address:

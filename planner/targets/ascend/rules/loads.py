@@ -18,7 +18,6 @@ from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (
     MOST_SINGLES,
     Access,
-    Site,
     access_of,
     advice,
     spans_blocks,
@@ -27,6 +26,7 @@ from planner.targets.ascend.rules.casts import converted
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
 from planner.targets.ascend.rules.program import VectorProgram
+from planner.targets.ascend.rules.sites import Site
 from planner.targets.ascend.rules.steps import (
     CARRIED,
     Lowering,

@@ -17,7 +17,6 @@ from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (
     MOST_SINGLES,
     Access,
-    Site,
     access_of,
     advice,
     spans_blocks,
@@ -25,6 +24,7 @@ from planner.targets.ascend.rules.access import (
 from planner.targets.ascend.rules.moves import viewed, woven
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.retyping import resized
+from planner.targets.ascend.rules.sites import Site
 from planner.targets.ascend.rules.steps import (
     CARRIED,
     Lowering,

@@ -1,0 +1,113 @@
+"""Whether an instruction's lanes fit a layout's elements in memory, and where it then starts.
+
+`rows` and `columns` say where each element is, as `Access` explains.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES
+from planner.targets.ascend.hardware.memory import Mode
+from planner.targets.ascend.layouts.lanes import (
+    CACHED,
+    Ints,
+    Layout,
+    Table,
+)
+
+_LARGEST_BLOCK_STRIDE = (1 << 15) - 1  # The stride of `vsldb` and `vsstb` is an i16.
+
+
+class Site(NamedTuple):
+    """Where an instruction starts, in elements, and how many bytes from there are asked for.
+
+    `half` says which of a pair's registers this is.
+    """
+
+    row: int
+    column: int
+    wanted: int
+    half: int = 0
+
+
+class BlockRun(NamedTuple):
+    """A register's blocks in memory: one in each row, or else `step` blocks apart in one row."""
+
+    site: Site
+    across_rows: bool
+    step: int
+
+
+def _bytes_in_memory(
+    layout: Layout, rows: Table, columns: Table
+) -> Iterable[tuple[Ints, Ints, Ints]]:
+    """For each register: its bytes that hold something, and the row and the byte that each is."""
+    for held in layout.bytes_held():
+        used = np.flatnonzero(held >= 0)
+        elements, within = np.divmod(held[used], layout.width)
+        yield used, rows.numbers[elements], columns.numbers[elements] * layout.width + within
+
+
+@lru_cache(CACHED)
+def mode_sites(
+    layout: Layout, rows: Table, columns: Table, mode: Mode
+) -> tuple[Site | None, ...] | None:
+    sites: list[Site | None] = []
+    lowest = int(columns.numbers.min()) * layout.width
+    for used, row, memory in _bytes_in_memory(layout, rows, columns):
+        if not len(used):
+            sites.append(None)
+            continue
+        fitting = []
+        for half, bytes_map in enumerate(mode.maps):
+            start = int(memory[0] - bytes_map[used[0]])
+            # The mode must fill each byte that is wanted, from the right place past one address.
+            fits = (bytes_map[used] >= 0).all() and (memory - bytes_map[used] == start).all()
+            is_inside = start >= lowest  # What lies before the data may be outside UB.
+            if fits and is_inside and (row == row[0]).all():
+                wanted = int(memory.max()) + 1 - start
+                fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
+        if not fitting:
+            return None
+        # Odd lanes are also the even lanes from one element on, but that is never aligned.
+        sites.append(max(fitting, key=lambda site: math.gcd(site.column, BLOCK_BYTES)))
+    return tuple(sites)
+
+
+@lru_cache(CACHED)
+def block_runs(layout: Layout, rows: Table, columns: Table) -> list[BlockRun | None] | None:
+    """For each register; None if `vsldb` and `vsstb` cannot move one of them."""
+    runs: list[BlockRun | None] = []
+    lowest = int(columns.numbers.min()) * layout.width
+    for used, row, memory in _bytes_in_memory(layout, rows, columns):
+        run = _block_run(used, row, memory, lowest, layout.width) if len(used) else None
+        if len(used) and run is None:
+            return None
+        runs.append(run)
+    return runs
+
+
+def _block_run(used: Ints, row: Ints, memory: Ints, lowest: int, width: int) -> BlockRun | None:
+    """The hardware moves block `b` of a register at `address + b * stride * 32`."""
+    block, starts = used // BLOCK_BYTES, memory - used % BLOCK_BYTES
+    apart = max(1, int(block[-1] - block[0]))
+    step, row_step = int(starts[-1] - starts[0]) // apart, int(row[-1] - row[0]) // apart
+    start, first_row = int(starts[0] - block[0] * step), int(row[0] - block[0] * row_step)
+    # Each block keeps its bytes in order, and one stride leads from each to the next.
+    is_even = (starts == start + block * step).all() and (row == first_row + block * row_step).all()
+    # That stride is a constant within one row, or else the source's own, from row to row.
+    is_within_row, is_across_rows = row_step == 0, row_step == 1 and step == 0
+    # It counts whole blocks, forwards.
+    is_encodable = step % BLOCK_BYTES == 0 and 0 <= step // BLOCK_BYTES <= _LARGEST_BLOCK_STRIDE
+    # Block 0 has an address even if it holds nothing, and that must not lie before the data.
+    is_inside = start >= lowest and first_row >= 0
+    if not (is_even and (is_within_row or is_across_rows) and is_encodable and is_inside):
+        return None
+    site = Site(first_row, start // width, int(memory.max()) + 1 - start)
+    return BlockRun(site, is_across_rows, step // BLOCK_BYTES)
