@@ -139,7 +139,7 @@ class Drawer:
         self._trial = trial
         ops = [op for function in functions for op in function.walk()]
         self._uses_blocks = any(op.name.startswith("pto.get_block_") for op in ops)
-        constants = [constant.scalar for op in ops if (constant := Constant.of(op))]
+        constants: list[object] = [constant.scalar for op in ops if (constant := Constant.of(op))]
         constants += [v.type.size for op in ops for v in op.results if is_mask(v.type)]
         constants += [n for p in promises.values() for n in (p.modulus, p.residue, p.low, p.high)]
         self._landmarks = sorted({n for n in constants if type(n) is int and 0 <= n <= 4096} | {32})

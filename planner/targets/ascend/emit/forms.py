@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from planner.ir import Op
 from planner.ir.text.writer import Form, Writer, dictionary, joined, types
+from planner.targets.ascend.read import forms as host_forms
 
 
 def _usual(out: Writer, op: Op) -> str:
@@ -19,11 +20,12 @@ def _ending_in(attribute: str) -> str:
 
 
 FORMS: dict[str, Form] = {
+    **host_forms.FORMS,
     "pto.*": _usual,
     **dict.fromkeys(("pto.vcmp", "pto.vcmps"), _ending_in("cmp_mode")),
     **dict.fromkeys(("pto.vexpdif", "pto.vpack", "pto.ppack", "pto.punpack"), _ending_in("part")),
     **dict.fromkeys(("pto.pset_b8", "pto.pset_b16", "pto.pset_b32"), "$pattern : type(results)"),
-    **dict.fromkeys(("pto.addptr", "pto.vzunpack"), "$0, $1 : type($0) -> type(results)"),
+    "pto.vzunpack": "$0, $1 : type($0) -> type(results)",
     "pto.vlds": "$0[$1] attr-dict : type($0) -> type(results)",
     "pto.vldsx2": "$0[$1], $dist : type($0...) -> type(results)",
     "pto.vsts": "$0, $1[$2], $3 attr-dict : type($0), type($1), type($3)",

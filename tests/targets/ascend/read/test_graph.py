@@ -148,8 +148,8 @@ def test_ops_out_of_order_keep_their_memory_order():
 def test_locations_point_into_the_json_even_after_pickling():
     kernel = pickle.loads(pickle.dumps(load(op("b", "vabs", "a"), op("a", "vneg", "v"))))
     assert [made(kernel, name).location.line for name in "ab"] == [3, 2]
-    assert made(kernel, "a").location.source is kernel.source.original
-    assert kernel.source.original.text.startswith('{"format"')
+    assert made(kernel, "a").location.source is kernel.source
+    assert kernel.source.text.startswith('{"format"')
 
 
 @pytest.mark.parametrize(
@@ -176,6 +176,16 @@ def test_locations_point_into_the_json_even_after_pickling():
         (op("r", "call", callee="nothing"), "there is no function nothing"),
         ({"op": "if", "inputs": ["n"]}, "a condition is an i1"),
         ({"op": "mlir", "text": "pto.barrier %nothing"}, "%nothing is not defined"),
+        ({"op": "mlir", "text": "pto.barrier %fien"}, "did you mean %fine?"),
+        (op("r", "addi", "n", "p"), "but is used as index"),
+        (op("r", "addf", "n", "n"), "needs floats"),
+        (op("r", "cmpi", "n", 1, attrs={"predicate": "olt"}), "has no predicate olt"),
+        (op("n", "for", 0, 4, ops=[]), "n is defined twice"),
+        (op(["r", "r"], "vintlv", "v", "v"), "r is defined twice"),
+        (
+            {"name": "r", "op": "mlir", "text": "pto.get_block_idx", "types": ["index"]},
+            "%r is i64",
+        ),
         (op("i", "for", 0, 4), 'the key "ops" is missing'),
         (
             op("i", "for", 0, 4, ops=[], carried=[{"name": "s", "initial": "v", "next": "k"}]),
@@ -192,3 +202,28 @@ def test_errors_point_at_the_op(step, message):
 
 def test_the_schema_describes_every_kind_of_step():
     assert {"Compute", "For", "While", "If", "Call"} <= set(graph_schemas()["ascend"]["$defs"])
+
+
+def test_the_ops_around_the_vector_code_are_emitted_in_their_custom_forms():
+    inside = [
+        op("x", "vload", "q", 0, shape=[64]),
+        {"op": "mem_bar", "attrs": {"kind": "VLD_VST"}},
+        store("x"),
+    ]
+    kernel = load(
+        op("base", "castptr", 4096, dtype="f32", memory="ub"),
+        op("q", "addptr", "base", 64),
+        {"name": "block", "op": "mlir", "text": "pto.get_block_idx", "types": ["i64"]},
+        {"op": "vecscope", "ops": inside},
+        inputs=INPUTS[:1],
+    )
+    plan = planner.plan(kernel)
+    lines = [line.strip() for line in plan.emit().splitlines()]
+    assert {
+        "%base = pto.castptr %c4096_i64 : i64 -> !pto.ptr<f32, ub>",
+        "%q = pto.addptr %base, %c64 : !pto.ptr<f32, ub> -> !pto.ptr<f32, ub>",
+        "%block = pto.get_block_idx",
+        "pto.vecscope {",
+        'pto.mem_bar "VLD_VST"',
+    } <= set(lines)
+    assert planner.verify(plan).runs

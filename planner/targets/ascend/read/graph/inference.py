@@ -8,29 +8,25 @@ from dataclasses import replace
 from planner.errors import InputError
 from planner.ir import Type
 from planner.ir.text import parse_type
+from planner.ir.types import F32, I1, I16, I32, INDEX
 from planner.targets.ascend.read.graph.schema import MASK_DTYPES, Compute, Typed
 from planner.targets.ascend.read.vmi import is_mask, is_planned
 from planner.targets.ascend.read.vmi.spellings import SPELLINGS, Spelling
 
-INDEX, BOOLEAN, PRED = Type("index"), Type("i1"), Type("pred")
-_I16, _I32, _F32 = Type("i16"), Type("i32"), Type("f32")
+PRED = Type("pred")
 # Enough of these two to infer types: their modes change neither elements nor lanes.
 VMI_OPS = {
     **SPELLINGS,
     "vload": Spelling("load", "pointer offset", results=None),
     "vstore": Spelling("store", "v pointer offset", results=0),
 }
-_SCALAR_OPERANDS = {"shl": _I16, "shr": _I16, "prefix_mask": INDEX, "remaining_mask": _I32}
+_SCALAR_OPERANDS = {"shl": I16, "shr": I16, "prefix_mask": INDEX, "remaining_mask": I32}
 _RESIZING = ("broadcast", "bitcast", "shuffle", "channel_split", "channel_merge")
 
 
 def vector(lanes: int, element: Type, layout: str | None = None) -> Type:
     name = "!pto.vmi.mask" if element.name in MASK_DTYPES else "!pto.vmi.vreg"
     return Type(name, (lanes,), element, (layout,) if layout else ())
-
-
-def element(type_: Type) -> Type:
-    return type_.element or type_
 
 
 def without_layout(type_: Type) -> Type:
@@ -43,7 +39,7 @@ def declared(entry: Typed, default: Type) -> Type:
     if entry.memory and entry.shape:
         raise InputError("a pointer has a `memory` and a vector a `shape`; nothing has both")
     if entry.shape:
-        return vector(entry.shape[0], PRED if dtype == BOOLEAN else dtype, entry.layout)
+        return vector(entry.shape[0], PRED if dtype == I1 else dtype, entry.layout)
     if entry.layout:
         raise InputError("only a vector has a layout", hint='give it a "shape"')
     return Type("!pto.ptr", (), dtype, (entry.memory,)) if entry.memory else dtype
@@ -54,10 +50,10 @@ def number_type(step: Compute, kind: str, earlier: Sequence[Type]) -> Type | Non
     pointers = [at for at, type_ in enumerate(earlier) if type_.name == "!pto.ptr"]
     if pointers:
         strided = {"group", "num_groups", "dist_mode"} & step.attrs.keys()
-        return INDEX if strided or pointers[0] == len(earlier) - 1 else _I16
+        return INDEX if strided or pointers[0] == len(earlier) - 1 else I16
     if kind in _SCALAR_OPERANDS:
         return _SCALAR_OPERANDS[kind]
-    return element(earlier[0]) if earlier else parse_type(step.dtype) if step.dtype else None
+    return earlier[0].scalar if earlier else parse_type(step.dtype) if step.dtype else None
 
 
 def result_types(step: Compute, spelling: Spelling, operands: Sequence[Type]) -> list[Type]:
@@ -73,8 +69,8 @@ def result_types(step: Compute, spelling: Spelling, operands: Sequence[Type]) ->
         return []
     dtype = parse_type(step.dtype) if step.dtype else _element(step, kind, operands)
     lanes = step.shape[0] if step.shape else _lanes(step, kind, operands, dtype)
-    first = vector(lanes, PRED if dtype == BOOLEAN else dtype, step.layout)
-    second = {"addc": vector(lanes, PRED), "remaining_mask": _I32}.get(kind, first)
+    first = vector(lanes, PRED if dtype == I1 else dtype, step.layout)
+    second = {"addc": vector(lanes, PRED), "remaining_mask": I32}.get(kind, first)
     return [first, *[second] * (count - 1)]
 
 
@@ -82,11 +78,11 @@ def _element(step: Compute, kind: str, operands: Sequence[Type]) -> Type:
     if kind in ("cmp", "prefix_mask", "remaining_mask") or step.op.endswith("constant_mask"):
         return PRED
     if kind == "expdif":
-        return _F32
+        return F32
     retyped = kind in ("convert", "bitcast", "prefix_index")
     if retyped or not operands or step.attrs.get("dist_mode") == "unpack":
         raise InputError(f"{step.op} needs the `dtype` of its result")
-    return element(next((type_ for type_ in operands if not is_mask(type_)), operands[0]))
+    return next((type_ for type_ in operands if not is_mask(type_)), operands[0]).scalar
 
 
 def _lanes(step: Compute, kind: str, operands: Sequence[Type], dtype: Type) -> int:
@@ -102,7 +98,7 @@ def _lanes(step: Compute, kind: str, operands: Sequence[Type], dtype: Type) -> i
         if isinstance(size, int) and size > 0:
             return groups * size
     if given and kind == "bitcast":
-        return given[0] * (element(operands[0]).bits or 0) // (dtype.bits or 1)
+        return given[0] * (operands[0].scalar.bits or 0) // (dtype.bits or 1)
     if given and kind.startswith("channel_"):
         return sum(given) // len(step.name)
     if given and kind not in _RESIZING:

@@ -1,20 +1,20 @@
-"""Writes the steps that have no body: VMI ops, and arithmetic on scalars and pointers."""
+"""Builds the steps that have no body: VMI ops, and arithmetic on scalars and pointers."""
 
 from __future__ import annotations
 
-import ast
-import json
-import re
-from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
-from planner.errors import InputError, Location, suggest
-from planner.ir import Type
+from planner.errors import InputError, suggest
+from planner.ir import Type, Value
+from planner.ir.attributes import DenseArray, Opaque
+from planner.ir.dialects import arith
+from planner.ir.numbers import literal
+from planner.ir.types import F32, I1, I64, INDEX
 from planner.targets.ascend.read.graph import inference
-from planner.targets.ascend.read.graph.inference import BOOLEAN, INDEX, PRED, VMI_OPS, declared
-from planner.targets.ascend.read.graph.listing import Line, Names, Use, literal, names, types
-from planner.targets.ascend.read.graph.schema import NAME, Compute, Operand
+from planner.targets.ascend.read.graph.inference import PRED, VMI_OPS, declared
+from planner.targets.ascend.read.graph.schema import Compute
+from planner.targets.ascend.read.graph.scope import Scope, number_of, require_type
 from planner.targets.ascend.read.vmi import is_mask, is_planned
 
 _BINARY = (
@@ -22,10 +22,7 @@ _BINARY = (
     *("floordivsi", "minsi", "minui", "maxsi", "maxui", "andi", "ori", "xori", "shli", "shrsi"),
     *("shrui", "addf", "subf", "mulf", "divf", "maximumf", "minimumf", "maxnumf", "minnumf"),
 )
-_CASTS = (
-    *("index_cast", "index_castui", "extsi", "extui", "trunci", "extf", "truncf", "bitcast"),
-    *("sitofp", "uitofp", "fptosi", "fptoui"),
-)
+_CASTS = sorted(name.removeprefix("arith.") for name in arith.CASTS)
 # Each op on scalars and pointers: its number of inputs, and the one attribute that it needs.
 _SCALAR_OPS: dict[str, tuple[int, str | None]] = {
     **dict.fromkeys((*_BINARY, "addptr"), (2, None)),
@@ -35,181 +32,113 @@ _SCALAR_OPS: dict[str, tuple[int, str | None]] = {
     "constant": (0, "value"),
     "mem_bar": (0, "kind"),
 }
-_OPERATORS = {
-    ast.Add: "addi",
-    ast.Sub: "subi",
-    ast.Mult: "muli",
-    ast.FloorDiv: "divui",
-    ast.Mod: "remui",
-}
-_LONGEST_INDEX = 200
-_INDEX_TEXT = re.compile(r"(?:[A-Za-z_]\w*+|\d++(?!\w)|[-+*/%() ])+", re.ASCII)
 
 
-class Operations:
-    """`lines` is the block being written, and `origin` the place of the step being written."""
-
-    def __init__(self, fresh: Names, origin: Location) -> None:
-        self.scope: ChainMap[str, Type] = ChainMap()
-        self.lines: list[Line] = []
-        self.constants: list[Line] = []
-        self.origin = origin
-        self.fresh = fresh.fresh
-        self._numbers: dict[tuple[str, Type], Use] = {}
-
-    def define(self, results: Sequence[Use], text: str) -> None:
-        self.scope.update(results)
-        self.lines.append(Line(f"{names(results)} = {text}" if results else text, self.origin))
-
-    def known(self, operand: Operand) -> Type | None:
-        """The type of an operand that is a name."""
-        return self.scope.get(operand.removeprefix("%")) if isinstance(operand, str) else None
-
-    def use(self, operand: Operand, expected: Type | None = None) -> Use:
-        """A number takes the `expected` type; failing that, index or f32."""
-        if not isinstance(operand, str):
-            default = INDEX if isinstance(operand, int) else Type("f32")
-            return self._number(operand, inference.element(expected or default))
-        name = operand.removeprefix("%")
-        if name in self.scope:
-            return Use(name, self.scope[name])
-        if name in ("inf", "-inf"):
-            return self.use(float(name), expected)
-        if re.fullmatch(NAME, name):
-            raise InputError(f"{name} is not defined", hint=suggest(name, self.scope))
-        try:
-            if len(name) <= _LONGEST_INDEX and _INDEX_TEXT.fullmatch(name):
-                return self._index(ast.parse(name.strip(), mode="eval").body)
-        except (SyntaxError, ValueError):
-            pass
-        hint = "an index has names, whole numbers, brackets and + - * // %"
-        raise InputError(f'cannot read the input "{name[:80]}"', hint=hint)
-
-    def _number(self, number: float, type_: Type) -> Use:
-        text = literal(number, type_)
-        if (text, type_) not in self._numbers:
-            stem = f"c{number}" if type_ == INDEX else f"c{number}_{type_}"
-            self._numbers[text, type_] = use = Use(self.fresh(stem), type_)
-            self.constants.append(Line(f"%{use.name} = {_constant(text, type_)}", self.origin))
-        return self._numbers[text, type_]
-
-    def _index(self, node: ast.expr) -> Use:
-        match node:
-            case ast.Name(name):
-                return self.use(name)
-            case ast.Constant(int(number)):
-                return self.use(int(number))
-            case ast.UnaryOp(ast.USub(), operand):
-                return self._index(ast.BinOp(ast.Constant(0), ast.Sub(), operand))
-            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-                operands = names([self._index(left), self._index(right)])
-                result = Use(self.fresh("at"), INDEX)
-                self.define([result], f"arith.{_OPERATORS[type(operator)]} {operands} : index")
-                return result
-        raise ValueError(node)
-
-    def compute(self, step: Compute) -> None:
-        prefix, _, name = step.op.lower().rpartition(".")
-        on_vectors = step.shape or any(is_planned(self.known(x) or INDEX) for x in step.inputs)
-        if name in _SCALAR_OPS and prefix in ("", "arith", "pto") and not on_vectors:
-            self._scalar(step, name)
-        elif name in VMI_OPS and prefix in ("", "vmi", "pto.vmi"):
-            self._vmi(step, name)
-        elif name in _SCALAR_OPS and on_vectors:
-            raise InputError(f"{step.op} takes scalars only", hint=suggest(name, VMI_OPS))
-        else:
-            known = (*VMI_OPS, *_SCALAR_OPS, "for", "while", "if", "vecscope", "call")
-            hint = suggest(step.op, known) or 'write any other op as {"op": "mlir", "text": ...}'
-            raise InputError(f"there is no op {step.op}", hint=hint)
-
-    def _vmi(self, step: Compute, name: str) -> None:
-        spelling = VMI_OPS[name]
-        uses: list[Use] = []
-        for operand in step.inputs:
-            earlier = [use.type for use in uses]
-            uses.append(self.use(operand, inference.number_type(step, spelling.kind, earlier)))
-        vectors = [use.type for use in uses if is_planned(use.type)]
-        if spelling.operands.endswith(" mask") and vectors and not is_mask(uses[-1].type):
-            mask = Use(self.fresh("all"), inference.vector(vectors[-1].size or 0, PRED))
-            self.define([mask], f'pto.vmi.pset "PAT_ALL" : {mask.type}')
-            uses.append(mask)
-        made = inference.result_types(step, spelling, [use.type for use in uses])
-        results = [Use(*pair) for pair in zip(step.name, made, strict=True)]
-        attributes = ", ".join(_attribute(*item, made) for item in step.attrs.items())
-        signature = f"({types(uses)}) -> ({types(results)})"
-        self.define(results, f'"pto.vmi.{name}"({names(uses)}) {{{attributes}}} : {signature}')
-
-    def _scalar(self, step: Compute, name: str) -> None:
-        count, key = _SCALAR_OPS[name]
-        if len(step.inputs) != count or len(step.name) != (name != "mem_bar"):
-            result = "no name" if name == "mem_bar" else "one name"
-            raise InputError(f"{name} takes {count} inputs and {result}")
-        if list(step.attrs) != ([key] if key else []):
-            raise InputError(f"{name} takes " + (f'the attribute "{key}"' if key else "no attrs"))
-        attribute = step.attrs.get(key or "")
-        if name == "mem_bar":
-            self.define([], f"pto.mem_bar {json.dumps(attribute)}")
-            return
-        if name == "constant":
-            number = float(attribute) if attribute in ("inf", "-inf") else attribute
-            if not isinstance(number, int | float):
-                raise InputError("a scalar constant's value is one number")
-            type_ = declared(step, INDEX if isinstance(number, int) else Type("f32"))
-            text = _constant(literal(number, type_), type_)
-        elif name in (*_CASTS, "castptr"):
-            type_, text = self._cast(step, name)
-        else:
-            type_, text = self._arithmetic(step, name, attribute)
-            if (step.dtype or step.memory or step.layout) and declared(step, INDEX) != type_:
-                raise InputError(f"this {name} gives {type_}")
-        self.define([Use(step.name[0], type_)], text)
-
-    def _cast(self, step: Compute, name: str) -> tuple[Type, str]:
-        if not step.dtype or (name == "castptr") != bool(step.memory):
-            wanted = "a `dtype` and a `memory`" if name == "castptr" else "a `dtype` alone"
-            raise InputError(f"{name} needs {wanted}")
-        type_ = declared(step, INDEX)
-        if name == "castptr":
-            source = self.use(step.inputs[0], Type("i64"))
-            return type_, f"pto.castptr %{source.name} : {source.type} -> {type_}"
-        source = self.use(step.inputs[0])
-        return type_, f"arith.{name} %{source.name} : {source.type} to {type_}"
-
-    def _arithmetic(self, step: Compute, name: str, predicate: Any) -> tuple[Type, str]:
-        if name == "addptr":
-            pointer, offset = (self.use(operand) for operand in step.inputs)
-            if pointer.type.name != "!pto.ptr" or not offset.type.is_integer:
-                raise InputError("addptr takes a pointer and an index")
-            return (
-                pointer.type,
-                f"pto.addptr {names([pointer, offset])} : {types([pointer])} -> {pointer.type}",
-            )
-        conditions = [self.use(step.inputs[0], BOOLEAN)] if name == "select" else []
-        operands = step.inputs[len(conditions) :]
-        written = Type(step.dtype) if step.dtype and predicate is None else None
-        shared = next(filter(None, map(self.known, operands)), written)
-        uses = [self.use(operand, shared) for operand in operands]
-        if predicate is not None and not re.fullmatch(r"[a-z]+", str(predicate)):
-            raise InputError(f"{name} has no predicate {predicate}")
-        words = f"{predicate}, " if predicate else ""
-        text = f"arith.{name} {words}{names([*conditions, *uses])} : {uses[0].type}"
-        return BOOLEAN if predicate else uses[0].type, text
+def add_computation(scope: Scope, step: Compute) -> None:
+    prefix, _, name = step.op.lower().rpartition(".")
+    on_vectors = step.shape or any(is_planned(scope.known(x) or INDEX) for x in step.inputs)
+    if name in _SCALAR_OPS and prefix in ("", "arith", "pto") and not on_vectors:
+        _scalar(scope, step, name)
+    elif name in VMI_OPS and prefix in ("", "vmi", "pto.vmi"):
+        _vmi(scope, step, name)
+    elif name in _SCALAR_OPS and on_vectors:
+        raise InputError(f"{step.op} takes scalars only", hint=suggest(name, VMI_OPS))
+    else:
+        known = (*VMI_OPS, *_SCALAR_OPS, "for", "while", "if", "vecscope", "call")
+        hint = suggest(step.op, known) or 'write any other op as {"op": "mlir", "text": ...}'
+        raise InputError(f"there is no op {step.op}", hint=hint)
 
 
-def _constant(text: str, type_: Type) -> str:
-    if type_ == BOOLEAN:
-        return f"arith.constant {'false' if text == '0' else 'true'}"
-    return f"arith.constant {text} : {type_}"
+def _vmi(scope: Scope, step: Compute, name: str) -> None:
+    spelling = VMI_OPS[name]
+    operands: list[Value] = []
+    for operand in step.inputs:
+        earlier = [value.type for value in operands]
+        operands.append(scope.use(operand, inference.number_type(step, spelling.kind, earlier)))
+    vectors = [value.type for value in operands if is_planned(value.type)]
+    if spelling.operands.endswith(" mask") and vectors and not is_mask(operands[-1].type):
+        mask = (scope.fresh("all"), inference.vector(vectors[-1].size or 0, PRED))
+        operands.append(scope.op("pto.vmi.pset", (), [mask], {"pattern": "PAT_ALL"}).result)
+    made = inference.result_types(step, spelling, [value.type for value in operands])
+    attributes = {key: _attribute(key, value, made) for key, value in step.attrs.items()}
+    scope.op(f"pto.vmi.{name}", operands, zip(step.name, made, strict=True), attributes)
 
 
-def _attribute(key: str, value: Any, results: Sequence[Type]) -> str:
+def _attribute(key: str, value: Any, results: Sequence[Type]) -> Any:
     if key == "value" and results:
         items = [float(value)] if value in ("inf", "-inf") else value
         items = items if isinstance(items, list) else [items]
         if any(isinstance(item, str) for item in items):
             raise InputError("a constant's value is a number, or a list of them")
-        dtype = PRED if is_mask(results[0]) else inference.element(results[0])
-        return f"value = dense<[{', '.join(literal(item, dtype) for item in items)}]>"
+        element = PRED if is_mask(results[0]) else results[0].scalar
+        numbers = (literal(number_of(item, element), element) for item in items)
+        return Opaque(f"dense<[{', '.join(numbers)}]>")  # The IR holds elements as MLIR's text.
     if isinstance(value, list):
-        return f"{key} = array<i64: {', '.join(literal(item, INDEX) for item in value)}>"
-    return f"{key} = {json.dumps(value)}"
+        return DenseArray(number_of(item, INDEX) for item in value)
+    return value
+
+
+def _scalar(scope: Scope, step: Compute, name: str) -> None:
+    count, key = _SCALAR_OPS[name]
+    results = 0 if name == "mem_bar" else 1
+    if len(step.inputs) != count or len(step.name) != results:
+        raise InputError(f"{name} takes {count} inputs and {'one' if results else 'no'} name")
+    if list(step.attrs) != ([key] if key else []):
+        raise InputError(f"{name} takes " + (f'the attribute "{key}"' if key else "no attrs"))
+    if name == "mem_bar":
+        if not isinstance(step.attrs["kind"], str):
+            raise InputError('the kind of a mem_bar is a word, such as "VST_VLD"')
+        scope.op("pto.mem_bar", attributes=step.attrs)
+    elif name == "constant":
+        _constant(scope, step)
+    elif name in (*_CASTS, "castptr"):
+        _cast(scope, step, name)
+    else:
+        type_ = _add_to_pointer(scope, step) if name == "addptr" else _arithmetic(scope, step, name)
+        if (step.dtype or step.memory or step.layout) and declared(step, INDEX) != type_:
+            raise InputError(f"this {name} gives {type_}")
+
+
+def _constant(scope: Scope, step: Compute) -> None:
+    written: Any = step.attrs["value"]
+    number = float(written) if written in ("inf", "-inf") else written
+    if not isinstance(number, int | float):
+        raise InputError("a scalar constant's value is one number")
+    type_ = declared(step, INDEX if isinstance(number, int) else F32)
+    scope.op("arith.constant", (), [(step.name[0], type_)], {"value": number_of(number, type_)})
+
+
+def _cast(scope: Scope, step: Compute, name: str) -> None:
+    if not step.dtype or (name == "castptr") != bool(step.memory):
+        wanted = "a `dtype` and a `memory`" if name == "castptr" else "a `dtype` alone"
+        raise InputError(f"{name} needs {wanted}")
+    result = (step.name[0], declared(step, INDEX))
+    if name == "castptr":
+        scope.op("pto.castptr", [scope.use(step.inputs[0], I64)], [result])
+    else:
+        scope.op(f"arith.{name}", [scope.use(step.inputs[0])], [result])
+
+
+def _add_to_pointer(scope: Scope, step: Compute) -> Type:
+    pointer, offset = (scope.use(operand) for operand in step.inputs)
+    if pointer.type.name != "!pto.ptr" or not offset.type.is_integer:
+        raise InputError("addptr takes a pointer and an index")
+    scope.op("pto.addptr", [pointer, offset], [(step.name[0], pointer.type)])
+    return pointer.type
+
+
+def _arithmetic(scope: Scope, step: Compute, name: str) -> Type:
+    """Gives the type of the result."""
+    predicates = arith.PREDICATES.get(f"arith.{name}")
+    conditions = [scope.use(step.inputs[0], I1)] if name == "select" else []
+    inputs = step.inputs[len(conditions) :]
+    written = Type(step.dtype) if step.dtype and not predicates else None
+    shared = next(filter(None, map(scope.known, inputs)), written)
+    operands = [scope.use(operand, shared) for operand in inputs]
+    require_type(operands, operands[0].type)
+    if predicates and (predicate := step.attrs["predicate"]) not in predicates:
+        hint = suggest(str(predicate), predicates)
+        raise InputError(f"{name} has no predicate {predicate}", hint=hint)
+    type_ = I1 if predicates else operands[0].type
+    scope.op(f"arith.{name}", [*conditions, *operands], [(step.name[0], type_)], step.attrs)
+    return type_

@@ -1,4 +1,4 @@
-"""Which names a step defines and reads, and so the order in which steps are written."""
+"""Which names a step defines and reads, and so the order in which steps are built."""
 
 from __future__ import annotations
 
@@ -78,10 +78,15 @@ def _operands(step: Step) -> Sequence[Operand]:
         case If():
             return [*step.inputs, *(arm for m in step.results for arm in (m.then, m.otherwise))]
         case Verbatim():
-            return _MENTION.findall(step.text)
+            return mentions(step)
         case Vecscope():
             return []
     assert_never(step)
+
+
+def mentions(step: Step) -> list[str]:
+    """The names in a step's own MLIR, which it may read or define."""
+    return _MENTION.findall(step.text) if isinstance(step, Verbatim) else []
 
 
 def _names_in(operands: Iterable[Operand]) -> Iterator[str]:

@@ -38,7 +38,7 @@ def _layout(text: str) -> str:
     match = _LAYOUT.fullmatch(text.lower().strip())
     if match is None or match[1] == "any":
         raise ValueError('write a layout as VMI does, such as "deinterleaved = 2", or leave it out')
-    return f"#pto.vmi.layout<{match[1]}>"
+    return f"#pto.vmi.layout<{' '.join(match[1].split())}>"
 
 
 def _lower(value: Any) -> Any:
