@@ -25,11 +25,6 @@ Action = Callable[..., Any]
 """An op ready to run. It takes the operands, and gives the one result or a sequence of them."""
 
 
-def scalar_type(type_: Type) -> Type:
-    """The element of a tensor, vector, memref or pointer; a scalar type itself."""
-    return type_.element or type_
-
-
 @cache
 def dtype_of(type_: Type) -> np.dtype[Any]:
     """The dtype of `type_.scalar`."""

@@ -20,7 +20,6 @@ from planner.ir import Op
 from planner.ir.dialects import linalg
 
 _RULES = tensors.RULES | triton.RULES
-_MISFITS = (ValueError, LookupError, TypeError, AttributeError, StopIteration)
 
 
 class TensorInterpreter(ArrayInterpreter):
@@ -44,17 +43,6 @@ class TensorInterpreter(ArrayInterpreter):
         step = super().prepare(op)
         if op.dialect in ("arith", "math") and any(None in v.type.shape for v in op.operands):
             return partial(_on_equal_shapes, op, step)
-        return step
-
-    def guarded(self, op: Op, rule: Action, *first: Any) -> Action:
-        """The reader checks no dialect's shapes, so NumPy is the first to see a wrong one."""
-
-        def step(*operands: Any) -> Any:
-            try:
-                return rule(*first, *operands)
-            except _MISFITS as error:
-                raise _malformed(op, error) from None
-
         return step
 
     def structured(self, form: Structured) -> Action:
@@ -104,7 +92,3 @@ def _on_equal_shapes(op: Op, step: Action, *operands: Any) -> Any:
     if len(shapes) > 1:
         raise DeviceFaultError(f"{op.name} meets the shapes {shapes}", op.location)
     return step(*operands)
-
-
-def _malformed(op: Op, error: Exception) -> InputError:
-    return InputError(f"this {op.name} does not fit its operands: {error}", op.location)

@@ -11,14 +11,14 @@ from planner.ir.text import parse_type
 from planner.ir.types import F32, I1, I16, I32, INDEX
 from planner.targets.ascend.read.graph.schema import MASK_DTYPES, Compute, Typed
 from planner.targets.ascend.read.vmi import is_mask, is_planned
-from planner.targets.ascend.read.vmi.spellings import SPELLINGS, Spelling
+from planner.targets.ascend.read.vmi.spellings import SPELLINGS, Syntax
 
 PRED = Type("pred")
 # Enough of these two to infer types: their modes change neither elements nor lanes.
 VMI_OPS = {
     **SPELLINGS,
-    "vload": Spelling("load", "pointer offset", results=None),
-    "vstore": Spelling("store", "v pointer offset", results=0),
+    "vload": Syntax("load", "pointer offset", results=None),
+    "vstore": Syntax("store", "v pointer offset", results=0),
 }
 _SCALAR_OPERANDS = {"shl": I16, "shr": I16, "prefix_mask": INDEX, "remaining_mask": I32}
 _RESIZING = ("broadcast", "bitcast", "shuffle", "channel_split", "channel_merge")
@@ -56,7 +56,7 @@ def number_type(step: Compute, kind: str, earlier: Sequence[Type]) -> Type | Non
     return earlier[0].scalar if earlier else parse_type(step.dtype) if step.dtype else None
 
 
-def result_types(step: Compute, spelling: Spelling, operands: Sequence[Type]) -> list[Type]:
+def result_types(step: Compute, spelling: Syntax, operands: Sequence[Type]) -> list[Type]:
     kind, count = spelling.kind, len(step.name)
     if step.memory:
         raise InputError(f"{step.op} gives no pointer, so it has no `memory`")

@@ -16,7 +16,7 @@ from planner.targets.ascend.read.vmi.record import (
     is_planned,
     lanes_of,
 )
-from planner.targets.ascend.read.vmi.spellings import LOADS, SPELLINGS, STORES, Spelling
+from planner.targets.ascend.read.vmi.spellings import LOADS, SPELLINGS, STORES, Syntax
 from planner.targets.ascend.read.words import mode_word
 
 _ANYWHERE = ("pmode", "operandSegmentSizes", "resultSegmentSizes", "origin")
@@ -43,7 +43,7 @@ def bind(op: Op) -> Vmi:
     return Vmi(spelling.kind, op, **fields, **_attributes(op, name, spelling, fields["inputs"]))
 
 
-def _spelling(op: Op, name: str) -> Spelling:
+def _spelling(op: Op, name: str) -> Syntax:
     if name in ("vload", "vstore"):
         modes = LOADS if name == "vload" else STORES
         mode = _choice(op, "dist_mode", tuple(dict.fromkeys(key[0] for key in modes)))
@@ -68,7 +68,7 @@ def _fits(role: str, value: Value) -> bool:
     return role == "a" or type_.is_integer or (role == "s" and type_.is_float)
 
 
-def _roles(op: Op, spelling: Spelling) -> dict[str, Any]:
+def _roles(op: Op, spelling: Syntax) -> dict[str, Any]:
     words = {"v": "vector", "k": "mask", "s": "scalar", "a": "value"}
     expected = ", ".join(words.get(word, word) for word in spelling.operands.split())
     error = fail(op, f"takes ({expected}), not ({', '.join(str(v.type) for v in op.operands)})")
@@ -98,7 +98,7 @@ def _choice(op: Op, key: str, allowed: tuple[str, ...]) -> str:
     return str(word)
 
 
-def _attributes(op: Op, name: str, spelling: Spelling, inputs: tuple[Value, ...]) -> dict[str, Any]:
+def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) -> dict[str, Any]:
     attributes, kind = op.attributes, spelling.kind
     groups = attributes.get("group", attributes.get("num_groups", 1))
     if not isinstance(groups, int) or groups < 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 
-class Spelling(NamedTuple):
+class Syntax(NamedTuple):
     """`operands` has a word for each: `v` a vector, `k` a mask and `s` a scalar among the inputs,
     `a` any of them, or the name of a field. `?` marks an optional last one, and `*` any number.
 
@@ -30,108 +30,106 @@ _CAST = ("rounding", "saturate")
 
 def _family(
     operands: str, kinds: str, attributes: tuple[str, ...] = (), **rest: Any
-) -> dict[str, Spelling]:
+) -> dict[str, Syntax]:
     """`kinds` lists `spelling=kind`."""
     pairs = (word.split("=") for word in kinds.split())
-    return {name: Spelling(kind, operands, attributes, **rest) for name, kind in pairs}
+    return {name: Syntax(kind, operands, attributes, **rest) for name, kind in pairs}
 
 
-SPELLINGS: dict[str, Spelling] = {
-    "load": Spelling("load", _AT),
-    "masked_load": Spelling("load", f"{_AT} mask passthru"),
-    "expand_load": Spelling("expand_load", f"{_AT} mask passthru"),
-    "deinterleave_load": Spelling("deinterleave_load", _AT, results=2),
-    "group_load": Spelling("group_load", f"{_AT} stride", _GROUPS),
-    "group_slot_load": Spelling("group_load", f"{_AT} stride", _GROUPS),
-    "group_broadcast_load": Spelling("broadcast_load", f"{_AT} stride", _GROUPS),
-    "stride_load": Spelling("block_load", f"{_AT} {_BLOCKS} mask"),
-    "gather": Spelling("gather", "pointer v mask passthru"),
-    "vgather": Spelling("gather", "pointer v mask"),
-    "vgatherb": Spelling("gather_bytes", "pointer v mask"),
-    "store": Spelling("store", f"v {_AT}", results=0),
-    "masked_store": Spelling("store", f"v {_AT} mask", results=0),
-    "compress_store": Spelling("compress_store", f"v {_AT} mask", results=0),
-    "interleave_store": Spelling("interleave_store", f"v v {_AT}", results=0),
-    "group_store": Spelling("group_store", f"v {_AT} stride", _GROUPS, results=0),
-    "stride_store": Spelling("block_store", f"v {_AT} {_BLOCKS} mask", results=0),
-    "vsstb": Spelling("block_store", f"v {_AT} block_stride mask", results=0),
-    "scatter": Spelling("scatter", "v pointer v mask", results=0),
-    "vscatter": Spelling("scatter", "v pointer v mask", results=0),
+SPELLINGS: dict[str, Syntax] = {
+    "load": Syntax("load", _AT),
+    "masked_load": Syntax("load", f"{_AT} mask passthru"),
+    "expand_load": Syntax("expand_load", f"{_AT} mask passthru"),
+    "deinterleave_load": Syntax("deinterleave_load", _AT, results=2),
+    "group_load": Syntax("group_load", f"{_AT} stride", _GROUPS),
+    "group_slot_load": Syntax("group_load", f"{_AT} stride", _GROUPS),
+    "group_broadcast_load": Syntax("broadcast_load", f"{_AT} stride", _GROUPS),
+    "stride_load": Syntax("block_load", f"{_AT} {_BLOCKS} mask"),
+    "gather": Syntax("gather", "pointer v mask passthru"),
+    "vgather": Syntax("gather", "pointer v mask"),
+    "vgatherb": Syntax("gather_bytes", "pointer v mask"),
+    "store": Syntax("store", f"v {_AT}", results=0),
+    "masked_store": Syntax("store", f"v {_AT} mask", results=0),
+    "compress_store": Syntax("compress_store", f"v {_AT} mask", results=0),
+    "interleave_store": Syntax("interleave_store", f"v v {_AT}", results=0),
+    "group_store": Syntax("group_store", f"v {_AT} stride", _GROUPS, results=0),
+    "stride_store": Syntax("block_store", f"v {_AT} {_BLOCKS} mask", results=0),
+    "vsstb": Syntax("block_store", f"v {_AT} block_stride mask", results=0),
+    "scatter": Syntax("scatter", "v pointer v mask", results=0),
+    "vscatter": Syntax("scatter", "v pointer v mask", results=0),
     **_family("v v mask?", "vadd=add vsub=sub vmul=mul vdiv=div vmax=max vmin=min"),
     **_family("v v mask?", "vshl=shl vshr=shr vprelu=prelu vexpdif=expdif"),
     **_family("a a mask?", "vand=and vor=or vxor=xor"),
     **_family("v v", "addf=add addi=add subf=sub subi=sub mulf=mul muli=mul divf=div"),
     **_family("v v", "maxf=max maxi=max minf=min mini=min andi=and ori=or xori=xor"),
     **_family("v v", "shli=shl vselr=permute"),
-    "shrui": Spelling("shr", "v v", signed=False),
-    "shrsi": Spelling("shr", "v v", signed=True),
+    "shrui": Syntax("shr", "v v", signed=False),
+    "shrsi": Syntax("shr", "v v", signed=True),
     **_family("k k", "mask_and=and mask_or=or mask_xor=xor"),
     **_family("v s mask?", "vadds=add vmuls=mul vmaxs=max vmins=min vshls=shl vshrs=shr"),
     **_family("v mask?", "vabs=abs vneg=neg vrelu=relu", signless_is_signed=True),
     **_family("v mask?", "vexp=exp vln=ln vsqrt=sqrt"),
     **_family("v", "absf=abs absi=abs negf=neg negi=neg relu=relu", signless_is_signed=True),
     **_family("v", "exp=exp ln=ln sqrt=sqrt not=not"),
-    "vnot": Spelling("not", "a mask?"),
-    "mask_not": Spelling("not", "k"),
-    "vlrelu": Spelling("prelu", "v s mask?"),
-    "vmula": Spelling("fma", "v v v mask?"),
-    "fma": Spelling("fma", "v v v", order=(2, 0, 1)),
-    "vaxpy": Spelling("fma", "v v s mask?", order=(1, 0, 2)),
-    "vmull": Spelling("mull", "v v mask", results=2, signless_is_signed=True),
-    "vaddc": Spelling("addc", "v v mask", results=2),
-    "vaddcs": Spelling("addc", "v v k mask", results=2),
-    "vcmp": Spelling("cmp", "v v mask", ("cmp",)),
-    "vcmps": Spelling("cmp", "v s mask", ("cmp",)),
+    "vnot": Syntax("not", "a mask?"),
+    "mask_not": Syntax("not", "k"),
+    "vlrelu": Syntax("prelu", "v s mask?"),
+    "vmula": Syntax("fma", "v v v mask?"),
+    "fma": Syntax("fma", "v v v", order=(2, 0, 1)),
+    "vaxpy": Syntax("fma", "v v s mask?", order=(1, 0, 2)),
+    "vmull": Syntax("mull", "v v mask", results=2, signless_is_signed=True),
+    "vaddc": Syntax("addc", "v v mask", results=2),
+    "vaddcs": Syntax("addc", "v v k mask", results=2),
+    "vcmp": Syntax("cmp", "v v mask", ("cmp",)),
+    "vcmps": Syntax("cmp", "v s mask", ("cmp",)),
     **_family("v v", "cmpf=cmp cmpi=cmp", ("predicate",)),
     **_family("k v v", "vsel=select select=select"),
     **_family("v", "vcvt=convert extf=convert truncf=convert fptosi=convert fptoui=convert", _CAST),
     **_family("v", "sitofp=convert extsi=convert", _CAST, signed=True),
-    "extui": Spelling("convert", "v", _CAST, signed=False),
-    "trunci": Spelling("convert", "v", _CAST),
+    "extui": Syntax("convert", "v", _CAST, signed=False),
+    "trunci": Syntax("convert", "v", _CAST),
     **_family("v", "vinterpret_cast=bitcast bitcast=bitcast ensure_layout=identity"),
     **_family("k", "ensure_mask_layout=identity ensure_mask_granularity=identity"),
     **_family("a", "vbrc=broadcast broadcast=broadcast group_broadcast=broadcast", _GROUPS),
     **_family("s", "vci=iota iota=iota group_iota=iota", ("order", "group")),
     **{
-        name: Spelling(f"reduce_{kind}", "v mask", (*_GROUPS, "reassoc"))
+        name: Syntax(f"reduce_{kind}", "v mask", (*_GROUPS, "reassoc"))
         for kind in ("add", "max", "min")
         for name in (f"vc{kind}", *(f"{g}reduce_{kind}{t}" for g in ("", "group_") for t in "fi"))
     },
-    "vintlv": Spelling("interleave", "v v mask?", results=2),
-    "vdintlv": Spelling("deinterleave", "v v mask?", results=2),
+    "vintlv": Syntax("interleave", "v v mask?", results=2),
+    "vdintlv": Syntax("deinterleave", "v v mask?", results=2),
     **_family("v v mask", "vdhist=dhist vchist=chist"),
-    "create_mask": Spelling("prefix_mask", "s"),
-    "create_group_mask": Spelling("prefix_mask", "s", ("num_groups", "group_size")),
+    "create_mask": Syntax("prefix_mask", "s"),
+    "create_group_mask": Syntax("prefix_mask", "s", ("num_groups", "group_size")),
     **_family("", "pset=prefix_mask pge=prefix_mask", ("pattern", "group")),
-    "plt": Spelling("remaining_mask", "s", results=2),
+    "plt": Syntax("remaining_mask", "s", results=2),
     **_family("", "constant=constant constant_mask=constant", ("value",)),
-    "shuffle": Spelling("shuffle", "v", ("indices",)),
-    "channel_split": Spelling("channel_split", "v", results=None),
-    "channel_merge": Spelling("channel_merge", "v*"),
-    "compress": Spelling("compress", "v mask"),
-    "active_prefix_index": Spelling("prefix_index", "mask"),
-    "pack": Spelling("pack", "a*"),
-    "unpack": Spelling("unpack", "a", results=None),
+    "shuffle": Syntax("shuffle", "v", ("indices",)),
+    "channel_split": Syntax("channel_split", "v", results=None),
+    "channel_merge": Syntax("channel_merge", "v*"),
+    "compress": Syntax("compress", "v mask"),
+    "active_prefix_index": Syntax("prefix_index", "mask"),
+    "pack": Syntax("pack", "a*"),
+    "unpack": Syntax("unpack", "a", results=None),
 }
 
 _MODE = ("dist_mode", "group")
 # `vload` and `vstore` by (dist_mode, whether there is a group, whether there are block strides).
 LOADS = {
-    ("continuous", False, False): Spelling("load", _AT, _MODE),
-    ("continuous", True, False): Spelling("group_load", f"{_AT} stride", _MODE),
-    ("continuous", False, True): Spelling(
-        "block_load", f"{_AT} block_stride repeat_stride?", _MODE
-    ),
-    ("brc", False, False): Spelling("broadcast_load", f"{_AT} stride?", _MODE),
-    ("brc", True, False): Spelling("broadcast_load", f"{_AT} stride", _MODE),
-    ("dintlv", False, False): Spelling("deinterleave_load", _AT, _MODE, results=2),
-    ("unpack", False, False): Spelling("unpack_load", _AT, _MODE),
+    ("continuous", False, False): Syntax("load", _AT, _MODE),
+    ("continuous", True, False): Syntax("group_load", f"{_AT} stride", _MODE),
+    ("continuous", False, True): Syntax("block_load", f"{_AT} block_stride repeat_stride?", _MODE),
+    ("brc", False, False): Syntax("broadcast_load", f"{_AT} stride?", _MODE),
+    ("brc", True, False): Syntax("broadcast_load", f"{_AT} stride", _MODE),
+    ("dintlv", False, False): Syntax("deinterleave_load", _AT, _MODE, results=2),
+    ("unpack", False, False): Syntax("unpack_load", _AT, _MODE),
 }
 STORES = {
-    ("continuous", False, False): Spelling("store", f"v {_AT} mask?", _MODE, 0),
-    ("continuous", True, False): Spelling("group_store", f"v {_AT} stride", _MODE, 0),
-    ("continuous", False, True): Spelling(
+    ("continuous", False, False): Syntax("store", f"v {_AT} mask?", _MODE, 0),
+    ("continuous", True, False): Syntax("group_store", f"v {_AT} stride", _MODE, 0),
+    ("continuous", False, True): Syntax(
         "block_store", f"v {_AT} block_stride repeat_stride? mask?", _MODE, 0
     ),
-    ("dintlv", False, False): Spelling("interleave_store", f"v v {_AT} mask?", _MODE, 0),
+    ("dintlv", False, False): Syntax("interleave_store", f"v v {_AT} mask?", _MODE, 0),
 }
