@@ -1,12 +1,13 @@
 """The one vocabulary that every input is read into, and that the rules are written for.
 
-A graph's `transpose`, a `linalg.transpose` and a `tt.trans` all become a `Transpose`. This function
+A graph's `transpose`, a `linalg.transpose` and a `tt.trans` all become a `Transposing`.
+This function
 
     func.func @f(%x: tensor<4x64xf16>) -> tensor<64x4xf16>        y = transpose(exp(x))
 
 is, whichever way it came,
 
-    Source(x, STANDARD@1)   Elementwise(exp, x)   Transpose(e, (1, 0))   Sink(y, STANDARD@1)
+    Source(x, STANDARD@1)   Elementwise(exp, x)   Transposing(e, (1, 0))   Sink(y, STANDARD@1)
 
 A reader says only what an op computes. `rules/outlining.py` says in which layouts that is legal.
 """
@@ -144,7 +145,7 @@ class Reshaping(TensorOp):
 
 
 @dataclass(frozen=True, eq=False)
-class Transpose(TensorOp):
+class Transposing(TensorOp):
     permutation: Sequence[int]
 
 
@@ -224,13 +225,13 @@ class LoopsWithBody(Loops):
     can_grow: bool
 
 
-Viewing = Reshaping | Transpose | Slice
+Viewing = Reshaping | Transposing | Slice
 Computation = Viewing | Concatenation | Gather | Iota | Barrier | Matmul | Reduction | Loops
 SpyreOp = Source | Sink | Join | Unplanned | Yields | Elementwise | TwoSums | Computation
 
 
 @dataclass
-class Program:
+class SpyreFunction:
     """One function in this vocabulary, each op after those that give its operands (joins aside).
 
     A *stand-in* is a value of the source with more known of its lanes: the width of a mask, or

@@ -80,7 +80,7 @@ def _shape(kind: str, first: Shape, shapes: Sequence[Shape], attrs: dict[str, An
         case "transpose":
             rank = len(first)
             order = attrs["permutation"] or range(rank)[::-1]
-            order = tuple(dim + rank * (dim < 0) for dim in order)
+            order = tuple(dim + rank if dim < 0 else dim for dim in order)
             if sorted(order) != list(range(rank)):
                 raise ValueError(f"{list(order)} is no permutation of {rank} dimensions")
             attrs["permutation"] = order

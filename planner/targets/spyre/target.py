@@ -41,12 +41,14 @@ if TYPE_CHECKING:
 _DRAWN_STICKS = 4
 
 
-class Context(NamedTuple):
+class Outlines(NamedTuple):
+    """What emitting needs beside the chosen candidates."""
+
     outlines: tuple[Outline, ...]
     wiring: Wiring
 
 
-class Spyre(Target[Context, Detail]):
+class Spyre(Target[Outlines, Detail]):
     options = frozenset(("assume", "trips", "precision", "stagger"))
 
     def graph_model(self) -> type[BaseModel]:
@@ -67,7 +69,7 @@ class Spyre(Target[Context, Detail]):
     def default_costs(self, kernel: Kernel) -> str:
         return "spyre"
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal[Context, Detail]:
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[Outlines, Detail]:
         wiring, functions = Wiring(options.stagger), kernel.selected(options.function)
         scalars = Scalars(kernel, functions, parse_promises(options.assume, functions))
         frequencies = Frequencies(kernel, functions, scalars, options.trips)
@@ -84,14 +86,14 @@ class Spyre(Target[Context, Detail]):
         return Proposal(
             functions,
             _problem(parts, frequencies.weights),
-            Context(outlines, wiring),
+            Outlines(outlines, wiring),
             [rejection for part in parts for rejection in part.rejections],
             {v: label(v, layout) for outline in outlines for v, layout in outline.written.items()},
             frequencies.guesses,
             [warning for outline in outlines for warning in outline.warnings],
         )
 
-    def layout_label(self, proposal: Proposal[Context, Detail], value: Value, text: str) -> str:
+    def layout_label(self, proposal: Proposal[Outlines, Detail], value: Value, text: str) -> str:
         if text.strip("()").lower() == ELIDED.strip("()"):
             return ELIDED
         if value.type.name == "tensor":
@@ -106,7 +108,7 @@ class Spyre(Target[Context, Detail]):
     def emit(
         self,
         kernel: Kernel,
-        proposal: Proposal[Context, Detail],
+        proposal: Proposal[Outlines, Detail],
         chosen: Sequence[Candidate[Detail]],
     ) -> str:
         wiring, shares = proposal.context.wiring, _shares(proposal, chosen)
@@ -120,7 +122,7 @@ class Spyre(Target[Context, Detail]):
     def review(
         self,
         kernel: Kernel,
-        proposal: Proposal[Context, Detail],
+        proposal: Proposal[Outlines, Detail],
         chosen: Sequence[Candidate[Detail]],
     ) -> Review:
         reviews = {
@@ -130,7 +132,7 @@ class Spyre(Target[Context, Detail]):
         warnings = [warning for found, _ in reviews.values() for warning in found]
         return Review(warnings, {function: facts for function, (_, facts) in reviews.items()})
 
-    def lanes(self, proposal: Proposal[Context, Detail], value: Value, label: str) -> Lanes | None:
+    def lanes(self, proposal: Proposal[Outlines, Detail], value: Value, label: str) -> Lanes | None:
         """The first sticks of one row, by index along the stick dimension."""
         if value.type.name != "tensor" or label == ELIDED:
             return None
@@ -148,13 +150,13 @@ class Spyre(Target[Context, Detail]):
         held = [index if index < extent else None for index in found]
         return Lanes("stick", [held[start : start + width] for start in range(0, count, width)])
 
-    def paddings(self, kernel: Kernel, proposal: Proposal[Context, Detail]) -> Iterable[Padding]:
+    def paddings(self, kernel: Kernel, proposal: Proposal[Outlines, Detail]) -> Iterable[Padding]:
         from planner.targets.spyre.propose.padding import padded_graphs
 
         return padded_graphs(kernel) if kernel.syntax == "json" else ()
 
 
-def _with_its_lanes(proposal: Proposal[Context, Detail], value: Value) -> Value:
+def _with_its_lanes(proposal: Proposal[Outlines, Detail], value: Value) -> Value:
     """In MLIR the width of a mask is known only to its stand-in."""
     stand_ins = (outline.program.stand_ins for outline in proposal.context.outlines)
     is_mask = value.type.scalar.bits == 1
@@ -162,7 +164,7 @@ def _with_its_lanes(proposal: Proposal[Context, Detail], value: Value) -> Value:
 
 
 def _shares(
-    proposal: Proposal[Context, Detail], chosen: Sequence[Candidate[Detail]]
+    proposal: Proposal[Outlines, Detail], chosen: Sequence[Candidate[Detail]]
 ) -> list[tuple[Outline, list[Candidate[Detail]]]]:
     home = {block: function for function in proposal.functions for block in function.owner}
     shares: dict[Function, list[Candidate[Detail]]] = defaultdict(list)

@@ -56,7 +56,9 @@ class Terms:
 def cast_kind(source: Value, result: Value) -> str:
     old, new = element(source), element(result)
     if (old == BOOL) != (new == BOOL):
-        return "to_mask" if new == BOOL else "from_mask" if new.is_float else "cast"
+        if new == BOOL:
+            return "to_mask"
+        return "from_mask" if new.is_float else "cast"
     if old.is_float and old.bits == 16 and new == F32:
         return "widen"
     return "narrow" if old == F32 and new.is_float and new.bits == 16 else "cast"

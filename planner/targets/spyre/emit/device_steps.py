@@ -70,7 +70,7 @@ def _write(
             _reduce(device, op, layout, operands[0], name)
         case ops.Matmul():
             _matmul(device, op, layout, operands)
-        case ops.Transpose():
+        case ops.Transposing():
             moved = {old: new for new, old in enumerate(op.permutation)}
             _alias(device, op, layout, operands[0], moved)
         case ops.Reshaping():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from planner.ir import Value
@@ -58,7 +59,8 @@ def all_layouts(value: Value) -> list[Layout]:
         return layouts + [Layout(STAGGER[lane_bits(value)], x.stick) for x in layouts[:-1]]
     if element(value).is_float:
         layouts += [Layout(QFP8CH, dim) for dim in reversed(range(rank))]
-        layouts += [Layout(QFP8WT, rank - 1)] * (rank > 1)
+        if rank > 1:
+            layouts.append(Layout(QFP8WT, rank - 1))
     return layouts
 
 
@@ -77,6 +79,7 @@ def is_whole(value: Value, layout: Layout) -> bool:
     return padded_extent(value, layout) == extents(value)[layout.stick]
 
 
+@lru_cache(maxsize=1024)  # Every candidate asks this of each of its values.
 def stored_bytes(value: Value, layout: Layout) -> int:
     shape = list(extents(value))
     if layout.stick is not None:
@@ -106,14 +109,19 @@ class Geometry(NamedTuple):
 
     def place(self, positions: Sequence[Subscript]) -> list[Subscript]:
         """The inverse of `positions`. A sparse value is found in lane 0."""
-        left, place = list(positions), []
-        for axis in reversed(range(len(self.dims))):
-            dim, size = self.dims[axis], self.sizes[axis]
-            index = ZERO if dim == NO_DIM else left[dim]
-            if dim != NO_DIM and dim in self.dims[:axis]:
-                left[dim], index = index // size, index % size
-            place.append(index.within(size))
-        return place[::-1]
+        return list(_place(self, tuple(positions)))
+
+
+@lru_cache(maxsize=1024)  # The layers of a network repeat their shapes.
+def _place(geometry: Geometry, positions: tuple[Subscript, ...]) -> tuple[Subscript, ...]:
+    (sizes, dims), left, place = geometry, list(positions), []
+    for axis in reversed(range(len(dims))):
+        dim, size = dims[axis], sizes[axis]
+        index = ZERO if dim == NO_DIM else left[dim]
+        if dim != NO_DIM and dim in dims[:axis]:
+            left[dim], index = index // size, index % size
+        place.append(index.within(size))
+    return tuple(reversed(place))
 
 
 def on_device(value: Value, layout: Layout, dims: Sequence[int] | None = None) -> Geometry:
@@ -128,8 +136,8 @@ def on_device(value: Value, layout: Layout, dims: Sequence[int] | None = None) -
         return Geometry((*(shape[d] for d in outer), *counts), (*outer, stick, row, stick, row))
     dims = tuple(dims or (*others[1:], stick, *others[:1], stick))
     sticks = padded_extent(value, layout) // lanes(value)
-    sizes = [1 if dim == NO_DIM else sticks if dim == stick else shape[dim] for dim in dims[:-1]]
-    return Geometry((*sizes, lanes(value)), dims)
+    size_of = {**dict(enumerate(shape)), stick: sticks, NO_DIM: 1}
+    return Geometry((*(size_of[dim] for dim in dims[:-1]), lanes(value)), dims)
 
 
 def on_logical_shape(value: Value, layout: Layout) -> Geometry:

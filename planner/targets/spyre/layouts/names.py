@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from planner.errors import InputError, Location, suggest
@@ -119,6 +119,7 @@ def parse_layout(
     return layout
 
 
+@lru_cache(maxsize=1024)  # Every candidate asks this of each of its values.
 def label(value: Value, layout: Layout) -> str:
     """The shortest spelling: the stick is left out where it is the default."""
     is_default = layout == along(value.type.shape, -1, layout.arrangement)

@@ -10,6 +10,7 @@ written holds some element, and reads the position that held that element before
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from planner.errors import InputError
@@ -23,6 +24,8 @@ _PACKED = tuple(64 * (slot // 8 % 2) + 8 * (slot // 16) + slot % 8 for slot in r
 
 
 class Wiring:
+    """By default `element(DL16_TO_FP32, 4) == 8`: the fifth fp32 lane holds the ninth element."""
+
     def __init__(self, stagger: Sequence[int] | None = None) -> None:
         slots = PUBLISHED if stagger is None else tuple(stagger)
         if any(type(slot) is not int for slot in slots) or sorted(slots) != list(range(GROUP)):
@@ -43,11 +46,13 @@ class Wiring:
         return _permuted(position, _inverse(self._held[read])) if read in self._held else position
 
 
-def _inverse(table: Sequence[int]) -> tuple[int, ...]:
+@lru_cache(maxsize=16)
+def _inverse(table: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(range(len(table)), key=table.__getitem__))
 
 
-def _permuted(position: Subscript, table: Sequence[int]) -> Subscript:
+@lru_cache(maxsize=1024)
+def _permuted(position: Subscript, table: tuple[int, ...]) -> Subscript:
     size = len(table)
     lane, result = position % size, position // size * size
     bits = range(size.bit_length() - 1)

@@ -227,7 +227,7 @@ class GraphBuilder:
             return operands
         if kind in _LOGICAL:
             return [self._cast(operand, BOOL) for operand in operands]
-        skipped = int(kind == "where")
+        skipped = 1 if kind == "where" else 0
         numbers = operands[skipped:]
         if FP8 in map(element, numbers) and kind != "concat":
             message = f"{kind} cannot read fp8: it feeds only matmul and a cast to f16"
@@ -270,7 +270,9 @@ class GraphBuilder:
                 message = f"matmul cannot multiply {types[0]} by {types[1]}"
                 raise self._error(message, "cast one operand")
             return F16 if types[0] == FP8 else types[0]
-        return BOOL if kind in COMPARISONS else types[kind == "where"]
+        if kind in COMPARISONS:
+            return BOOL
+        return types[1] if kind == "where" else types[0]
 
     def _softmax(self, name: str, x: Value, axis: int) -> Value:
         peak = self.add("max", self.fresh(f"{name}_max"), [x], attrs={"axis": axis})

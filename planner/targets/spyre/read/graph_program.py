@@ -15,9 +15,9 @@ _LOGICAL = {"and": "both", "or": "either", "not": "inverse"}
 _POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt", -0.5: "rsqrt", -1.0: "reciprocal"}
 
 
-def graph_program(function: Function) -> ops.Program:
+def graph_program(function: Function) -> ops.SpyreFunction:
     terms = Terms(function, is_on_device=True)
-    program = ops.Program(terms)
+    program = ops.SpyreFunction(terms)
     for argument in function.arguments:
         text = argument.attributes["layout"]
         program.ops.append(ops.Source(argument, _layouts(argument, text), is_boundary=text != ANY))
@@ -79,7 +79,7 @@ def _read(op: Op) -> ops.Computation:
         case "reshape" | "identity":
             return ops.Reshaping(*ends)
         case "transpose":
-            return ops.Transpose(*ends, attrs["permutation"])
+            return ops.Transposing(*ends, attrs["permutation"])
         case "slice":
             return ops.Slice(*ends, {attrs["axis"]: ops.Cut(attrs["start"], attrs["step"])})
         case "broadcast":

@@ -58,15 +58,15 @@ _IN_ORDER = (
 )
 
 
-def mlir_program(kernel: Kernel, function: Function, scalars: Scalars) -> ops.Program:
-    return _Reader(kernel, function, scalars).program
+def mlir_program(kernel: Kernel, function: Function, scalars: Scalars) -> ops.SpyreFunction:
+    return _FunctionReader(kernel, function, scalars).program
 
 
-class _Reader:
+class _FunctionReader:
     def __init__(self, kernel: Kernel, function: Function, scalars: Scalars) -> None:
         self._kernel, self._function, self._scalars = kernel, function, scalars
         self._terms = mlir_terms(function)
-        self.program = ops.Program(self._terms)
+        self.program = ops.SpyreFunction(self._terms)
         self._planned, self._add = self.program.planned, self.program.ops.append
         self._is_arranged = hints.is_arranged(function)
         if not self._is_arranged:
@@ -238,7 +238,7 @@ class _Reader:
         if op.name in ("linalg.transpose", "tt.trans"):
             order = integers(op, "permutation") or integers(op, "order") or range(rank)[::-1]
             if sorted(order) == list(range(rank)) and len(extents(op.result)) == rank:
-                return ops.Transpose(*self._ends(op, first), tuple(order))
+                return ops.Transposing(*self._ends(op, first), tuple(order))
         if op.name == "tensor.extract_slice" and len(extents(op.result)) == rank:
             return ops.Slice(*self._ends(op, first), self._cuts(shaped.Window(op)))
         if (concat := shaped.Concat.of(op)) and are_all_planned:

@@ -114,7 +114,7 @@ def _viewed(result: Value, layout: Layout, stick: int | None) -> Lowering:
     return Lowering((layout,), (along(extents(result), stick, layout.arrangement),))
 
 
-def transposed(view: ops.Transpose, reject: Reject) -> Offers:
+def transposed(view: ops.Transposing, reject: Reject) -> Offers:
     """A view: the stick and its stagger travel with their dimension."""
     permutation, rank = view.permutation, len(view.permutation)
     for layout in all_layouts(view.operands[0]):

@@ -32,7 +32,7 @@ from planner.targets.spyre.shapes import elements, extents
 Rule = Callable[[Reject], Iterable[Lowering | Rejection]]
 
 
-def outline_of(program: ops.Program, options: Options) -> Outline:
+def outline_of(program: ops.SpyreFunction, options: Options) -> Outline:
     outliner = _Outliner(program, options)
     for op in program.ops:
         outliner.outline.steps += outliner.steps(op)
@@ -41,7 +41,7 @@ def outline_of(program: ops.Program, options: Options) -> Outline:
 
 
 class _Outliner:
-    def __init__(self, program: ops.Program, options: Options) -> None:
+    def __init__(self, program: ops.SpyreFunction, options: Options) -> None:
         self.outline = Outline(program, warnings=list(program.warnings))
         self._program, self._terms = program, program.terms
         self._block_of = program.terms.function.block_of
@@ -76,7 +76,7 @@ class _Outliner:
         match op:
             case ops.Reshaping():
                 return [self._step(op, "view", partial(rules.reshaped, op))]
-            case ops.Transpose():
+            case ops.Transposing():
                 return [self._step(op, "view", partial(rules.transposed, op))]
             case ops.Slice():
                 return [self._step(op, "view", partial(rules.sliced, op))]

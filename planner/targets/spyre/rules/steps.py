@@ -11,7 +11,7 @@ from planner.ir import Block, Function, Op, Value
 from planner.targets.base import Rejection
 from planner.targets.spyre.fusion.selection import Selection
 from planner.targets.spyre.layouts.names import Layout
-from planner.targets.spyre.ops import Computation, Program, Slot
+from planner.targets.spyre.ops import Computation, Slot, SpyreFunction
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.terms import Terms
 
@@ -65,7 +65,7 @@ class Outline:
     layouts that the source states.
     """
 
-    program: Program
+    program: SpyreFunction
     steps: list[Step] = field(default_factory=list)
     optional: set[Hashable] = field(default_factory=set)
     written: dict[Value, Layout] = field(default_factory=dict)

@@ -121,7 +121,8 @@ class Access:
         counting = [axis for axis in range(last) if stick in coordinates[axis].symbols]
         sticks = next((a for a in counting if self._counts_sticks(a)), None)
         axes = [axis for axis in range(last) if sizes[axis] > 1 and axis != sticks]
-        axes += [last] * (stick is not None)
+        if stick is not None:
+            axes.append(last)
         pairs = next((a for a in axes if self.row_loop in coordinates[a].symbols), last - 1)
         if pairs != last - 1:
             axes.remove(last - 1)

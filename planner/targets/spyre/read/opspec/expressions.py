@@ -54,7 +54,8 @@ class Expression:
             raise InputError("this expression cannot be evaluated", self.location) from None
 
     def _symbol(self, name: str) -> Callable[[Mapping[str, int]], Number]:
-        self.symbols += [name] * (name not in self.symbols)
+        if name not in self.symbols:
+            self.symbols.append(name)
         return operator.itemgetter(name)
 
     def _compile(self, node: ast.expr) -> Callable[[Mapping[str, int]], Number]:

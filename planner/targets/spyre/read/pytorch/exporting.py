@@ -19,7 +19,7 @@ from planner.targets.spyre.read.pytorch.translating import (
     leaves,
     writes_in_place,
 )
-from planner.targets.spyre.read.pytorch.writer import Tensor, Writer
+from planner.targets.spyre.read.pytorch.writer import GraphWriter, Tensor
 
 _VIEWS = ("transpose", "reshape", "slice", "broadcast")
 
@@ -33,7 +33,7 @@ def graph_text(
     program = _export(module, inputs, kwargs)
     name = "kernel" if module is program else re.sub(r"\W", "_", type(module).__name__)
     specs = program.graph_signature.input_specs
-    writer = Writer(spec.target or spec.arg.name for spec in specs)
+    writer = GraphWriter(spec.target or spec.arg.name for spec in specs)
     translator = Translator(writer)
     nodes = program.graph.find_nodes(op="placeholder")
     arguments = [
@@ -101,7 +101,9 @@ def _export(module: Any, inputs: Any, kwargs: Mapping[str, Any]) -> Any:
         ) from error
 
 
-def _argument(program: Any, spec: Any, node: Any, writer: Writer, translator: Translator) -> Any:
+def _argument(
+    program: Any, spec: Any, node: Any, writer: GraphWriter, translator: Translator
+) -> Any:
     """A tensor that the model writes as a literal, with one element, becomes a constant."""
     example = node.meta.get("val")
     name = writer.stem = writer.origin = spec.target or spec.arg.name

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from planner.targets.spyre.read.pytorch.rules import counted, triangle
-from planner.targets.spyre.read.pytorch.writer import Tensor, Writer
+from planner.targets.spyre.read.pytorch.writer import GraphWriter, Tensor
 
 _MOST_ELEMENTS = 1 << 26
 
@@ -31,7 +31,7 @@ def evaluate(op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> Any:
         return None
 
 
-def recognise(w: Writer, value: Any) -> Tensor | None:
+def recognise(w: GraphWriter, value: Any) -> Tensor | None:
     core, shape = value, w.shape
     for dim in range(value.dim()):  # Keep one slice of each dimension along which nothing changes.
         first = core.narrow(dim, 0, 1)

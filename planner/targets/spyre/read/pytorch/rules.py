@@ -9,7 +9,7 @@ from typing import Any
 
 from planner.targets.spyre.ops import COMPARISONS
 from planner.targets.spyre.read.pytorch.registry import RULES, rule
-from planner.targets.spyre.read.pytorch.writer import NoRuleError, Tensor, Writer
+from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
 
 _KINDS = {"bool": 0, "i32": 1}  # Every other dtype is a float, of kind 2.
 _MASKED = -65504.0  # Not minus infinity, which DL16 cannot tell from NaN.
@@ -17,31 +17,33 @@ _ON_MASKS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
 
 @rule("alias", "clone", "contiguous", "detach", "detach_", "lift_fresh", "lift_fresh_copy")
-def _same(w: Writer, x: Tensor, **placement: Any) -> Tensor:
+def _same(w: GraphWriter, x: Tensor, **placement: Any) -> Tensor:
     return x
 
 
 @rule("dropout", "feature_dropout")
-def _dropout(w: Writer, x: Tensor, p: float, train: bool) -> Tensor:
+def _dropout(w: GraphWriter, x: Tensor, p: float, train: bool) -> Tensor:
     if train and p:
         raise NoRuleError
     return x
 
 
 @rule("to", "_to_copy", "type_as")
-def _to(w: Writer, x: Tensor, *target: Any, **placement: Any) -> Tensor:
+def _to(w: GraphWriter, x: Tensor, *target: Any, **placement: Any) -> Tensor:
     return w.cast(x, w.dtype, own=w.is_the_models)
 
 
 @rule("copy")
-def _copy(w: Writer, old: Tensor, new: Any, non_blocking: bool = False) -> Tensor:
+def _copy(w: GraphWriter, old: Tensor, new: Any, non_blocking: bool = False) -> Tensor:
     return w.broadcast(w.cast(new, w.dtype, own=w.is_the_models), w.shape)
 
 
 # Constants
 
 
-def _filled(position: int | None, value: Any, w: Writer, *arguments: Any, **options: Any) -> Tensor:
+def _filled(
+    position: int | None, value: Any, w: GraphWriter, *arguments: Any, **options: Any
+) -> Tensor:
     return w.broadcast(w.cast(value if position is None else arguments[position], w.dtype), w.shape)
 
 
@@ -52,26 +54,26 @@ rule("scalar_tensor", "fill")(partial(_filled, -1, None))
 
 
 @rule("arange")
-def _arange(w: Writer, *bounds: Any, **options: Any) -> Tensor:
+def _arange(w: GraphWriter, *bounds: Any, **options: Any) -> Tensor:
     start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
     return counted(w, w.shape, 0, start, step)
 
 
-def counted(w: Writer, shape: Sequence[int], axis: int, start: Any, step: Any) -> Tensor:
+def counted(w: GraphWriter, shape: Sequence[int], axis: int, start: Any, step: Any) -> Tensor:
     """`start + step * index` along an axis."""
     index = w.iota(shape, axis, w.dtype)
     index = index if step == 1 else w.apply("mul", index, step)
     return index if start == 0 else w.apply("add", index, start)
 
 
-def triangle(w: Writer, shape: Sequence[int], relation: str, diagonal: int = 0) -> Tensor:
+def triangle(w: GraphWriter, shape: Sequence[int], relation: str, diagonal: int = 0) -> Tensor:
     """The mask `column <relation> row + diagonal` over the last two dimensions."""
     rows, columns = w.iota(shape[-2:], 0), w.iota(shape[-2:], 1)
     rows = w.apply("add", rows, diagonal, dtype="i32") if diagonal else rows
     return w.add(relation, columns, rows)
 
 
-def _triangular(relation: str, w: Writer, x: Tensor, diagonal: int = 0) -> Tensor:
+def _triangular(relation: str, w: GraphWriter, x: Tensor, diagonal: int = 0) -> Tensor:
     return _where(w, triangle(w, x.shape, relation, diagonal), x, 0)
 
 
@@ -81,11 +83,11 @@ RULES.update(tril=partial(_triangular, "le"), triu=partial(_triangular, "ge"))
 # Pointwise
 
 
-def _pointwise(op: str, w: Writer, *operands: Any) -> Tensor:
+def _pointwise(op: str, w: GraphWriter, *operands: Any) -> Tensor:
     return w.apply(_ON_MASKS.get(op, op) if w.dtype == "bool" else op, *operands)
 
 
-def _logical(op: str, w: Writer, *operands: Any) -> Tensor:
+def _logical(op: str, w: GraphWriter, *operands: Any) -> Tensor:
     if w.dtype != "bool":
         raise NoRuleError
     return w.apply(op, *operands)
@@ -104,7 +106,7 @@ def _promoted(*operands: Any) -> str:
     return "f32" if any(o[:2] == best[:2] and o[3] != best[3] for o in others) else best[3]
 
 
-def _compare(op: str, w: Writer, a: Any, b: Any) -> Tensor:
+def _compare(op: str, w: GraphWriter, a: Any, b: Any) -> Tensor:
     return w.apply(op, a, b, dtype=_promoted(a, b))
 
 
@@ -119,7 +121,7 @@ for _name in COMPARISONS:
     rule(_name)(partial(_compare, _name))
 
 
-def _scaled_sum(op: str, w: Writer, a: Any, b: Any, alpha: Any = 1) -> Tensor:
+def _scaled_sum(op: str, w: GraphWriter, a: Any, b: Any, alpha: Any = 1) -> Tensor:
     return _pointwise(op, w, a, b if alpha == 1 else w.apply("mul", b, alpha))
 
 
@@ -128,7 +130,7 @@ RULES["rsub"] = lambda w, a, b, alpha=1: _scaled_sum("sub", w, b, a, alpha)
 
 
 @rule("div", "true_divide")
-def _div(w: Writer, a: Any, b: Any, rounding_mode: str | None = None) -> Tensor:
+def _div(w: GraphWriter, a: Any, b: Any, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode == "trunc" or w.dtype == "i32":
         raise NoRuleError
     quotient = w.apply("div", a, b)
@@ -136,7 +138,7 @@ def _div(w: Writer, a: Any, b: Any, rounding_mode: str | None = None) -> Tensor:
 
 
 @rule("pow")
-def _pow(w: Writer, base: Any, exponent: Any) -> Tensor:
+def _pow(w: GraphWriter, base: Any, exponent: Any) -> Tensor:
     if not isinstance(exponent, Tensor):
         if exponent == 2:
             return w.apply("mul", base, base)
@@ -155,7 +157,7 @@ RULES["softplus"] = lambda w, x, beta=1, threshold=20: w.apply(
 
 
 @rule("clamp", "clip", "clamp_min")
-def _clamp(w: Writer, x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+def _clamp(w: GraphWriter, x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     bounds = {"min": min, "max": max}
     if all(type(b) in (int, float) and math.isfinite(b) for b in bounds.values()):
         return w.apply("clamp", x, **bounds)
@@ -167,7 +169,7 @@ RULES["clamp_max"] = lambda w, x, max: _clamp(w, x, None, max)
 
 
 @rule("where")
-def _where(w: Writer, condition: Tensor, a: Any, b: Any) -> Tensor:
+def _where(w: GraphWriter, condition: Tensor, a: Any, b: Any) -> Tensor:
     return w.add("where", w.cast(condition, "bool"), w.cast(a, w.dtype), w.cast(b, w.dtype))
 
 
@@ -177,7 +179,7 @@ RULES["masked_fill"] = lambda w, x, mask, value: _where(w, mask, value, x)
 # Reductions
 
 
-def _along(w: Writer, op: str, x: Tensor, dim: Any) -> Tensor:
+def _along(w: GraphWriter, op: str, x: Tensor, dim: Any) -> Tensor:
     """Reduces one axis at a time, the last first, and keeps each at extent 1."""
     dims = [dim] if isinstance(dim, int) else dim or range(x.rank)
     axes = sorted({d % x.rank for d in dims} if x.rank else (), reverse=True)
@@ -185,7 +187,7 @@ def _along(w: Writer, op: str, x: Tensor, dim: Any) -> Tensor:
 
 
 def _reduce(
-    op: str, w: Writer, x: Tensor, dim: Any = None, keepdim: bool = False, dtype: Any = None
+    op: str, w: GraphWriter, x: Tensor, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:
     if isinstance(dim, Tensor):
         return _pointwise(f"{op}imum", w, x, dim)
@@ -193,7 +195,7 @@ def _reduce(
     return w.reshape(_along(w, op, w.cast(x, w.dtype, own), dim), w.shape)
 
 
-def _extreme(op: str, w: Writer, x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+def _extreme(op: str, w: GraphWriter, x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """With a dimension, `max` and `min` also give indices, for which there is no rule."""
     values = _reduce(op, w, x, dim)
     return [values, w.barrier(f"arg{op}", [x], w.result[1])] if isinstance(dim, int) else values
@@ -207,7 +209,7 @@ RULES.update({_name: partial(_extreme, _name) for _name in ("max", "min")})
 
 @rule("var_mean")
 def _var_mean(
-    w: Writer,
+    w: GraphWriter,
     x: Tensor,
     dim: Any = None,
     unbiased: bool = True,
@@ -229,7 +231,7 @@ RULES["var"] = lambda *arguments, **options: _var_mean(*arguments, **options)[0]
 
 
 @rule("softmax", "_softmax", "_safe_softmax")
-def _softmax(w: Writer, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+def _softmax(w: GraphWriter, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
     return w.add("softmax", w.cast(x, w.dtype, own=w.is_the_models), axis=dim)
 
 
@@ -237,7 +239,7 @@ def _softmax(w: Writer, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
 
 
 @rule("matmul", "mm", "bmm", "mv", "dot")
-def _matmul(w: Writer, a: Tensor, b: Tensor) -> Tensor:
+def _matmul(w: GraphWriter, a: Tensor, b: Tensor) -> Tensor:
     a = w.reshape(a, (1, *a.shape)) if a.rank == 1 else a
     b = w.reshape(b, (*b.shape, 1)) if b.rank == 1 else b
     # An outer product needs no matmul, which the device lacks in fp32.
@@ -245,13 +247,15 @@ def _matmul(w: Writer, a: Tensor, b: Tensor) -> Tensor:
 
 
 @rule("linear")
-def _linear(w: Writer, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def _linear(w: GraphWriter, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     product = _matmul(w, x, w.swap(weight))
     return product if bias is None else w.apply("add", product, bias)
 
 
 @rule("addmm", "baddbmm")
-def _addmm(w: Writer, c: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
+def _addmm(
+    w: GraphWriter, c: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1
+) -> Tensor:
     product = _matmul(w, a, b)
     product = product if alpha == 1 else w.apply("mul", product, alpha)
     return _scaled_sum("add", w, product, c, beta) if beta else product
@@ -259,7 +263,7 @@ def _addmm(w: Writer, c: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any
 
 @rule("_scaled_mm")
 def _scaled_mm(
-    w: Writer,
+    w: GraphWriter,
     a: Tensor,
     b: Tensor,
     scale_a: Tensor,
@@ -276,7 +280,7 @@ def _scaled_mm(
 
 @rule("scaled_dot_product_attention")
 def _attention(
-    w: Writer,
+    w: GraphWriter,
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -300,7 +304,7 @@ def _attention(
     return w.add("matmul", w.add("softmax", scores, axis=-1), value)
 
 
-def _repeated(w: Writer, x: Tensor, times: int, axis: int) -> Tensor:
+def _repeated(w: GraphWriter, x: Tensor, times: int, axis: int) -> Tensor:
     """Each element `times` times in a row, along an axis."""
     axis %= x.rank
     before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]

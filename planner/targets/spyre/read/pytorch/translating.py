@@ -20,7 +20,7 @@ from torch.fx.node import map_aggregate, map_arg
 from planner.errors import InputError
 from planner.targets.spyre.read.pytorch import folding, movement, rules  # noqa: F401
 from planner.targets.spyre.read.pytorch.registry import RULES
-from planner.targets.spyre.read.pytorch.writer import NoRuleError, Tensor, Writer
+from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _TORCH_FILES = str(Path(torch.__file__).parent / "_")[:-1]
@@ -71,7 +71,7 @@ def writes_in_place(module: GraphModule) -> bool:
 class Translator:
     """`known` holds the contents of the nodes that depend on no input."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: GraphWriter) -> None:
         self._writer = writer
         self.known: dict[Node, Any] = {}
         self._traces: dict[str, GraphModule | None] = {}

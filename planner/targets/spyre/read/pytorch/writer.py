@@ -52,7 +52,7 @@ class Tensor:
         return entry | {key: value for key, value in extras.items() if value}
 
 
-class Writer:
+class GraphWriter:
     """`stem` and `origin` label the next ops, which are to give a tensor like `result`.
 
     The op in hand `is_the_models` unless it comes from a decomposition.
