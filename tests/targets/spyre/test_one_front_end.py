@@ -46,6 +46,13 @@ def test_a_stick_is_left_to_the_backend_only_where_nothing_else_serves(graph, re
     planner.verify(both)
 
 
+def test_sticks_that_conflict_only_around_a_circle(graph):
+    ops = [("w", "cast", "x", {"dtype": "f32"}), ("t", "transpose", "w"), ("y", "add", "w t")]
+    plan = planner.plan(graph({"x": "f16 64x64"}, ops))
+    assert ["no restickify" in warning.message for warning in plan.warnings] == [True]
+    planner.verify(plan)
+
+
 @pytest.mark.parametrize("name", ["9 lives", 'a "b" \\ c', "größe", "a.b$c", "line\nbreak"])
 def test_any_name_serves_for_a_graph_and_its_values(name):
     document = {

@@ -1,20 +1,22 @@
-"""Finds out, without prices, that a function needs a move of a stick that the device lacks.
+"""Finds out, without prices, whether the device's own moves of sticks serve a function.
 
-Only then is such a move offered, so no price can make the planner prefer it to a legal plan.
+If they do, no other move is offered, so no price can make the planner prefer one to a legal plan.
 
-This is arc consistency on the sticks alone, since a stagger can always be repaired. A reader drops
-the lowerings that no stick of its operand can be moved to, and a giver those from which some
-required reader cannot be served. A required choice with none left proves that there is no plan.
+Only sticks matter, since a stagger can always be repaired. A reader drops the lowerings that no
+stick of its operand can be moved to, and a giver those from which some required reader cannot be
+served (arc consistency). That misses a conflict around a circle, as in `w + transpose(w)`, so each
+value that cannot be restickified is then tried on one stick after another. An earlier value's stick
+is never taken back; where that gives up too soon, the solver still has every legal plan to choose.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from planner.ir import Value
-from planner.targets.spyre.layouts.names import ANY_STICK, STANDARD, Layout
+from planner.targets.spyre.layouts.names import ANY_STICK, STANDARD, Layout, lane_bits
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.rules.repairs import LEFT_TO_THE_BACKEND, stick_move
 from planner.targets.spyre.rules.steps import Outline, Step
@@ -38,37 +40,72 @@ class _Option(NamedTuple):
 
 
 def is_stuck(outline: Outline) -> bool:
-    options: dict[Hashable, list[_Option]] = defaultdict(list)
-    giver: dict[Value, Hashable] = {}
-    readers: dict[Value, dict[Hashable, None]] = defaultdict(dict)
-    touched: dict[Hashable, list[Value]] = defaultdict(list)
-    for step in (step for step in outline.steps if step.lowerings):
-        options[step.choice] += [_Option(step, lowering) for lowering in step.lowerings]
-        touched[step.choice] += (*step.operands, *step.results)
-        giver.update(dict.fromkeys(step.results, step.choice))
-        for value in step.operands:
-            readers[value][step.choice] = None
-    pending = dict.fromkeys(reversed(giver))
+    sticks = _Sticks(outline)
+    if not sticks.propagate(sticks.giver):
+        return True
+    return not all(sticks.settle(value) for value in sticks.giver if lane_bits(value) != 16)
 
-    def narrow(choice: Hashable, kept: list[_Option]) -> None:
-        if len(kept) < len(options[choice]):
-            options[choice] = kept
-            pending.update(dict.fromkeys(value for value in touched[choice] if value in giver))
 
-    while pending:
-        value, _ = pending.popitem()
-        made = {option.gives(value) for option in options[giver[value]]}
-        for reader in readers[value]:
-            kept, useful = [], set()
-            for option in options[reader]:
-                if serving := [stick for stick in made if option.is_served(value, stick)]:
+class _Sticks:
+    """The options that each choice still has."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.giver: dict[Value, Hashable] = {}
+        self._optional = outline.optional
+        self._options: dict[Hashable, list[_Option]] = defaultdict(list)
+        self._readers: dict[Value, dict[Hashable, None]] = defaultdict(dict)
+        self._touched: dict[Hashable, list[Value]] = defaultdict(list)
+        self._pending: dict[Value, None] = {}
+        for step in (step for step in outline.steps if step.lowerings):
+            self._options[step.choice] += [_Option(step, x) for x in step.lowerings]
+            self._touched[step.choice] += (*step.operands, *step.results)
+            self.giver.update(dict.fromkeys(step.results, step.choice))
+            for value in step.operands:
+                self._readers[value][step.choice] = None
+
+    def _made(self, value: Value) -> list[int | None]:
+        options = self._options[self.giver[value]]
+        return list(dict.fromkeys(option.gives(value) for option in options))
+
+    def settle(self, value: Value) -> bool:
+        """Keeps a value to the first of its sticks that leaves every required choice an option."""
+        made = self._made(value)
+        if len(made) < 2:
+            return True
+        before = self._options
+        for stick in made:
+            self._options, self._pending = before.copy(), {}
+            self._keep_sticks(value, {stick})
+            if self.propagate(()):
+                return True
+        return False
+
+    def propagate(self, values: Iterable[Value]) -> bool:
+        """False once a required choice has no option left."""
+        self._pending.update(dict.fromkeys(reversed(list(values))))
+        while self._pending:
+            value, _ = self._pending.popitem()
+            made = set(self._made(value))
+            for reader in self._readers[value]:
+                kept, useful = [], set()
+                for option in self._options[reader]:
+                    serving = [stick for stick in made if option.is_served(value, stick)]
                     useful.update(serving)
-                if serving or value not in option.step.operands:
-                    kept.append(option)
-            narrow(reader, kept)
-            if reader not in outline.optional:
-                if not kept:
-                    return True
-                made = useful
-        narrow(giver[value], [x for x in options[giver[value]] if x.gives(value) in made])
-    return False
+                    if serving or value not in option.step.operands:
+                        kept.append(option)
+                self._keep(reader, kept)
+                if reader not in self._optional:
+                    if not kept:
+                        return False
+                    made = useful
+            self._keep_sticks(value, made)
+        return True
+
+    def _keep_sticks(self, value: Value, sticks: set[int | None]) -> None:
+        giver = self.giver[value]
+        self._keep(giver, [x for x in self._options[giver] if x.gives(value) in sticks])
+
+    def _keep(self, choice: Hashable, kept: list[_Option]) -> None:
+        if len(kept) < len(self._options[choice]):
+            self._options[choice] = kept
+            self._pending.update((v, None) for v in self._touched[choice] if v in self.giver)
