@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from planner.errors import InputError
@@ -41,13 +41,18 @@ def reachable(kernel: Kernel, roots: Sequence[Function]) -> list[Function]:
 
 def recursive(kernel: Kernel) -> set[Function]:
     """The functions that can reach themselves."""
-    edges = {(site.caller, site.callee) for site in call_sites(kernel, kernel.functions)}
-    if not edges:
-        return set()
-    import networkx as nx  # Most kernels have no call, and need not wait for this import.
+    callees: dict[Function, set[Function]] = {function: set() for function in kernel.functions}
+    for site in call_sites(kernel, kernel.functions):
+        callees[site.caller].add(site.callee)
+    try:
+        TopologicalSorter(callees).prepare()
+    except CycleError:
+        import networkx as nx  # It takes longer to import than most kernels do to plan.
 
-    cycles = [part for part in nx.strongly_connected_components(nx.DiGraph(edges)) if len(part) > 1]
-    return {caller for caller, callee in edges if caller is callee}.union(*cycles)
+        parts = nx.strongly_connected_components(nx.DiGraph(callees))
+        cycles = [part for part in parts if len(part) > 1]
+        return {function for function in callees if function in callees[function]}.union(*cycles)
+    return set()
 
 
 def callers_first(
