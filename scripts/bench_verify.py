@@ -42,7 +42,8 @@ def main() -> None:
     slowest = sorted(paths, key=lambda path: times[path][1], reverse=True)[:SHOWN]
     print(f"{'wall s':>8}{'CPU s':>8}{'runs':>6}  kernel")
     for path in dict.fromkeys((*slowest, largest)):
-        (wall, cpu, runs), note = times[path], " (largest)" * (path == largest)
+        wall, cpu, runs = times[path]
+        note = " (largest)" if path == largest else ""
         print(f"{wall:8.2f}{cpu:8.2f}{runs:6}  {path.relative_to(CORPUS)}{note}")
     median = statistics.median(cpu for _, cpu, _ in times.values())
     print(f"{len(paths)} kernels verified; median {median:.2f} s of CPU")
