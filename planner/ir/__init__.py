@@ -9,7 +9,7 @@ text/                      MLIR text in and out; no other package sees a token
 
 from planner.ir.function import Function
 from planner.ir.kernel import Kernel
-from planner.ir.ops import Block, Op, Region, Span, Successor, Value
+from planner.ir.ops import Block, Op, Region, Successor, Value
 from planner.ir.types import Type
 
-__all__ = ["Block", "Function", "Kernel", "Op", "Region", "Span", "Successor", "Type", "Value"]
+__all__ = ["Block", "Function", "Kernel", "Op", "Region", "Successor", "Type", "Value"]

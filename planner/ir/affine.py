@@ -68,7 +68,11 @@ class Sum(_Arithmetic):
     terms: tuple[Expr, ...]
 
     def __str__(self) -> str:
-        return " + ".join(map(str, self.terms))
+        text = str(self.terms[0])
+        for term in self.terms[1:]:
+            positive = _negated(term)
+            text += f" + {term}" if positive is None else f" - {positive}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -80,10 +84,23 @@ class Binary(_Arithmetic):
     right: Expr
 
     def __str__(self) -> str:
+        if self.operator == "*" and self.right == -1:
+            return f"-{_operand(self.left)}"
         return f"{_operand(self.left)} {self.operator} {_operand(self.right)}"
 
 
 Expr = int | Dim | Sym | Sum | Binary
+
+
+def _negated(term: Expr) -> str | None:
+    """What follows the minus sign, for a term with a negative factor."""
+    if isinstance(term, int):
+        return str(-term) if term < 0 else None
+    if isinstance(term, Binary) and term.operator == "*" and isinstance(term.right, int):
+        if term.right == -1:
+            return _operand(term.left)
+        return f"{_operand(term.left)} * {-term.right}" if term.right < 0 else None
+    return None
 
 
 def _operand(expression: Expr) -> str:

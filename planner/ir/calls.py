@@ -49,7 +49,9 @@ def recursive(kernel: Kernel) -> set[Function]:
     except CycleError:
         import networkx as nx  # It takes longer to import than most kernels do to plan.
 
-        parts = nx.strongly_connected_components(nx.DiGraph(callees))
+        graph: nx.DiGraph[Function] = nx.DiGraph()
+        graph.add_edges_from((f, callee) for f in callees for callee in callees[f])
+        parts = nx.strongly_connected_components(graph)
         cycles = [part for part in parts if len(part) > 1]
         return {function for function in callees if function in callees[function]}.union(*cycles)
     return set()

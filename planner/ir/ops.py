@@ -128,26 +128,6 @@ class Op:
         for region in self.regions:
             yield from region.walk()
 
-    # TRANSITIONAL: these five go once no target reads them.
-    @property
-    def words(self) -> tuple[Any, ...]:
-        return self.spelling.words if self.spelling else ()
-
-    @property
-    def clauses(self) -> tuple[Clause, ...]:
-        return self.spelling.clauses if self.spelling else ()
-
-    @property
-    def generic(self) -> bool:
-        return self.spelling.is_generic if self.spelling else False
-
-    @property
-    def span(self) -> Span:
-        return self.spelling.span if self.spelling else Span(0, 0)
-
-    def clause(self, keyword: str) -> tuple[Any, ...] | None:
-        return self.spelling.clause(keyword) if self.spelling else None
-
 
 class Label(NamedTuple):
     """How the source opened a block: `text` is `^name(arguments):`, and declares `arguments`."""
@@ -163,7 +143,6 @@ class Block:
     ops: tuple[Op, ...] = ()
     label: str = ""
     spelling: Label | None = None
-    header: Span | None = None  # TRANSITIONAL
 
     def __repr__(self) -> str:
         return f"<block ^{self.label} of {len(self.ops)} ops>"
@@ -180,7 +159,6 @@ class Region:
 
     blocks: tuple[Block, ...]
     trailing: str | None = None
-    span: Span = Span(0, 0)  # noqa: RUF009  # TRANSITIONAL
 
     @property
     def entry(self) -> Block:

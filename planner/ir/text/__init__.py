@@ -8,9 +8,8 @@ module                    the functions of a file
 printer, forms, names     IR as text again
 """
 
-from planner.ir.text.edits import Edits  # TRANSITIONAL
 from planner.ir.text.module import kernel_of, read_mlir
 from planner.ir.text.printer import print_file, print_ops
 from planner.ir.text.types import parse_type
 
-__all__ = ["Edits", "kernel_of", "parse_type", "print_file", "print_ops", "read_mlir"]
+__all__ = ["kernel_of", "parse_type", "print_file", "print_ops", "read_mlir"]

@@ -223,7 +223,6 @@ class _Reader:
                 if not arguments or blocks:
                     arguments = read_arguments(tokens[at + 1].inside, self._context)
                 details["label"] = tokens[at].text[1:]
-                details["header"] = Span(tokens[at].start, tokens[body - 1].end)  # TRANSITIONAL
                 leading, text = (
                     self._space_before(tokens[at].start),
                     self._context.text(tokens[at:body]),
@@ -239,9 +238,7 @@ class _Reader:
             blocks.append(Block(tuple(arguments), tuple(ops), **details))
         while len(self._scope) > visible:
             self._scope.popitem()
-        return Region(
-            tuple(blocks), self._space_before(group.end - 1), Span(group.start, group.end)
-        )
+        return Region(tuple(blocks), self._space_before(group.end - 1))
 
 
 def _result_names(

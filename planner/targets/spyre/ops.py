@@ -73,7 +73,7 @@ class Slot(NamedTuple):
 class Source:
     """A value that arrives in one of `layouts`: an argument, a load, or an unplanned op's result.
 
-    At a boundary the layouts are the user's, and `--free` lifts them.
+    At a boundary the layouts are the user's, unless a study frees them.
     """
 
     value: Value

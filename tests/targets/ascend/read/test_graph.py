@@ -148,8 +148,8 @@ def test_ops_out_of_order_keep_their_memory_order():
 def test_locations_point_into_the_json_even_after_pickling():
     kernel = pickle.loads(pickle.dumps(load(op("b", "vabs", "a"), op("a", "vneg", "v"))))
     assert [made(kernel, name).location.line for name in "ab"] == [3, 2]
-    assert made(kernel, "a").location.source is kernel.source
-    assert kernel.source.text.startswith('{"format"')
+    assert made(kernel, "a").location.source is kernel.source.original
+    assert planner.plan(planner.loads(kernel.source.text)).cost == planner.plan(kernel).cost
 
 
 @pytest.mark.parametrize(
