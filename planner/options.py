@@ -105,7 +105,12 @@ class Options:
         (), Kind.STRINGS, "INSTRUCTION", "Never emit this.", general=True
     )
     assume: tuple[str, ...] = _option(
-        (), Kind.STRINGS, "PROMISE", 'E.g. "%off % 16 == 0".', shapes=True, promises=True
+        (),
+        Kind.STRINGS,
+        "PROMISE",
+        'E.g. "%off % 16 == 0" or "@f:%n <= 64".',
+        shapes=True,
+        promises=True,
     )
     trips: Mapping[str, float] = _option(
         _NO_PAIRS, Kind.NUMBERS_BY_NAME, "LOOP=N", "Expect a loop to run N times.", shapes=True
@@ -117,6 +122,9 @@ class Options:
         "Promise that unknown addresses are aligned.",
         shapes=True,
         promises=True,
+    )
+    may_alias: bool = _option(
+        False, Kind.SWITCH, "", "Pointer arguments may overlap.", shapes=True, promises=True
     )
     precision: str = _option(
         "keep",
@@ -154,7 +162,8 @@ class Options:
     @property
     def wanted(self) -> tuple[tuple[str, str], ...]:
         """The values and layouts that the user names: a target offers them wherever it can."""
-        return (*self.pin.items(), *self.prefer.items())
+        named = (*self.pin.items(), *self.prefer.items())
+        return tuple((_without_function(name), layout) for name, layout in named)
 
     def deadline(self, started: float) -> float | None:
         return None if self.time_limit is None else started + self.time_limit
@@ -171,6 +180,10 @@ class Options:
 
 OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(Options) if f.metadata}
 DEFAULTS = Options()
+
+
+def _without_function(name: str) -> str:
+    return name.rpartition(":")[2].strip().removeprefix("%") if name.startswith("@") else name
 
 
 def flag(name: str) -> str:

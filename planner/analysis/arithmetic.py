@@ -10,30 +10,43 @@ from planner.algebra.integers import Integer, either
 from planner.ir import Op, Type
 from planner.ir.dialects import arith
 
-_MOST_TERMS = 32
 _RELATIONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 _SIGNED_CASTS = ("index_cast", "extsi", "trunci", "bitcast")
 _UNSIGNED_CASTS = ("index_castui", "extui")
+_UNSIGNED = ("divui", "ceildivui", "remui", "shrui")
 
 
 def evaluate(op: Op, operands: Sequence[Integer]) -> Integer | None:
-    """Integers are read as signed. Like MLIR's own folds, ranges assume no overflow."""
+    """The result before `wrapping.py` fits it to its type. Integers are read as signed."""
     name, result = op.name.removeprefix("arith."), op.result
-    found: Integer | None = None
     if constant := arith.Constant.of(op):
-        found = Integer(int(constant.scalar)) if isinstance(constant.scalar, int) else None
-    elif len(operands) == 1 and name in _UNSIGNED_CASTS:
-        found = _unsigned(result.name, operands[0], op.operands[0].type)
-    elif len(operands) == 1 and name in _SIGNED_CASTS:
-        found = -operands[0] if op.operands[0].type.bits == 1 else operands[0]
-    elif len(operands) == 3 and name == "select":
-        condition = operands[0].constant
-        found = either(result.name, operands[1:]) if condition is None else operands[2 - condition]
-    elif len(operands) == 2 and name == "cmpi":
-        found = _compare(arith.Compare(op).predicate, *operands)
-    elif len(operands) == 2 and name in _BINARY:
-        found = _BINARY[name](result.name, *operands)
-    return None if found is None else fit(result.name, found, result.type)
+        return Integer(int(constant.scalar)) if isinstance(constant.scalar, int) else None
+    if name in (*_UNSIGNED_CASTS, *_UNSIGNED):
+        pairs = zip(operands, op.operands, strict=True)
+        operands = [_unsigned(result.name, fact, value.type) for fact, value in pairs]
+    if len(operands) == 1 and name in _UNSIGNED_CASTS:
+        return operands[0]
+    if len(operands) == 1 and name in _SIGNED_CASTS:
+        return -operands[0] if op.operands[0].type.bits == 1 else operands[0]
+    if len(operands) == 3 and name == "select":
+        condition, if_true, if_false = operands
+        if condition.constant is None:
+            return either(result.name, (if_true, if_false))
+        return if_true if condition.constant else if_false
+    if op.operands and op.operands[0].type.bits == 1 and name not in ("andi", "ori", "xori"):
+        return None  # A true `i1` is held as 1, and signed ops read it as -1.
+    if len(operands) == 2 and name == "cmpi":
+        return _compare(arith.Compare(op).predicate, *operands)
+    if len(operands) == 2 and name in _BINARY:
+        return _BINARY[name](result.name, *operands)
+    return None
+
+
+def keeps_low_bits(op: Op) -> bool:
+    """Whether the result's bits depend on no higher ones, so that its operands need not wrap."""
+    if op.name in ("arith.trunci", "arith.index_cast"):
+        return (op.result.type.bits or 64) < (op.operands[0].type.bits or 64)
+    return op.name in ("arith.addi", "arith.subi", "arith.muli")
 
 
 def binary(kind: str, name: str, a: Integer, b: Integer) -> Integer:
@@ -42,25 +55,12 @@ def binary(kind: str, name: str, a: Integer, b: Integer) -> Integer:
     return Integer.unknown(name) if found is None else found
 
 
-def fit(name: str, value: Integer, type_: Type) -> Integer:
-    """Wrap a value into its type, and keep its polynomial small."""
-    bits = type_.bits or 64
-    half = 0 if bits == 1 else 1 << (bits - 1)
-    if (constant := value.constant) is not None:
-        return Integer((constant + half) % (1 << bits) - half)
-    low, high = value.bounds()
-    modulus, residue = value.congruence()
-    if bits < 32 and not -half <= low <= high < (1 << bits) - half:
-        modulus = math.gcd(modulus, 1 << bits)
-        return Integer.unknown(name, modulus, residue, -half, (1 << bits) - half - 1)
-    if len(value.terms) > _MOST_TERMS or max(map(len, value.terms)) > 8 or modulus >> 64:
-        return Integer.unknown(name, math.gcd(modulus, 1 << 32), residue)
-    return value
-
-
 def _unsigned(name: str, value: Integer, type_: Type) -> Integer:
     bits = type_.bits or 64
-    if value.bounds()[0] >= 0 or bits == 64:
+    if value.constant is not None:
+        return Integer(value.constant % (1 << bits))
+    low = value.bounds()[0]
+    if low >= 0 or (bits == 64 and low == -math.inf):  # The last is taken for a size.
         return value
     modulus, residue = value.congruence()
     return Integer.unknown(name, math.gcd(modulus, 1 << bits), residue, 0, (1 << bits) - 1)
@@ -106,11 +106,15 @@ def _divide(name: str, a: Integer, b: Integer) -> Integer | None:
 def _divide_unsigned(name: str, a: Integer, b: Integer) -> Integer | None:
     if a.bounds()[0] >= 0:
         return _floor_divide(name, a, b)
-    # A negative dividend counts from 2^bits, which only a power of two divides.
+    # A negative dividend counts from 2^64, so only the quotient's low bits are those expected.
     divisor = b.constant
-    if a.constant is None and divisor and divisor > 0 and divisor & (divisor - 1) == 0:
-        return a.exact_quotient(divisor)
-    return None
+    if divisor is None or divisor.bit_count() != 1 or not 0 < divisor <= 1 << 32:
+        return None
+    signed = a.exact_quotient(divisor)
+    if signed is None or divisor == 1:
+        return signed
+    modulus, residue = signed.congruence()
+    return Integer.unknown(name, math.gcd(modulus, 1 << 32), residue, low=0)
 
 
 def _remainder(name: str, a: Integer, b: Integer, *, signed: bool) -> Integer | None:

@@ -8,16 +8,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from planner.algebra.integers import Bound, Integer
+from planner.analysis.names import QUALIFIER, Name
 from planner.errors import InputError, suggest
 from planner.ir import Function, Value
 
 _NUMBER = r"-?(?:0x[0-9a-fA-F]{1,16}|[0-9]{1,19})"
 _PROMISE = re.compile(
-    rf"\s*%?(?P<name>[\w$.#-]+)\s*(?:%\s*(?P<modulus>{_NUMBER})\s*)?"
+    rf"\s*(?P<name>(?:{QUALIFIER})?%?[\w$.#-]+)\s*(?:%\s*(?P<modulus>{_NUMBER})\s*)?"
     rf"(?P<relation>==|<=|>=|<|>)\s*(?P<number>{_NUMBER})\s*"
 )
 _ALIGNMENTS = ("planner.alignment", "tt.divisibility")
-_FORMS = 'write "%off % 16 == 0", "%n == 4096" or "%n <= 256"'
+_FORMS = 'write "%off % 16 == 0", "%n == 4096" or "@f:%n <= 256"'
 
 
 @dataclass(frozen=True)
@@ -71,27 +72,41 @@ def declared_alignment(argument: Value) -> int | None:
     return math.lcm(*declared) if declared else None
 
 
-def parse_promises(texts: Iterable[str], functions: Sequence[Function]) -> dict[str, Promise]:
-    """By value name. A promise holds in every function that has a value of that name."""
-    promises: dict[str, Promise] = {}
+def parse_promises(texts: Iterable[str], functions: Sequence[Function]) -> dict[Value, Promise]:
+    """A bare name means every value of that name; the pipeline warns where there are several."""
+    promises: dict[Value, Promise] = {}
     for text in texts:
         name, promise = _parse(text)
-        known = [value.name for f in functions for value in f.values if not value.type.is_float]
-        if name not in known:
-            message = f'--assume "{text}": the kernel has no integer or pointer %{name}'
-            raise InputError(message, hint=suggest(name, known))
-        both = promise.meet(promises.get(name, Promise()))
-        if both is None:
-            raise InputError(f'--assume "{text}" contradicts another promise about %{name}')
-        promises[name] = both
+        meant = promised_values(name, functions)
+        if not meant:
+            known = (v.name for f in name.within(functions) for v in f.values if _takes_promise(v))
+            message = f'--assume "{text}": the kernel has no integer or pointer {name}'
+            raise InputError(message, hint=suggest(name.value, known))
+        for _, value in meant:
+            both = promise.meet(promises.get(value, Promise()))
+            if both is None:
+                raise InputError(f'--assume "{text}" contradicts another promise about {name}')
+            promises[value] = both
     return promises
+
+
+def subject_of(text: str) -> Name:
+    return _parse(text)[0]
+
+
+def promised_values(name: Name, functions: Sequence[Function]) -> list[tuple[Function, Value]]:
+    return name.values(functions, _takes_promise)
+
+
+def _takes_promise(value: Value) -> bool:
+    return not value.type.is_float
 
 
 def _number(text: str) -> int:
     return int(text, 16 if "x" in text else 10)
 
 
-def _parse(text: str) -> tuple[str, Promise]:
+def _parse(text: str) -> tuple[Name, Promise]:
     match = _PROMISE.fullmatch(text)
     if match is None or (match["modulus"] and match["relation"] != "=="):
         raise InputError(f'cannot read --assume "{text}"', hint=_FORMS)
@@ -100,7 +115,7 @@ def _parse(text: str) -> tuple[str, Promise]:
         modulus = _number(match["modulus"])
         if not 0 <= number < modulus:
             raise InputError(f'--assume "{text}" can never hold', hint=_FORMS)
-        return match["name"], Promise(modulus, number)
+        return Name.parse(match["name"]), Promise(modulus, number)
     low = -math.inf if "<" in relation else number + (relation == ">")
     high = math.inf if ">" in relation else number - (relation == "<")
-    return match["name"], Promise(low=low, high=high)
+    return Name.parse(match["name"]), Promise(low=low, high=high)

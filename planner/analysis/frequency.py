@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from planner.analysis.names import Name
 from planner.analysis.scalars import Scalars
 from planner.errors import InputError, suggest
 from planner.ir import Block, Function, Kernel, Op
@@ -24,8 +25,8 @@ class Frequencies:
         trips: Mapping[str, float],
     ) -> None:
         self._scalars = scalars
-        self._trips = trips
-        self._loop_names: list[str] = []
+        self._trips = {Name.parse(text): count for text, count in trips.items()}
+        self._loops: list[tuple[Function, str]] = []
         self.weights: dict[Block, float] = {}
         self.guesses: dict[Function, list[str]] = {function: [] for function in functions}
         executions: dict[Op, float] = {}
@@ -35,22 +36,23 @@ class Frequencies:
             for op in function.walk():
                 executions[op] = self.weights[function.block_of[op]]
                 if op.regions:
-                    factors = self._factors(op, self.guesses[function])
+                    factors = self._factors(function, op)
                     for region, factor in zip(op.regions, factors, strict=False):
                         self.weights |= dict.fromkeys(region.blocks, executions[op] * factor)
-        for name in trips:
-            if name not in self._loop_names:
-                message = f"--trips {name}: no loop has that counter"
-                raise InputError(message, hint=suggest(name, self._loop_names))
+        for text, name in zip(trips, map(Name.parse, trips), strict=True):
+            if not any(name.means(*loop) for loop in self._loops):
+                hint = suggest(name.value, (counter for _, counter in self._loops))
+                raise InputError(f"--trips {text}: no loop has that counter", hint=hint)
 
-    def _factors(self, op: Op, guesses: list[str]) -> list[float]:
-        arms = len(op.regions)
+    def _factors(self, function: Function, op: Op) -> list[float]:
+        arms, guesses = len(op.regions), self.guesses[function]
         line = f"line {op.location.line}" if op.location else op.name
         if scf.is_loop(op):
             name = next((argument.name for argument in op.regions[0].entry.arguments), line)
-            self._loop_names.append(name)
+            self._loops.append((function, name))
             known = self._scalars.trips(op) if scf.For.of(op) else None
-            trips = self._trips.get(name, known)
+            expected = self._trips.get(Name(None, name), known)
+            trips = self._trips.get(Name(function.name, name), expected)
             if trips is None:
                 guesses.append(f"the loop over %{name} is guessed to run {UNKNOWN_TRIPS} times")
             return [UNKNOWN_TRIPS if trips is None else trips] * arms

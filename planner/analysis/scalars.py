@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from planner.algebra.integers import Integer, Symbol, either
-from planner.analysis import arithmetic
+from planner.analysis import arithmetic, wrapping
 from planner.analysis.assumptions import Promise
 from planner.errors import InputError
 from planner.ir import Function, Kernel, Op, Region, Type, Value
 from planner.ir.calls import callers_first
-from planner.ir.dialects import scf
+from planner.ir.dialects import arith, scf
 from planner.ir.joins import Join, joins
 
 
@@ -19,10 +19,13 @@ class Scalars:
     """`facts[value]` is an Integer. A target subclasses this to follow its pointers too."""
 
     def __init__(
-        self, kernel: Kernel, functions: Sequence[Function], promises: Mapping[str, Promise]
+        self, kernel: Kernel, functions: Sequence[Function], promises: Mapping[Value, Promise]
     ) -> None:
         self._promises = promises
         self._facts: dict[Value, Integer] = {}
+        self._unwrapped: dict[Value, Integer] = {}
+        """For a value that may have wrapped, a polynomial with the same low bits."""
+        self._wrapped: dict[tuple[Integer, Type], Integer] = {}
         self._joins: dict[Value, Join] = {}
         self.counters: dict[Op, Integer] = {}
         """For each `scf.for`, the number of the current trip."""
@@ -46,12 +49,31 @@ class Scalars:
     def of_op(self, op: Op) -> Integer | None:
         """What is known of the single result of an op without regions."""
         if op.name.startswith("arith.") and all(self.tracks(v.type) for v in op.operands):
-            return arithmetic.evaluate(op, [self[operand] for operand in op.operands])
+            read = self._low_bits if arithmetic.keeps_low_bits(op) else self.__getitem__
+            if "nsw" in arith.flags(op, "overflowFlags"):  # The source promises that it fits.
+                found = arithmetic.evaluate(op, [self[operand] for operand in op.operands])
+                if found is not None and found.constant is None and wrapping.is_small(found):
+                    return found
+            found = arithmetic.evaluate(op, [read(operand) for operand in op.operands])
+            return None if found is None else self.held(op.result, found)
         if op.name == "builtin.unrealized_conversion_cast" and len(op.operands) == 1:
             source = op.operands[0].type
             if self.tracks(source) and (source.bits or 64) >= (op.result.type.bits or 64):
-                return arithmetic.fit(op.result.name, self[op.operands[0]], op.result.type)
+                return self.held(op.result, self[op.operands[0]])
         return None
+
+    def held(self, value: Value, exact: Integer) -> Integer:
+        """What is known of a value that has the low bits of `exact`. Equal ones stay equal."""
+        key = (exact, value.type)
+        if key not in self._wrapped:
+            self._wrapped[key] = wrapping.wrapped(value.name, exact, value.type)
+        self._unwrapped.pop(value, None)
+        if self._wrapped[key].constant is None and wrapping.is_small(exact):
+            self._unwrapped[value] = exact
+        return self._wrapped[key]
+
+    def _low_bits(self, value: Value) -> Integer:
+        return self._unwrapped.get(value) or self[value]
 
     def trips(self, loop: Op) -> int | None:
         low, high, step = (self[bound] for bound in scf.For(loop).bounds)
@@ -61,12 +83,12 @@ class Scalars:
         return max(0, -(-length // stride))
 
     def _record(self, value: Value, fact: Integer | None) -> None:
-        promise = self._promises.get(value.name)
-        if fact is None and value.type.bits == 1:
-            fact = Integer.unknown(value.name, low=0, high=1)
+        promise = self._promises.get(value)
         if fact is None:
-            fact = (promise or Promise()).integer(value.name)
-        elif promise is not None:
+            self._unwrapped.pop(value, None)
+            fact = wrapping.any_of(value.name, value.type)
+        if promise is not None:
+            self._unwrapped.pop(value, None)
             modulus, residue = fact.congruence()
             known = Promise(modulus or 1, residue if modulus else 0, *fact.bounds())
             if (both := known.meet(promise)) is None:
@@ -82,10 +104,11 @@ class Scalars:
                 continue
             passed = [self[call.operands[position]] for call in calls]
             if function.public or not calls:
-                promise = self._promises.get(argument.name)
+                promise = self._promises.get(argument)
                 entry = self.on_entry(argument)
                 if promise is not None:  # A promise overrides a convention that it contradicts.
                     entry = entry.meet(promise) or promise
+                entry = entry.meet(_range_of(argument.type)) or entry
                 passed.append(entry.integer(argument.name))
             self._record(argument, either(argument.name, passed))
 
@@ -170,7 +193,7 @@ class Scalars:
         for value in carried:
             initial = self[self._joins[value].edges[0].value]
             if value in strides:
-                self._facts[value] = initial + strides[value] * trip
+                self._facts[value] = self.held(value, initial + strides[value] * trip)
             else:
                 self._facts[value] = Integer.unknown(value.name, *initial.congruence())
         self._fixed_point([value for value in carried if value not in strides], [loop.region])
@@ -180,7 +203,14 @@ class Scalars:
         if not carried:
             return {}
         inside = min((s.serial for s in trip.symbols), default=Symbol("").serial)
-        self._facts |= {value: Integer.unknown(value.name) for value in carried}
+        for value in carried:
+            self._unwrapped.pop(value, None)
+            self._facts[value] = wrapping.any_of(value.name, value.type)
         self._blocks(loop.regions, ())
-        growth = {v: self[self._joins[v].edges[-1].value] - self[v] for v in carried}
+        growth = {v: self._low_bits(self._joins[v].edges[-1].value) - self[v] for v in carried}
         return {v: g for v, g in growth.items() if all(s.serial < inside for s in g.symbols)}
+
+
+def _range_of(type_: Type) -> Promise:
+    low, high = wrapping.any_of("", type_).bounds()
+    return Promise(low=low, high=high)

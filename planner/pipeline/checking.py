@@ -18,7 +18,7 @@ from planner.options import OPTIONS, Options, checked_keywords
 from planner.pipeline.loading import loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import plan
-from planner.pipeline.request import unheeded
+from planner.pipeline.request import ambiguous, unheeded
 from planner.targets.registry import target_named
 
 _INPUTS = "a dictionary of arrays, named arg0, arg1, ..."
@@ -49,6 +49,7 @@ def verify(
     function: str | None = None,
     assume: Iterable[str] = (),
     assume_aligned: bool = False,
+    may_alias: bool = False,
     stagger: Sequence[int] | None = None,
 ) -> Verification:
     """Run a kernel and its emitted form on the same seeded data; any difference raises.
@@ -73,7 +74,9 @@ def verify(
     if not isinstance(emitted, Kernel):
         emitted = loads(emitted or "", name="<emitted>", target=kernel.target, limits=kernel.limits)
     found = driver.verify(checker, kernel, emitted, Trial(_arrays(inputs), int(seed), options))
-    return replace(found, warnings=(*unheeded(kernel, asked), *found.warnings))
+    return replace(
+        found, warnings=(*unheeded(kernel, asked), *ambiguous(kernel, asked), *found.warnings)
+    )
 
 
 def _with_promises(planned: Options, asked: Options) -> Options:

@@ -27,6 +27,7 @@ def plan(
     assume: Iterable[str] = (),
     trips: Mapping[str, float] | None = None,
     assume_aligned: bool = False,
+    may_alias: bool = False,
     precision: str = "keep",
     stagger: Sequence[int] | None = None,
     parallel_scatter: bool = False,

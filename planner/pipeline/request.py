@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from planner.analysis.assumptions import promised_values, subject_of
+from planner.analysis.names import ambiguity
 from planner.costs import CostTable
 from planner.errors import InputError, Notice
 from planner.ir import Kernel
@@ -39,3 +41,16 @@ def unheeded(kernel: Kernel, options: Options) -> list[Notice]:
         for name in options.given()
         if not OPTIONS[name].general and name not in heeded
     ]
+
+
+def ambiguous(kernel: Kernel, options: Options) -> list[Notice]:
+    """A warning for each promise about several values, since it must be true of them all."""
+    if "assume" not in target_named(kernel.target).options:
+        return []
+    functions = kernel.selected(options.function) if options.assume else ()
+    names = {text: subject_of(text) for text in options.assume}
+    found = (
+        ambiguity(f'--assume "{text}"', name, promised_values(name, functions))
+        for text, name in names.items()
+    )
+    return [notice for notice in found if notice]

@@ -23,7 +23,7 @@ from planner.pipeline.records import (
     PlannedStep,
     PlannedValue,
 )
-from planner.pipeline.request import unheeded
+from planner.pipeline.request import ambiguous, unheeded
 from planner.solver import Candidate, Form, Prices, Solution
 from planner.targets.base import ELIDED, AnyProposal, Review
 from planner.targets.registry import target_named
@@ -82,8 +82,8 @@ def summarize(
         )
         for function in proposal.functions
     )
-    ignored = unheeded(basis.kernel, basis.options)
-    notices = (*basis.kernel.warnings, *ignored, *proposal.warnings, *warnings, *review.warnings)
+    asked = (*unheeded(basis.kernel, basis.options), *ambiguous(basis.kernel, basis.options))
+    notices = (*basis.kernel.warnings, *asked, *proposal.warnings, *warnings, *review.warnings)
     return Solved(basis, solution, functions, tuple(dict.fromkeys(notices)))
 
 

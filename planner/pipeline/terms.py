@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from planner.analysis.names import Name
 from planner.costs import Instruction
 from planner.costs.table import names
 from planner.errors import InputError, Location, suggest
@@ -93,11 +94,15 @@ def _made(candidate: Candidate) -> list[tuple[Value, str]]:
 
 
 def values_named(proposal: AnyProposal, name: str) -> list[Value]:
-    """Every planned value of that name: functions and sibling blocks may reuse one."""
-    planned = {v: None for candidate in proposal.problem.candidates for v, _ in candidate.layouts}
-    values = [value for value in planned if value.name == name.removeprefix("%")]
+    """Every planned value that a name means: functions and sibling blocks may reuse one."""
+    planned = {v: c.block for c in proposal.problem.candidates for v, _ in c.layouts}
+    wanted = Name.parse(name)
+    values = [value for value in planned if value.name == wanted.value]
+    if wanted.function is not None:
+        homes = wanted.within(proposal.functions)
+        values = [value for value in values if any(planned[value] in f.owner for f in homes)]
     if not values:
-        hint = suggest(name.removeprefix("%"), (value.name for value in planned))
+        hint = suggest(wanted.value, (value.name for value in planned))
         raise InputError(f"the kernel has no planned value {name}", hint=hint)
     return values
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from planner.analysis.names import Name
 from planner.errors import InputError, suggest
 from planner.ir import Kernel, Value
 from planner.pipeline.choosing import restricted
@@ -90,10 +91,12 @@ def explain(
     started = time.monotonic() - max((f.seconds for f in plan.functions), default=0)
     topics = topics_of(plan._basis.proposal)
     if value is not None:
-        name, known = value.removeprefix("%"), [topic.name for topic in topics]
-        topics = [topic for topic in topics if topic.name == name]
+        name, known = Name.parse(value), [topic.name for topic in topics]
+        topics = [topic for topic in topics if name.means(topic.function, topic.name)]
         if not topics:
-            raise InputError(f"the kernel has no planned value {value}", hint=suggest(name, known))
+            raise InputError(
+                f"the kernel has no planned value {value}", hint=suggest(name.value, known)
+            )
     advice = advise(plan, {topic.function for topic in topics}, started)
     explainer = _Explainer(plan, topics, plan._basis.options.deadline(started))
     decisions = []
