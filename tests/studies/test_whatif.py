@@ -2,13 +2,16 @@ import csv
 import io
 import json
 import shutil
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
 import planner
 from planner.costs import Entry
-from planner.pipeline.choosing import choose, imposed
+from planner.pipeline.choosing import choose
+from planner.pipeline.summary import summarize
+from planner.solver import Solution
 
 CONV = "models/custom/conv_block.json"
 
@@ -63,7 +66,9 @@ def test_a_rising_stretch_on_several_units_is_not_called_proved(random_kernel, o
 
 def test_a_change_that_the_solver_did_not_prove_is_marked(cli, monkeypatch):
     def with_half_a_bound(basis, started):
-        return imposed(basis, [(choose(basis, started)._solution.chosen, 0.5)], started)
+        pieces = choose(basis, started).solution.pieces
+        halved = tuple(replace(piece, bound=piece.cost / 2) for piece in pieces)
+        return summarize(basis, Solution(halved), 0)
 
     monkeypatch.setattr("planner.studies.sweep.choose", with_half_a_bound)
     out = cli("whatif", CONV, "--sweep", "image=0..100").out

@@ -131,7 +131,7 @@ class Drawer:
         self,
         functions: Sequence[Function],
         given: Mapping[Value, Any],
-        promises: Mapping[str, Promise],
+        promises: Mapping[Value, Promise],
         trial: Trial,
     ) -> None:
         """`functions` are the one to run, then those that it calls."""

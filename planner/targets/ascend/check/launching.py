@@ -48,7 +48,7 @@ class Setup:
     """`values` has each argument but a pointer; for a pointer, its buffer's bytes if given."""
 
     values: dict[Value, Any]
-    promises: Mapping[str, Promise] = field(default_factory=dict)
+    promises: Mapping[Value, Promise] = field(default_factory=dict)
     supply: Supply | None = None
     seed: Sequence[int] = (0,)
     block: int = 0
@@ -110,13 +110,13 @@ def given_values(function: Function, inputs: Mapping[str, Array]) -> dict[Value,
     return {by_key[key]: _given_value(by_key[key], key, np.asarray(a)) for key, a in inputs.items()}
 
 
-def promise_of(argument: Value, promises: Mapping[str, Promise]) -> Promise:
+def promise_of(argument: Value, promises: Mapping[Value, Promise]) -> Promise:
     """A pointer is aligned to a block, unless its attribute or a promise says otherwise."""
     is_pointer = kind_of(argument.type) == "p"
     alignment = declared_alignment(argument) or (BLOCK if is_pointer else 1)
     if is_pointer:
         alignment = math.lcm(alignment, element_of(argument.type).width)
-    promise = promises.get(argument.name, Promise())
+    promise = promises.get(argument, Promise())
     return Promise(alignment).meet(promise) or promise
 
 

@@ -23,7 +23,7 @@ class SourceCore(Core):
     The plan says nothing of such a run.
     """
 
-    def __init__(self, kernel: Kernel, promises: Mapping[str, Promise]) -> None:
+    def __init__(self, kernel: Kernel, promises: Mapping[Value, Promise]) -> None:
         super().__init__(kernel, MAKERS, tolerant=True)
         self._promises = promises
 
@@ -31,7 +31,7 @@ class SourceCore(Core):
         for value, content in zip(values, contents, strict=True):
             if isinstance(content, Pointer) and content.buffer.memory.is_ub:
                 content = content.address
-            promise = self._promises.get(value.name)
+            promise = self._promises.get(value)
             if promise and isinstance(content, int) and not promise.holds(content):
                 message = f"%{value.name} is {content}, against what --assume promises"
                 raise DeviceFaultError(message, value.location)
@@ -43,7 +43,7 @@ class SourceCore(Core):
 
     def prepare(self, op: Op) -> Action:
         step = super().prepare(op)
-        if not any(result.name in self._promises for result in op.results):
+        if not any(result in self._promises for result in op.results):
             return step
 
         def checked(*operands: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from planner.algebra.integers import Integer, Symbol
 from planner.analysis.assumptions import Promise, declared_alignment
+from planner.analysis.names import name_of
 from planner.analysis.scalars import Scalars
 from planner.ir import Function, Kernel, Op, Type, Value
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, UB_BYTES
@@ -62,9 +63,10 @@ class Addresses(Scalars):
         self,
         kernel: Kernel,
         functions: Sequence[Function],
-        promises: Mapping[str, Promise],
+        promises: Mapping[Value, Promise],
         assume_aligned: bool,
     ) -> None:
+        self._functions = functions
         super().__init__(kernel, functions, promises)
         self._assume_aligned = assume_aligned
         self._trip_symbols = {symbol for trip in self.counters.values() for symbol in trip.symbols}
@@ -152,7 +154,7 @@ class Addresses(Scalars):
         promises = []
         for value, factor in moduli.items():
             modulus, residue = self[value].congruence()
-            promises.append(f"%{value.name} % {modulus * factor} == {residue}")
+            promises.append(f"{name_of(value, self._functions)} % {modulus * factor} == {residue}")
         return Obstacle(reason, tuple(promises))
 
 

@@ -54,7 +54,7 @@ class Drawer:
     """
 
     def __init__(
-        self, function: Function, promises: Mapping[str, Promise], limits: Limits, seed: int
+        self, function: Function, promises: Mapping[Value, Promise], limits: Limits, seed: int
     ) -> None:
         self._function = function
         self._promises = promises

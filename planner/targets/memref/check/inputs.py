@@ -37,7 +37,7 @@ class Inputs:
     """
 
     def __init__(
-        self, function: Function, arrays: Arrays, promises: Mapping[str, Promise], limits: Limits
+        self, function: Function, arrays: Arrays, promises: Mapping[Value, Promise], limits: Limits
     ) -> None:
         self._names = buffer_names(function)
         self._limits = limits

@@ -69,7 +69,7 @@ def buffer_names(function: Function) -> dict[int, str]:
     return {at: value.name for at, value in enumerate(parameters(function)) if is_buffer(value)}
 
 
-def promise_for(value: Value, promises: Mapping[str, Promise]) -> Promise:
+def promise_for(value: Value, promises: Mapping[Value, Promise]) -> Promise:
     """The user's promise overrides a declaration that it contradicts."""
-    promise = promises.get(value.name, Promise())
+    promise = promises.get(value, Promise())
     return Promise(declared_alignment(value) or 1).meet(promise) or promise

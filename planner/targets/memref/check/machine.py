@@ -73,7 +73,7 @@ class Machine(ProgramState):
     results = machine.run(function, arguments)
     """
 
-    def __init__(self, kernel: Kernel, promises: Mapping[str, Promise]) -> None:
+    def __init__(self, kernel: Kernel, promises: Mapping[Value, Promise]) -> None:
         super().__init__(kernel)
         self._promises = promises
         self._depth = 0
@@ -91,7 +91,7 @@ class Machine(ProgramState):
 
     def prepare(self, op: Op) -> Action:
         step = self._step(op)
-        promise = self._promises.get(op.result.name) if len(op.results) == 1 else None
+        promise = self._promises.get(op.result) if len(op.results) == 1 else None
         if promise is None or not op.result.type.is_integer:
             return step
 

@@ -51,6 +51,10 @@ class TritonScalars(Scalars):
     def on_entry(self, argument: Value) -> Promise:
         return Promise(declared_alignment(argument) or 1)
 
+    def held(self, value: Value, exact: Integer) -> Integer:
+        is_presumed = exact.constant is None and is_exact(exact, value.type)
+        return exact if is_presumed else super().held(value, exact)
+
     def of_op(self, op: Op) -> Integer | None:
         if op.name == "tt.get_program_id":
             return Integer.unknown(op.result.name, low=0)

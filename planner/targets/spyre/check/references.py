@@ -13,7 +13,7 @@ from planner.analysis.assumptions import Promise
 from planner.check.base import Pair
 from planner.check.linalg.arrays import Array, shape_of
 from planner.errors import DeviceFaultError, MismatchError
-from planner.ir import Type
+from planner.ir import Type, Value
 from planner.targets.spyre.check import logical, programs
 from planner.targets.spyre.check.comparing import Difference, Tolerance
 from planner.targets.spyre.check.memory import Memory
@@ -107,7 +107,7 @@ class MlirReference:
         sample: Sample,
         numbers: Numbers,
         wiring: Array,
-        promises: Mapping[str, Promise],
+        promises: Mapping[Value, Promise],
     ) -> None:
         self._pair, self._numbers, self._wiring = pair, numbers, wiring
         function, twin, inputs = pair.function, pair.twin, pair.trial.inputs
@@ -140,7 +140,7 @@ class MlirReference:
         return f"compared on {run} of its {cores} cores" if run < cores else None
 
     def _by_value(
-        self, guesses: ArgumentGuesses, promises: Mapping[str, Promise]
+        self, guesses: ArgumentGuesses, promises: Mapping[Value, Promise]
     ) -> dict[int, Array]:
         values, inputs = {}, self._pair.trial.inputs
         for at, value in enumerate(self._pair.function.arguments):

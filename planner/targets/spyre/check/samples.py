@@ -96,9 +96,9 @@ class ArgumentGuesses:
             if op.name in _TILES:
                 self._access(op)
 
-    def value(self, argument: Value, promises: Mapping[str, Promise]) -> int:
+    def value(self, argument: Value, promises: Mapping[Value, Promise]) -> int:
         """The guess, moved to the next number that keeps the user's promise."""
-        promise = promises.get(argument.name, Promise())
+        promise = promises.get(argument, Promise())
         number = int(min(max(self.guesses.get(argument, self._trips), promise.low), promise.high))
         number += (promise.residue - number) % promise.modulus
         return number if promise.holds(number) else number - promise.modulus
