@@ -35,6 +35,7 @@ class Kind(Enum):
     """What an option holds, which says how it is checked and how a command line spells it."""
 
     SWITCH = auto()
+    SWITCH_OR_UNSET = auto()
     NAME = auto()
     TABLE = auto()
     SECONDS = auto()
@@ -145,6 +146,24 @@ class Options:
     parallel_scatter: bool = _option(
         False, Kind.SWITCH, "", "Allow linalg.generic scatters (LLVM 20+).", shapes=True
     )
+    keep_refused: bool = _option(
+        False, Kind.SWITCH, "", "Leave a function that cannot be planned as it is.", shapes=True
+    )
+    offset_types: bool | None = _option(
+        None,
+        Kind.SWITCH_OR_UNSET,
+        "",
+        "Write offsets' types in VPTO. By default, as the input does.",
+        shapes=True,
+    )
+    form: str = _option(
+        "default",
+        Kind.NAME,
+        "FORM",
+        "default, or staged: KTIR as upstream's scheduler takes it.",
+        choices=("default", "staged"),
+        shapes=True,
+    )
     time_limit: float | None = _option(
         None, Kind.SECONDS, "SECONDS", "Then return the best plan so far.", general=True
     )
@@ -200,7 +219,9 @@ def checked_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 def _checked(name: str, option: Option, value: Any) -> Any:
     match option.kind:
-        case Kind.SWITCH:
+        case Kind.SWITCH | Kind.SWITCH_OR_UNSET:
+            if value is None and option.kind is Kind.SWITCH_OR_UNSET:
+                return None
             if value not in (True, False):
                 expect(name, value, bool, "True or False")
             return bool(value)

@@ -33,6 +33,7 @@ SavedPlan = Annotated[
 
 _TYPES: dict[Kind, Any] = {
     Kind.SWITCH: bool,
+    Kind.SWITCH_OR_UNSET: bool | None,
     Kind.SECONDS: float | None,
     **dict.fromkeys((Kind.NAME, Kind.TABLE, Kind.LANES), str | None),
     **dict.fromkeys((Kind.STRINGS, Kind.LAYOUTS_BY_NAME, Kind.NUMBERS_BY_NAME), Words),
@@ -162,7 +163,9 @@ def _planning_parameters() -> Iterator[inspect.Parameter]:
     keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     yield keyword("target", default=None, annotation=TargetName)
     for name, option in OPTIONS.items():
-        declared = Option(flag(name), metavar=option.metavar or None, help=option.help)
+        has_both = option.kind is Kind.SWITCH_OR_UNSET
+        spelled = f"{flag(name)}/{flag(f'no_{name}')}" if has_both else flag(name)
+        declared = Option(spelled, metavar=option.metavar or None, help=option.help)
         default = getattr(DEFAULTS, name) if option.kind in (Kind.SWITCH, Kind.NAME) else None
         yield keyword(name, default=default, annotation=Annotated[_TYPES[option.kind], declared])
     yield keyword("limit", default=None, annotation=Limit)

@@ -31,6 +31,9 @@ def plan(
     precision: str = "keep",
     stagger: Sequence[int] | None = None,
     parallel_scatter: bool = False,
+    keep_refused: bool = False,
+    offset_types: bool | None = None,
+    form: str = "default",
     time_limit: float | None = None,
 ) -> Plan:
     """The cheapest legal plan. The keywords mirror the command line's options."""
