@@ -29,7 +29,7 @@ from planner.targets.ascend.layouts.lanes import (
 )
 from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend.rules.lanewise import blended, generated_depth
+from planner.targets.ascend.rules.lanewise import generated_depth
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import Held, Lowering, Needs, Reader, Seed, Step
 
@@ -231,14 +231,13 @@ def dealt(program: VectorProgram, source: Datum, count: int) -> Sequence[Datum]:
     return merged(program, [source], [np.arange(at, source.lanes, count) for at in range(count)])
 
 
-def _interleave(program: VectorProgram, vmi: Vmi) -> list[Datum]:
+def _interleave(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     lanes = np.arange(2 * lanes_of(vmi.op.result))
     if vmi.kind == "interleave":
         picks = np.split(lanes.reshape(2, -1).T.ravel(), 2)
     else:
         picks = [lanes[0::2], lanes[1::2]]
-    results = merged(program, [program[value] for value in vmi.inputs], picks)
-    return [blended(program, program.mask(vmi.mask), result, None) for result in results]
+    return merged(program, [program[value] for value in vmi.inputs], picks)
 
 
 def _broadcast(program: VectorProgram, vmi: Vmi) -> list[Datum]:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from planner.errors import Notice
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import (
@@ -262,6 +263,11 @@ def _reduction(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     element = source.element or ""
     if element not in FLOATS and not is_integer(element):
         raise program.impossible(f"A5 has no reduction of {element}")
+    is_ordered = vmi.kind == "reduce_add" and element in FLOATS and not vmi.reassoc
+    if is_ordered and source.lanes > 2 * vmi.groups:
+        message = f"the float sum %{vmi.op.result.name} has no reassoc, but is reordered"
+        hint = "A5 adds in a tree; write {reassoc} to allow that"
+        program.warnings.append(Notice(message, vmi.op.location, hint))
     result = program.vector(element, counting(vmi.groups))
     kind = vmi.kind.removeprefix("reduce_")
     return program.add(Reduction(program, result, source, program.mask(vmi.mask), kind, vmi.signed))

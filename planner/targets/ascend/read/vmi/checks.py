@@ -5,7 +5,14 @@ from __future__ import annotations
 from planner.errors import InputError, suggest
 from planner.ir import Op, Value
 from planner.targets.ascend.read.vmi.operands import bind, fail
-from planner.targets.ascend.read.vmi.record import Vmi, element_of, is_mask, is_planned, lanes_of
+from planner.targets.ascend.read.vmi.record import (
+    PREFIX,
+    Vmi,
+    element_of,
+    is_mask,
+    is_planned,
+    lanes_of,
+)
 from planner.targets.ascend.read.vpto import is_in_gm
 
 MOST_LANES = 4096
@@ -15,8 +22,10 @@ ELEMENTS = (
     *("!pto.hif8", "!pto.f4E2M1x2", "!pto.f4E1M2x2", "!pto.bf16x2"),
 )
 _MASK_WIDTHS = ("pred", "b8", "b16", "b32")
-_RETYPING = ("convert", "bitcast", "expdif", "unpack_load", "pack", "unpack")
+_RETYPING = ("convert", "bitcast", "unpack_load", "pack", "unpack")
 _INDEXED = {"gather": 0, "gather_bytes": 0, "scatter": 1, "permute": 1, "dhist": 1, "chist": 1}
+_FROM_FLOATS = ("extf", "truncf", "fptosi", "fptoui")
+_TO_FLOATS = ("extf", "truncf", "sitofp")
 _MASK_RESULTS = {"cmp": 0, "prefix_mask": 0, "remaining_mask": 0, "addc": 1}
 
 
@@ -30,6 +39,7 @@ def decode(op: Op) -> Vmi:
         _check_results(vmi)
         _check_lanes(vmi)
         _check_elements(vmi)
+        _check_family(vmi)
     return vmi
 
 
@@ -109,9 +119,22 @@ def _check_elements(vmi: Vmi) -> None:
         if is_in_gm(vmi.pointer.type):
             raise fail(op, "can only reach UB", "copy the data in with pto.mte_gm_ub")
         pointee = element_of(vmi.pointer)
+        if vmi.kind == "unpack_load" and pointee.name not in ELEMENTS:
+            raise fail(op, f"cannot load elements of {pointee}")
         truncating = vmi.kind == "group_store" and pointee.is_integer and elements[0].is_integer
         if not (truncating and (pointee.bits or 0) < (elements[0].bits or 0)):
             elements.append(pointee)
+    if vmi.kind == "expdif" and (result := elements.pop()).name != "f32":
+        raise fail(op, f"gives f32, not {result}")
     classes = {f"i{e.bits}" if e.is_integer else e.name for e in elements}
     if vmi.kind not in _RETYPING and len(classes) > 1:
         raise fail(op, f"mixes the element types {' and '.join(sorted(classes))}")
+
+
+def _check_family(vmi: Vmi) -> None:
+    """A legacy conversion's name says which side holds integers."""
+    name = vmi.op.name.removeprefix(PREFIX)
+    if vmi.kind == "convert" and name != "vcvt":
+        source, result = element_of(vmi.inputs[0]), element_of(vmi.op.result)
+        if source.is_integer == (name in _FROM_FLOATS) or result.is_integer == (name in _TO_FLOATS):
+            raise fail(vmi.op, f"cannot convert {source} to {result}", "use vcvt")

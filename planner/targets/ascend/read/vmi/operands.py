@@ -38,6 +38,8 @@ def bind(op: Op) -> Vmi:
     if _choice(op, "pmode", ("zero", "merge")) == "merge" and op.results and name != "vsel":
         raise fail(op, "has no old value to merge with", "use pmode zero, then vsel")
     fields = _roles(op, spelling)
+    if spelling.kind in ("interleave", "deinterleave"):
+        fields.pop("mask", None)  # The syntax asks for one, but it has no effect.
     if spelling.order:
         fields["inputs"] = tuple(fields["inputs"][at] for at in spelling.order)
     return Vmi(spelling.kind, op, **fields, **_attributes(op, name, spelling, fields["inputs"]))
@@ -115,9 +117,7 @@ def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) 
         is_signed = result.name.startswith("si")
         fields["signed_result"] = {"fptosi": True, "fptoui": False}.get(name, is_signed)
         fields["saturate"] = _choice(op, "saturate", ("NOSAT", "SAT")) == "SAT"
-        signless_is_signed = result.is_float or (result.bits or 0) < (
-            element_of(inputs[0]).bits or 0
-        )
+        signless_is_signed = result.is_float
     signed = source.startswith("si") or (source.startswith("i") and signless_is_signed)
     fields["signed"] = signed if spelling.signed is None else spelling.signed
     if kind == "cmp":
@@ -129,6 +129,8 @@ def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) 
         # Only `one` differs from its plain twin: it is false for a NaN.
         fields["predicate"] = written if written == "one" else written[-2:]
         fields["signed"] = {"s": True, "u": False}.get(written[:-2], signed)
+    elif kind == "reduce_add":
+        fields["reassoc"] = attributes.get("reassoc", False) is not False
     elif kind == "iota":
         fields["descending"] = _choice(op, "order", ("ASC", "DESC")) == "DESC"
     elif kind == "constant":

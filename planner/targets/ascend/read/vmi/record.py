@@ -40,6 +40,7 @@ class Vmi:
     """`signed` says how integer inputs are read, with signless types resolved for this op.
 
     `signed_result` says the same of what a conversion gives. Floats in `numbers` keep their bits.
+    `reassoc` says that a sum may be taken in any order.
     """
 
     kind: str
@@ -60,6 +61,7 @@ class Vmi:
     descending: bool = False
     numbers: tuple[Number, ...] = ()
     signed_result: bool = False
+    reassoc: bool = False
 
 
 def is_vmi(op: Op) -> bool:
