@@ -33,9 +33,9 @@ def test_the_legacy_fma_has_its_accumulator_last():
     assert [value.name for value in vmi.inputs] == ["b", "a", "a"]
 
 
-def test_signless_is_unsigned_but_for_a_saturating_narrow():
+def test_signless_is_unsigned_in_a_saturating_narrow_too():
     assert not decoded("%r = vmax %i, %i : <64xi32>, <64xi32> -> <64xi32>").signed
-    assert decoded('%r = vcvt %i {saturate = "SAT"} : <64xi32> -> <64xui8>').signed
+    assert not decoded('%r = vcvt %i {saturate = "SAT"} : <64xi32> -> <64xui8>').signed
 
 
 @pytest.mark.parametrize(
