@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from planner.cli import batches, kernels, layout, shipped, studies
+from planner.cli import batches, builds, kernels, layout, shipped, studies
 from planner.version import VERSION
 
 app = typer.Typer(
@@ -39,3 +39,4 @@ for command in (
     *(batches.batch, layout.layout, shipped.costs, shipped.schema, shipped.examples),
 ):
     app.command()(command)
+app.command(context_settings={"allow_interspersed_args": False})(builds.wrap)

@@ -109,8 +109,14 @@ class Plan:
 
         return plan_graph(self._basis, self._solution)
 
-    def emit(self) -> str:
-        return self._content.emit()
+    def emit(self, *, form: str | None = None, offset_types: bool | None = None) -> str:
+        """The code. The keywords spell the same choices otherwise than the plan's options do."""
+        given = {"form": form, "offset_types": offset_types}
+        changes = {name: value for name, value in given.items() if value is not None}
+        options = options_for(self.kernel, changes, self._options) if changes else self._options
+        if options.shapes_alike(self._options):
+            return self._content.emit()
+        return recover(propose(self.kernel, options), self.functions).emit()
 
     def replan(self, **changes: Any) -> Plan:
         """As `planner.plan` with this plan's keywords, but for `changes`.
