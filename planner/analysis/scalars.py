@@ -29,6 +29,7 @@ class Scalars:
         self._joins: dict[Value, Join] = {}
         self.counters: dict[Op, Integer] = {}
         """For each `scf.for`, the number of the current trip."""
+        self.called_indirectly = _called_indirectly(kernel)
         for function, calls in callers_first(kernel, functions):
             self._joins |= {value: join for join in joins(function) for value in join.values}
             self._enter(function, calls)
@@ -100,7 +101,11 @@ class Scalars:
     def _enter(self, function: Function, calls: Sequence[Op] | None) -> None:
         """`calls` is None for a recursive function, of whose arguments nothing is known."""
         for position, argument in enumerate(function.arguments):
-            if calls is None or not self.tracks(argument.type):
+            if (
+                calls is None
+                or function in self.called_indirectly
+                or not self.tracks(argument.type)
+            ):
                 continue
             passed = [self[call.operands[position]] for call in calls]
             if function.public or not calls:
@@ -209,6 +214,12 @@ class Scalars:
         self._blocks(loop.regions, ())
         growth = {v: self._low_bits(self._joins[v].edges[-1].value) - self[v] for v in carried}
         return {v: g for v, g in growth.items() if all(s.serial < inside for s in g.symbols)}
+
+
+def _called_indirectly(kernel: Kernel) -> Sequence[Function]:
+    """Once a function's address is taken, any function may have callers that we do not see."""
+    ops = (op for function in kernel.functions for op in function.walk())
+    return kernel.functions if any(op.name == "func.constant" for op in ops) else ()
 
 
 def _range_of(type_: Type) -> Promise:

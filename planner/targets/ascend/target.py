@@ -70,7 +70,7 @@ def _emitted(proposal: AscendProposal, chosen: Chosen) -> Mapping[Function, Op]:
 
 
 class Ascend(Target[Analysis, Detail]):
-    options = frozenset(("assume", "trips", "assume_aligned"))
+    options = frozenset(("assume", "trips", "assume_aligned", "may_alias"))
 
     def graph_model(self) -> type[BaseModel]:
         from planner.targets.ascend.read.graph import Graph
@@ -95,7 +95,9 @@ class Ascend(Target[Analysis, Detail]):
             raise InputError("the ascend target reads VMI and Ascend graphs", kernel.source.at(0))
         functions = kernel.selected(options.function)
         promises = parse_promises(options.assume, functions)
-        addresses = Addresses(kernel, functions, promises, options.assume_aligned)
+        addresses = Addresses(
+            kernel, functions, promises, options.assume_aligned, options.may_alias
+        )
         frequencies = Frequencies(kernel, functions, addresses, options.trips)
         translation = Translation(kernel, functions, addresses, options)
         program = translation.program
@@ -113,7 +115,7 @@ class Ascend(Target[Analysis, Detail]):
             functions,
             draft.problem(),
             Analysis(wiring, program.data, draft.forms.layouts(), list(paddings)),
-            [obstacle.rejection(op, name) for op, name, obstacle in obstacles],
+            [*(found.rejection(op, name) for op, name, found in obstacles), *program.rejections],
             translation.written,
             frequencies.guesses,
             program.warnings,

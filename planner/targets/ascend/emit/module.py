@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from planner.ir import Function, Kernel, Op
-from planner.ir.calls import call_sites
+from planner.ir import Function, Kernel, Op, Region
+from planner.ir.calls import call_sites, reachable
 from planner.ir.kernel import ALIAS
 from planner.ir.rewriter import Rewriter
 from planner.ir.text import print_file
 from planner.targets.ascend.emit.forms import FORMS
 from planner.targets.ascend.emit.inlining import with_calls_inlined
+from planner.targets.ascend.hardware.memory import SQUEEZE_NUMBER
 from planner.targets.ascend.read.vmi import is_planned
 
 
 def module_text(kernel: Kernel, emitted: Mapping[Function, Op]) -> str:
-    """No VMI may remain, so its aliases go, and so do the functions that use it unplanned."""
+    """No VMI may remain, so its aliases go, and so do the functions that need it unplanned."""
     assert kernel.file is not None
     rewriter = Rewriter()
     for function in kernel.functions:
         assert function.op is not None
         if function in emitted:
             rewriter.replace(function.op, [emitted[function]])
-        elif any(is_planned(value.type) for value in function.values):
+        elif any(map(_has_vmi, reachable(kernel, [function]))):
+            # A callee is planned for its planned callers alone, so no other may stay.
             rewriter.replace(function.op, [])
     for op in kernel.file.entry.ops:
         if op.name == ALIAS and op.attributes["definition"].startswith(("!pto.vmi.", "#pto.vmi.")):
@@ -30,4 +32,19 @@ def module_text(kernel: Kernel, emitted: Mapping[Function, Op]) -> str:
     file = rewriter.apply(kernel.file)
     if len(kernel.functions) > 1 and any(call_sites(kernel, kernel.functions)):
         file = with_calls_inlined(file, kernel)
-    return print_file(file, FORMS)
+    return print_file(_with_squeezes_apart(file), FORMS)
+
+
+def _has_vmi(function: Function) -> bool:
+    return any(is_planned(value.type) for value in function.values)
+
+
+def _with_squeezes_apart(file: Region) -> Region:
+    """Numbers each `vsqz` that feeds a store, through the whole file, so that CSE merges none."""
+    squeezes = [op for op in file.walk() if SQUEEZE_NUMBER in op.attributes]
+    if not squeezes:
+        return file
+    rewriter = Rewriter()
+    for number, op in enumerate(squeezes):
+        rewriter.update(op, attributes={SQUEEZE_NUMBER: str(number)})
+    return rewriter.apply(file)

@@ -8,14 +8,19 @@ from typing import NamedTuple
 
 from planner.algebra.integers import Integer, Symbol
 from planner.analysis.assumptions import Promise, declared_alignment
-from planner.analysis.names import name_of
+from planner.analysis.names import Name, name_of
 from planner.analysis.scalars import Scalars
 from planner.ir import Function, Kernel, Op, Type, Value
+from planner.ir.dialects import scf
+from planner.targets.ascend.facts.aliasing import POINTERS, Buffers
+from planner.targets.ascend.facts.memrefs import first_element
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, UB_BYTES
 from planner.targets.base import Rejection
 
 _TILE_ALIGNMENT = 256
-_POINTERS = ("!pto.ptr", "memref", "!pto.tile_buf")
+# The last 8 KB of UB are the compiler's, so data ends well before UB does, and an over-read is
+# harmless. That is not taken on trust of a buffer that starts in the last eighth.
+_NEAR_THE_END = UB_BYTES - UB_BYTES // 8
 _SAME_ADDRESS = (
     *("pto.castptr", "pto.tile_buf_addr", "builtin.unrealized_conversion_cast"),
     *("memref.cast", "memref.memory_space_cast", "memref.collapse_shape", "memref.expand_shape"),
@@ -65,6 +70,7 @@ class Addresses(Scalars):
         functions: Sequence[Function],
         promises: Mapping[Value, Promise],
         assume_aligned: bool,
+        may_alias: bool = False,
     ) -> None:
         self._functions = functions
         super().__init__(kernel, functions, promises)
@@ -76,35 +82,39 @@ class Addresses(Scalars):
             for symbol in fact.symbols
             if symbol.name == value.name and symbol not in self._trip_symbols
         }
-        self._buffers = {
-            symbol
-            for function in functions
-            if function.public
-            for argument in function.arguments
-            if argument.type.name in _POINTERS
-            for symbol in self[argument].symbols
-        }
+        self._buffers = Buffers(kernel, () if may_alias else functions, self)
+        arguments = (a for f in functions if f.public for a in f.arguments if self.tracks(a.type))
+        self._of_arguments = {symbol for a in arguments for symbol in self[a].symbols}
         self._merged = {symbol for symbol, value in self._named.items() if value in self._joins}
 
     def may_overlap(self, a: Extent, b: Extent) -> bool:
-        """Of two accesses with no barrier between them.
-
-        The hardware does not order those, so no kernel can rely on two arguments aliasing.
-        """
-        buffers = [self._buffers.intersection(extent.address.symbols) for extent in (a, b)]
-        if all(buffers) and buffers[0].isdisjoint(buffers[1]):
+        if self._buffers.are_apart(a.address, b.address):
             return False
         if a.size is None or b.size is None:
             return True
         low, high = (a.address - b.address).bounds()
         return low < b.size and high > -a.size
 
+    def on_any_trip(self, extent: Extent) -> Extent:
+        """The same access at another time, when all that a loop may change is unknown again."""
+        changing = (s for s in extent.address.symbols if s not in self._of_arguments)
+        fresh = {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in changing}
+        return extent._replace(address=extent.address.substitute(fresh))
+
     def tracks(self, type_: Type) -> bool:
-        return type_.is_integer or type_.name in _POINTERS
+        return type_.is_integer or type_.name in POINTERS
 
     def on_entry(self, argument: Value) -> Promise:
         default = 1 if argument.type.is_integer else BLOCK_BYTES
-        return Promise(declared_alignment(argument) or default)
+        modulus = declared_alignment(argument) or default
+        offset, size = first_element(argument.type), _element_bytes(argument.type)
+        if offset is None:  # Only a declared alignment can be of the view itself.
+            return Promise(declared_alignment(argument) or size)
+        return Promise(modulus, offset * size % modulus)
+
+    def name(self, value: Value) -> Name:
+        """As an `--assume` would write it."""
+        return name_of(value, self._functions)
 
     def of_op(self, op: Op) -> Integer | None:
         result, operands = op.result, op.operands
@@ -119,7 +129,10 @@ class Addresses(Scalars):
                 return self[operands[0]]
             return Integer.unknown(result.name, _TILE_ALIGNMENT)
         if len(operands) == 1 and op.name in _SAME_ADDRESS:
-            return self[operands[0]] if self.tracks(operands[0].type) else None
+            if not self.tracks(operands[0].type):
+                return None
+            address = self[operands[0]]
+            return self.held(result, address) if result.type.is_integer else address
         if op.name == "arith.select":
             return super().of_op(op)
         return None
@@ -154,16 +167,45 @@ class Addresses(Scalars):
         promises = []
         for value, factor in moduli.items():
             modulus, residue = self[value].congruence()
-            promises.append(f"{name_of(value, self._functions)} % {modulus * factor} == {residue}")
+            promises.append(f"{self.name(value)} % {modulus * factor} == {residue}")
         return Obstacle(reason, tuple(promises))
 
-
-def overrun(address: Integer, footprint: int, wanted: int, what: str) -> Obstacle | None:
-    """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""
-    low, high = address.bounds()
-    outside = high < 0 or low + footprint > UB_BYTES
-    if outside or high + wanted <= UB_BYTES < high + footprint:
-        return Obstacle(
-            f"{what} reaches {footprint} B from an address that leaves no room for it in UB"
+    def overrun(self, address: Integer, footprint: int, wanted: int, what: str) -> Obstacle | None:
+        """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""
+        low, high = address.bounds()
+        last = UB_BYTES - footprint
+        if high < 0 or low > last or last < high <= UB_BYTES - wanted:
+            return Obstacle(
+                f"{what} reaches {footprint} B from an address that leaves no room for it in UB"
+            )
+        start = address.terms.get((), 0) if low == -math.inf else low
+        if start < _NEAR_THE_END or high <= last:
+            return None
+        modulus, residue = address.congruence()
+        first_too_far = last + 1 + (residue - last - 1) % modulus
+        if first_too_far + wanted > UB_BYTES:  # There the source's own access would leave UB.
+            return None
+        reason = (
+            f"{what} reaches {footprint} B for {wanted} B of data, which may pass the end of UB"
         )
-    return None
+        return Obstacle(reason, self._at_most(address, last))
+
+    def _at_most(self, address: Integer, last: int) -> tuple[str, ...]:
+        """The promise that keeps an address from passing `last`, if one value moves it."""
+        if len(address.symbols) != 1:
+            return ()
+        (symbol,) = address.symbols
+        step, start = address.terms.get((symbol,), 0), address.terms.get((), 0)
+        if step <= 0:
+            return ()
+        most = (last - start) // step
+        value = self._named.get(symbol)
+        bound = value and self[value].substitute({symbol: most})
+        for op, trip in self.counters.items():
+            if symbol in trip.symbols:
+                lower, value, stride = scf.For(op).bounds
+                bound = self[lower] + self[stride] * (most + 1)
+        if value is None or bound is None or bound.constant is None:
+            return ()
+        is_open = self[value].bounds()[0] <= bound.constant
+        return (f"{self.name(value)} <= {bound.constant}",) if is_open else ()

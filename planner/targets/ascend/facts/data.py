@@ -76,6 +76,8 @@ class Datum:
     prefix: Prefix | None = None
     known: Known | None = None
     equals: Hashable = None
+    reduced: bool = False
+    """Whether its registers may be just those that a reduction gave, or sums of such."""
     live: Flags = field(init=False)
 
     def __post_init__(self) -> None:

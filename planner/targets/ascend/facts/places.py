@@ -11,18 +11,35 @@ from dataclasses import dataclass
 
 from planner.ir import Block, Function, Op, Region
 from planner.ir.dialects import scf
+from planner.targets.ascend.read.vmi import is_vmi
 
 ISOLATED_SCOPE = "pto.strict_vecscope"
 SCOPES = ("pto.vecscope", ISOLATED_SCOPE)
-_HARMLESS = (
-    *("arith.", "math.", "scf.", "cf.", "index.", "builtin.", "func.return", "pto.vmi."),
-    *("pto.addptr", "pto.castptr", "pto.mem_bar", "pto.get_", "pto.tile_buf_addr"),
+_HARMLESS_BY_DIALECT = {
+    "arith": """constant addi subi muli divsi divui ceildivsi ceildivui floordivsi remsi remui
+        andi ori xori shli shrsi shrui minsi minui maxsi maxui addui_extended mulsi_extended
+        mului_extended addf subf mulf divf remf negf minimumf maximumf minnumf maxnumf cmpi cmpf
+        select index_cast index_castui extsi extui trunci extf truncf sitofp uitofp fptosi fptoui
+        bitcast""",
+    "math": """absf absi ceil floor round roundeven trunc copysign fma sqrt rsqrt exp exp2 expm1
+        log log2 log10 log1p powf fpowi ipowi sin cos tan tanh erf ctlz cttz ctpop""",
+    "index": """constant add sub mul divs divu ceildivs ceildivu floordivs rems remu and or xor
+        shl shrs shru mins minu maxs maxu cmp casts castu""",
+    "scf": "for while if index_switch execute_region yield condition",
+    "cf": "br cond_br switch",
+    "func": "return",
+    "builtin": "unrealized_conversion_cast",
+    "pto": """addptr castptr tile_buf_addr get_block_idx get_block_num get_subblock_idx
+        get_subblock_num get_tensor_view_dim get_tensor_view_stride""",
+}
+_HARMLESS = frozenset(
+    f"{dialect}.{name}" for dialect, names in _HARMLESS_BY_DIALECT.items() for name in names.split()
 )
 
 
 def is_opaque(op: Op) -> bool:
-    """Whether an op may use or order memory in a way that no step describes."""
-    return not op.name.startswith(_HARMLESS) or op.name == "pto.mem_bar"
+    """Whether an op may use or order memory in a way that no step describes. Any unknown op may."""
+    return op.name not in _HARMLESS and not is_vmi(op)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -51,7 +68,7 @@ class Places:
 
     def _is_border(self, op: Op) -> bool:
         if op not in self._borders:
-            self._borders[op] = not op.name.startswith(_HARMLESS) or any(
+            self._borders[op] = (is_opaque(op) and op.name != "pto.mem_bar") or any(
                 self._is_border(inner) for r in op.regions for b in r.blocks for inner in b.ops
             )
         return self._borders[op]

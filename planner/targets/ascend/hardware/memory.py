@@ -27,6 +27,8 @@ from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature,
 from planner.targets.ascend.layouts.lanes import UNDEFINED, Ints
 
 STREAM_FOOTPRINT = REGISTER_BYTES + BLOCK_BYTES
+SQUEEZE_NUMBER = "planner.squeeze"
+"""An attribute that tells equal `vsqz` apart, because each `vstur` needs one of its own."""
 _BYTE = np.arange(REGISTER_BYTES)
 _NO_STRIDE = Const(0, "i16")
 
@@ -141,10 +143,10 @@ def _access(
 
 
 def load_blocks(address: Address, stride: Ref, mask: Ref) -> OpNode:
-    types = (pointer_type(address.element), I16, I16, predicate(address.size))
-    return _access(
-        "vsldb", types, (vreg(address.element),), address.pointer(), stride, _NO_STRIDE, mask
-    )
+    """In post-update form: Bisheng 15 takes the plain one for an earlier load of that address."""
+    type_ = pointer_type(address.element)
+    types, results = (type_, I16, I16, predicate(address.size)), (vreg(address.element), type_)
+    return _access("vsldb", types, results, address.pointer(), stride, _NO_STRIDE, mask)
 
 
 def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> OpNode:
@@ -219,7 +221,8 @@ def scatter(register: Ref, base: Address, indices: Ref, mask: Ref) -> OpNode:
 
 def store_squeezed(squeezed: Sequence[Ref], address: Address) -> list[OpNode]:
     """Appends what each `vsqz` kept. The hardware counts in its AR register."""
-    element, pointer = address.element, address.pointer()
+    element = movable(address.element, address.size)
+    pointer = address.pointer(element)
     clear = OpNode(isa.priced("sprclr", (), (), {"spr": "AR"}, uses_memory=True), ())
     types = (ALIGN, vreg(element), pointer_type(element))
     append = isa.priced("vstur", types, (ALIGN,), {"mode": "POST_UPDATE"}, uses_memory=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from planner.algebra.integers import Integer, either
 from planner.analysis.arithmetic import binary
+from planner.analysis.wrapping import wrapped
 from planner.ir.types import INDEX, Type
 from planner.targets.ascend.hardware.machine import element_type
 from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, signature
@@ -14,6 +15,10 @@ from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, signature
 def free_op(name: str, result: Type, *operands: Ref, **attributes: str) -> OpNode:
     """An op that costs the vector core nothing."""
     return OpNode(signature(name, (None,) * len(operands), (result,), attributes), operands)
+
+
+def _held(fact: Integer, type_: str) -> Integer:
+    return wrapped("n", fact, element_type(type_))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +36,7 @@ class Scalar:
         return Scalar(Const(value, type_), Integer(value), type_)
 
     def _with(self, name: str, other: Scalar | int, fact: Integer) -> Scalar:
-        other = self._like(other)
+        other, fact = self._like(other), _held(fact, self.type)
         if (constant := fact.constant) is not None:
             return Scalar.of(constant, self.type)
         for operand in (self, other):
@@ -88,4 +93,5 @@ class Scalar:
             name = "extsi"
         else:
             name = "trunci"
-        return Scalar(free_op(f"arith.{name}", element_type(type_), self.ref), self.fact, type_)
+        ref = free_op(f"arith.{name}", element_type(type_), self.ref)
+        return Scalar(ref, _held(self.fact, type_), type_)

@@ -2,6 +2,7 @@
 
 translate, joins   the kernel as steps, one rule for each op
 domains            the layouts that each step is asked about, and so its lowerings
+races              the loads that may not be done twice
 hoisting, budget   how far out each step may stand, and the registers that loops have for that
 candidates         a candidate for each lowering at each place
 conversions        candidates that take each value to the layouts in which it is read

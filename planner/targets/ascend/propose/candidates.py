@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 from planner.ir import Block, Value
+from planner.ir.dialects import scf
 from planner.solver import Candidate
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
@@ -17,6 +18,7 @@ from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.draft import Draft
 from planner.targets.ascend.propose.hoisting import Hoisting
 from planner.targets.ascend.propose.joins import Copy, JoinStep
+from planner.targets.ascend.propose.races import forbid_racing_copies
 from planner.targets.ascend.propose.sharing import Sharing
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import CARRIED, Held, Lowering, Step, Stream
@@ -28,6 +30,7 @@ def draft_problem(
     program: VectorProgram, domains: Domains, weights: Mapping[Block, float]
 ) -> Draft:
     """Each stage supplies what the earlier ones need."""
+    forbid_racing_copies(program, domains.steps)
     draft, hoisting = Draft(weights), Hoisting(program, domains.steps)
     budget = RegisterBudget(draft, hoisting.inside)
     StepCandidates(draft, program, domains, hoisting).offer()
@@ -124,13 +127,16 @@ class StepCandidates:
             return None
         form = self._forms.number((step, stream))
         # Loads and stores have buffers of their own. One stays for the streams inside the loop.
-        buffers = self._draft.limit((loop, writes), STREAM_BUFFERS - 1)
+        # A carried stream is alive in every loop inside its own too.
+        room = max(0, STREAM_BUFFERS - 1 - self._program.source_streams[loop, writes])
+        nest = filter(scf.is_loop, loop.walk())
+        holds = tuple((self._draft.limit((inner, writes), room), 1) for inner in nest)
         candidate: Candidate[Detail] = Candidate(
             "stream carried by the loop",
             place.outer.block,
             gives=(form,),
             instructions=stream.opening.instructions + stream.closing.instructions,
-            holds=((buffers, 1),),
+            holds=holds,
             detail=Carrying(loop, form, stream),
         )
         self._draft.candidates.append(candidate)

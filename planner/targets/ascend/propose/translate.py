@@ -158,6 +158,11 @@ class Translation:
 
     def _receive(self, join: JoinStep, value: Value) -> None:
         self.program.data[value] = datum = self._member(join, value, value)
+        function = self.program.function
+        is_from_outside = function.public and value in function.arguments
+        # A private function's code may be put in place of a call, whichever is read first.
+        is_passed = join.op.name == "func.func" and not is_from_outside
+        datum.reduced = is_passed or any(edge.reduced for edge in join.edges)
         join.results.append(datum)
         join.offer(self._names_wanted(value))
 

@@ -9,8 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from planner.algebra.integers import Integer
+from planner.errors import InputError
 from planner.ir import Value
-from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Extent, Obstacle, overrun
+from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Extent, Obstacle
+from planner.targets.ascend.facts.memrefs import is_dense
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
 from planner.targets.ascend.hardware.memory import Mode, index_width
@@ -119,7 +121,9 @@ class Access:
                 fact += self.stride.fact * (site.row * size)
             if alignment > size and not fact.is_multiple_of(alignment):
                 return self._misalignment(site, fact, alignment, what)
-            if obstacle := overrun(fact, footprint or site.wanted, site.wanted, what):
+            if obstacle := self.addresses.overrun(
+                fact, footprint or site.wanted, site.wanted, what
+            ):
                 return obstacle
         return None
 
@@ -191,6 +195,12 @@ class Access:
 
 
 def address_of(program: VectorProgram, pointer: Value, offset: Value | None) -> Address:
+    if not is_dense(pointer.type):
+        raise InputError(
+            f"{program.op.name} needs consecutive elements, but %{pointer.name} is {pointer.type}",
+            program.op.location,
+            "use a dense memref or a pointer, and give the stride to the op",
+        )
     element = element_of(pointer).name
     base = Address(
         program.scalar(pointer),
@@ -252,7 +262,7 @@ def _blamed(
     if residue or pitch % per_block == 0:  # Padding only lengthens rows that are too short.
         return name, None
     text = f"pad %{pointer.name} so that {name} is a multiple of {per_block}"
-    return name, (text, f"{name} % {per_block} == 0")
+    return name, (text, f"{program.addresses.name(offset)} % {per_block} == 0")
 
 
 def advice(what: str, obstacle: Obstacle | None) -> tuple[str, ...]:

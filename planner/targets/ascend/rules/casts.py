@@ -108,6 +108,9 @@ class Cast(Step):
         self._widens = result.width > self._narrow
         self.depth = max(d.splat.register.depth if d.splat else 0 for d in operands)
 
+    def gives_reduction(self) -> bool:
+        return self._keeps_bits and super().gives_reduction()
+
     def seeds(self) -> Iterator[Seed]:
         result = self.results[0]
         plain = result.holding(dense(result.lanes, self._wide))

@@ -13,7 +13,6 @@ import numpy as np
 
 from planner.targets.ascend.facts.addresses import Extent
 from planner.targets.ascend.facts.data import Datum, classes_of, joint_classes
-from planner.targets.ascend.facts.places import SCOPES
 from planner.targets.ascend.hardware import isa, memory
 from planner.targets.ascend.hardware.machine import UB_BYTES, movable, unsigned, width_of
 from planner.targets.ascend.hardware.pointers import Address
@@ -30,7 +29,7 @@ from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.retyping import resized
 from planner.targets.ascend.rules.sequences import CompressStore, counted_before
 from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step, effect
-from planner.targets.ascend.rules.streams import misplaced_stream
+from planner.targets.ascend.rules.streams import misplaced_squeeze
 
 _WINDOW_BITS = 16  # A scatter of narrow elements has 16-bit indices, so it covers UB in windows.
 
@@ -197,6 +196,8 @@ def _direct_access(
     if known.offset is not None:
         address += known.offset.to("index")
     columns = as_numbers(known.lanes, indices.width, signed=known.offset is not None)
+    if known.offset is not None and np.abs(columns).max() > UB_BYTES:  # Their sum may wrap.
+        return None
     return Access(
         address, Table(0 * columns), Table(columns), Scalar.of(0), 1, program.addresses, name
     )
@@ -262,10 +263,11 @@ def _scatter(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     value, width = program[vmi.inputs[0]], memory.index_width(address.size)
     if vmi.kind == "scatter":
         indices = program[vmi.inputs[1]]
-    elif any(op.name in SCOPES for op in program.enclosing()) and not misplaced_stream(program):
-        return program.add(CompressStore(program, value, mask, address))
-    else:  # The register that counts for `vstur` can be cleared only inside a vecscope.
+    elif obstacle := misplaced_squeeze(program, [vmi.inputs[0], *filter(None, [vmi.mask])]):
+        program.rejections.append(obstacle.rejection(vmi.op, "vsqz"))
         indices = counted_before(program, mask, unsigned(width))
+    else:
+        return program.add(CompressStore(program, value, mask, address))
     base, indices = _rebased(program, address, indices)
     if address.size == 1:
         value = resized(program, reinterpreted(program, value, "ui8"), "ui16")

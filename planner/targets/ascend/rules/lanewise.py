@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum, Known, Splat, joint_classes
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import signless
@@ -24,6 +25,7 @@ from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, St
 # fields. A blend counts as three, so that at most two are nested.
 _DEEPEST_CONSTANT = 6
 _BLEND_DEPTH = 3
+_MASK_DROPPED = Obstacle("vpto-combine-reductions drops the mask of an op on two reductions")
 
 
 class Lanewise(Step):
@@ -43,6 +45,12 @@ class Lanewise(Step):
         self._mask = None if mask is None else Reader(mask, first)
         super().__init__(program.op, results, [*self._inputs, *filter(None, [self._mask])])
         self.depth = max(map(generated_depth, self.operands))
+
+    def gives_reduction(self) -> bool:
+        if self._operation.kind == "select":
+            return super().gives_reduction()
+        is_of_reductions = all(reader.datum.reduced for reader in self._inputs)
+        return is_of_reductions and self._operation.kind in ("add", "max", "min")
 
     def live(self) -> Flags:
         return self.results[0].live | self.results[-1].live
@@ -76,6 +84,12 @@ class Lanewise(Step):
         masks = self._mask.read(frame, needs) if self._mask else [isa.ALL] * len(frame)
         operands = zip(*(reader.read(frame, needs) for reader in self._inputs), strict=True)
         rows = list(zip(operands, masks, strict=True))
+        is_masked = any(mask not in (isa.ALL, isa.NOTHING) for mask in masks)
+        if is_masked and self.gives_reduction():
+            self.obstacles["lane-wise"] = _MASK_DROPPED
+            selected = [self._selected(*row) for row in rows]
+            yield self.lowering("lane-wise, then select", needs, frame, selected)
+            return
         if (splat := self._inputs[-1].datum.splat) is not None:
             built = [self._registers(*row, frame.width, splat) for row in rows]
             if all(registers[0] is not None for registers in built):
@@ -86,6 +100,10 @@ class Lanewise(Step):
             registers = known_registers(result, result.known, frame)
             if all(_is_short(register) for register in registers):
                 yield self.lowering("constant lanes", Needs(), frame, registers)
+
+    def _selected(self, operands: Sequence[Ref], mask: Ref) -> Ref:
+        (unmasked,) = arithmetic.on_vectors(self._operation, operands, isa.ALL)
+        return isa.select(mask, unmasked, isa.ZERO, self._operation.typed)
 
     def _registers(
         self, operands: Sequence[Ref], mask: Ref, width: int, scalar: Splat | None

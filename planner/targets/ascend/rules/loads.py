@@ -178,10 +178,8 @@ class Load(Step):
             pointer = access.at(site).pointer()
             state = streams.pop(site[:2], None) or (pointer, memory.open_load(pointer, element))
             node = memory.load_next(*state, element)
-            streams[site.row, site.column + isa.lane_count(frame.width)] = (
-                node.result(2),
-                node.result(1),
-            )
+            end = site.row, site.column + isa.lane_count(frame.width)
+            streams = {end: (node.result(2), node.result(1))}  # Only one is open at a time.
             registers.append(node)
         notes = advice(
             f"the load of %{self.results[0].value.name}", access.obstacle(sites, "", BLOCK_BYTES)

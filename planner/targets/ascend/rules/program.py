@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -27,6 +27,7 @@ from planner.targets.ascend.hardware.trees import Const, Given, OpNode, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Table
 from planner.targets.ascend.read.vmi import element_of, is_mask
 from planner.targets.ascend.rules.steps import Step
+from planner.targets.base import Rejection
 
 # Scalar ops that cannot trap, so that a copy may stand outside the loop that holds them.
 _MOVABLE = ("arith.addi", "arith.subi", "arith.muli", "arith.index_cast", "pto.addptr")
@@ -51,13 +52,20 @@ class VectorProgram:
         self.data: dict[Value, Datum] = {}
         self.renames: dict[Value, Ref] = {}
         self.warnings: list[Notice] = []
+        self.rejections: list[Rejection] = []
         self.unchanged: deque[Step] = deque(maxlen=_REMEMBERED_LOADS)
         """The latest loads, whose bytes nothing can have written since."""
+        self.source_streams: dict[tuple[Op, bool], int] = {}
+        """By loop and whether they write, how many of the source's VPTO streams may be open."""
         self._scalars: dict[Value, Ref] = {}
 
     def enter(self, function: Function) -> None:
         self.function = function
         self.places = Places(function)
+        names = Counter(op.name for op in function.walk())
+        for loop in filter(scf.is_loop, function.walk()):
+            self.source_streams[loop, False] = names["pto.vldas"]
+            self.source_streams[loop, True] = names["pto.init_align"]
 
     def at(self, op: Op) -> None:
         self.op = op
@@ -66,6 +74,9 @@ class VectorProgram:
     def add(self, step: Step) -> Sequence[Datum]:
         self.steps.append(step)
         self.place_of[step] = self.place
+        if step.gives_reduction():
+            for result in step.results:
+                result.reduced = True
         if step.writes is not None:
             for load in list(self.unchanged):
                 if load.reads is None or self.addresses.may_overlap(load.reads, step.writes):

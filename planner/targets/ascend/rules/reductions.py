@@ -77,6 +77,9 @@ class Reduction(Step):
         widened = {"ui8": "ui16", "si8": "si16", "bf16": "f32"}
         self._working = widened.get(self._element, self._element)
 
+    def gives_reduction(self) -> bool:
+        return True
+
     def demand(self) -> None:
         self._active = self.live().repeat(self._size)
         if self._mask is not None:

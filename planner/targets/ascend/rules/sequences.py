@@ -69,10 +69,11 @@ def _totals_before(masks: Sequence[Ref], width: int) -> list[Ref | None]:
     return totals
 
 
-def _squeezed(register: Ref, mask: Ref, element: str) -> OpNode:
+def _squeezed(register: Ref, mask: Ref, element: str, number: int | None = None) -> OpNode:
     """`vstur` takes its length from the `vsqz` just before it, so that one is never moved away."""
     types = (vreg(element), predicate(width_of(element)))
-    return OpNode(isa.priced("vsqz", types, types[:1], uses_memory=True), (register, mask))
+    words = None if number is None else {memory.SQUEEZE_NUMBER: str(number)}
+    return OpNode(isa.priced("vsqz", types, types[:1], words, uses_memory=True), (register, mask))
 
 
 class PrefixCount(_InOrder):
@@ -124,7 +125,8 @@ class CompressStore(_InOrder):
         pairs = zip(
             *(reader.read(frame, needs, exact=True) for reader in self.readers), strict=True
         )
-        squeezed = [_squeezed(value, mask, self._address.element) for value, mask in pairs]
+        element = movable(self._address.element, frame.width)  # There is no `vsqz` of fp8.
+        squeezed = [_squeezed(*pair, element, number) for number, pair in enumerate(pairs)]
         yield effect("vsqz", needs, memory.store_squeezed(squeezed, self._address))
 
 

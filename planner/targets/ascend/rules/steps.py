@@ -232,6 +232,10 @@ class Step:
             self.obstacles.setdefault(name, obstacle)
         return obstacle is None
 
+    def gives_reduction(self) -> bool:
+        """See `Datum.reduced`. By default a step may pass an operand's registers on as they are."""
+        return any(operand.reduced for operand in self.operands)
+
     def live(self) -> Flags:
         return self.results[0].live
 

@@ -77,7 +77,8 @@ class Store(Step):
         yield Seed(by_rows, spreads=False, plain=True)
         if 1 < lanes <= MOST_SINGLES:
             yield Seed(slotted(lanes, width, 1), spreads=False)
-        if width == 1 and (self._mask or self._written or by_rows != dense(lanes, width)):
+        may_scatter = self._mask or self._written or self._streaming.obstacle
+        if width == 1 and (may_scatter or by_rows != dense(lanes, width)):
             yield Seed(self.access.by_rows(width, stride=2), spreads=False, plain=True)
         yield from self.access.aligned_layouts(width)
 

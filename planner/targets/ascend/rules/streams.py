@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from planner.ir import Function, Op, Value
 from planner.ir.dialects import scf
 from planner.ir.types import I1
 from planner.targets.ascend.facts.addresses import Obstacle
+from planner.targets.ascend.facts.places import SCOPES
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type
 from planner.targets.ascend.hardware.scalars import free_op
 from planner.targets.ascend.hardware.trees import Const, Ref
@@ -27,6 +30,32 @@ def misplaced_stream(program: VectorProgram, levels_out: int = 0) -> Obstacle | 
     if any(map(scf.For.of, owners)) and not scf.For.of(owners[0]):
         return Obstacle(f"PTOAS refuses a stream inside {owners[0].name} inside a loop")
     return None
+
+
+def misplaced_squeeze(program: VectorProgram, operands: Sequence[Value]) -> Obstacle | None:
+    """What keeps a `vsqz` of these operands, and the `vstur` that it counts for, from here."""
+    if not any(op.name in SCOPES for op in program.enclosing()):
+        return Obstacle("the register that counts for vstur can be cleared only inside a vecscope")
+    loop = program.place.loop
+    if loop is not None and not _varies(program.function, operands, loop):
+        return Obstacle("PTOAS would move a vsqz that no trip changes away from its vstur")
+    return misplaced_stream(program)
+
+
+def _varies(function: Function, values: Sequence[Value], loop: Op) -> bool:
+    """Whether one of the values is computed from the loop's counter or from what it carries."""
+    inside = set(loop.walk())
+    pending, seen = list(values), set(values)
+    while pending:
+        value = pending.pop()
+        op = function.producer.get(value)
+        if op is None and function.owner[function.block_of[value]] is loop:
+            return True
+        if op is not None and op in inside:
+            operands = {operand for inner in op.walk() for operand in inner.operands} - seen
+            seen |= operands
+            pending += operands
+    return False
 
 
 def streaming(program: VectorProgram, access: Access) -> Streaming:
