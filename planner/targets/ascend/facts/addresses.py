@@ -185,9 +185,7 @@ class Addresses(Scalars):
         first_too_far = last + 1 + (residue - last - 1) % modulus
         if first_too_far + wanted > UB_BYTES:  # There the source's own access would leave UB.
             return None
-        reason = (
-            f"{what} reaches {footprint} B for {wanted} B of data, which may pass the end of UB"
-        )
+        reason = f"{what} reaches {footprint} B for {wanted} B of data, and may pass the end of UB"
         return Obstacle(reason, self._at_most(address, last))
 
     def _at_most(self, address: Integer, last: int) -> tuple[str, ...]:
