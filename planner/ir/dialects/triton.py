@@ -153,9 +153,9 @@ def transfer(op: Op) -> Transfer:
             return Transfer(pointer, rest[1], atomic="cas", expected=rest[0])
         case "tt.atomic_rmw":
             return Transfer(pointer, rest[0], _at(rest, 1), atomic=op.attributes["atomic_rmw_op"])
-    stored = next((value for value in rest if value.type.name == "tensor"), None)
-    position = [value for value in rest if value is not stored]
-    return Transfer(pointer, stored, position=position, checked=range(len(position)))
+        case "tt.descriptor_store":
+            return Transfer(pointer, rest[0], position=rest[1:], checked=range(len(rest) - 1))
+    return Transfer(pointer, position=rest, checked=range(len(rest)))
 
 
 def tile(op: Op) -> Tile:

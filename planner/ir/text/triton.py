@@ -163,10 +163,17 @@ def _scatter(header: Header) -> None:
         header.operands = [base, offsets, value, *mask]
 
 
+def _descriptor_store(header: Header) -> None:
+    if not header.generic:
+        descriptor, *indices, value = header.operands
+        header.operands = [descriptor, value, *indices]
+
+
 _RULES: dict[str, Callable[[Header], None]] = {
     **dict.fromkeys(triton.GRID, _grid),
     **dict.fromkeys(("tt.load", "tt.store"), _block_access),
     "tt.make_tensor_descriptor": partial(_numbered, "padding", _PADDINGS),
+    "tt.descriptor_store": _descriptor_store,
     "tt.atomic_rmw": _atomic,
     "tt.clampf": _clamp,
     "tt.fp_to_fp": partial(_numbered, "rounding", _ROUNDINGS),

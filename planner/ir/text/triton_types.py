@@ -147,7 +147,8 @@ def _descriptor(op: Op) -> tuple[int, ...]:
 def _descriptor_transfer(op: Op) -> None:
     """The data's shape is left to each target: Triton lets it differ from the block's."""
     shape, transfer = _descriptor(op), triton.transfer(op)
-    _require(op, (transfer.value is None) == bool(op.results), "it moves one tensor")
+    data = transfer.value or op.result
+    _require(op, data.type.name == "tensor", f"{_is(data)}, not a tensor")
     _require(op, len(transfer.position) == len(shape), "it needs an index for each axis")
     _integers(op, transfer.position)
 

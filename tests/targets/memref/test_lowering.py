@@ -202,6 +202,7 @@ def test_random_kernels(seed):
         ("tt.call @f(%p, %n) : (!tt.ptr<f32>, i32) -> ()", "recursion"),
         ("%a = ub.poison : !tt.ptr<f32>", "of pointers cannot be lowered"),
         ('%a = tt.extern_elementwise %n {symbol = "__nv_sinf"} : (i32) -> i32', "no counterpart"),
+        ("cf.br ^nowhere", "must be the last op"),
         ("tt.call @g() : () -> ()", "no body"),
         ('%a = tt.extern_elementwise %n {symbol = "mine"} : (i32) -> i32', "no counterpart"),
     ],

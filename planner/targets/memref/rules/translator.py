@@ -128,6 +128,8 @@ class _Translator:
         self._bind(block.arguments, arguments)
         results: list[Item] = []
         for op in block.ops:
+            if op.is_terminator and op is not block.terminator:
+                raise InputError(f"{op.name} must be the last op of its block", op.location)
             if op.successors:
                 results = self._jump(region, op)
             elif op is block.terminator:
