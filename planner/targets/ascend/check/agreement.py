@@ -14,7 +14,7 @@ from planner.ir import Function, Op, Type
 from planner.targets.ascend.check import cells, ranges
 from planner.targets.ascend.check.boundary import Boundary
 from planner.targets.ascend.check.cells import POISON, Cells
-from planner.targets.ascend.check.core import OTHER_READINGS, Core
+from planner.targets.ascend.check.core import Core
 from planner.targets.ascend.check.lanewise import BYTE
 from planner.targets.ascend.check.launching import Launch
 from planner.targets.ascend.check.memory import Buffer, Memory, Pointer
@@ -22,7 +22,7 @@ from planner.targets.ascend.check.numbers import Array, Element, element_of
 from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.vmi import is_mask, is_planned
 
-Reread = Callable[[str], Launch]
+Reread = Callable[[], Launch]
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Agreement:
     coverage: Coverage = field(default_factory=Coverage)
 
     def check(self, wanted: Launch, got: Launch, reread: Reread) -> None:
-        """`reread` runs the source again under another reading, for what does not agree."""
+        """`reread` runs the source again with an ulp of slack, for what does not agree."""
         reread = cache(reread)
         for number in range(len(wanted.memories)):
             self._memory(number, wanted, got.memories[number], reread)
@@ -107,10 +107,8 @@ class Agreement:
         agrees = _agrees(expected, actual)
         # A byte that the source leaves alone may be written back as it was.
         free = np.where(writers > 0, expected >= POISON, actual == theirs.initial[at])
-        for reading in OTHER_READINGS:
-            if not (agrees | free | (writers <= 0)).all():
-                other = reread(reading).memories[number].cells[at]
-                agrees |= _agrees(other, actual) & (writers > 0)
+        if not (agrees | free | (writers <= 0)).all():
+            agrees |= _agrees(reread().memories[number].cells[at], actual) & (writers > 0)
         self.coverage.seen.update(dict.fromkeys(self._writers(writers)))
         self.coverage.checked.update(self._writers(writers[agrees]))
         wrong = at[~(agrees | free)]
@@ -147,10 +145,9 @@ class Agreement:
         type_ = self.function.result_types[number]
         expected, actual = _as_cells(wanted.results[number], type_), _as_cells(value, type_)
         agrees, free = _agrees(expected.ravel(), actual.ravel()), expected.ravel() >= POISON
-        for reading in OTHER_READINGS:
-            if not (agrees | free).all():
-                other = _as_cells(reread(reading).results[number], type_)
-                agrees |= _agrees(other.ravel(), actual.ravel())
+        if not (agrees | free).all():
+            other = _as_cells(reread().results[number], type_)
+            agrees |= _agrees(other.ravel(), actual.ravel())
         self.coverage.seen[number] = None
         if agrees.any():
             self.coverage.checked.add(number)

@@ -34,11 +34,6 @@ Maker = Callable[["Core", Op], Action]
 Where: TypeAlias = "int | Array"
 """A number of bytes from a pointer on, or the offset of each byte."""
 
-LAST_PLACE, UNSIGNED = OTHER_READINGS = ("last place", "unsigned")
-"""What compilers may differ on: the last place of a transcendental function, and whether a signless
-integer that saturates is signed (as for PTOAS's conversion) or unsigned (as for its full pipeline).
-"""
-
 
 class Stream(Protocol):
     def check_flushed(self) -> None: ...
@@ -49,12 +44,13 @@ def fault(op: Op, problem: str, hint: str | None = None) -> DeviceFaultError:
 
 
 class Core(Interpreter):
-    """With `tolerant`, VMI results have ranges, and `reading` may be one of OTHER_READINGS."""
+    """With `tolerant`, VMI results have ranges."""
 
     def __init__(self, kernel: Kernel, makers: Mapping[str, Maker], tolerant: bool = False) -> None:
         super().__init__(kernel)
         self.tolerant = tolerant
-        self.reading = ""
+        self.opens_last_place = False
+        """Whether those ranges let a transcendental function be off by an ulp."""
         self.warnings: dict[object, Notice] = {}
         self.ordering = Ordering()
         self.ops: list[Op] = []
@@ -86,6 +82,10 @@ class Core(Interpreter):
         streams, self.streams = self.streams, []
         for stream in streams:
             stream.check_flushed()
+        self.ordering.barrier()
+
+    def synchronise(self, op: Op) -> None:
+        """Ops run in program order, so waiting for another pipe has nothing to wait for."""
         self.ordering.barrier()
 
     def _block(self, block: Block, arguments: Sequence[Any]) -> Op | None:

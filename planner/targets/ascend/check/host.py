@@ -130,8 +130,7 @@ def _scope(core: Core, op: Op) -> Action:
 @defines("set_flag wait_flag set_flag_dyn wait_flag_dyn barrier pipe_barrier", ".* ->")
 @defines("get_buf rls_buf dsb dcci", ".* ->")
 def _synchronise(core: Core, op: Op) -> Action:
-    """Ops run in program order, so waiting for another pipe has nothing to wait for."""
-    return lambda *operands: core.ordering.barrier()
+    return lambda *operands: core.synchronise(op)
 
 
 @defines("mem_bar", "->")

@@ -53,13 +53,13 @@ class SourceCore(Core):
 
         return checked
 
-    def rerun(self, function: Function, first: Launch, reading: str) -> Launch:
-        """A finished run again, under one of OTHER_READINGS; the first itself if that faults."""
+    def rerun(self, function: Function, first: Launch) -> Launch:
+        """A finished run again, with transcendental results open by an ulp; itself if that faults."""
         world, arguments = replay(first)
-        self.reading = reading
+        self.opens_last_place = True
         try:
             return Launch(world, arguments, self.start(function, arguments, world), [])
         except DeviceFaultError:
             return first
         finally:
-            self.reading = ""
+            self.opens_last_place = False

@@ -15,7 +15,7 @@ from planner.ir import Op, Value
 from planner.ir.numbers import Float, has_encoding
 from planner.targets.ascend.check import cells, lanewise, ranges, vmi_memory
 from planner.targets.ascend.check.cells import POISON, Cells
-from planner.targets.ascend.check.core import LAST_PLACE, UNSIGNED, Core
+from planner.targets.ascend.check.core import Core
 from planner.targets.ascend.check.lanewise import Formula
 from planner.targets.ascend.check.meanings import MEANINGS, formula_of
 from planner.targets.ascend.check.numbers import Element, element_of, integer
@@ -63,7 +63,7 @@ def _element(value: Value) -> Element:
 
 def _evaluator(core: Core, formula: Formula) -> Action:
     if core.tolerant:
-        return lambda *operands: ranges.apply(formula, list(operands), core.reading == LAST_PLACE)
+        return lambda *operands: ranges.apply(formula, list(operands), core.opens_last_place)
     return formula
 
 
@@ -128,12 +128,7 @@ def _convert(core: Core, vmi: Vmi) -> Action:
     result = element_of(vmi.op.result.type, vmi.signed_result)
     if (source.format == source.name) != (result.format == result.name):
         raise cannot_execute(vmi.op, f"from {source} to {result}")
-    formula = lanewise.conversion(source, result, vmi.rounding, vmi.saturate)
-    step, written = _lanewise(core, vmi, formula), _element(vmi.inputs[0])
-    if written is source or not vmi.saturate or result.is_float:
-        return step
-    unsigned = _lanewise(core, vmi, lanewise.conversion(written, result, vmi.rounding, True))
-    return lambda *operands: (unsigned if core.reading == UNSIGNED else step)(*operands)
+    return _lanewise(core, vmi, lanewise.conversion(source, result, vmi.rounding, vmi.saturate))
 
 
 @_executes("select")
@@ -229,12 +224,12 @@ def _shuffle(core: Core, vmi: Vmi) -> Action:
 
 @_executes("interleave")
 def _interleave(core: Core, vmi: Vmi) -> Action:
-    return lambda a, b, mask: [_masked(half, mask) for half in np.split(cells.interleave(a, b), 2)]
+    return lambda a, b, _: np.split(cells.interleave(a, b), 2)
 
 
 @_executes("deinterleave")
 def _deinterleave(core: Core, vmi: Vmi) -> Action:
-    return lambda a, b, mask: [_masked(np.vstack([a, b])[first::2], mask) for first in (0, 1)]
+    return lambda a, b, _: [np.vstack([a, b])[first::2] for first in (0, 1)]
 
 
 @_executes("channel_split")

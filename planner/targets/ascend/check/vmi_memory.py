@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from planner.check.arith import Action
+from planner.check.interpreter import cannot_execute
 from planner.ir import Value
 from planner.targets.ascend.check import access, cells, ranges
 from planner.targets.ascend.check.cells import BLOCK, POISON, Cells
@@ -15,6 +16,7 @@ from planner.targets.ascend.check.core import Core, fault
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import Array, element_of
 from planner.targets.ascend.read.vmi import Vmi, lanes_of
+from planner.targets.ascend.read.vpto import written_strides
 
 Operands = Mapping[Value | None, Any]
 _FARTHEST = 1 << 40
@@ -29,18 +31,54 @@ def prepare(core: Core, vmi: Vmi) -> Action:
 
     def step(*operands: Any) -> Any:
         given: Operands = dict(zip(op.operands, operands, strict=True))
-        pointer = given[vmi.pointer].plus(given.get(vmi.offset, 0))
+        view, offset = given[vmi.pointer], given.get(vmi.offset, 0)
+        pointer = view.plus(offset)
         if not pointer.buffer.memory.is_ub:
             raise fault(op, "can only reach UB", "copy the data in with pto.mte_gm_ub")
         mask = given.get(vmi.mask, everywhere)
         mask = mask.repeat(2, axis=0) if len(mask) < lanes else mask
         starts = _starts(vmi, given, mask, pointer.element.width)
+        if strides := _gapped_strides(vmi, view):
+            width = pointer.element.width
+            elements = np.arange(lanes) if starts is None else starts // width
+            starts = (_through(elements + offset, vmi, strides) - offset) * width
         core.require_aligned(op, pointer, pointer.element.width)
         stride = given.get(vmi.stride, 0) * pointer.element.width * (lanes > vmi.groups)
         core.misaligned |= bool(pointer.address % BLOCK or stride % BLOCK)
         return access_lanes(core, vmi, given, pointer, starts, mask)
 
     return step
+
+
+def _gapped_strides(vmi: Vmi, view: Pointer) -> Sequence[int]:
+    """The strides of a memref whose elements do not follow one another; else none."""
+    assert vmi.pointer is not None, "this is an access"
+    type_ = vmi.pointer.type
+    if type_.name != "memref":
+        return ()
+    strides = view.strides or written_strides(type_) or ()
+    if None in strides:
+        raise cannot_execute(vmi.op, "on an argument whose strides are dynamic")
+    known, dense = [stride for stride in strides if stride is not None], 1
+    for extent, stride in zip(reversed(type_.shape), reversed(known), strict=False):
+        if extent != 1 and stride != dense:
+            return known
+        if extent is None:  # Its rows may be as long as the next stride says.
+            break
+        dense *= extent
+    return ()
+
+
+def _through(elements: Array, vmi: Vmi, strides: Sequence[int]) -> Array:
+    """Where elements of a view lie, counting them in row-major order."""
+    assert vmi.pointer is not None, "this is an access"
+    places = np.zeros_like(elements)
+    for extent, stride in zip(vmi.pointer.type.shape[:0:-1], strides[:0:-1], strict=True):
+        if not extent:
+            raise cannot_execute(vmi.op, "on a strided view whose rows have a dynamic length")
+        elements, within = np.divmod(elements, extent)
+        places += within * stride
+    return places + elements * strides[0]
 
 
 def _starts(vmi: Vmi, given: Operands, mask: Cells, width: int) -> Array | None:

@@ -111,7 +111,10 @@ def _unpack(core: Core, op: Op) -> Action:
 
 @defines("vsqz vusqz", "v m -> v")
 def _squeeze(core: Core, op: Op) -> Action:
-    width = register_element(op).width
+    element = register_element(op)
+    width = element.width
+    if not element.computes:
+        raise fault(op, f"does not exist for {element} on the A5", "squeeze the bits as integers")
 
     def step(register: Cells, predicate: Cells) -> Cells:
         mask = active(predicate, width)

@@ -35,7 +35,7 @@ def generic(name, operands, attributes=""):
         ("%r", generic("masked_load", "%p, %c3, %m, %b"), [103, 2, 105, 106, 1, 7, 109, 4]),
         ("%r", generic("expand_load", "%p, %c3, %m, %b"), [103, 2, 104, 105, 1, 7, 106, 4]),
         ("%r", generic("vload", "%p, %c1, %c9", "group = 2"), [*range(101, 105), *range(110, 114)]),
-        ("%x, %r", generic("vintlv", "%a, %b, %m"), [-8, 0, 2, 7, 0, 0, 1, 0]),
+        ("%x, %r", generic("vintlv", "%a, %b, %m"), [-8, 1, 2, 7, 2, 2, 1, 4]),
         ("%x, %r", generic("vdintlv", "%a, %b"), [-3, 7, 2, 1, 2, 0, 7, 4]),
         ("%r, %x", generic("vmull", "%a, %b, %m"), [5, 0, 0, 0, 0, 0, 4, 0]),
         ("%x, %r", generic("deinterleave_load", "%p, %c2"), list(range(103, 119, 2))),
