@@ -84,6 +84,8 @@ class Spelling:
     is_generic: bool = False
     words: tuple[Any, ...] = ()
     clauses: tuple[Clause, ...] = ()
+    types: tuple[Type, ...] = ()
+    """Those written after the colon, up to any arrow."""
 
     def clause(self, keyword: str) -> tuple[Any, ...] | None:
         return next((c.items for c in self.clauses if c.keyword == keyword), None)

@@ -15,6 +15,10 @@ from planner.ir.text.tokens import Token, find, split
 from planner.ir.types import Type
 
 Lookup = Callable[[Token], Value]
+_WITH_REGIONS = (
+    *("scf.if", "scf.for", "scf.while", "scf.execute_region"),
+    *("pto.vecscope", "pto.strict_vecscope", "pto.section."),
+)
 
 
 @dataclass
@@ -66,14 +70,23 @@ def read_header(
         _read_generic(header, rest, context, lookup)
     elif name in FUNCTIONS:
         _read_function(header, rest, context)
+    elif name == "llvm.func":
+        _read_foreign_function(header, rest, context)
     else:
         _CustomForm(header, context, lookup).read(rest)
     return header
 
 
-def _is_dictionary(tokens: Sequence[Token], at: int) -> bool:
-    inside = tokens[at].inside
-    if at and tokens[at - 1].text == "attributes":
+def _awaits_region(name: str, before: Token | None) -> bool:
+    """Whether the op's grammar has a region after this token, whatever the braces hold."""
+    if name == "scf.index_switch":
+        return before is not None and (before.kind == "number" or before.text == "default")
+    return name.startswith(_WITH_REGIONS) and (before is None or before.kind != "{")
+
+
+def _is_dictionary(name: str, tokens: Sequence[Token], at: int) -> bool:
+    inside, before = tokens[at].inside, tokens[at - 1] if at else None
+    if before and before.text == "attributes":
         return True
     if not inside:  # Empty braces close an op as its region, or stand inside it as attributes.
         return at + 1 < len(tokens) and tokens[at + 1].kind == ":"
@@ -81,7 +94,17 @@ def _is_dictionary(tokens: Sequence[Token], at: int) -> bool:
         return False
     if len(inside) > 1:
         return inside[1].kind in "=,"
-    return not inside[0].text.endswith(("return", "yield"))
+    # One word is a unit attribute, or an op with no operand, such as `pto.trap`.
+    return not (inside[0].text.endswith(("return", "yield")) or _awaits_region(name, before))
+
+
+def _listed_types(token: Token, context: Context) -> list[Type]:
+    """`T` or `(T, U)`. The type of a function, `(T) -> U`, counts as one that is not known."""
+    types = []
+    for item in split(token.inside) if token.kind == "(" else [[token]]:
+        is_function = find(item, "->") < len(item)
+        types += [Type("none")] if is_function else context.types(item)
+    return types
 
 
 def _read_generic(header: Header, tokens: list[Token], context: Context, lookup: Lookup) -> None:
@@ -100,8 +123,8 @@ def _read_generic(header: Header, tokens: list[Token], context: Context, lookup:
     signature = tokens[colon + 1 :]
     if [token.kind for token in signature[:2]] != ["(", "->"] or len(signature) != 3:
         raise context.error(f"{header.name} needs `: (operand types) -> results`", tokens[0])
-    header.types = context.types(signature[:1])
-    header.arrow_types = context.types(signature[2:])
+    header.types = _listed_types(signature[0], context)
+    header.arrow_types = _listed_types(signature[2], context)
     if labels:
         sizes = header.attributes.get("operandSegmentSizes") or (0, len(header.operands))
         if not isinstance(sizes, tuple) or not all(isinstance(size, int) for size in sizes):
@@ -143,6 +166,15 @@ def _read_function(header: Header, tokens: list[Token], context: Context) -> Non
     )
 
 
+def _read_foreign_function(header: Header, tokens: list[Token], context: Context) -> None:
+    """One that is only passed on, so all that matters is what its body may name."""
+    arguments = find(tokens, "symbol") + 1
+    has_body = len(tokens) > arguments + 1 and tokens[-1].kind == "{"
+    if has_body and tokens[-2].text != "attributes":
+        header.regions = tokens[-1:]
+        header.arguments = read_arguments(tokens[arguments].inside, context)
+
+
 class _CustomForm:
     def __init__(self, header: Header, context: Context, lookup: Lookup) -> None:
         self._header = header
@@ -158,7 +190,7 @@ class _CustomForm:
             token = tokens[at]
             following = [t.kind for t in tokens[at + 1 : at + 3]]
             if token.kind == "{":
-                if _is_dictionary(tokens, at):
+                if _is_dictionary(header.name, tokens, at):
                     header.attributes |= context.dictionary(token)
                 else:
                     header.regions.append(token)

@@ -9,6 +9,8 @@ from planner.ir.ops import Value
 from planner.ir.text.header import Header
 from planner.ir.types import Type
 
+_EXACT = ("!pto.vmi.", "!pto.mask", "!pto.vreg")
+"""Every op that gives one of these writes its type last."""
 _ALL_TYPED = ("func.call", "tt.call", "pto.mte_gm_ub", "pto.mte_ub_gm")
 # Custom forms whose types after the colon are those of the operands at these positions.
 _TYPED_OPERANDS = {
@@ -24,10 +26,10 @@ _TYPED_OPERANDS = {
 
 def check_operand_types(header: Header, guessed: Container[Value]) -> None:
     """`guessed` are results of ops whose grammar is not known, so their types may be wrong."""
-    partial = [pair for pair in _some_written(header) if pair[0] not in guessed]
-    for operand, type_ in (*_all_written(header), *partial):
+    for operand, type_ in (*_all_written(header), *_some_written(header)):
         is_vague = operand.type.name == "none" or "" in (type_.name, operand.type.name)
-        if operand.type != type_ and not is_vague:
+        is_guess = operand in guessed and not operand.type.name.startswith(_EXACT)
+        if operand.type != type_ and not (is_vague or is_guess):
             message = f"%{operand.name} is {operand.type}, but is used as {type_}"
             raise InputError(message, header.location)
 

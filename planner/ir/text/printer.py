@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from planner.ir.dialects.func import FUNCTIONS
 from planner.ir.ops import Block, Op, Region, Span, Spelling, Value
@@ -41,6 +41,11 @@ class _Printer:
         self._forms = {**FORMS, **forms}
         self._names = Names(_outside_functions(file))
         self._indent = ""
+        self._file = file
+
+    @cached_property
+    def _used(self) -> set[Value]:
+        return {operand for op in self._file.walk() for operand in op.operands}
 
     def name(self, value: Value) -> str:
         return f"%{self._names[value]}"
@@ -87,7 +92,8 @@ class _Printer:
 
     def _as_written(self, op: Op, spelling: Spelling) -> str:
         changes = self._renamed(op, spelling)
-        if tuple(self._names[result] for result in op.results) != spelling.results:
+        stays_unnamed = op.results and not spelling.results and self._used.isdisjoint(op.results)
+        if not stays_unnamed and tuple(self._names[r] for r in op.results) != spelling.results:
             changes.append((Span(spelling.span.start, spelling.name_at), self._results(op)))
         declares = len(spelling.values) > len(op.operands)
         for span, region in zip(spelling.regions, op.regions, strict=False):

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from planner.errors import InputError, Source, suggest
+from planner.errors import InputError, Location, Source, suggest
 from planner.ir.kernel import ALIAS
 from planner.ir.ops import Block, Label, Op, Region, Span, Spelling, Value
 from planner.ir.text import syntax
@@ -19,13 +19,16 @@ from planner.ir.text.canonical import canonical
 from planner.ir.text.header import Header, read_arguments, read_header
 from planner.ir.text.known_ops import check_spelling
 from planner.ir.text.operand_types import check_operand_types
+from planner.ir.text.pto_scalars import read_as_upstream
 from planner.ir.text.shapes import SHAPES, check_shapes
 from planner.ir.text.tokens import Token, tokenize
+from planner.ir.types import Type
 from planner.limits import Limits
 
 _BARE_OPS = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
 _BARE_OPS["call_indirect"] = "func.call_indirect"
 _BARE_OPS["unrealized_conversion_cast"] = "builtin.unrealized_conversion_cast"
+_BARE_CONSTANT = "constant"  # It is `func.constant` after `=`, and a keyword anywhere else.
 
 
 def read_file(source: Source, limits: Limits, scope: Iterable[Value] = ()) -> Region:
@@ -52,7 +55,8 @@ def _name_after_results(tokens: Sequence[Token], at: int) -> int | None:
         if tokens[at].kind == ":" and at + 2 < count and tokens[at + 1].kind == "number":
             at += 2
         if tokens[at].kind == "=":
-            return at + 1 if _is_op_name(tokens, at + 1) else None
+            is_function = tokens[at + 1 : at + 2] and tokens[at + 1].text == _BARE_CONSTANT
+            return at + 1 if is_function or _is_op_name(tokens, at + 1) else None
         if tokens[at].kind != ",":
             break
         at += 1
@@ -148,7 +152,7 @@ class _Reader:
         self._op_count += 1
         self._limits.check("ops", self._op_count, location)
         spelled = tokens[name_at].text.strip('"').partition("<")[0]
-        name = _BARE_OPS.get(spelled, spelled)
+        name = "func.constant" if spelled == _BARE_CONSTANT else _BARE_OPS.get(spelled, spelled)
         check_spelling(name, location)
         span = Span(tokens[start].start, tokens[end - 1].end)
         leading = self._space_before(span.start)
@@ -159,17 +163,15 @@ class _Reader:
             return value
 
         header = read_header(name, tokens[name_at:end], location, self._context, mention)
+        read_as_upstream(header)
+        syntax.name_symbol(header)
         names = _result_names(tokens[start:name_at], self._context, self._limits)
-        types = syntax.result_types(header, len(names))
+        types = syntax.result_types(header, len(names) or syntax.unnamed_results(header))
         check_operand_types(header, self._guessed)
         regions = canonical(header, types, self._regions(header))
         self._read_to = span.end
-        results = tuple(
-            Value(result, type_, self._source.at(offset))
-            for (result, offset), type_ in zip(names, types, strict=True)
-        )
-        self._define(results)
-        if syntax.guesses_results(header) and name not in SHAPES:
+        results = self._results(names, types, location)
+        if syntax.guesses_results(header) and header.name not in SHAPES:
             self._guessed.update(results)
         declared = syntax.entry_arguments(header)
         mentions |= {self._context.declared_at[argument]: argument for argument in declared}
@@ -184,10 +186,11 @@ class _Reader:
             is_generic=header.generic,
             words=tuple(header.words),
             clauses=tuple(header.clauses),
+            types=tuple(header.types),
         )
         operands, successors = tuple(header.operands), tuple(header.successors)
         op = Op(
-            name,
+            header.name,
             operands,
             results,
             header.attributes,
@@ -200,6 +203,18 @@ class _Reader:
         syntax.check_structure(op)
         check_shapes(op, self._guessed)
         return op, end
+
+    def _results(
+        self, names: Sequence[tuple[str, int]], types: Sequence[Type], location: Location
+    ) -> tuple[Value, ...]:
+        if not names:
+            return tuple(Value("unnamed", type_, location, is_new=True) for type_ in types)
+        results = tuple(
+            Value(result, type_, self._source.at(offset))
+            for (result, offset), type_ in zip(names, types, strict=True)
+        )
+        self._define(results)
+        return results
 
     def _regions(self, header: Header) -> tuple[Region, ...]:
         outer = self._scope

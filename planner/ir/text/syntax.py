@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from planner.errors import InputError
+from planner.ir.attributes import Symbol
 from planner.ir.dialects.func import FUNCTIONS
 from planner.ir.ops import Op, Value
 from planner.ir.text.header import Header
@@ -14,7 +15,7 @@ from planner.ir.text.known_ops import is_listed
 from planner.ir.text.types import parse_type
 from planner.ir.types import I1, I32, I64, INDEX, Type
 
-ISOLATED = (*FUNCTIONS, "builtin.module", "pto.strict_vecscope")
+ISOLATED = (*FUNCTIONS, "builtin.module", "llvm.func", "pto.strict_vecscope")
 _UNKNOWN = Type("none")
 # The least and most regions, and the least operands, of the ops whose structure others rely on.
 _STRUCTURES = {
@@ -28,6 +29,8 @@ _STRUCTURES = {
     "pto.vecscope": (1, 1, 0),
     "pto.strict_vecscope": (1, 1, 0),
 }
+# By op, the attribute that has the function in the generic form.
+_SYMBOLS = {"func.constant": "value", "pto.simt_launch": "callee"}
 _REGIONLESS = re.compile(r"(arith|math|cf|pto\.vmi)\.|\w+\.(return|yield|call)$")
 
 
@@ -91,12 +94,27 @@ _RESULTS: dict[str, Callable[[Header], list[Type]]] = {
     "spyreop.muli32toi32": lambda h: [I32],
     "spyreop.addi64toi64": lambda h: [I64],
     "spyreop.idx32toaddr": lambda h: h.arrow_types or [I32],
+    "func.constant": lambda h: [_UNKNOWN],
+    **dict.fromkeys(("llvm.icmp", "llvm.fcmp"), lambda h: [_with_element(h.types[0], I1)]),
+    "llvm.extractelement": lambda h: [h.types[0].element or _UNKNOWN],
+    "llvm.extractvalue": lambda h: [_UNKNOWN],
+    "llvm.getelementptr": lambda h: (h.arrow_types or [_UNKNOWN])[:1],
     "pto.addptr": lambda h: [h.operands[0].type],
     **dict.fromkeys(
         ("pto.get_block_idx", "pto.get_block_num", "pto.get_subblock_idx", "pto.get_subblock_num"),
         lambda h: [I64],
     ),
 }
+
+
+def unnamed_results(header: Header) -> int:
+    """How many results an op has whose text names none, as MLIR allows where none is used."""
+    name = header.name
+    if header.generic or name.startswith(("scf.", "func.call", "pto.")):
+        return 1 if name in ("pto.vmi.pset", "pto.vmi.pge") else len(header.arrow_types or ())
+    if name.startswith(("arith.", "math.")):
+        return 2 if name.endswith("_extended") else 1
+    return 0
 
 
 def result_types(header: Header, count: int) -> list[Type]:
@@ -114,7 +132,7 @@ def result_types(header: Header, count: int) -> list[Type]:
         types = header.types[len(header.types) - count :]
     else:
         types = (header.types[-1:] or [_UNKNOWN]) * count
-    if len(types) != count and (count or header.name.startswith("pto.vmi.")):
+    if len(types) != count and count:
         message = f"{header.name} names {count} results but gives {len(types)} result types"
         raise InputError(message, header.location)
     return types if count else []
@@ -129,6 +147,13 @@ def guesses_results(header: Header) -> bool:
 def entry_arguments(header: Header) -> list[Value]:
     """The arguments of the first region, where the op declares them outside it."""
     return header.bound or header.arguments
+
+
+def name_symbol(header: Header) -> None:
+    """Gives an op that takes a function's address, or launches it, the attribute `symbol`."""
+    if key := _SYMBOLS.get(header.name):
+        written = (header.attributes.pop(key, None), *header.words)
+        header.attributes["symbol"] = next((w for w in written if isinstance(w, Symbol)), None)
 
 
 def check_structure(op: Op) -> None:
