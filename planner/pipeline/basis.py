@@ -8,6 +8,7 @@ from typing import Any
 
 from planner.ir import Kernel
 from planner.options import Options
+from planner.pipeline.collection import paused
 from planner.pipeline.request import options_for
 from planner.solver import Prices, Restrictions
 from planner.targets.base import AnyProposal
@@ -25,6 +26,7 @@ class Basis:
         return Prices(self.options.table, self.proposal.problem.weights)
 
 
+@paused()
 def propose(kernel: Kernel, options: Options) -> Basis:
     return Basis(kernel, options, target_named(kernel.target).propose(kernel, options))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from planner.errors import NoPlanError, Notice
 from planner.pipeline.basis import Basis
+from planner.pipeline.collection import paused
 from planner.pipeline.conflicts import is_feasible, no_plan
 from planner.pipeline.summary import Solved, summarize
 from planner.pipeline.terms import Term, banned_by, hard_terms, pin_term, surcharges
@@ -15,6 +16,7 @@ from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
 
 
+@paused()
 def choose(basis: Basis, started: float) -> Solved:
     """Solve a proposal under its table and terms. Nothing here repeats the analysis."""
     basis, terms, warnings = restricted(basis)

@@ -10,10 +10,12 @@ from planner.ir import Kernel
 from planner.options import Costs
 from planner.pipeline.basis import propose
 from planner.pipeline.choosing import choose
+from planner.pipeline.collection import paused
 from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.request import options_for
 
 
+@paused()
 def plan(
     kernel: Kernel,
     *,

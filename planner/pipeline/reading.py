@@ -10,6 +10,7 @@ from typing import Any
 from planner.errors import InputError, Notice, Source, suggest
 from planner.ir import Kernel
 from planner.limits import Limits
+from planner.pipeline.collection import paused
 from planner.targets.registry import BUILT_IN, require_target, target_named, target_names
 
 _OPSPEC = re.compile(r"^[^/\n]*\b(OpSpec|LoopSpec)\(", re.MULTILINE)
@@ -24,6 +25,7 @@ _TARGET_MARKS = (
 )
 
 
+@paused()
 def read(source: Source, target: str | None, limits: Limits) -> Kernel:
     if target is not None:
         require_target(target)

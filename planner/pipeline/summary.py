@@ -14,6 +14,7 @@ from planner.errors import Notice
 from planner.ir import Function, Kernel, Op, Value
 from planner.options import Options
 from planner.pipeline.basis import Basis
+from planner.pipeline.collection import paused
 from planner.pipeline.plain import frozen
 from planner.pipeline.records import (
     FREE,
@@ -49,6 +50,7 @@ class Solved:
     def options(self) -> Options:
         return self.basis.options
 
+    @paused()
     def emit(self) -> str:
         target = target_named(self.kernel.target)
         return target.emit(self.kernel, self.basis.proposal, self.solution.chosen)

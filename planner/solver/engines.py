@@ -31,6 +31,7 @@ _CP_SAT = """
 _GLOP = "use_dual_simplex: true  use_preprocessing: false  max_number_of_iterations: {pivots}"
 _PIVOTS_PER_ROW = 20
 _LARGEST_COST = 1e4
+_TOO_SMALL_TO_INTERRUPT = 500  # Rows. Starting a thread takes as long as solving these.
 
 
 class Whole(NamedTuple):
@@ -107,7 +108,10 @@ def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | No
     solver.set_solver_specific_parameters(_GLOP.format(pivots=pivots))
     if deadline < math.inf:
         solver.set_time_limit_in_seconds(max(deadline - time.monotonic(), 1e-3))
-    _interruptibly(lambda: solver.solve(model), solver.interrupt_solve)
+    if len(program.limits) <= _TOO_SMALL_TO_INTERRUPT:
+        solver.solve(model)
+    else:
+        _interruptibly(lambda: solver.solve(model), solver.interrupt_solve)
     if solver.status() != lp.SolveStatus.OPTIMAL:
         return None
     return Fractional(

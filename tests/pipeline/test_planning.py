@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -142,3 +143,16 @@ def test_every_public_name_can_be_imported():
     assert all(getattr(planner, name) for name in (*planner.__all__, "algebra"))
     with pytest.raises(AttributeError):
         _ = planner.nothing
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_the_collector_is_left_as_it_was_found(is_running):
+    kernel = planner.load("models/custom/conv_block.json")
+    (gc.enable if is_running else gc.disable)()
+    try:
+        planner.plan(kernel).emit()
+        with pytest.raises(planner.InputError):
+            planner.plan(kernel, pin={"nothing": "NCHW"})
+        assert gc.isenabled() == is_running
+    finally:
+        gc.enable()
