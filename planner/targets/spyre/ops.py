@@ -177,15 +177,32 @@ class Gather(TensorOp):
 
 
 @dataclass(frozen=True, eq=False)
+class IndexPut(TensorOp):
+    """The operands are a cache, a vector of indices, and the rows that go there along `axis`.
+
+    It `is_in_place` if nothing needs the old cache afterwards.
+    """
+
+    axis: int
+    is_in_place: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Iota(TensorOp):
     axis: int
 
 
 @dataclass(frozen=True, eq=False)
 class Barrier(TensorOp):
-    """An op of a graph that has no rule."""
+    """An op of a graph that has no rule. `arguments` is a JSON object, as text."""
 
     name: str
+    arguments: str
+
+
+@dataclass(frozen=True, eq=False)
+class HostOp(Barrier):
+    """An op that the graph leaves to the host."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,7 +243,8 @@ class LoopsWithBody(Loops):
 
 
 Viewing = Reshaping | Transposing | Slice
-Computation = Viewing | Concatenation | Gather | Iota | Barrier | Matmul | Reduction | Loops
+Indexing = Gather | IndexPut
+Computation = Viewing | Concatenation | Indexing | Iota | Barrier | Matmul | Reduction | Loops
 SpyreOp = Source | Sink | Join | Unplanned | Yields | Elementwise | TwoSums | Computation
 
 

@@ -47,10 +47,10 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
 def infer_shape(kind: str, shapes: Sequence[Shape], attrs: dict[str, Any]) -> Shape:
     """Also settles `attrs`: axes count from 0, and defaults that depend on a shape are filled."""
     first = attrs["shape"] if kind in ("constant", "iota") else next(iter(shapes), ())
-    if "axis" in attrs:
-        if not -len(first) <= attrs["axis"] < len(first):
-            raise ValueError(f"the shape {list(first)} has no axis {attrs['axis']}")
-        attrs["axis"] %= len(first)
+    for key in attrs.keys() & {"axis", "dim"}:
+        if not -len(first) <= attrs[key] < len(first):
+            raise ValueError(f"the shape {list(first)} has no {key} {attrs[key]}")
+        attrs[key] %= len(first)
     shape = checked(_shape(kind, first, shapes, attrs))
     if "shape" in attrs:
         attrs["shape"] = shape
@@ -58,17 +58,24 @@ def infer_shape(kind: str, shapes: Sequence[Shape], attrs: dict[str, Any]) -> Sh
 
 
 def _shape(kind: str, first: Shape, shapes: Sequence[Shape], attrs: dict[str, Any]) -> Shape:
-    axis = attrs.get("axis", 0)
+    axis = attrs.get("axis", attrs.get("dim", 0))
     before, after = first[:axis], first[axis + 1 :]
     match kind:
         case "constant" | "iota" | "softmax":
             return first
-        case "barrier":
+        case "barrier" | "host":
             return first if attrs["shape"] is None else attrs["shape"]
         case "sum" | "mean" | "max" | "min" | "prod" | "exx2":
             return (*before, 1, *after)
         case "gather":
             return (*before, *shapes[1], *after)
+        case "index_put":
+            _, indices, rows = shapes
+            if len(indices) != 1:
+                raise ValueError(f"the indices are {list(indices)}; reshape them to a vector")
+            if rows != (*before, *indices, *after):
+                raise ValueError(f"the rows are {list(rows)}, not {[*before, *indices, *after]}")
+            return first
         case "matmul":
             return _product(*shapes)
         case "reshape":

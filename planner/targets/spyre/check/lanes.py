@@ -96,6 +96,21 @@ class Sticks:
         stick = self.dims[-2 if self.arrangement == "QFP8WT" else -1]
         return Hint(self.arrangement, None if stick < 0 else stick)
 
+    @property
+    def is_sound(self) -> bool:
+        """Whether the attributes that it was read from fit together, and hold every element."""
+        if not all(isinstance(part, tuple) for part in (self.shape, self.dims)):
+            return False
+        if not all(isinstance(n, int) for n in (*self.shape, *self.dims)):
+            return False
+        if not 0 < len(self.dims) == len(self.sizes) or max(self.dims) >= len(self.shape):
+            return False
+        walks = list(zip(self.sizes, self.dims, strict=True))
+        return all(
+            0 < extent <= math.prod(size for size, walked in walks if walked == dim)
+            for dim, extent in enumerate(self.shape)
+        )
+
     def offsets(self, wiring: Array) -> Array:
         """The place of each logical element in the flat device array; ValueError if it has none."""
         rest = list(self.hint.positions(grid(self.shape), wiring))

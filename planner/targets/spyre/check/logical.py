@@ -17,6 +17,7 @@ from planner.ir import Function, Op
 from planner.limits import Limits
 from planner.targets.spyre.check import intrinsics
 from planner.targets.spyre.check.numbers import Numbers
+from planner.targets.spyre.check.whole import meaning
 
 _POINTWISE: dict[str, Callable[..., Any]] = {
     **intrinsics.SIMPLE,
@@ -94,10 +95,16 @@ def _apply(op: Op, *operands: Array) -> Any:
         case "concat":
             return np.concatenate(operands, axis)
         case "gather":
-            if operands[1].min() < 0 or operands[1].max() >= x.shape[axis]:
-                message = f"an index of {op.result.name} is outside 0 to {x.shape[axis] - 1}"
-                raise DeviceFaultError(message, op.location)
-            return x.take(operands[1], axis)
+            return x.take(_in_range(op, operands[1], x.shape[axis]), axis)
+        case "index_put":
+            cache, dim = x.copy(), attrs["dim"]
+            indices = _in_range(op, operands[1], x.shape[dim])
+            for index, row in zip(indices, np.moveaxis(operands[2], dim, 0), strict=True):
+                np.moveaxis(cache, dim, 0)[index] = row
+            return cache
+        case "host" | "barrier":
+            found = meaning(op, operands, shape)
+            return found != 0 if op.result.type.scalar.bits == 1 else found
         case "cast" if op.result.type.element and op.result.type.element.name == "i1":
             return x != 0
         case "cast" if x.dtype.kind == "f" and op.result.type.scalar.is_integer:
@@ -106,4 +113,11 @@ def _apply(op: Op, *operands: Array) -> Any:
             return intrinsics.compare(name, *operands)
         case name if name in _POINTWISE:
             return _POINTWISE[name](*operands)
-    raise cannot_execute(op, str(attrs.get("name", "")))
+    raise cannot_execute(op)
+
+
+def _in_range(op: Op, indices: Array, extent: int) -> Array:
+    if indices.min() < 0 or indices.max() >= extent:
+        message = f"an index of {op.result.name} is outside 0 to {extent - 1}"
+        raise DeviceFaultError(message, op.location)
+    return indices

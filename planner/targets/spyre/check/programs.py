@@ -16,10 +16,11 @@ from planner.errors import InputError, MismatchError, NotCheckedError
 from planner.ir import Function, Kernel, Op, Type, Value
 from planner.targets.spyre.check.accesses import view_of
 from planner.targets.spyre.check.lanes import STICK_BITS, Hint, Sticks
-from planner.targets.spyre.check.machine import Machine, grid_of
+from planner.targets.spyre.check.machine import grid_of
 from planner.targets.spyre.check.memory import Memory, address_of, typed
 from planner.targets.spyre.check.numbers import Numbers
 from planner.targets.spyre.check.samples import ArgumentGuesses
+from planner.targets.spyre.check.whole import MachineWithHost
 from planner.targets.spyre.read.ktdp import block_shape
 
 _POINTERS = ("!tt.ptr", "!tt.tensordesc", "memref")
@@ -73,7 +74,7 @@ class Launch:
         self.function = function
         self.memory = memory
         self.results: list[Array] = []
-        self.machine = machine = Machine(
+        self.machine = machine = MachineWithHost(
             kernel, memory, wiring, is_emitted or is_arranged(function)
         )
         machine.grid = grid_of(function)

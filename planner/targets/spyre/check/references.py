@@ -66,18 +66,29 @@ class GraphReference:
 
     def __init__(self, pair: Pair, sample: Sample, numbers: Numbers, wiring: Array) -> None:
         self._pair, self._numbers, self._wiring = pair, numbers, wiring
+        self._ports = programs.ports(pair.twin, pair.function)
+        self.work = sum(value.type.size or 0 for value in pair.function.values) // 4
+        faults = []
+        for _, bound in _ATTEMPTS:  # Smaller integers, until those that are indices fit.
+            self._arguments = self._drawn(replace(sample, bound=bound))
+            try:
+                self._expected = self._evaluate(numbers)
+                return
+            except DeviceFaultError as error:
+                faults.append(error)
+        raise faults[0]
+
+    def _drawn(self, sample: Sample) -> list[Array]:
+        pair, arguments = self._pair, []
         function, inputs = pair.function, pair.trial.inputs
-        self._ports = programs.ports(pair.twin, function)
-        self._arguments = []
         for at, value in enumerate(function.arguments):
             pair.source.limits.check("tensor_elements", value.type.size or 0, value.location)
             if f"arg{at}" in inputs:
                 host = programs.fitted(inputs, at, value, value.type)
             else:
                 host = graph_argument(function, at, sample)
-            self._arguments.append(Numbers().convert(host, value.type))
-        self.work = sum(value.type.size or 0 for value in function.values) // 4
-        self._expected = self._evaluate(numbers)
+            arguments.append(Numbers().convert(host, value.type))
+        return arguments
 
     def _evaluate(self, numbers: Numbers) -> list[Array]:
         pair = self._pair

@@ -6,14 +6,16 @@ import math
 from collections.abc import Sequence
 from typing import assert_never
 
+from planner.ir import Value
+from planner.ir.attributes import Attributes
 from planner.ir.dialects.view import split_lists
-from planner.ir.types import I32, INDEX
+from planner.ir.types import I1, I32, INDEX, tensor
 from planner.targets.spyre import ops
 from planner.targets.spyre.emit.device import Device, Held, Nest
 from planner.targets.spyre.emit.generic import compute
 from planner.targets.spyre.layouts.affine import ZERO
-from planner.targets.spyre.layouts.geometry import lanes, on_device
-from planner.targets.spyre.layouts.names import NO_DIM, QFP8WT, SPARSE, STANDARD, Layout
+from planner.targets.spyre.layouts.geometry import Geometry, lanes, on_device
+from planner.targets.spyre.layouts.names import NO_DIM, QFP8WT, SPARSE, STANDARD, Layout, element
 from planner.targets.spyre.read.spyreop import COUNT
 from planner.targets.spyre.rules import repairs
 from planner.targets.spyre.rules.lowerings import Lowering
@@ -84,6 +86,8 @@ def _write(
             _concat(device, op, lowering)
         case ops.Gather():
             _gather(device, op, layout, operands)
+        case ops.IndexPut():
+            _index_put(device, op, lowering, operands)
         case ops.Iota():
             _iota(device, op, layout)
         case ops.Barrier():
@@ -210,6 +214,54 @@ def _gather(device: Device, op: ops.Gather, layout: Layout, operands: Sequence[H
     nest.finish([nest.scalar("tensor.extract", table.tensors[0], *subscripts)])
 
 
+def _index_put(
+    device: Device, op: ops.IndexPut, lowering: Lowering, operands: Sequence[Held]
+) -> None:
+    """One `tensor.insert_slice` for each index, in order, so that the last of equal ones wins."""
+    (cache, _, rows), layout, builder = op.operands, lowering.gives[0], device.builder
+    geometry, count = device.geometry(op.result, layout), extents(rows)[op.axis]
+    whole = device.exactly(cache, lowering.needs[0], geometry)
+    dims, name = geometry.dims, op.result.name
+    sizes = [1 if dim == op.axis else size for size, dim in zip(*geometry, strict=True)]
+    counted = tuple(count if dim == op.axis else n for n, dim in zip(sizes, dims, strict=True))
+    nest = Nest(device, op.result, layout, geometry=Geometry(counted, dims))
+    new_rows = nest.finish([nest.take(operands[2], nest.positions)]).tensors[0]
+
+    def at(position: Value) -> tuple[Sequence[Value], Attributes]:
+        offsets = [position if dim == op.axis else 0 for dim in dims]
+        return split_lists(offsets=offsets, sizes=sizes, strides=[1] * len(dims))
+
+    bounds = [builder.constant(number) for number in (0, count, 1)]
+    with builder.inside() as body:
+        number = builder.argument(INDEX, f"{name}_number")
+        before = builder.argument(whole.type, f"{name}_before")
+        index = _element_of_vector(device, operands[1], number)
+        offsets, window = at(number)
+        row_type = tensor(sizes, nest.element)
+        row = builder.value(
+            "tensor.extract_slice", (new_rows, *offsets), row_type, window, f"{name}_row"
+        )
+        offsets, window = at(builder.value("arith.index_cast", [index], INDEX, stem=f"{name}_at"))
+        after = builder.value(
+            "tensor.insert_slice", (row, before, *offsets), whole.type, window, f"{name}_after"
+        )
+        builder.op("scf.yield", [after])
+    loop = builder.op("scf.for", [*bounds, whole], [whole.type], regions=[body.region()], stem=name)
+    device.replace(op.result, Held((loop.result,), geometry, layout))
+
+
+def _element_of_vector(device: Device, vector: Held, number: Value) -> Value:
+    """The vector is in STANDARD order: sparse, or in sticks and then lanes."""
+    builder, (sizes, dims) = device.builder, vector.geometry
+    parts = [number]
+    if dims.count(0) == 2:
+        width = builder.constant(sizes[-1])
+        names = ("arith.divui", "arith.remui")
+        parts = [builder.value(name, (number, width), INDEX, stem="place") for name in names]
+    place = [parts.pop(0) if dim == 0 else builder.constant(0) for dim in dims]
+    return builder.value("tensor.extract", (vector.tensors[0], *place), I32, stem="index")
+
+
 def _iota(device: Device, op: ops.Iota, layout: Layout) -> None:
     nest = Nest(device, op.result, layout)
     index = nest.index(nest.positions[op.axis].expression)
@@ -218,9 +270,16 @@ def _iota(device: Device, op: ops.Iota, layout: Layout) -> None:
 
 
 def _barrier(device: Device, op: ops.Barrier, layout: Layout, operands: Sequence[Held]) -> None:
-    geometry = device.geometry(op.result, layout)
+    """The op says how each tensor lies in sticks, so that the host can unpack it."""
+    geometry, values = device.geometry(op.result, layout), (*op.operands, op.result)
     tensors, type_ = [held.tensors[0] for held in operands], device.type(op.result, geometry)
-    result = device.builder.value(
-        "planner.barrier", tensors, type_, {"name": op.name}, op.result.name
-    )
+    attributes = {
+        "name": op.name,
+        "attributes": op.arguments,
+        "planner.shapes": tuple(map(extents, values)),
+        "planner.dims": (*(held.geometry.dims for held in operands), geometry.dims),
+        "planner.masks": tuple(at for at, value in enumerate(values) if element(value) == I1),
+    }
+    name = "planner.host" if isinstance(op, ops.HostOp) else "planner.barrier"
+    result = device.builder.value(name, tensors, type_, attributes, op.result.name)
     device.hold(op.result, Held((result,), geometry, layout))

@@ -22,7 +22,8 @@ from planner.targets.spyre.layouts.names import (
     label,
     lane_bits,
 )
-from planner.targets.spyre.ops import Loops, origin
+from planner.targets.spyre.ops import IndexPut, Loops, origin
+from planner.targets.spyre.rules.host import HOST, host_price
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.rules.repairs import (
     ACCEPT,
@@ -227,7 +228,12 @@ def _traffic(
         for value, layout in dict.fromkeys(needs)
     )
     written = sum(map(stored_bytes, step.results, lowering.gives))
-    if step.traffic == "gather":
+    if step.traffic == HOST:
+        return host_price(read + written)
+    if isinstance(put := step.computation, IndexPut):
+        if put.is_in_place:
+            read = written = stored_bytes(put.operands[2], lowering.needs[2])
+    elif step.traffic == "gather":
         read = written  # Only the chosen rows of the table are read.
     moved = Instruction(step.traffic, (), read + written)
     if step.traffic != "pointwise":

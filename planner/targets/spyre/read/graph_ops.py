@@ -6,6 +6,7 @@ attribute is filled in, axes count from 0, and an op's numeric operands share on
 
 from __future__ import annotations
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,14 +30,17 @@ from planner.targets.spyre.layouts.names import (
 from planner.targets.spyre.ops import COMPARISONS, ELEMENTWISE, REDUCTIONS
 from planner.targets.spyre.shapes import Shape, extents, infer_shape
 
+_INDEXED = ("gather", "index_put")
 _LOGICAL = ("and", "or", "not")
+_NAMED = ("barrier", "host")
 _VIEWS = ("reshape", "transpose", "slice", "broadcast", "identity")
 _ARITY: dict[str, int | None] = {
     **dict.fromkeys(("constant", "iota"), 0),
     **{name: row.arity for name, row in ELEMENTWISE.items()},
     **dict.fromkeys((*REDUCTIONS, *_VIEWS, "softmax"), 1),
     **dict.fromkeys(("matmul", "gather"), 2),
-    **dict.fromkeys(("concat", "barrier"), None),
+    "index_put": 3,
+    **dict.fromkeys(("concat", *_NAMED), None),
 }
 _NEEDS_FLOATS = (
     *(name for name, row in ELEMENTWISE.items() if row.needs_floats),
@@ -60,7 +64,9 @@ _ATTRIBUTES: dict[str, dict[str, tuple[type, Any]]] = {
     "transpose": {"permutation": (tuple, None)},
     "slice": {"axis": (int, -1), "start": (int, 0), "stop": (int, None), "step": (int, 1)},
     "gather": {"axis": (int, 0)},
-    "barrier": {"name": (str, "barrier"), "shape": (tuple, None)},
+    "index_put": {"dim": (int, 0)},
+    "barrier": {"name": (str, "barrier"), "shape": (tuple, None), "attributes": (dict, "{}")},
+    "host": {"name": (str, _REQUIRED), "shape": (tuple, None), "attributes": (dict, "{}")},
 }
 _CHOICES = {"approximate": ("none", "tanh"), "packing": (QFP8CH, QFP8WT)}
 _KIND_NAMES = {
@@ -69,6 +75,7 @@ _KIND_NAMES = {
     bool: "true or false",
     str: "a string",
     tuple: "a list of integers",
+    dict: "an object",
 }
 # Other spellings, torch-spyre's among them.
 _ALIASES = {
@@ -134,7 +141,7 @@ class GraphBuilder:
         if kind in ("max", "min") and len(operands) == 2:
             kind = f"{kind}imum"
         if kind not in _ARITY:
-            hint = suggest(kind, OP_NAMES) or "write an op that has no rule as a `barrier`"
+            hint = suggest(kind, OP_NAMES) or "write an op that the device lacks as a `host` step"
             raise InputError(f"there is no op {kind}", self._location, hint)
         arity = _ARITY[kind]
         if arity not in (None, len(operands)) or (kind == "concat" and not operands):
@@ -167,8 +174,8 @@ class GraphBuilder:
         facts: dict[str, Any] = {"pair": True} if kind == "exx2" else {}
         if kind in _VIEWS:
             facts = {"pair": True} if operands[0].attributes.get("pair") else {}
-        if dtype == BOOL and operands and kind != "barrier":
-            facts["bits"] = max(16, lane_bits(operands[0 if kind == "gather" else -1]))
+        if dtype == BOOL and operands and kind not in _NAMED:
+            facts["bits"] = max(16, lane_bits(operands[0 if kind in _INDEXED else -1]))
         result = Value(name, Type("tensor", shape, dtype), self._location, facts)
         if kind == "constant":
             self._constants.add(result)
@@ -207,6 +214,8 @@ class GraphBuilder:
         if sort is tuple and isinstance(given, list | tuple):
             if all(type(item) is int for item in given):
                 return tuple(given)
+        elif sort is dict and isinstance(given, dict):
+            return json.dumps(given)  # As text it cannot change, and the kernel can hold it.
         elif type(given) is sort:
             return given
         raise self._error(f"{key} must be {_KIND_NAMES[sort]}, not {given!r}")
@@ -223,8 +232,14 @@ class GraphBuilder:
 
     def _promote(self, kind: str, operands: Sequence[Value]) -> Sequence[Value]:
         """As in PyTorch, operands are cast to the widest; a constant follows the tensors."""
-        if kind in ("cast", "barrier", "gather", "matmul", *_VIEWS) or not operands:
+        if kind in ("cast", "gather", "matmul", *_NAMED, *_VIEWS) or not operands:
             return operands
+        if kind == "index_put":
+            cache, indices, rows = operands
+            rows = self._cast(rows, element(cache))
+            if lane_bits(rows) != lane_bits(cache) and rows not in self._constants:
+                rows = self._as_wide_as(rows, cache)
+            return [cache, indices, rows]
         if kind in _LOGICAL:
             return [self._cast(operand, BOOL) for operand in operands]
         skipped = 1 if kind == "where" else 0
@@ -252,6 +267,11 @@ class GraphBuilder:
                 self._promoted[value, dtype] = self.add("cast", name, [value], dtype)
         return self._promoted[value, dtype]
 
+    def _as_wide_as(self, mask: Value, other: Value) -> Value:
+        """The same mask, made again by a comparison at the width of the other."""
+        floats = self._cast(mask, F32 if lane_bits(other) == 32 else F16)
+        return self._cast(floats, BOOL)
+
     def _dtype(self, kind: str, operands: Sequence[Value], written: Type | None) -> Type:
         types = [element(operand) for operand in operands]
         if kind == "cast":
@@ -261,9 +281,9 @@ class GraphBuilder:
                 message = f"there is no cast from {types[0]} to {written}"
                 raise self._error(message, "fp8 is cast from and to f16; go through it")
             return written
-        if kind in ("constant", "iota", "barrier"):
+        if kind in ("constant", "iota", *_NAMED):
             return written or next(iter(types), I32 if kind == "iota" else F32)
-        if kind == "gather" and types[1] != I32:
+        if kind in _INDEXED and types[1] != I32:
             raise self._error(f"the indices {operands[1].name} are {types[1]}, not integers")
         if kind == "matmul":
             if types[0] != types[1] and {*types} != {F16, BF16}:

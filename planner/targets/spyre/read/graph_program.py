@@ -22,7 +22,9 @@ def graph_program(function: Function) -> ops.SpyreFunction:
         text = argument.attributes["layout"]
         program.ops.append(ops.Source(argument, _layouts(argument, text), is_boundary=text != ANY))
     *body, end = function.body.entry.ops
+    done: set[Op] = set()
     for op in body:
+        done.add(op)
         if (number := _constant(op, terms)) is not None:
             terms.constants[op.result] = number
             terms.uniform.add(op.result)
@@ -30,12 +32,33 @@ def graph_program(function: Function) -> ops.SpyreFunction:
         if op.name in ops.ELEMENTWISE or op.name in ops.REDUCTIONS:
             count = elements(op.result)
             terms.of[op.result] = Term(op, _kind(op), op.operands, count, op.attributes)
-        is_elementwise = op.name in ops.ELEMENTWISE
-        program.ops.append(ops.Elementwise(terms.of[op.result]) if is_elementwise else _read(op))
+        if op.name in ops.ELEMENTWISE:
+            program.ops.append(ops.Elementwise(terms.of[op.result]))
+        elif op.name == "index_put":
+            is_in_place = _is_last_use(op, terms, done)
+            ends = (op, op.operands, op.results)
+            program.ops.append(ops.IndexPut(*ends, op.attributes["dim"], is_in_place))
+        else:
+            program.ops.append(_read(op))
     for position, value in enumerate(end.operands):
         text, slot = function.result_attributes[position]["layout"], ops.Slot(end, position)
         program.ops.append(ops.Sink("output", value, slot, _layouts(value, text), text != ANY))
     return program
+
+
+def _is_last_use(write: Op, terms: Terms, done: set[Op]) -> bool:
+    """Whether every reader of the cache's memory, through whatever views, is `done`."""
+    function, cache = terms.function, write.operands[0]
+    while (view := function.producer.get(cache)) and view.name in VIEWS:
+        cache = view.operands[0]
+    aliases = [cache]
+    for value in aliases:
+        for reader in function.users[value]:
+            if reader not in done:
+                return False
+            if reader.name in VIEWS:
+                aliases.append(reader.result)
+    return cache not in terms.constants
 
 
 def _layouts(value: Value, text: str) -> list[Layout]:
@@ -93,5 +116,7 @@ def _read(op: Op) -> ops.Computation:
         case "iota":
             return ops.Iota(*ends, attrs["axis"])
         case "barrier":
-            return ops.Barrier(*ends, attrs["name"])
+            return ops.Barrier(*ends, attrs["name"], attrs["attributes"])
+        case "host":
+            return ops.HostOp(*ends, attrs["name"], attrs["attributes"])
     return ops.Reduction(*ends, op.name, attrs["axis"])

@@ -183,6 +183,15 @@ def concatenated(concat: ops.Concatenation, reject: Reject) -> Offers:
             yield Lowering(tuple(needs), (layout,))
 
 
+def written_by_index(put: ops.IndexPut, reject: Reject) -> Offers:
+    """Whole sticks move, so the rows lie as the cache does; the indices may lie on any stick."""
+    for layout in all_layouts(put.result):
+        if layout.stick == put.axis or layout.arrangement == QFP8WT:
+            yield reject("the indexed dimension cannot be the stick dimension")
+        else:
+            yield Lowering((layout, ANY_STICK, layout), (layout,))
+
+
 def gathered(gather: ops.Gather, reject: Reject) -> Offers:
     """Whole sticks move, so the table keeps its arrangement; the indices may lie on any stick."""
     table, indices = gather.operands

@@ -25,6 +25,7 @@ from planner.targets.spyre.layouts.names import (
 )
 from planner.targets.spyre.rules import lowerings as rules
 from planner.targets.spyre.rules.arithmetic import Arithmetic
+from planner.targets.spyre.rules.host import HOST, host_lowerings, host_warning
 from planner.targets.spyre.rules.lowerings import Lowering, Reject
 from planner.targets.spyre.rules.steps import ABSORBS, Outline, Step
 from planner.targets.spyre.shapes import elements, extents
@@ -84,9 +85,13 @@ class _Outliner:
                 return [self._step(op, "concat", partial(rules.concatenated, op), "copy")]
             case ops.Gather():
                 return [self._step(op, "gather", partial(rules.gathered, op), "gather")]
+            case ops.IndexPut():
+                return [self._step(op, "index_put", partial(rules.written_by_index, op), "gather")]
             case ops.Iota():
                 plain = [Lowering((), (layout,)) for layout in standard_layouts(op.result)]
                 return [self._step(op, "iota", lambda _: plain, "pointwise")]
+            case ops.HostOp():
+                return [self._on_host(op, f"the device has no {op.name}")]
             case ops.Barrier():
                 return [self._barrier(op)]
             case ops.Matmul():
@@ -164,6 +169,10 @@ class _Outliner:
             slots=tuple(ops.Slot(edge.op, edge.position) for edge in join.edges),
             is_join=True,
         )
+
+    def _on_host(self, op: ops.Computation, what: str, way_out: str = "") -> Step:
+        step = self._step(op, HOST, lambda _: host_lowerings(op.operands, op.result), HOST)
+        return replace(step, warning=host_warning(what, op.result, op.op.location, way_out))
 
     def _barrier(self, op: ops.Barrier) -> Step:
         lowering = Lowering((ANY_STICK,) * len(op.operands), (along(extents(op.result), -1),))
