@@ -60,6 +60,10 @@ def _list_without_layout(draft: Draft, value: Value, datum: Datum) -> None:
     )
 
 
+def _hoisted(lowering: Lowering) -> str:
+    return f"{lowering.name}, hoisted"
+
+
 class StepCandidates:
     """A step in a loop that has three lowerings, and may leave the loop, has six candidates."""
 
@@ -81,6 +85,8 @@ class StepCandidates:
                 self._draft.candidates += [self._join(step, choice, each) for each in lowerings]
                 continue
             own, home = self._program.place_of[step], self._hoisting.home[step]
+            if home is own and (obstacle := self._hoisting.obstacle(step)):
+                step.obstacles |= {_hoisted(lowering): obstacle for lowering in lowerings}
             for place in dict.fromkeys((own, home)):
                 for lowering in lowerings:
                     self._add(step, choice, lowering, place, is_hoisted=place is not own)
@@ -96,7 +102,7 @@ class StepCandidates:
                 return
             needs[CARRIED] = state
         self._draft.add(
-            f"{lowering.name}, hoisted" if is_hoisted else lowering.name,
+            _hoisted(lowering) if is_hoisted else lowering.name,
             lowering.recipe,
             place,
             (step.results or step.operands)[0].value.name,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from planner.algebra.integers import Integer
 from planner.ir import Op
 from planner.ir.dialects import scf
-from planner.targets.ascend.facts.addresses import Extent
+from planner.targets.ascend.facts.addresses import Extent, Obstacle
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place, is_opaque
 from planner.targets.ascend.hardware.machine import UB_BYTES
@@ -26,7 +26,7 @@ class Hoisting:
     def __init__(self, program: VectorProgram, steps: Sequence[Step]) -> None:
         self._program = program
         self.inside: dict[Op, list[Step]] = defaultdict(list)
-        self._opaque: dict[Op, bool] = {}
+        self._opaque: dict[Op, Op | None] = {}
         for step in steps:
             for place in program.place_of[step].outwards():
                 if place.loop is not None:
@@ -50,6 +50,22 @@ class Hoisting:
             place = place.outer
         return place
 
+    def obstacle(self, step: Step) -> Obstacle | None:
+        """What holds a load in its loop, though its address is the same on every trip."""
+        place = self._program.place_of[step]
+        if step.reads is None or place.loop is None or step.depth >= place.depth:
+            return None
+        if opaque := self._first_opaque(place.loop):
+            return Obstacle(f"no load may leave a loop that holds {opaque.name}")
+        if not self.is_undisturbed(step, step.reads, place.loop, by_reads=False):
+            return Obstacle("a store in its loop may write the same bytes")
+        return None
+
+    def _first_opaque(self, loop: Op) -> Op | None:
+        if loop not in self._opaque:
+            self._opaque[loop] = next(filter(is_opaque, loop.walk()), None)
+        return self._opaque[loop]
+
     def _may_read_early(self, step: Step, reads: Extent, loop: Op) -> bool:
         """Nothing in the loop may write there, and a loop that never runs must not fault."""
         low, high = reads.address.bounds()
@@ -61,9 +77,7 @@ class Hoisting:
 
     def is_undisturbed(self, step: Step, extent: Extent, loop: Op, *, by_reads: bool) -> bool:
         """Whether no barrier and no other access in the loop, on any trip, can meet these bytes."""
-        if loop not in self._opaque:
-            self._opaque[loop] = any(map(is_opaque, loop.walk()))
-        if self._opaque[loop]:
+        if self._first_opaque(loop):
             return False
         trips = (s for s in self._program.addresses.counters.get(loop, Integer()).symbols)
         another_trip = {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in trips}
