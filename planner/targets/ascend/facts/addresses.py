@@ -198,7 +198,7 @@ class Addresses(Scalars):
             return ()
         most = (last - start) // step
         value = self._named.get(symbol)
-        bound = value and self[value].substitute({symbol: most})
+        bound = None if value is None else self[value].substitute({symbol: most})
         for op, trip in self.counters.items():
             if symbol in trip.symbols:
                 lower, value, stride = scf.For(op).bounds

@@ -126,7 +126,7 @@ class CompressStore(_InOrder):
             *(reader.read(frame, needs, exact=True) for reader in self.readers), strict=True
         )
         element = movable(self._address.element, frame.width)  # There is no `vsqz` of fp8.
-        squeezed = [_squeezed(*pair, element, number) for number, pair in enumerate(pairs)]
+        squeezed = [_squeezed(value, mask, element, n) for n, (value, mask) in enumerate(pairs)]
         yield effect("vsqz", needs, memory.store_squeezed(squeezed, self._address))
 
 
