@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from planner.check.base import (
@@ -29,6 +29,7 @@ from planner.errors import (
     suggest,
 )
 from planner.ir import Function, Kernel
+from planner.ir.calls import reachable
 
 _GIVE_INPUTS = "give valid ones with --inputs, or narrow them with --assume"
 
@@ -64,14 +65,48 @@ def verify(checker: Checker, source: Kernel, emitted: Kernel, trial: Trial) -> V
             runs[function.name] += count
         measurements += comparison.measurements()
         warnings += comparison.warnings()
-        for op in comparison.unreached():
-            message = f"no run reached this {op.name}, so it is unchecked"
-            warnings.append(Notice(message, op.location, "give inputs that do with --inputs"))
+        warnings += _unreached(comparison)
     if undecided:
         if runs:
             undecided[0].hint = f"{len(runs)} other functions agree; choose one with --function"
         raise undecided[0]
+    if trial.options.function is not None:
+        warnings += _check_left_out(checker, source, emitted, trial)
     return Verification(dict(runs), tuple(measurements), tuple(dict.fromkeys(warnings)))
+
+
+def _check_left_out(
+    checker: Checker, source: Kernel, emitted: Kernel, trial: Trial
+) -> list[Notice]:
+    """Emitting one function must not break others, by what it does to a callee that they share."""
+    chosen = source.selected(trial.options.function)
+    bare = replace(trial, inputs={}, options=replace(trial.options, function=None))
+    warnings = []
+    for function in source.entry_points(None):
+        twin = _twin(source, function, emitted)
+        if twin is None or function in chosen:
+            continue
+        if not set(chosen).isdisjoint(reachable(source, [function])):
+            try:
+                comparison = _compared(
+                    checker.comparison(Pair(source, function, emitted, twin, bare))
+                )
+                warnings += _unreached(comparison)
+            except NotCheckedError as error:
+                message = f"@{function.name} shares a callee with the chosen function, and is "
+                warnings.append(Notice(message + error.message, error.location, error.hint))
+        elif [op.name for op in twin.walk()] != [op.name for op in function.walk()]:
+            message = f"@{function.name} is emitted too, but --function leaves it unchecked"
+            warnings.append(Notice(message, function.location))
+    return warnings
+
+
+def _unreached(comparison: Comparison[Any, Any]) -> list[Notice]:
+    hint = "give inputs that do with --inputs"
+    return [
+        Notice(f"no run reached this {op.name}, so it is unchecked", op.location, hint)
+        for op in comparison.unreached()
+    ]
 
 
 def _compared(comparison: Comparison[Any, Any]) -> Comparison[Any, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -90,7 +89,6 @@ class Agreement:
 
     def check(self, wanted: Launch, got: Launch, reread: Reread) -> None:
         """`reread` runs the source again with an ulp of slack, for what does not agree."""
-        reread = cache(reread)
         for number in range(len(wanted.memories)):
             self._memory(number, wanted, got.memories[number], reread)
         for number, actual in enumerate(self.boundary.lanes(got.results)):

@@ -15,6 +15,7 @@ from planner.check.arith import Action
 from planner.check.interpreter import Interpreter
 from planner.errors import DeviceFaultError, NotCheckedError, Notice
 from planner.ir import Block, Function, Kernel, Op
+from planner.targets.ascend.check import pipes
 from planner.targets.ascend.check.cells import BLOCK, Cells
 from planner.targets.ascend.check.memory import (
     UNTOUCHED,
@@ -25,9 +26,20 @@ from planner.targets.ascend.check.memory import (
     Memory,
     Pointer,
     World,
+    addresses_of,
 )
 from planner.targets.ascend.check.numbers import Array
-from planner.targets.ascend.check.ordering import LOAD_STORE, Ordering, feeds
+from planner.targets.ascend.check.ordering import (
+    LOAD_STORE,
+    STORE_LOAD,
+    STORE_STORE,
+    Ordering,
+    Race,
+    extent_of,
+    feeds,
+    missing_barrier,
+    races,
+)
 from planner.targets.ascend.read.vmi import is_vmi
 
 Maker = Callable[["Core", Op], Action]
@@ -64,9 +76,17 @@ class Core(Interpreter):
         self.buffers: dict[object, Buffer] = {}
         """Those that the kernel makes from addresses."""
         self.reached: set[Block] = set()
+        self.touched: set[Op] = set()
+        """The accesses that reached at least a byte."""
+        self.races: list[Race] = []
+        self.loads = 0
+        self.highest_read = 0
+        """The end of what loads have read at addresses that the kernel itself gives."""
         self.misaligned = False
         """Whether a VMI access started off a block's boundary."""
         self.streams: list[Stream] = []
+        self.alive: dict[bool, list[int]] = {True: [], False: []}
+        """For load and for store streams: how many were alive when each align value was made."""
         self.stream_offset = self.squeezed_bytes = 0
         """The special registers AR and SQZN."""
 
@@ -86,6 +106,7 @@ class Core(Interpreter):
 
     def synchronise(self, op: Op) -> None:
         """Ops run in program order, so waiting for another pipe has nothing to wait for."""
+        pipes.synchronise(self.world, op.name)
         self.ordering.barrier()
 
     def _block(self, block: Block, arguments: Sequence[Any]) -> Op | None:
@@ -131,6 +152,7 @@ class Core(Interpreter):
             return where
         if low == high:
             return slice(0, 0)
+        self.touched.add(op)
         buffer.low = min(buffer.low, low - buffer.base)
         buffer.high = max(buffer.high, high - buffer.base)
         if low < 0 or high > buffer.memory.limit:
@@ -146,13 +168,14 @@ class Core(Interpreter):
     def fetch(self, pointer: Pointer, index: Index) -> Cells:
         memory = pointer.buffer.memory
         if self.world.supply and (fresh := memory.writers[index] == UNTOUCHED).any():
-            addresses = np.arange(index.start, index.stop) if isinstance(index, slice) else index
-            memory.give(addresses[fresh], self.world.supply(pointer, addresses[fresh]))
+            pipes.invent_input(self.world, pointer, addresses_of(index)[fresh])
         return memory.cells[index].copy()
 
     def read(self, op: Op, pointer: Pointer, where: Where, ordered: bool = True) -> Cells:
         """`ordered` is false for a VPTO access, which needs barriers."""
         index = self.locate(op, pointer, where)
+        if not pointer.buffer.is_placed:
+            self.highest_read = max(self.highest_read, extent_of(index)[1])
         if not ordered:
             self._check_order(op, pointer, index, is_store=False)
         return self.fetch(pointer, index)
@@ -169,20 +192,25 @@ class Core(Interpreter):
     def _check_order(self, op: Op, pointer: Pointer, index: Index, is_store: bool) -> None:
         if not pointer.buffer.memory.is_ub:
             raise fault(op, "can only reach UB", "copy the data in with pto.mte_gm_ub")
-        for barrier, number in self.ordering.access(self.number(op), index, is_store):
-            earlier = self.ops[number - 1]
-            if (op, barrier) in self.warnings or self._waits(barrier, earlier, op):
-                continue
-            line = f" of line {earlier.location.line}" if earlier.location else ""
-            self.warnings[op, barrier] = Notice(
-                f"{op.name} overlaps the {earlier.name}{line}, with no barrier between them",
-                op.location,
-                f'put pto.mem_bar "{barrier}" between them, unless the overlap is never used',
-            )
+        ordering, barrier = self.ordering, STORE_STORE if is_store else STORE_LOAD
+        if (op, barrier) not in self.warnings and (earlier := ordering.last(barrier, index)):
+            self.warnings[op, barrier] = missing_barrier(self.ops[earlier - 1], op, barrier)
+        if is_store:
+            unawaited = [
+                load for load in ordering.loads_near(index) if not self._waits(load.op, op)
+            ]
+            self.races += races(unawaited, op, index)
+            ordering.add_store(self.number(op), index)
+        else:
+            self.loads += 1
+            ordering.add_load(op, self.number(op), self.loads, index)
 
-    def _waits(self, barrier: str, earlier: Op, op: Op) -> bool:
-        if barrier != LOAD_STORE:
-            return False
-        if (earlier, op) not in self._feeds:
-            self._feeds[earlier, op] = feeds(earlier, op, self._stack[-1])
-        return self._feeds[earlier, op]
+    def _waits(self, load: Op, store: Op) -> bool:
+        if (load, store) not in self._feeds:
+            self._feeds[load, store] = feeds(load, store, self._stack[-1])
+        return self._feeds[load, store]
+
+    def warn_of(self, race: Race) -> None:
+        if (race.store, LOAD_STORE) not in self.warnings:
+            notice = missing_barrier(race.load.op, race.store, LOAD_STORE)
+            self.warnings[race.store, LOAD_STORE] = notice

@@ -23,6 +23,7 @@ from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import ELEMENTS, Array, Element, element_of
 from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.vmi import is_mask, is_planned
+from planner.targets.ascend.read.vpto import is_in_ub
 
 # `plain` has a different number in every lane; `whole` makes sums exact and lanes equal; `positive`
 # suits roots and logarithms; `wide` overflows narrow types; `special` has infinities and NaNs.
@@ -141,12 +142,19 @@ class Drawer:
         self._uses_blocks = any(op.name.startswith("pto.get_block_") for op in ops)
         constants: list[object] = [constant.scalar for op in ops if (constant := Constant.of(op))]
         constants += [v.type.size for op in ops for v in op.results if is_mask(v.type)]
+        # A trip count or an offset may run to the end of a memref, in rows, elements or vectors.
+        views = [v.type for f in functions for v in f.values if v.type.name == "memref"]
+        lengths = {v.type.size or 1 for op in ops for v in op.results if is_planned(v.type)}
+        constants += [extent for view in views for extent in view.shape]
+        constants += [view.size // n for view in views if view.size for n in (1, *lengths)]
         constants += [n for p in promises.values() for n in (p.modulus, p.residue, p.low, p.high)]
         self._landmarks = sorted({n for n in constants if type(n) is int and 0 <= n <= 4096} | {32})
         arguments = self._function.arguments
         self.integers = [a for a in arguments if a.type.is_integer and a not in given]
         self._counts = [a for a in self.integers if _bounds_a_loop(self._function, a)]
-        self.is_free = bool(self.integers) or self._uses_blocks
+        pointers = [a for a in arguments if is_in_ub(a.type) and a not in given]
+        self.overlaps = trial.options.may_alias and len(pointers) > 1
+        self.is_free = bool(self.integers) or self._uses_blocks or self.overlaps
         """Whether addresses and trip counts can differ from draw to draw."""
         drawn = [a for a in arguments if kind_of(a.type) in "nf" and a not in given]
         drawn += [op.result for op in ops if op.name.startswith(("pto.get_block_", "pto.load"))]
@@ -171,7 +179,14 @@ class Drawer:
                 values[argument] = self._integer(argument, random, attempt)
         blocks = int(random.integers(1, 5)) if self._uses_blocks and attempt else 1
         return Setup(
-            values, self._promises, data.supply, seed, int(random.integers(blocks)), blocks
+            values,
+            self._promises,
+            data.supply,
+            seed,
+            int(random.integers(blocks)),
+            blocks,
+            overlaps=self.overlaps and attempt % 3 != 1,
+            is_flush=attempt % 6 == 4,
         )
 
     def _value(self, argument: Value, random: Generator, data: _Data, run: int) -> Any:

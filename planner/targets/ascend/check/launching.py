@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,13 +32,12 @@ from planner.targets.ascend.check.memory import (
     World,
 )
 from planner.targets.ascend.check.numbers import Array, element_of, integer
+from planner.targets.ascend.check.placement import Placement
 from planner.targets.ascend.check.predicates import predicate_of
 from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.vmi import is_mask, is_planned
-from planner.targets.ascend.read.vpto import is_in_ub
+from planner.targets.ascend.read.vpto import is_in_ub, written_offset
 
-_USABLE = 248 << 10
-_GUARD = 2 * REGISTER
 _TRIES = 5
 
 
@@ -53,6 +51,10 @@ class Setup:
     seed: Sequence[int] = (0,)
     block: int = 0
     blocks: int = 1
+    overlaps: bool = False
+    """Whether pointer arguments into UB share bytes."""
+    is_flush: bool = False
+    """Whether buffers touch the two ends of UB."""
 
 
 @dataclass
@@ -120,38 +122,13 @@ def promise_of(argument: Value, promises: Mapping[Value, Promise]) -> Promise:
     return Promise(alignment).meet(promise) or promise
 
 
-def _spans(buffers: Sequence[Buffer]) -> list[tuple[int, int]]:
-    return sorted((b.base + b.low, b.base + b.high) for b in buffers if b.low < b.high)
-
-
-def _largest_gap(fixed: Sequence[Buffer]) -> tuple[int, int]:
-    gaps, reached = [], 0
-    for start, end in [*_spans(fixed), (_USABLE, _USABLE)]:
-        gaps.append((reached, min(start, _USABLE)))
-        reached = max(reached, end)
-    return max(gaps, key=lambda gap: gap[1] - gap[0])
-
-
-def _place(floating: Mapping[Buffer, Promise], fixed: Sequence[Buffer], setup: Setup) -> bool:
-    """Spare room goes to the buffers in proportion to their size. False if they do not fit."""
-    random = np.random.default_rng(setup.seed)
-    start, end = _largest_gap(fixed)
-    sizes = {buffer: buffer.high - buffer.low + _GUARD for buffer in floating}
-    total = sum(sizes.values())
-    for buffer in sorted(floating, key=lambda _: random.random()):
-        room = sizes[buffer] * (end - start) // total
-        slack = min((room - sizes[buffer]) // 4, 4 * _GUARD)
-        offset = _GUARD // 2 + int(random.integers(max(slack, 1)))
-        buffer.base = floating[buffer].nearest(start + offset - buffer.low)
-        start, total = start + room, total - sizes[buffer]
-    return sum(sizes.values()) <= max(0, end - _largest_gap(fixed)[0]) + _GUARD * len(sizes)
-
-
-def _collide(floating: Sequence[Buffer], fixed: Sequence[Buffer]) -> bool:
-    own = _spans(floating)
-    if any(later[0] < earlier[1] for earlier, later in pairwise(own)):
-        return True
-    return any(a < d and c < b for a, b in own for c, d in _spans(fixed))
+def _base_promise(argument: Value, setup: Setup) -> Promise:
+    """An alignment is that of a memref's buffer, and an `--assume` speaks of its first element."""
+    skipped = (written_offset(argument.type) or 0) * element_of(argument.type).width
+    said = setup.promises.get(argument, Promise())
+    residue = (said.residue - skipped) % said.modulus
+    of_base = Promise(said.modulus, residue, said.low - skipped, said.high - skipped)
+    return promise_of(argument, {argument: of_base})
 
 
 def _global_memory(core: Core, data: Array | None) -> Memory:
@@ -170,29 +147,43 @@ def launch(core: Core, function: Function, setup: Setup) -> Launch:
     tiles = [
         Buffer(f"%{op.result.name}", unplaced, 0, integer(1)) for op in floating_tiles(core.kernel)
     ]
-    floating = {b: promise_of(a, setup.promises) for a, b in buffers.items() if is_in_ub(a.type)}
+    floating = {b: _base_promise(a, setup) for a, b in buffers.items() if is_in_ub(a.type)}
     floating |= dict.fromkeys(tiles, Promise(REGISTER))
     for argument, buffer in buffers.items():
         buffer.high = len(setup.values.get(argument, ()))
-    fixed: list[Buffer] = []
-    for attempt in range(1, _TRIES + 1):
-        if not _place(floating, fixed, setup):
-            break
+    placement = Placement(floating, setup.seed)
+    if setup.overlaps:
+        placement.overlap(
+            [b for a, b in buffers.items() if b in floating and a not in setup.values]
+        )
+
+    def run() -> Launch:
         world = World(Memory(True, UB_BYTES), tiles, setup.supply, setup.block, setup.blocks)
         for buffer in floating:
             buffer.memory = world.ub
         arguments = [_bind(core, a, buffers.get(a), floating, setup) for a in function.arguments]
+        results = core.start(function, arguments, world)
+        named = [*buffers.values(), *tiles, *core.buffers.values()]
+        return Launch(world, arguments, results, named)
+
+    fixed: list[Buffer] = []
+    for attempt in range(1, _TRIES + 1):
+        if not placement.place(fixed):
+            break
         try:
-            results = core.start(function, arguments, world)
+            finished = run()
         except BoundsFault:
-            overflowed = any(start < 0 or end > UB_BYTES for start, end in _spans([*floating]))
             fixed = list(core.buffers.values())
-            if not overflowed or attempt == _TRIES or not _place(floating, fixed, setup):
+            if not placement.overflows or attempt == _TRIES or not placement.place(fixed):
                 raise
             continue
         fixed = list(core.buffers.values())
-        if not _collide([*floating], fixed):
-            return Launch(world, arguments, results, [*buffers.values(), *tiles, *fixed])
+        if placement.collides(fixed):
+            continue
+        if setup.is_flush and placement.push_to_the_ends(fixed):
+            finished = run()
+        if not placement.collides(fixed):
+            return finished
     raise BoundsFault(f"the buffers of @{function.name} do not fit in UB", function.location)
 
 
@@ -210,7 +201,18 @@ def _bind(
             raise BoundsFault(f"{buffer.name} does not fit in UB", argument.location)
         buffer.memory.reach(end)
         buffer.memory.give(slice(buffer.base, end), data)
-    return Pointer(buffer, buffer.base, buffer.element)
+    return Pointer(buffer, buffer.base, buffer.element).plus(_offset(argument, setup))
+
+
+def _offset(argument: Value, setup: Setup) -> int:
+    """Where a memref starts in its buffer. A dynamic offset is drawn, unless it is promised."""
+    written = written_offset(argument.type)
+    if written is not None:
+        return written
+    is_promised = argument in setup.promises or declared_alignment(argument)
+    if is_promised or argument in setup.values or setup.supply is None:
+        return 0
+    return int(np.random.default_rng(setup.seed).choice((0, 1, 3, BLOCK)))
 
 
 def replay(first: Launch) -> tuple[World, list[Any]]:
@@ -221,7 +223,8 @@ def replay(first: Launch) -> tuple[World, list[Any]]:
         return Buffer(buffer.name, memories[buffer.memory], buffer.base, buffer.element)
 
     old = first.world
-    world = World(memories[old.ub], [*map(twin, old.tiles)], None, old.block, old.blocks)
+    tiles = [*map(twin, old.tiles)]
+    world = World(memories[old.ub], tiles, None, old.block, old.blocks, old.phases)
     return world, [
         a._replace(buffer=twin(a.buffer)) if isinstance(a, Pointer) else a for a in first.arguments
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -18,6 +18,10 @@ UNTOUCHED, GIVEN = -1, 0
 """In `Memory.writers`; a positive number is that of an op."""
 
 Index: TypeAlias = "slice | Array"
+
+
+def addresses_of(index: Index) -> Array:
+    return np.arange(index.start, index.stop) if isinstance(index, slice) else index
 
 
 class AlignmentFault(DeviceFaultError):
@@ -41,7 +45,7 @@ def junk(count: int) -> Cells:
 class Memory:
     """UB, or one buffer of global memory, which grows on demand to at most `limit` bytes.
 
-    `initial` is what a second run must start from to see the same data.
+    `initial` is the input, as it was before the run wrote anything.
     """
 
     def __init__(self, is_ub: bool, limit: int, initial: Cells | None = None) -> None:
@@ -50,9 +54,16 @@ class Memory:
         self.initial = junk(limit if is_ub else 0) if initial is None else initial
         self.cells = self.initial.copy()
         self.writers = np.full(len(self.cells), UNTOUCHED, np.int32)
+        self._start: Cells | None = None
 
     def restarted(self) -> Memory:
-        return Memory(self.is_ub, self.limit, self.initial)
+        """What a second run must start from to see the same data."""
+        return Memory(self.is_ub, self.limit, self.initial if self._start is None else self._start)
+
+    def keep_start(self) -> None:
+        """From here on, changes to the input are no part of what a second run starts from."""
+        if self._start is None:
+            self._start, self.initial = self.initial, self.initial.copy()
 
     def reach(self, end: int) -> None:
         if end > len(self.cells):
@@ -112,6 +123,17 @@ Supply = Callable[[Pointer, Array], Array]
 
 
 @dataclass
+class Phase:
+    """From one synchronisation op, the `opener`, to the next. See `pipes.py`."""
+
+    opener: str = ""
+    stale: Array = None
+    """The addresses of the earlier input, which it takes away."""
+    inputs: list[tuple[Array, Array]] = field(default_factory=list)
+    """Addresses in UB, and the bytes invented for them."""
+
+
+@dataclass
 class World:
     """All that a run starts from, its arguments aside.
 
@@ -123,3 +145,5 @@ class World:
     supply: Supply | None = None
     block: int = 0
     blocks: int = 1
+    phases: list[Phase] = field(default_factory=lambda: [Phase()])
+    phase: int = 0

@@ -68,6 +68,8 @@ def run(kernel: Kernel, function: Function, trial: Trial) -> Outcome:
             raise missing_input(f"arg{position}", argument)
     core = Core(kernel, MAKERS)
     finished = launch(core, function, Setup(values))
+    for race in core.races:
+        core.warn_of(race)
     outputs = {
         f"arg{position}": _buffer(core, argument, np.asarray(inputs[f"arg{position}"]))
         for position, argument in enumerate(finished.arguments)

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from planner.analysis.assumptions import Promise
 from planner.check.arith import Action
-from planner.errors import (
-    DeviceFaultError,
-)
+from planner.errors import DeviceFaultError
 from planner.ir import Block, Function, Kernel, Op, Value
-from planner.targets.ascend.check.core import Core
+from planner.targets.ascend.check.cells import Cells
+from planner.targets.ascend.check.core import Core, Where
 from planner.targets.ascend.check.instructions import MAKERS
 from planner.targets.ascend.check.launching import Launch, replay
 from planner.targets.ascend.check.memory import Pointer
+from planner.targets.ascend.check.numbers import Array
+from planner.targets.ascend.read.vmi import is_vmi
 
 
 class SourceCore(Core):
@@ -26,6 +29,7 @@ class SourceCore(Core):
     def __init__(self, kernel: Kernel, promises: Mapping[Value, Promise]) -> None:
         super().__init__(kernel, MAKERS, tolerant=True)
         self._promises = promises
+        self._seeks_races = False
 
     def _keep(self, values: Sequence[Value], contents: Sequence[Any]) -> None:
         for value, content in zip(values, contents, strict=True):
@@ -53,8 +57,29 @@ class SourceCore(Core):
 
         return checked
 
+    def read(self, op: Op, pointer: Pointer, where: Where, ordered: bool = True) -> Cells:
+        return super().read(op, pointer, where, ordered and not self._is_watched(op))
+
+    def write(
+        self, op: Op, pointer: Pointer, where: Where, data: Cells, ordered: bool = True
+    ) -> None:
+        super().write(op, pointer, where, data, ordered and not self._is_watched(op))
+
+    def _is_watched(self, op: Op) -> bool:
+        return self._seeks_races and is_vmi(op)
+
+    def raced_addresses(self, function: Function, first: Launch) -> Array:
+        """The bytes on which a finished run lets a store overtake a load, by its own fault."""
+        world, arguments = replay(first)
+        self._seeks_races = True
+        try:
+            self.start(function, arguments, world)
+        finally:
+            self._seeks_races = False
+        return np.concatenate([np.zeros(0, np.int64), *(race.addresses for race in self.races)])
+
     def rerun(self, function: Function, first: Launch) -> Launch:
-        """A finished run again, with transcendental results open by an ulp; itself if that faults."""
+        """A finished run again, with an ulp of slack in `exp` and its kin; itself on a fault."""
         world, arguments = replay(first)
         self.opens_last_place = True
         try:

@@ -56,6 +56,8 @@ def _gapped_strides(vmi: Vmi, view: Pointer) -> Sequence[int]:
     type_ = vmi.pointer.type
     if type_.name != "memref":
         return ()
+    if any(param.startswith("affine_map") for param in type_.params):
+        raise cannot_execute(vmi.op, "on a memref whose layout is an affine map")
     strides = view.strides or written_strides(type_) or ()
     if None in strides:
         raise cannot_execute(vmi.op, "on an argument whose strides are dynamic")

@@ -18,16 +18,23 @@ from planner.targets.ascend.check.numbers import element_of
 from planner.targets.ascend.check.syntax import defines
 from planner.targets.ascend.read.words import mode
 
+_MOST_ALIVE = 4  # The core has this many buffers for unaligned loads, and as many for stores.
+
 
 @dataclass(eq=False)
 class _Align:
     """A load stream holds the block at `at`; a store stream the bytes that end at `at`."""
 
+    core: Core
     op: Op
     loads: bool
     at: Pointer | None = None
     held: Cells = field(default_factory=lambda: np.zeros(0, np.uint32))
     used: bool = False
+
+    def __post_init__(self) -> None:
+        self._made = len(self.core.alive[self.loads])
+        self.core.alive[self.loads].append(0)
 
     def take(self, op: Op, loads: bool) -> None:
         if self.loads != loads:
@@ -35,6 +42,13 @@ class _Align:
         if self.used:
             raise fault(op, "reuses an align value, and each feeds only one instruction")
         self.used = True
+        alive = self.core.alive[loads]
+        # Only its use shows that it was alive while each later one was made.
+        alive[self._made :] = counts = [count + 1 for count in alive[self._made :]]
+        if max(counts) > _MOST_ALIVE:
+            kind = "load" if loads else "store"
+            problem = f"needs one of {max(counts)} {kind} streams that are alive at once"
+            raise fault(op, f"{problem}, and the A5 has {_MOST_ALIVE}")
 
     def check_flushed(self) -> None:
         if len(self.held) and not self.used:
@@ -54,7 +68,7 @@ def _block_start(pointer: Pointer) -> Pointer:
 def _begin_loads(core: Core, op: Op) -> Action:
     def step(pointer: Pointer) -> _Align:
         block = _block_start(pointer)
-        return _Align(op, True, block, core.read(op, block, BLOCK, ordered=False))
+        return _Align(core, op, True, block, core.read(op, block, BLOCK, ordered=False))
 
     return step
 
@@ -70,7 +84,7 @@ def _load(core: Core, op: Op) -> Action:
             raise fault(op, problem, "only back-to-back reads of 256 bytes share a pto.vldas")
         rest = core.read(op, block.plus_bytes(BLOCK), REGISTER, ordered=False)
         register = np.concatenate([stream.held, rest])[skipped : skipped + REGISTER]
-        after = _Align(op, True, block.plus_bytes(REGISTER), rest[-BLOCK:])
+        after = _Align(core, op, True, block.plus_bytes(REGISTER), rest[-BLOCK:])
         return [register, after, pointer.plus(increment)][: len(op.results)]
 
     return step
@@ -78,7 +92,7 @@ def _load(core: Core, op: Op) -> Action:
 
 @defines("init_align", "-> a")
 def _begin_stores(core: Core, op: Op) -> Action:
-    return lambda: _Align(op, loads=False)
+    return lambda: _Align(core, op, loads=False)
 
 
 def _continue(op: Op, stream: _Align, pointer: Pointer) -> Pointer:
@@ -96,7 +110,7 @@ def _append(core: Core, op: Op, stream: _Align, pointer: Pointer, data: Cells) -
     data = np.concatenate([stream.held, data])
     written = max(0, len(data) - end.address % BLOCK)
     core.write(op, start, written, data[:written], ordered=False)
-    after = _Align(op, False, end, data[written:])
+    after = _Align(core, op, False, end, data[written:])
     core.streams.append(after)
     return after
 

@@ -11,6 +11,7 @@ MASK_WIDTHS = {"b8": 1, "b16": 2, "b32": 4}
 """The bytes of the lanes that a mask governs."""
 _UB = re.compile(r"\b(ub|vec)\b")
 _STRIDES = re.compile(r"strided<\[([^\]]*)\]")
+_OFFSET = re.compile(r"offset\s*:\s*(\?|-?\d+)")
 
 
 def mnemonic(op: Op) -> str:
@@ -44,3 +45,11 @@ def written_strides(memref: Type) -> list[int | None] | None:
     if written is None:
         return None
     return [None if text == "?" else int(text) for text in re.findall(r"-?\d+|\?", written[1])]
+
+
+def written_offset(memref: Type) -> int | None:
+    """How many elements past its buffer's start a strided memref begins; None if dynamic."""
+    written = _OFFSET.search(" ".join(memref.params))
+    if written is None:
+        return 0
+    return None if written[1] == "?" else int(written[1])

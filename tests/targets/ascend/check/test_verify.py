@@ -235,8 +235,8 @@ def test_a_rare_branch_is_sought_and_an_unreached_one_is_reported():
     never = guarded(COPY, 123456789)
     with pytest.raises(NotCheckedError, match="no input tried reaches"):
         verify(COPY_ARGUMENTS, never, never)
-    (warning,) = verify(COPY_ARGUMENTS, never + COPY, never + COPY).warnings
-    assert "unchecked" in warning.message
+    load, store = verify(COPY_ARGUMENTS, never + COPY, never + COPY).warnings
+    assert "vload, so it is unchecked" in load.message and "vstore" in store.message
     dead = never.replace("eq, %n", "eq, %c0")  # No input could do better.
     assert verify(COPY_ARGUMENTS, dead, dead).warnings
 
