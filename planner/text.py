@@ -5,25 +5,36 @@ from __future__ import annotations
 import codecs
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from planner.errors import InputError, Source
 from planner.limits import Limits
 
+ZIP_MARK = b"PK\x03\x04"
+
 
 def read_source(path: str | os.PathLike[str], limits: Limits) -> Source:
+    with opened(path) as file:
+        data = read_bounded(file, limits)
+    return to_source(str(path), data, limits)
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
     try:
         with Path(path).open("rb") as file:
-            data = read_bounded(file, limits)
+            yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"cannot read {str(path)!r}: {error}") from None
-    return to_source(str(path), data, limits)
 
 
-def read_bounded(file: BinaryIO, limits: Limits) -> bytes:
+def read_bounded(file: IO[bytes], limits: Limits) -> bytes:
     """Stops just past the limit. One large read would reserve all that the limit allows."""
     data = bytearray()
     while len(data) <= limits.file_bytes and (piece := file.read(1 << 20)):
@@ -35,6 +46,8 @@ def to_source(name: str, content: str | bytes, limits: Limits) -> Source:
     """Bytes are UTF-8, or UTF-16 with its byte-order mark. Line ends become `\\n`."""
     limits.check("file_bytes", len(content), Source(name, "").at(0))
     if isinstance(content, bytes):
+        if content.startswith(ZIP_MARK):
+            raise InputError("not text: this is a zip file", Source(name, "").at(0))
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         encoding = "utf-16" if wide else "utf-8"
         try:

@@ -55,12 +55,12 @@ class Planning:
         return limits_from(self.limit)
 
     def load(self, file: str, target: str | None = None) -> Kernel:
-        from planner.pipeline.loading import loads
+        from planner.pipeline.loading import load, loads
 
-        source = read_input(file, self.limits())
-        return loads(
-            source.text, name=source.name, target=target or self.target, limits=self.limits()
-        )
+        target, limits = target or self.target, self.limits()
+        if file != "-":
+            return load(file, target=target, limits=limits)
+        return loads(_standard_input(limits), name="<stdin>", target=target, limits=limits)
 
     def keywords(self) -> dict[str, Any]:
         """These options as the keywords of `planner.plan`."""
@@ -131,9 +131,13 @@ def limits_from(words: Words) -> Limits:
 def read_input(file: str, limits: Limits) -> Source:
     if file != "-":
         return read_source(file, limits)
+    return to_source("<stdin>", _standard_input(limits), limits)
+
+
+def _standard_input(limits: Limits) -> bytes:
     if sys.stdin is None:
         raise InputError("cannot read standard input: it is closed")
-    return to_source("<stdin>", read_bounded(sys.stdin.buffer, limits), limits)
+    return read_bounded(sys.stdin.buffer, limits)
 
 
 def pairs(option: str, words: Words, *, last: bool = False) -> dict[str, str]:

@@ -22,10 +22,9 @@ import numpy as np
 from planner.check.linalg.arrays import Array
 from planner.errors import DeviceFaultError, NotCheckedError
 from planner.limits import Limits
+from planner.targets.spyre.read import aten
 
 _NAME = re.compile(r"aten\.(\w+)(?:\.(\w+))?", re.ASCII)
-# These show memory that no argument defines, or depend on where an array lies in it.
-_UNDEFINED = re.compile(r"empty|strided|unsafe|resize|sparse|pin_memory")
 _WIDEST = {"f": np.float64, "i": np.int64, "u": np.int64, "b": np.bool_}
 
 
@@ -187,11 +186,8 @@ def _in_pytorch(
         )
     import torch
 
-    packet = getattr(torch.ops.aten, op, None)
-    overload = overload or "default"
-    is_known = isinstance(packet, torch._ops.OpOverloadPacket) and overload in packet.overloads()
-    function: Any = getattr(packet, overload) if is_known else None
-    if function is None or not _is_pure(op, function, torch):
+    function = aten.find(op, overload or "default")
+    if not aten.is_pure(function):
         raise NotCheckedError(f"the simulator does not know what aten.{op} computes")
 
     def widest(dtype: str) -> Any:
@@ -204,8 +200,8 @@ def _in_pytorch(
         leading, keywords = _bound(arguments, tensors, widest)
         free = (a.name for a in function._schema.arguments if a.name not in keywords)
         keywords |= dict(zip(free, leading, strict=False))
-        if not any(isinstance(x, torch.Tensor) for x in torch.utils._pytree.tree_leaves(keywords)):
-            raise ValueError("it reads no tensor")
+        if any(argument.name == "device" for argument in function._schema.arguments):
+            keywords["device"] = device
         results = function(**keywords)
         return list(results) if isinstance(results, tuple | list) else [results]
 
@@ -218,21 +214,3 @@ def _in_pytorch(
         if "out of bounds" in str(error) or "out of range" in str(error):
             raise IndexError(str(error)) from None
         raise
-
-
-def _is_pure(op: str, function: Any, torch: Any) -> bool:
-    """Whether the op is a function from tensors to tensors, and does nothing else.
-
-    A private op may trust its arguments, so it counts only if it is of PyTorch's core set.
-    """
-    schema = function._schema
-    is_public = not op.startswith("_") or torch.Tag.core in function.tags
-    reads_tensors = any("Tensor" in str(argument.type) for argument in schema.arguments)
-    gives_tensors = {str(result.type) for result in schema.returns} in (
-        {"Tensor"},
-        {"List[Tensor]"},
-    )
-    is_defined = not _UNDEFINED.search(op) and function is not torch.ops.aten.view.dtype
-    is_random = torch.Tag.nondeterministic_seeded in function.tags
-    has_effects = schema.is_mutable or is_random
-    return is_public and reads_tensors and gives_tensors and is_defined and not has_effects

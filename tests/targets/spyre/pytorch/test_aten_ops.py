@@ -1,5 +1,7 @@
 """Each op's graph, run in the simulator, gives what PyTorch gives."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -13,6 +15,40 @@ def in_place(x, y):
     z = x.clone()
     z[:, 2:5] += y[:, :3]
     return z.mul_(2)
+
+
+def through_views(x, y):
+    z = x.clone()
+    earlier, copy, (left, right) = z.T[3:9], z.T.reshape(-1), z.chunk(2, 1)
+    z.view(2, 4, 64).permute(2, 0, 1)[5].add_(y[0, :4])
+    right.copy_(left).neg_()
+    z.to(z.dtype).contiguous().flatten()[3:70].zero_()
+    z.unbind()[7].clamp_(min=0)
+    z.float().mul_(3)
+    with torch.no_grad():
+        z[2] = 4
+    torch.add(y[1], 1, out=z[3])
+    return z, earlier, copy, left, z.clone().unsqueeze_(0).transpose_(0, 2).gt_(0)
+
+
+def indexed_writes(x, y):
+    rows = (y[0, :1] > 0).long() + torch.tensor(2) * torch.arange(3)
+    copied, put, masked = x.clone(), x.clone().view(2, 4, 64), x.clone()
+    copied.index_copy_(0, rows, y[:3])
+    put[:, rows[:2] - 4] = y[0]
+    masked[y > 0] = 3
+    return copied, put, masked, x.index_put((rows.view(3, 1),), y[:3, None])
+
+
+def repeated_heads(x, y):
+    query, key = x.view(1, 4, 2, 64), y.view(1, 2, 4, 64)
+    repeated = key[:, :, None].expand(1, 2, 2, 4, 64).reshape(1, 4, 4, 64)
+    return (
+        *(query @ repeated.mT, query @ key.repeat_interleave(2, 1).mT),
+        *(query @ key.repeat(1, 2, 1, 1).mT, query @ key[:, :1].expand(1, 4, 4, 64).mT),
+        query @ key[:, None].expand(1, 2, 2, 4, 64).reshape(1, 4, 4, 64).mT,
+        F.scaled_dot_product_attention(query, key, -key, enable_gqa=True, is_causal=True),
+    )
 
 
 def without_gradients(x, y):
@@ -80,20 +116,74 @@ CASES = {
         x + torch.arange(3, 131, 2) + torch.zeros(8, 1),
     ),
     "in place": in_place,
+    "through views": through_views,
+    "indexed writes": indexed_writes,
+    "repeated heads": repeated_heads,
+    "scans": lambda x, y: (x.cumsum(0), x.float().cumsum(-1), (y > 0).cumsum(1), x[:1].cumsum(0)),
+    "infinities": lambda x, y: (
+        *((x / y.floor()).isinf(), (x.float() / y.floor()).isinf()),
+        *(x.sqrt().isnan(), x.log().isfinite()),
+    ),
+    "padding": lambda x, y: (F.pad(x, (2, 0, 1, 3)), F.pad(x, (-3, 5, 0, -2), value=1.5)),
+    "norms": lambda x, y: (
+        *(x.norm(), x.norm(1, 0), F.normalize(x), torch.linalg.norm(x, dim=1, keepdim=True)),
+        *(torch.linalg.vector_norm(x, order, -1) for order in (0, 3, torch.inf, -torch.inf)),
+    ),
+    "gathered rows": lambda x, y: (
+        x.gather(0, (y[:3, :1] > 0).long().expand(3, 60)),
+        x[:1].gather(1, (y[:1, :5] > 0).long() * 7),
+    ),
     "no_grad": without_gradients,
     "mask from scans": packed_causal_mask,
 }
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_the_graph_computes_what_pytorch_does(case, as_module, outputs_of):
+def strided_writes(x, y):
+    z = x.clone()
+    z[::2] = y[:4]
+    z.diagonal().add_(1)
+    return z
+
+
+# Each with the ops that it leaves to the host.
+ON_THE_HOST = {
+    "choices": (
+        lambda x, y: (*x.sort(stable=True, dim=0), x.max(1)[1]),
+        {"sort", "argmax"},
+    ),
+    "elements": (lambda x, y: x.gather(1, (y > 0).long()), {"gather"}),
+    "long scans": (lambda x, y: x.repeat(1, 4).float().cumsum(1), {"cumsum"}),
+    "convolution": (lambda x, y: F.conv1d(x[None], y.view(16, 8, 4), stride=2), {"conv1d"}),
+    "integers": (
+        lambda x, y: ((x * 8).int() // 2, (x * 8).int() % 3),
+        {"floor_divide", "remainder"},
+    ),
+    "accumulation": (lambda x, y: x.index_add(0, (y[0, :8] > 0).long(), y), {"index_add"}),
+    "strided writes": (strided_writes, {"slice_scatter", "diagonal", "diagonal_scatter"}),
+    "no operand": (lambda x, y: x * torch.kaiser_window(64), {"kaiser_window"}),
+}
+
+
+def computation(kernel):
+    graph = json.loads(kernel.source.text)
+    return graph["inputs"], graph["ops"], graph["outputs"]
+
+
+@pytest.mark.parametrize("case", [*CASES, *ON_THE_HOST])
+def test_the_graph_computes_what_pytorch_does(case, as_module, outputs_of, tmp_path):
+    function, on_the_host = ON_THE_HOST.get(case) or (CASES[case], set())
     torch.manual_seed(0)
     inputs = [(torch.randn(8, 64) * 64).round().half() / 64 for _ in "xy"]  # Exact in DL16.
-    module = as_module(CASES[case])
-    kernel = planner.from_torch(module, inputs)
-    assert [
-        op.attributes["name"] for op in kernel.functions[0].walk() if op.name == "barrier"
-    ] == []
+    module = as_module(function)
+    program = torch.export.export(module, tuple(inputs))
+    kernel = planner.from_torch(program)
+    named = [op for op in kernel.functions[0].walk() if op.name in ("barrier", "host")]
+    assert {(op.name, op.attributes["name"].split(".")[1]) for op in named} == {
+        ("host", name) for name in on_the_host
+    }
+    if not program.constants:  # A file's tensors are not read, so there they would be inputs.
+        torch.export.save(program, tmp_path / "case.pt2")
+        assert computation(planner.load(tmp_path / "case.pt2")) == computation(kernel)
     expected = module(*inputs)
     expected = expected if isinstance(expected, tuple) else (expected,)
     bits = [type_.element.bits for type_ in kernel.functions[0].result_types]

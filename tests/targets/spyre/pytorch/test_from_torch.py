@@ -176,14 +176,22 @@ def test_the_models_own_casts_stay_under_relaxed(as_module):
     assert planner.plan(kernel, precision="relaxed").emit().count("numeric_cast") == 2
 
 
-def test_an_op_with_no_rule_is_a_named_barrier(as_module):
-    kernel = planner.from_torch(as_module(lambda x: x.float().cumsum(-1)), halves(4, 64))
+def test_an_op_with_no_rule_is_a_step_on_the_host(checked_plan, as_module):
+    plan = checked_plan(as_module(lambda x: x.float().sort(-1).values), halves(4, 64))
+    assert any("aten.sort" in warning.message for warning in plan.warnings)
+    planner.verify(plan)
+    with pytest.raises(planner.NoPlanError):
+        planner.plan(plan.kernel, forbid=["host"])
+
+
+def test_an_op_with_no_meaning_is_a_named_barrier(as_module):
+    kernel = planner.from_torch(as_module(lambda x: x.float().bernoulli()), halves(4, 64))
     plan = planner.plan(kernel)
-    assert any("aten.cumsum" in warning.message for warning in plan.warnings)
+    assert any("aten.bernoulli" in warning.message for warning in plan.warnings)
     layouts = {value["name"]: value["layout"] for value in summary(plan)["values"]}
-    assert layouts["cumsum"] == "STANDARD"
+    assert layouts["bernoulli"] == "STANDARD"
     assert len(summary(plan)["conversions"]) == 1
-    with pytest.raises(planner.NotCheckedError, match=r"aten\.cumsum"):
+    with pytest.raises(planner.NotCheckedError, match=r"aten\.bernoulli"):
         planner.verify(plan)
 
 

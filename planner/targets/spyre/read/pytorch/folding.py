@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from planner.targets.spyre.read import aten
 from planner.targets.spyre.read.pytorch.rules import counted, triangle
 from planner.targets.spyre.read.pytorch.writer import GraphWriter, Tensor
 
@@ -18,15 +19,14 @@ _MOST_ELEMENTS = 1 << 26
 
 def evaluate(op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> Any:
     """The op's result on the CPU; None where it is random, undefined or too large."""
-    is_known = torch.Tag.nondeterministic_seeded not in op.tags and "empty" not in op.name()
     is_small = isinstance(result, torch.Tensor) and result.numel() <= _MOST_ELEMENTS
-    if not (is_known and is_small and op.namespace == "aten") or op._schema.is_mutable:
+    if not (is_small and aten.is_pure(op)):
         return None
     args = [torch.device("cpu") if isinstance(a, torch.device) else a for a in args]
     if any(argument.name == "device" and argument.kwarg_only for argument in op._schema.arguments):
         kwargs = {**kwargs, "device": "cpu"}
     try:
-        return op(*args, **kwargs)
+        return op(*args, **kwargs).to(result.dtype)  # An op in place keeps its tensor's dtype.
     except (RuntimeError, IndexError):
         return None
 

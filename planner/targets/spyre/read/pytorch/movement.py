@@ -1,4 +1,4 @@
-"""Rules for the ATen ops that only move data: views, slices, joins and lookups."""
+"""Rules for the ATen ops that only move data: views, slices, joins and padding."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any
 
 from planner.targets.spyre.read.pytorch.registry import RULES, rule
 from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
+
+_MOST_COPIES = 1 << 12  # Each is an operand of one concatenation.
 
 
 @rule("view", "_unsafe_view", "reshape", "flatten", "unflatten", "view_as", "reshape_as")
@@ -39,6 +41,11 @@ def _split(w: GraphWriter, x: Tensor, sizes: Any, dim: int = 0) -> list[Tensor]:
     return [w.slice(x, dim, start, stop) for start, stop in pairwise(ends)]
 
 
+@rule("unbind")
+def _unbind(w: GraphWriter, x: Tensor, dim: int = 0) -> list[Tensor]:
+    return [_select(w, x, dim, index) for index in range(len(w.result))]
+
+
 @rule("cat", "concat", "concatenate")
 def _cat(w: GraphWriter, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     parts = [w.cast(x, w.dtype) for x in tensors if math.prod(x.shape)]
@@ -46,7 +53,7 @@ def _cat(w: GraphWriter, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 @rule("slice_scatter")
-def _slice_scatter(
+def slice_scatter(
     w: GraphWriter,
     x: Tensor,
     new: Tensor,
@@ -55,12 +62,36 @@ def _slice_scatter(
     end: Any = None,
     step: int = 1,
 ) -> Tensor:
-    taken = range(x.shape[dim])[start:end]
     if step != 1:
-        raise NoRuleError
+        arguments = {"self": x, "src": new, "dim": dim, "start": start, "end": end, "step": step}
+        return w.host("aten.slice_scatter.default", arguments, x.dtype, x.shape)
+    taken = range(x.shape[dim])[start:end]
     before = [w.slice(x, dim, 0, taken.start)] if taken.start else []
     after = [w.slice(x, dim, taken.stop, None)] if taken.stop < x.shape[dim] else []
     return _cat(w, [*before, new, *after], dim)
+
+
+@rule("constant_pad_nd")
+def _constant_pad(w: GraphWriter, x: Tensor, pad: Sequence[int], value: Any = 0) -> Tensor:
+    """`pad` has a pair for each dimension, from the last. A negative amount cuts."""
+    for pair, (before, after) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
+        axis = x.rank - 1 - pair
+        parts = [w.slice(x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))]
+        for position, extent in ((0, before), (2, after)):
+            if extent > 0:
+                shape = (*x.shape[:axis], extent, *x.shape[axis + 1 :])
+                parts.insert(position, w.constant(value, x.dtype, shape))
+        x = _cat(w, parts, axis)
+    return x
+
+
+@rule("pad")
+def _pad(
+    w: GraphWriter, x: Tensor, pad: Sequence[int], mode: str = "constant", value: Any = None
+) -> Tensor:
+    if mode != "constant":
+        raise NoRuleError
+    return _constant_pad(w, x, pad, value or 0)
 
 
 @rule("repeat")
@@ -69,39 +100,8 @@ def _repeat(w: GraphWriter, x: Tensor, repeats: Sequence[int]) -> Tensor:
     for axis, times in enumerate(repeats):
         if x.shape[axis] == 1:
             x = w.broadcast(x, (*x.shape[:axis], times, *x.shape[axis + 1 :]))
+        elif times > _MOST_COPIES:
+            raise NoRuleError
         else:
             x = _cat(w, [x] * times, axis)
     return x
-
-
-RULES["embedding"] = lambda w, table, indices, *training: w.add("gather", table, indices, axis=0)
-RULES["index_select"] = lambda w, x, dim, indices: w.reshape(
-    w.add("gather", x, indices, axis=dim), w.shape
-)
-
-
-@rule("index")
-def _index(w: GraphWriter, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    (axis, index), *others = [(axis, at) for axis, at in enumerate(indices) if at is not None]
-    if index.dtype != "i32":
-        raise NoRuleError
-    if others:
-        return _index_by_counts(w, x, indices)
-    from_end = w.apply("add", index, x.shape[axis], dtype="i32")
-    wrapped = w.add("where", w.apply("lt", index, 0, dtype="i32"), from_end, index)
-    return w.add("gather", x, wrapped, axis=axis)
-
-
-def _index_by_counts(w: GraphWriter, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    """`mask[batch, column]`, where each index counts through its whole dimension, is a view."""
-    if len(indices) != x.rank or None in indices:
-        raise NoRuleError
-    shape, last = [1] * len(w.shape), -1
-    for extent, index in zip(x.shape, indices, strict=True):
-        if index is None or extent == 1:
-            continue
-        axis = index.attrs.get("axis", 0) + len(shape) - index.rank
-        if index.op != "iota" or axis <= last or index.shape[index.attrs["axis"]] != extent:
-            raise NoRuleError
-        shape[axis], last = extent, axis
-    return w.broadcast(w.reshape(x, shape), w.shape)

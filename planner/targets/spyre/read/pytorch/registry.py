@@ -1,4 +1,4 @@
-"""The rules, by the name of their ATen op.
+"""The rules, by the name of their ATen op, or by `namespace.name` for an op from elsewhere.
 
 A rule takes the writer and then the op's own arguments. It raises NoRuleError for a use that it
 does not cover, which leaves the op to PyTorch's decomposition.

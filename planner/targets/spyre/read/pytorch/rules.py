@@ -1,4 +1,4 @@
-"""Rules for the ATen ops that compute: casts, constants, pointwise ops, reductions, products."""
+"""Rules for the ATen ops that compute: casts, constants, pointwise ops, reductions."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from planner.targets.spyre.read.pytorch.registry import RULES, rule
 from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
 
 _KINDS = {"bool": 0, "i32": 1}  # Every other dtype is a float, of kind 2.
-_MASKED = -65504.0  # Not minus infinity, which DL16 cannot tell from NaN.
+# The most elements that a scan may spread to on the device: 1 MiB of fp32, tens of microseconds.
+_LARGEST_SCAN = 1 << 18
+_LARGEST_FINITE = {"f16": 65504.0, "bf16": 2.0**32 * (2 - 2**-9), "f32": 2.0**127 * (2 - 2**-23)}
 _ON_MASKS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
 
-@rule("alias", "clone", "contiguous", "detach", "detach_", "lift_fresh", "lift_fresh_copy")
+@rule("alias", "clone", "contiguous", "detach", "lift_fresh", "lift_fresh_copy")
 def _same(w: GraphWriter, x: Tensor, **placement: Any) -> Tensor:
     return x
 
@@ -50,6 +52,7 @@ def _filled(
 for _name, _value in {"zeros": 0, "empty": 0, "ones": 1, "full": None}.items():
     _fill = partial(_filled, None if _value is not None else -1, _value)
     rule(_name, f"{_name}_like", f"new_{_name}")(_fill)
+rule("zero")(partial(_filled, None, 0))
 rule("scalar_tensor", "fill")(partial(_filled, -1, None))
 
 
@@ -74,7 +77,7 @@ def triangle(w: GraphWriter, shape: Sequence[int], relation: str, diagonal: int 
 
 
 def _triangular(relation: str, w: GraphWriter, x: Tensor, diagonal: int = 0) -> Tensor:
-    return _where(w, triangle(w, x.shape, relation, diagonal), x, 0)
+    return where(w, triangle(w, x.shape, relation, diagonal), x, 0)
 
 
 RULES.update(tril=partial(_triangular, "le"), triu=partial(_triangular, "ge"))
@@ -121,12 +124,27 @@ for _name in COMPARISONS:
     rule(_name)(partial(_compare, _name))
 
 
-def _scaled_sum(op: str, w: GraphWriter, a: Any, b: Any, alpha: Any = 1) -> Tensor:
+@rule("isinf")
+def _isinf(w: GraphWriter, x: Tensor) -> Tensor:
+    if x.dtype not in _LARGEST_FINITE:
+        raise NoRuleError
+    return w.apply("gt", w.add("abs", x), _LARGEST_FINITE[x.dtype], dtype=x.dtype)
+
+
+@rule("isnan")
+def _isnan(w: GraphWriter, x: Tensor) -> Tensor:
+    """Not `x != x`: on the device every comparison with NaN is false."""
+    if x.dtype == "fp8":
+        raise NoRuleError
+    return w.add("not", w.add("eq", x, x))
+
+
+def scaled_sum(op: str, w: GraphWriter, a: Any, b: Any, alpha: Any = 1) -> Tensor:
     return _pointwise(op, w, a, b if alpha == 1 else w.apply("mul", b, alpha))
 
 
-RULES.update(add=partial(_scaled_sum, "add"), sub=partial(_scaled_sum, "sub"))
-RULES["rsub"] = lambda w, a, b, alpha=1: _scaled_sum("sub", w, b, a, alpha)
+RULES.update(add=partial(scaled_sum, "add"), sub=partial(scaled_sum, "sub"))
+RULES["rsub"] = lambda w, a, b, alpha=1: scaled_sum("sub", w, b, a, alpha)
 
 
 @rule("div", "true_divide")
@@ -169,11 +187,11 @@ RULES["clamp_max"] = lambda w, x, max: _clamp(w, x, None, max)
 
 
 @rule("where")
-def _where(w: GraphWriter, condition: Tensor, a: Any, b: Any) -> Tensor:
+def where(w: GraphWriter, condition: Tensor, a: Any, b: Any) -> Tensor:
     return w.add("where", w.cast(condition, "bool"), w.cast(a, w.dtype), w.cast(b, w.dtype))
 
 
-RULES["masked_fill"] = lambda w, x, mask, value: _where(w, mask, value, x)
+RULES["masked_fill"] = lambda w, x, mask, value: where(w, mask, value, x)
 
 
 # Reductions
@@ -196,15 +214,58 @@ def _reduce(
 
 
 def _extreme(op: str, w: GraphWriter, x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
-    """With a dimension, `max` and `min` also give indices, for which there is no rule."""
+    """With a dimension, `max` and `min` also give indices, which the host finds."""
     values = _reduce(op, w, x, dim)
-    return [values, w.barrier(f"arg{op}", [x], w.result[1])] if isinstance(dim, int) else values
+    if not isinstance(dim, int):
+        return values
+    arguments = {"self": x, "dim": dim, "keepdim": keepdim}
+    return [values, w.host(f"aten.arg{op}.default", arguments, "i32", w.shape)]
 
 
 for _name, _op in {"amax": "max", "any": "max", "amin": "min", "all": "min"}.items():
     rule(_name)(partial(_reduce, _op))
 RULES.update({_name: partial(_reduce, _name) for _name in ("sum", "mean", "prod")})
 RULES.update({_name: partial(_extreme, _name) for _name in ("max", "min")})
+
+
+@rule("linalg_vector_norm")
+def _vector_norm(
+    w: GraphWriter,
+    x: Tensor,
+    ord: float = 2,
+    dim: Any = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+) -> Tensor:
+    """Powers are summed in fp32, as PyTorch sums them."""
+    if math.isinf(ord):
+        norm = _along(w, "max" if ord > 0 else "min", w.add("abs", x), dim)
+    elif ord == 0:
+        norm = _along(w, "sum", w.cast(w.apply("ne", x, 0, dtype=x.dtype), "f32"), dim)
+    elif ord == 1:
+        norm = _along(w, "sum", w.add("abs", w.cast(x, "f32")), dim)
+    elif ord == 2:
+        norm = w.add("sqrt", _along(w, "sum", w.apply("mul", x, x, dtype="f32"), dim))
+    else:
+        powers = w.add("pow", w.add("abs", w.cast(x, "f32")), exponent=ord)
+        norm = w.add("pow", _along(w, "sum", powers, dim), exponent=1 / ord)
+    return w.reshape(w.cast(norm, w.dtype), w.shape)
+
+
+@rule("cumsum")
+def _cumsum(w: GraphWriter, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """The device has no scan, so each position sums a masked copy of its row."""
+    x = w.cast(x, w.dtype, own=dtype is not None and w.is_the_models)
+    if not x.rank or x.shape[dim] == 1:
+        return x
+    dim %= x.rank
+    before, extent, after = x.shape[:dim], x.shape[dim], x.shape[dim + 1 :]
+    if math.prod(x.shape) * extent > _LARGEST_SCAN:
+        raise NoRuleError
+    square = (extent, extent, *[1] * len(after))
+    is_earlier = w.add("le", w.iota(square, 1), w.iota(square, 0))
+    terms = where(w, is_earlier, w.reshape(x, (*before, 1, extent, *after)), 0)
+    return w.reshape(w.add("sum", terms, axis=dim + 1), w.shape)
 
 
 @rule("var_mean")
@@ -233,82 +294,3 @@ RULES["var"] = lambda *arguments, **options: _var_mean(*arguments, **options)[0]
 @rule("softmax", "_softmax", "_safe_softmax")
 def _softmax(w: GraphWriter, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
     return w.add("softmax", w.cast(x, w.dtype, own=w.is_the_models), axis=dim)
-
-
-# Products
-
-
-@rule("matmul", "mm", "bmm", "mv", "dot")
-def _matmul(w: GraphWriter, a: Tensor, b: Tensor) -> Tensor:
-    a = w.reshape(a, (1, *a.shape)) if a.rank == 1 else a
-    b = w.reshape(b, (*b.shape, 1)) if b.rank == 1 else b
-    # An outer product needs no matmul, which the device lacks in fp32.
-    return w.reshape(w.apply("mul" if a.shape[-1] == 1 else "matmul", a, b), w.shape)
-
-
-@rule("linear")
-def _linear(w: GraphWriter, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    product = _matmul(w, x, w.swap(weight))
-    return product if bias is None else w.apply("add", product, bias)
-
-
-@rule("addmm", "baddbmm")
-def _addmm(
-    w: GraphWriter, c: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1
-) -> Tensor:
-    product = _matmul(w, a, b)
-    product = product if alpha == 1 else w.apply("mul", product, alpha)
-    return _scaled_sum("add", w, product, c, beta) if beta else product
-
-
-@rule("_scaled_mm")
-def _scaled_mm(
-    w: GraphWriter,
-    a: Tensor,
-    b: Tensor,
-    scale_a: Tensor,
-    scale_b: Tensor,
-    bias: Tensor | None = None,
-    *later: Any,
-    **options: Any,
-) -> Tensor:
-    if w.dtype == "fp8":
-        raise NoRuleError
-    scaled = w.apply("mul", w.apply("mul", w.add("matmul", a, b, dtype="f16"), scale_a), scale_b)
-    return scaled if bias is None else w.apply("add", scaled, bias)
-
-
-@rule("scaled_dot_product_attention")
-def _attention(
-    w: GraphWriter,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Tensor:
-    """PyTorch's own decomposition multiplies in fp32, which the device cannot."""
-    if dropout_p:
-        raise NoRuleError
-    if enable_gqa:
-        key, value = (_repeated(w, x, query.shape[-3] // x.shape[-3], -3) for x in (key, value))
-    scale = query.shape[-1] ** -0.5 if scale is None else scale
-    scores = w.apply("mul", w.add("matmul", query, w.swap(key)), scale)
-    for mask in (triangle(w, scores.shape, "le") if is_causal else None, attn_mask):
-        if mask is not None:
-            is_bias = mask.dtype != "bool"
-            scores = w.apply("add", scores, mask) if is_bias else _where(w, mask, scores, _MASKED)
-    return w.add("matmul", w.add("softmax", scores, axis=-1), value)
-
-
-def _repeated(w: GraphWriter, x: Tensor, times: int, axis: int) -> Tensor:
-    """Each element `times` times in a row, along an axis."""
-    axis %= x.rank
-    before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    spread = w.broadcast(
-        w.reshape(x, (*before, extent, 1, *after)), (*before, extent, times, *after)
-    )
-    return w.reshape(spread, (*before, extent * times, *after))

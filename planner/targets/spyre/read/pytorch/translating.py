@@ -1,13 +1,17 @@
-"""Walks an FX graph. Each node takes a rule, else PyTorch's decomposition, else a barrier."""
+"""Walks an FX graph.
+
+Each node takes a rule, else PyTorch's decomposition, else it is a step on the host. What is left,
+such as a random or a custom op, has no meaning that we could check, and is a barrier.
+"""
 
 from __future__ import annotations
 
 import inspect
 import operator
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -18,26 +22,30 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_aggregate, map_arg
 
 from planner.errors import InputError
-from planner.targets.spyre.read.pytorch import folding, movement, rules  # noqa: F401
+from planner.targets.spyre.read import aten
+from planner.targets.spyre.read.pytorch import folding, indexing, products, rules  # noqa: F401
+from planner.targets.spyre.read.pytorch.aliasing import (
+    Aliases,
+    named_arguments,
+    without_writes,
+    write_through,
+    written,
+)
+from planner.targets.spyre.read.pytorch.program import leaves, op_name
 from planner.targets.spyre.read.pytorch.registry import RULES
 from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
-_TORCH_FILES = str(Path(torch.__file__).parent / "_")[:-1]
-_SCOPES = ("wrap_with_set_grad_enabled", "wrap_with_autocast")
+_TORCH_FILE = re.compile(r"-packages[/\\]torch[/\\]")
 # Ops of the core set for which PyTorch has a decomposition all the same.
 _BEYOND_CORE = ("native_layer_norm", "native_group_norm", "_log_softmax", "leaky_relu", "hardtanh")
 _signature = cache(inspect.signature)
 
 
-def _name(op: Any) -> str:
-    """`aten.add` for any overload of it."""
-    return str(getattr(op, "overloadpacket", None) or getattr(op, "__name__", op))
-
-
 def _rule(op: Any) -> Any:
-    namespace, _, name = _name(op).partition(".")
-    return RULES.get(name) if namespace == "aten" else None
+    """A rule for an op outside ATen is listed with its namespace."""
+    name = op_name(op)
+    return RULES.get(name.removeprefix("aten.")) if "." in name else None
 
 
 @cache
@@ -50,60 +58,101 @@ def _decompositions() -> dict[Any, Any]:
 def origin(node: Node) -> str:
     """The node, and the innermost line that is the model's rather than PyTorch's."""
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    frames = [frame for frame in frames if not frame[0].startswith(_TORCH_FILES)] or frames
+    frames = [frame for frame in frames if not _TORCH_FILE.search(frame[0])] or frames
     place = f" at {':'.join(frames[-1])}" if frames else ""
-    return f"{node.name} ({_name(node.target)}){place}"
-
-
-def leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    map_aggregate(tree, found.append)
-    return found
-
-
-def writes_in_place(module: GraphModule) -> bool:
-    """Removing in-place ops takes a second trace, so it is done only where there are any."""
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
-    ops = (node.target for graph in graphs for node in graph.nodes)
-    return any(op._schema.is_mutable and not _rule(op) for op in ops if hasattr(op, "_schema"))
+    return f"{node.name} ({op_name(node.target)}){place}"
 
 
 class Translator:
     """`known` holds the contents of the nodes that depend on no input."""
 
-    def __init__(self, writer: GraphWriter) -> None:
+    def __init__(self, writer: GraphWriter, aliases: Aliases) -> None:
         self._writer = writer
+        self._aliases = aliases
         self.known: dict[Node, Any] = {}
+        self._values: dict[Node, Any] = {}
+        self._writes: Counter[Node] = Counter()
+        self._writes_seen: dict[Node, int] = {}
         self._traces: dict[str, GraphModule | None] = {}
 
-    def graph(self, module: GraphModule, arguments: Sequence[Any], whole: bool = True) -> Any:
-        """Unless `whole`, the graph stands for one node of the model and may hold no barrier."""
-        given, values = iter(arguments), {}
-        for node in module.graph.nodes:
+    def graph(self, graph: Any, arguments: Sequence[Any], whole: bool = True) -> Any:
+        """Unless `whole`, the graph stands for one node of the model, and must be all rules."""
+        given = iter(arguments)
+        for node in graph.nodes:
             if node.op == "placeholder":
-                values[node] = next(given)
-            elif node.op == "get_attr":
-                values[node] = operator.attrgetter(node.target)(module)
+                self._values[node] = next(given)
             elif node.op == "output":
-                return map_arg(node.args[0], values.__getitem__)
+                return map_arg(node.args[0], self.value)
+            elif node.op == "get_attr":
+                raise NoRuleError
+            elif whole and (targets := written(node)):
+                self._write(node, targets)
             else:
-                args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
-                values[node] = self._node(node, args, kwargs, whole)
+                self._values[node] = self._node(node, whole)
+                self._writes_seen[node] = self._writes[self._aliases.base(node)]
         return ()
 
-    def _node(self, node: Node, args: Any, kwargs: Any, whole: bool) -> Any:
-        w, result = self._writer, node.meta.get("val")
+    def value(self, node: Node) -> Any:
+        """What a node holds now: a view is taken again if its tensor was written since."""
+        base = self._aliases.base(node)
+        if base is not node and self._writes_seen.get(node) != self._writes[base]:
+            self.known.pop(node, None)
+            self._values[node] = self._view(node, self.value(self._aliases.operands[node]))
+            self._writes_seen[node] = self._writes[base]
+        return self._values[node]
+
+    def _view(self, node: Node, operand: Any) -> Any:
+        """A view's op on any value. The result of a write is what it wrote to."""
+        if written(node) or self._aliases.operands[node] is not node.args[0]:
+            return operand
         if node.target is operator.getitem:
-            return args[0][args[1]]
-        if _name(node.target) in _SCOPES:
-            at = next(at for at, argument in enumerate(args) if isinstance(argument, GraphModule))
-            inner = args[at].graph.find_nodes(op="placeholder")
-            outer = zip(inner, node.args[at + 1 :], strict=True)
-            self.known.update({a: self.known[b] for a, b in outer if b in self.known})
-            return self.graph(args[at], args[at + 1 :], whole)
+            return operand[node.args[1]]
+        self._start(node, node.meta.get("val"), whole=True)
+        args, kwargs = map_arg((node.args[1:], node.kwargs), self.value)
+        return self._translated(node, (operand, *args), kwargs, whole=True)
+
+    def _write(self, node: Node, targets: Sequence[Node]) -> None:
+        w = self._writer
+        examples = [target.meta["val"] for target in targets]
+        if without_writes(node.target) is node.target:
+            self._values[node] = self._node(node, whole=True)
+            result = self._node(node, whole=True, result=examples)
+        else:
+            example = (
+                examples[0] if len(examples) == 1 and node.target._schema.returns else examples
+            )
+            result = self._values[node] = self._node(node, whole=True, result=example)
+        for target, new in zip(targets, leaves(result), strict=True):
+            base = self._aliases.base(target)
+            old = self._values[base]
+            if 0 in new.shape:
+                continue
+            blank = Tensor(old.name, old.dtype, old.shape)
+            view = self._taken_of(target, blank)
+            self._start(node, base.meta["val"], whole=True)
+            self._values[base] = write_through(w, view, w.cast(new, view.dtype), blank, old)
+            self._writes[base] += 1
+            self.known.pop(base, None)
+        if node in self.known:  # So that a mask which is filled in place is still worked out.
+            self._writes_seen[node] = self._writes[self._aliases.base(node)]
+
+    def _taken_of(self, node: Node, base: Tensor) -> Any:
+        operand = self._aliases.operands.get(node)
+        return base if operand is None else self._view(node, self._taken_of(operand, base))
+
+    def _start(self, node: Node, result: Any, whole: bool) -> None:
+        w = self._writer
         if whole:
             w.stem, w.origin = node.name, origin(node)
         w.result, w.is_the_models = result, whole
+
+    def _node(self, node: Node, whole: bool, result: Any = None) -> Any:
+        w = self._writer
+        args, kwargs = map_arg((node.args, node.kwargs), self.value)
+        if node.target is operator.getitem:
+            return args[0][args[1]]
+        result = node.meta.get("val") if result is None else result
+        self._start(node, result, whole)
         if not leaves(result) or result is None:  # An assertion.
             return None
         check_static(result, w.origin)
@@ -116,11 +165,10 @@ class Translator:
         return value
 
     def _folded(self, node: Node) -> Tensor | None:
-        is_op = isinstance(node.target, torch._ops.OpOverload)
-        if not is_op or not all(operand in self.known for operand in node.all_input_nodes):
+        if not all(operand in self.known for operand in node.all_input_nodes):
             return None
-        args, kwargs = map_arg((node.args, node.kwargs), self.known.__getitem__)
-        contents = folding.evaluate(node.target, args, kwargs, self._writer.result)
+        op, args, kwargs = _call(node, *map_arg((node.args, node.kwargs), self.known.__getitem__))
+        contents = folding.evaluate(op, args, kwargs, self._writer.result)
         if contents is None:
             return None
         self.known[node] = contents
@@ -128,11 +176,10 @@ class Translator:
 
     def _translated(self, node: Node, args: Any, kwargs: Any, whole: bool) -> Any:
         w, result = self._writer, self._writer.result
+        op, args, kwargs = _call(node, args, kwargs)
         operands = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         try:
-            if any(isinstance(leaf, torch.Tensor) for leaf in leaves((args, kwargs))):
-                raise NoRuleError
-            if (rule := _rule(node.target)) and _accepts(rule, args, kwargs):
+            if (rule := _rule(op)) and _accepts(rule, args, kwargs):
                 return rule(w, *args, **kwargs)
             raise NoRuleError
         except NoRuleError:
@@ -140,17 +187,40 @@ class Translator:
                 raise
         try:
             if trace := self._decomposition(node):
-                return self.graph(trace, operands, whole=False)
+                return self.graph(trace.graph, operands, whole=False)
         except NoRuleError:
             pass
-        name = _name(node.target)
-        operands = [x for x in operands if 0 not in x.shape]
-        return map_aggregate(
-            result, lambda part: None if part is None else w.barrier(name, operands, part)
-        )
+        try:
+            return self._on_host(op, args, kwargs, result)
+        except NoRuleError:
+            operands = [x for x in operands if 0 not in x.shape]
+
+        def barrier(part: Any) -> Tensor | None:
+            if not isinstance(part, torch.Tensor):
+                return None
+            return w.barrier(op_name(node.target), operands, w.spelled(part.dtype), part.shape)
+
+        return map_aggregate(result, barrier)
+
+    def _on_host(self, op: Any, args: Any, kwargs: Any, result: Any) -> Any:
+        """One step for each result. Those that nothing reads are dropped later."""
+        if not aten.is_pure(op):
+            raise NoRuleError
+        w, arguments = self._writer, named_arguments(op, args, kwargs)
+
+        def step(part: Any, **which: int) -> Tensor:
+            dtype = w.spelled(part.dtype)
+            if not part.numel():
+                return Tensor(w.stem, dtype, tuple(part.shape))
+            return w.host(str(op), arguments | which, dtype, part.shape)
+
+        if isinstance(result, torch.Tensor):
+            return step(result)
+        return [step(part, result=at) for at, part in enumerate(result)]
 
     def _decomposition(self, node: Node) -> GraphModule | None:
         """The node alone, traced through PyTorch's tables. Layers repeat, so traces are kept."""
+        op, *given = _call(node, node.args, node.kwargs)
         examples = []
 
         def describe(operand: Node) -> Any:
@@ -161,20 +231,31 @@ class Translator:
             return f"{value.dtype}{value.shape}"
 
         def call(*tensors: Any) -> Any:
-            given = iter(tensors)
-            args, kwargs = map_arg((node.args, node.kwargs), lambda operand: next(given))
-            return node.target(*args, **kwargs)
+            remaining = iter(tensors)
+            args, kwargs = map_arg(given, lambda operand: next(remaining))
+            return op(*args, **kwargs)
 
-        key = f"{node.target}{map_arg((node.args, node.kwargs), describe)}"
+        if not aten.only_computes(op):
+            return None
+        key = f"{op}{map_arg(given, describe)}"
         if key not in self._traces:
             try:
                 trace = make_fx(call, _decompositions(), "fake")(*examples)
-                if writes_in_place(trace):
+                if any(map(written, trace.graph.nodes)):
                     trace = make_fx(functionalize(trace), _decompositions(), "fake")(*examples)
-                self._traces[key] = trace
+                self._traces[key] = None if any(map(written, trace.graph.nodes)) else trace
             except Exception:  # Whatever stops PyTorch's tracing, the op has no decomposition.
                 self._traces[key] = None
         return self._traces[key]
+
+
+def _call(node: Node, args: Any, kwargs: Any) -> tuple[Any, Any, dict[str, Any]]:
+    """A node's op and arguments, as the op that returns what it would write."""
+    op = without_writes(node.target)
+    if op is node.target:
+        return op, args, dict(kwargs)
+    kept = {argument.name for argument in op._schema.arguments}
+    return op, args, {name: value for name, value in kwargs.items() if name in kept}
 
 
 def _accepts(rule: Any, args: Any, kwargs: Any) -> bool:
@@ -189,7 +270,11 @@ def check_static(value: Any, where: str) -> None:
     for part in leaves(value):
         sizes = part.shape if isinstance(part, torch.Tensor) else [part]
         if any(isinstance(size, torch.SymInt | torch.SymFloat | torch.SymBool) for size in sizes):
-            raise InputError(
-                f"{where}: a size or number here is only known at run time",
-                hint="shapes must be static: avoid dynamic_shapes, .item() and boolean indexing",
-            )
+            raise not_static(where)
+
+
+def not_static(where: str) -> InputError:
+    return InputError(
+        f"{where}: a size or number here is only known at run time",
+        hint="shapes must be static: avoid dynamic_shapes, .item() and boolean indexing",
+    )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from planner.errors import InputError
+from planner.limits import Limits
 from planner.targets.spyre.ops import COMPARISONS
 from planner.targets.spyre.shapes import Shape, infer_shape
 
@@ -22,6 +23,7 @@ _DTYPES = {
     torch.int64: "i32",
     torch.bool: "bool",
 }
+_PLACEMENT = ("device", "layout", "memory_format", "pin_memory")
 _LARGEST_I32 = (1 << 31) - 1
 
 
@@ -47,7 +49,7 @@ class Tensor:
 
     def entry(self) -> dict[str, Any]:
         entry = {"name": self.name, "op": self.op, "inputs": [x.name for x in self.inputs]}
-        typed = self.op in ("cast", "constant", "iota", "barrier")
+        typed = self.op in ("cast", "constant", "iota", "barrier", "host")
         extras = {"dtype": typed and self.dtype, "attrs": self.attrs, "origin": self.origin}
         return entry | {key: value for key, value in extras.items() if value}
 
@@ -58,11 +60,12 @@ class GraphWriter:
     The op in hand `is_the_models` unless it comes from a decomposition.
     """
 
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: Iterable[str], limits: Limits) -> None:
         self.ops: list[Tensor] = []
         self.stem = self.origin = ""
         self.result: Any = None
         self.is_the_models = True
+        self._limits = limits
         self._names = set(reserved)
         self._known: dict[tuple[Any, ...], Tensor] = {}
 
@@ -99,6 +102,7 @@ class GraphWriter:
         dtype = dtype or ("bool" if op in COMPARISONS else inputs[op == "where"].dtype)
         key = (op, inputs, dtype, repr(attrs))
         if not inputs or op == "barrier" or key not in self._known:
+            self._limits.check("ops", len(self.ops))
             name = self.claim(f"{self.stem}.{op}")
             self.ops.append(Tensor(name, dtype, shape, op, inputs, attrs, self.origin))
             self._known[key] = self.ops[-1]
@@ -116,9 +120,35 @@ class GraphWriter:
     def iota(self, shape: Sequence[int], axis: int, dtype: str = "i32") -> Tensor:
         return self.add("iota", dtype=dtype, shape=tuple(shape), axis=axis)
 
-    def barrier(self, name: str, inputs: Sequence[Tensor], result: Any) -> Tensor:
-        attrs = {"name": name, "shape": tuple(result.shape)}
-        return self.add("barrier", *inputs, dtype=self.spelled(result.dtype), **attrs)
+    def barrier(
+        self, name: str, inputs: Sequence[Tensor], dtype: str, shape: Sequence[int]
+    ) -> Tensor:
+        return self.add("barrier", *inputs, dtype=dtype, name=name, shape=tuple(shape))
+
+    def host(
+        self, name: str, arguments: Mapping[str, Any], dtype: str, shape: Sequence[int]
+    ) -> Tensor:
+        """An ATen op on the host. Its arguments are written as `check/host.py` reads them."""
+        inputs: list[Tensor] = []
+
+        def encoded(value: Any) -> Any:
+            match value:
+                case Tensor() if 0 not in value.shape:
+                    inputs.append(value)
+                    return {"input": len(inputs) - 1}
+                case list() | tuple():
+                    return [encoded(item) for item in value]
+                case float() if not math.isfinite(value):
+                    return {"float": str(value)}
+                case None | int() | float() | str():
+                    return value
+                case torch.dtype():
+                    return {"dtype": str(value).removeprefix("torch.")}
+            raise NoRuleError
+
+        kept = {key: encoded(value) for key, value in arguments.items() if key not in _PLACEMENT}
+        attrs = {"name": name, "shape": tuple(shape), "attributes": kept}
+        return self.add("host", *inputs, dtype=dtype, **attrs)
 
     def cast(self, x: Any, dtype: str, own: bool = False) -> Tensor:
         """A tensor or a Python number, at a dtype."""
