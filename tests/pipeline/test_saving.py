@@ -9,6 +9,7 @@ import planner
 from planner.costs import Instruction
 from planner.pipeline import saving
 from planner.targets.registry import target_named
+from tests.released import corrections
 
 CONV = Path("models/custom/conv_block.json")
 FP4 = Path("models/ascend/fp4_dequant.pto")
@@ -165,7 +166,9 @@ def test_a_release_outlasts_added_and_reordered_candidates(path, monkeypatch):
     later_rules(monkeypatch, kernel.target, added_to_and_reordered)
     for saved in path.parent.glob("*.plan.json"):
         stored, plan = json.loads(saved.read_text()), planner.load_plan(saved, kernel)
-        assert not any(w.message.startswith("corrected:") for w in plan.warnings)
+        assert corrections.of(plan) == corrections.expected(saved)
+        if corrections.of(plan):
+            continue
         assert plan.cost == pytest.approx(stored["cost"])
         assert plan.to_json()["functions"][0]["values"] == stored["functions"][0]["values"]
     if kernel.target != "custom":

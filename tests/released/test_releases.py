@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import planner
-from tests.released import surface
+from tests.released import corrections, surface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 KERNELS = [path for release in RELEASES for path in sorted(release.glob("*/kernel.*"))]
@@ -46,8 +46,10 @@ def test_a_saved_plan_opens_whole(path):
     kernel = planner.load(path)
     for saved in saved_plans(path):
         stored, plan = json.loads(saved.read_text()), planner.load_plan(saved, kernel)
-        assert layouts(plan.to_json()) == layouts(stored)
-        assert plan.cost == pytest.approx(stored["cost"])
+        assert corrections.of(plan) == corrections.expected(saved)
+        if not corrections.of(plan):
+            assert layouts(plan.to_json()) == layouts(stored)
+            assert plan.cost == pytest.approx(stored["cost"])
         if kernel.target != "custom":
             assert planner.verify(plan).runs
 

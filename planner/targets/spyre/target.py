@@ -16,6 +16,7 @@ from planner.ir.rewriter import Rewriter
 from planner.ir.text import print_file, print_ops
 from planner.solver import Candidate, Problem
 from planner.targets.base import ELIDED, Checker, Lanes, Options, Padding, Proposal, Review, Target
+from planner.targets.spyre.emit.cautions import cautions
 from planner.targets.spyre.emit.forms import FORMS
 from planner.targets.spyre.emit.in_place import InPlace
 from planner.targets.spyre.emit.kernel import whole_kernel
@@ -130,6 +131,7 @@ class Spyre(Target[Outlines, Detail]):
             for o, share in _shares(proposal, chosen)
         }
         warnings = [warning for found, _ in reviews.values() for warning in found]
+        warnings += [w for o, share in _shares(proposal, chosen) for w in cautions(o, share)]
         return Review(warnings, {function: facts for function, (_, facts) in reviews.items()})
 
     def lanes(self, proposal: Proposal[Outlines, Detail], value: Value, label: str) -> Lanes | None:

@@ -156,11 +156,11 @@ def layernorm(graph, second_axis=-1, outputs=None):
 
 
 def test_a_graphs_layernorm_becomes_the_trio(graph, intrinsics):
-    plan = planner.plan(layernorm(graph))
+    plan = planner.plan(layernorm(graph), precision="relaxed")
     assert intrinsics(plan) == ["exx2", "layernormscale", "layernormnorm"]
     assert planner.verify(plan).measurements
     for missed in (layernorm(graph, 0), layernorm(graph, outputs={"y": None, "m": None})):
-        assert "exx2" not in intrinsics(planner.plan(missed))
+        assert "exx2" not in intrinsics(planner.plan(missed, precision="relaxed"))
 
 
 HEADERS = [

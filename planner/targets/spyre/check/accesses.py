@@ -42,7 +42,7 @@ def view_of(
 ) -> Mapped:
     """The view that `value` stands for."""
     op = function.producer.get(value)
-    attributes = op.attributes if op else value.attributes
+    attributes = ktdp.layout_attributes(op) if op else value.attributes
     space, scratchpad = ktdp.memory_space(attributes), None
     if space.is_scratchpad:
         scratchpad = core.core_number if space.core is None else space.core

@@ -38,7 +38,7 @@ class Difference(NamedTuple):
 class Tolerance:
     """`unit` is the error of one rounding, and `label` names an element by its flat index.
 
-    `stray_share` of the elements may be any distance away, though never NaN.
+    `stray_share` of the elements may be any distance away, though never newly NaN or infinite.
     """
 
     unit: float
@@ -62,8 +62,9 @@ class Tolerance:
             excused = 2 * int(np.sum(noise > tolerance)) if np.isfinite(typical) else 0
             excused = max(excused, round(self.stray_share * wanted.size))
         wrong = errors > tolerance
-        if wrong.sum() > excused or (np.isnan(got) & np.isfinite(wanted)).any():
-            at = int(np.argmax(errors))
+        broken = np.isfinite(wanted) & ~np.isfinite(got)
+        if wrong.sum() > excused or broken.any():
+            at = int(np.argmax(broken if broken.any() else errors))
             parts = 2 if expected.dtype.kind == "c" else 1
             raise MismatchError(
                 f"the emitted kernel gives {got[at]:.6g} for {self.label(at // parts)}, but the "

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner.analysis.assumptions import parse_promises
-from planner.check.base import Comparison, Pair
+from planner.check.base import Comparison, Pair, argument_keys
 from planner.errors import InputError, MismatchError, Notice
 from planner.ir import Function, Op
 from planner.targets.spyre.check import programs
@@ -22,7 +22,8 @@ from planner.targets.spyre.check.references import (
     MlirReference,
     Reference,
 )
-from planner.targets.spyre.check.samples import Sample, samples
+from planner.targets.spyre.check.samples import Sample, near_constant_samples, samples
+from planner.targets.spyre.check.variances import one_pass_variances
 
 _FUSIONS = (
     *("sigmoid", "silu", "gelu", "softplus", "rsqrt"),
@@ -52,13 +53,31 @@ class SpyreComparison(Comparison[Sample, Reference]):
         self._notes: list[str] = []
         self._work = 0
         self._loses_precision = False
+        self._variances = one_pass_variances(pair.twin)
+        self._breakdown: MismatchError | None = None
 
     def draws(self) -> Iterator[Sample]:
         trial = self.pair.trial
         for sample in samples(trial.seed):
             yield sample
             if self.refusal or (self.runs and (self._work > ENOUGH_WORK or trial.inputs)):
+                break
+        if self._variances and not self.refusal:
+            yield from self._near_constant_draws()
+
+    def _near_constant_draws(self) -> Iterator[Sample]:
+        """Each axis is tried once however large the kernel, unless the user gave all the data."""
+        arguments, trial = self.pair.function.arguments, self.pair.trial
+        if set(trial.inputs).issuperset(argument_keys(len(arguments))):
+            return
+        rank = max([1, *(len(argument.type.shape) for argument in arguments)])
+        for done, sample in enumerate(near_constant_samples(trial.seed, rank)):
+            if self._breakdown or (done >= rank and self._work > ENOUGH_WORK):
                 return
+            yield sample
+
+    def describe(self, draw: Sample) -> Sequence[str]:
+        return ["on near-constant rows"] if draw.flat_axis else []
 
     def run_source(self, draw: Sample) -> Reference:
         return self._reference(draw, Numbers(garbage=draw.garbage))
@@ -73,6 +92,9 @@ class SpyreComparison(Comparison[Sample, Reference]):
         return reference
 
     def compare(self, draw: Sample, expected: Reference) -> None:
+        if draw.flat_axis:
+            self._stays_finite(expected)
+            return
         try:
             difference = expected.against_twin(self._judge)
         except MismatchError:
@@ -89,6 +111,20 @@ class SpyreComparison(Comparison[Sample, Reference]):
             self._notes.append(expected.note)
         self._difference = self._difference.merged(difference)
 
+    def _stays_finite(self, expected: Reference) -> None:
+        """Rounding decides the results here, so only a new NaN or infinity counts.
+
+        It is no more than a warning where the user allowed one pass, or wrote it.
+        """
+        try:
+            expected.against_twin(replace(self._judge, stray_share=1.0))
+        except MismatchError as error:
+            is_new = self._variances > one_pass_variances(self.pair.function)
+            if is_new and self.pair.trial.options.precision != "relaxed":
+                error.hint = "it takes a variance in one pass, as only --precision relaxed allows"
+                raise
+            self._breakdown = error
+
     def conclude(self) -> None:
         for function in self.pair.emitted.selected(self.pair.twin.name):
             check_casts(function, self._wiring)
@@ -98,6 +134,10 @@ class SpyreComparison(Comparison[Sample, Reference]):
         if not _has_effect(function):
             message = f"@{function.name} stores and returns nothing, so it was only run"
             yield Notice(message, function.location)
+        if self._breakdown:
+            message = f"on near-constant rows, {self._breakdown.message}"
+            hint = f"@{function.name} takes a variance in one pass; two passes do not cancel"
+            yield Notice(message, function.location, hint)
         if self._loses_precision:
             message = (
                 f"the fusions in @{function.name} ({self._fusions}) are right in exact arithmetic, "

@@ -14,7 +14,7 @@ from planner.check.arith import Action
 from planner.check.linalg.structured import Structured
 from planner.errors import DeviceFaultError, InputError
 from planner.ir import Block, Op, Value
-from planner.targets.spyre.check.numbers import Numbers, float_bits, is_pair
+from planner.targets.spyre.check.numbers import Numbers, float_bits, is_pair, parsed
 from planner.targets.spyre.read import spyreop
 from planner.targets.spyre.read.spyreop import COUNT, EPS, STATISTICS
 
@@ -69,7 +69,7 @@ def _formula(op: Op, name: str) -> Callable[..., Any] | None:
             return np.positive
         case "constant":
             value = spyreop.constant(op)
-            return None if value is None else lambda: value
+            return None if value is None else lambda: parsed(value, op.result.type)
         case "compare":
             relation = spyreop.relation(op)
             return lambda a, b: compare(relation, a, b)
@@ -93,6 +93,8 @@ def _formula(op: Op, name: str) -> Callable[..., Any] | None:
 
 def prepare(op: Op, numbers: Numbers) -> Action | None:
     """The step for an intrinsic; None for any other op."""
+    if asked := spyreop.requested(op):
+        return _means(op, numbers) if asked.name == "spyreop.exx2" else prepare(asked, numbers)
     dialect, _, name = op.name.partition(".")
     if dialect != "spyreop" or not op.results:
         return None
@@ -121,6 +123,17 @@ def prepare(op: Op, numbers: Numbers) -> Action | None:
         if len(op.results) == 1:
             return numbers.convert(result, op.result.type)[()]
         return [numbers.convert(part, op.result.type)[()] for part in result]
+
+    return step
+
+
+def _means(request: Op, numbers: Numbers) -> Action:
+    """`exx2` on a whole tensor."""
+    axis, type_ = spyreop.reduced_axis(request), request.results[0].type
+
+    def step(values: Any) -> Any:
+        wide = np.asarray(values, np.float64)
+        return [numbers.convert(part.mean(axis), type_)[()] for part in (wide, wide * wide)]
 
     return step
 

@@ -17,6 +17,7 @@ from planner.ir import Function, Op, Type, Value
 from planner.ir.numbers import dense_values
 from planner.targets.spyre.check import accesses, intrinsics
 from planner.targets.spyre.check.core import Core
+from planner.targets.spyre.check.numbers import parsed
 
 
 def grid_of(function: Function) -> tuple[int, ...]:
@@ -83,9 +84,9 @@ class Machine(Core):
         if type_.element is None:
             if not isinstance(value, int | float):
                 raise InputError(f"cannot read the constant {value}", op.location)
-            return self.convert(value, type_)[()]
+            return self.convert(parsed(value, type_), type_)[()]
         spelled = Type("f16") if type_.element.name.startswith("!") else type_.element
-        elements = self.convert(dense_values(value, spelled, op.location), type_)
+        elements = self.convert(parsed(dense_values(value, spelled, op.location), type_), type_)
         if None in type_.shape or len(elements) not in (1, type_.size):
             raise InputError("this constant does not fill its type", op.location)
         shape = self.checked_shape(op, shape_of(type_))

@@ -42,6 +42,16 @@ def dl16(values: Any) -> Array:
     return rounded
 
 
+def parsed(literals: Any, type_: Type) -> Array:
+    """MLIR reads an `f16` literal as IEEE half. That counts if DL16 can tell them apart."""
+    written = np.asarray(literals, np.float64)
+    if type_.scalar.name != "f16":
+        return written
+    with np.errstate(all="ignore"):
+        half = written.astype(np.float16)
+        return np.where(np.abs(half - written) > np.abs(written) / 512, half, written)
+
+
 def is_dl16(type_: Type) -> bool:
     return type_.scalar.name in _DL16
 

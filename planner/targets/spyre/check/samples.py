@@ -14,34 +14,52 @@ from planner.check.linalg.arrays import Array
 from planner.ir import Function, Op, Type, Value
 from planner.ir.dialects import arith, scf
 from planner.ir.dialects.view import Entry
-from planner.targets.spyre.check.numbers import float_bits, is_pair
+from planner.targets.spyre.check.numbers import float_bits, is_pair, rounding_error
 from planner.targets.spyre.read import ktdp
 
 _VIEWS = (ktdp.MEMORY_VIEW, ktdp.DESCRIPTOR)
 _TILES = (ktdp.ACCESS_TILE, "tt.descriptor_load", "tt.descriptor_store")
 _KEEP_SCALE = ("cast", "transpose", "reshape", "slice", "broadcast", "identity")
 FREE_EXTENT = 256
+_RUN = 8192
+_NEAR_CONSTANT_ATTEMPTS = 6
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One kind of random data. Integers, which are often indices, lie below `bound`."""
+    """One kind of random data. Integers, which are often indices, lie below `bound`.
+
+    Along `flat_axis`, counted from the end, floats are constant but for about one rounding.
+    """
 
     seed: int
     scale: float = 1.0
     positive: bool = False
     garbage: float = math.nan
     bound: int = 64
+    flat_axis: int | None = None
 
     def array(self, type_: Type, shape: tuple[int, ...], name: str = "") -> Array:
         random = np.random.default_rng([self.seed, zlib.crc32(f"{name} {self.scale}".encode())])
         if float_bits(type_) is None:
             return random.integers(0, 2 if type_.scalar.bits == 1 else self.bound, shape)
         values: Array = np.asarray(random.standard_normal(shape, np.float32))
+        if self.flat_axis is not None:
+            values = _levels(random, shape, self.flat_axis) * (1 + values * rounding_error(type_))
+            # Wider floats cancel as badly once their squares' rounding outgrows an epsilon.
+            values *= 1 if rounding_error(type_) >= 2.0**-10 else 64
         if self.positive:
             values = np.abs(values) + 0.125
         values = np.asarray(values * self.scale)
         return statistics(values) if is_pair(type_) else values
+
+
+def _levels(random: np.random.Generator, shape: tuple[int, ...], axis: int) -> Array:
+    """A number from 1 to 9 for each row. Flat memory has no rows, so it gets long runs."""
+    if len(shape) == 1:
+        return random.uniform(1, 9, shape[0] // _RUN + 1).repeat(_RUN)[: shape[0]]
+    rows = [1 if dim == len(shape) + axis else extent for dim, extent in enumerate(shape)]
+    return random.uniform(1, 9, rows)
 
 
 def statistics(means: Array) -> Array:
@@ -55,6 +73,15 @@ def samples(seed: int) -> list[Sample]:
         Sample(seed),
         Sample(seed, scale=0.5, positive=True, garbage=448.0),
         Sample(seed, scale=2.0**-8, garbage=-448.0),
+    ]
+
+
+def near_constant_samples(seed: int, rank: int) -> list[Sample]:
+    """Rows along each axis in turn. About one row in three shows a fault, so there are several."""
+    return [
+        Sample(seed + attempt, flat_axis=-1 - axis)
+        for attempt in range(_NEAR_CONSTANT_ATTEMPTS)
+        for axis in range(rank)
     ]
 
 

@@ -10,7 +10,9 @@ from planner.ir.attributes import NO_ATTRIBUTES, Attributes, Opaque
 from planner.ir.builder import Builder
 from planner.ir.dialects import linalg
 from planner.ir.numbers import literal
+from planner.ir.types import F16, F32
 from planner.targets.spyre.fusion.recipes import Code, Immediate, Leaf, Line, Recipe, number_of
+from planner.targets.spyre.halves import is_lost_in_parsing
 from planner.targets.spyre.layouts.affine import Subscript, affine_map
 
 REPAIR = "planner.repair"
@@ -27,12 +29,21 @@ def blank(builder: Builder, type_: Type, stem: str, number: float | None = None)
     """A tensor to write into: empty, or `number` throughout."""
     if number is None:
         return builder.value("tensor.empty", (), type_, stem=f"{stem}_init")
+    if type_.scalar == F16 and is_lost_in_parsing(number):
+        scalar = constant(builder, number, F16)
+        return builder.value("tensor.splat", [scalar], type_, stem=f"{stem}_init")
     splat = Opaque(f"dense<{literal(number_of(number, type_.scalar), type_.scalar)}>", type_)
     return builder.value("arith.constant", (), type_, {"value": splat}, f"{stem}_init")
 
 
 def constant(builder: Builder, number: float, type_: Type) -> Value:
-    """Unlike `Builder.constant`, it stays in the body that uses it."""
+    """Unlike `Builder.constant`, it stays in the body that uses it.
+
+    A DL16 number that no `f16` literal can hold is written in f32, and narrowed by the device.
+    """
+    if type_ == F16 and is_lost_in_parsing(number):
+        wide = constant(builder, number, F32)
+        return builder.value("spyreop.numeric_cast", [wide], F16, {"kind": "fp32todl16"})
     name = "spyreop.constant" if type_.name.startswith("!spyreop") else "arith.constant"
     return builder.value(name, (), type_, {"value": number_of(number, type_)})
 

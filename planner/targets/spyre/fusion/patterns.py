@@ -197,18 +197,22 @@ PATTERNS: tuple[Pattern, ...] = (
 )
 
 _CENTRED = "sub(x, mean(x))"
-_SPREADS = (
-    f"add(mean(mul({_CENTRED}, {_CENTRED})), EPS)",
-    "add(sub(mean(mul(x, x)), mul(mean(x), mean(x))), EPS)",
-)
-# A graph's whole LayerNorm, which becomes exx2, layernormscale and layernormnorm.
-LAYERNORMS = tuple(
-    whole
-    for spread in _SPREADS
-    for normal in (
+
+
+def _layernorms(variance: str) -> tuple[str, ...]:
+    spread = f"add({variance}, EPS)"
+    normals = (
         f"mul({_CENTRED}, rsqrt({spread})",
         f"mul({_CENTRED}, reciprocal(sqrt({spread}))",
         f"mul(div({_CENTRED}, sqrt({spread}))",
     )
-    for whole in (f"add({normal}, w), b)", f"{normal}, w)", f"{normal})")
-)
+    return tuple(
+        whole
+        for normal in normals
+        for whole in (f"add({normal}, w), b)", f"{normal}, w)", f"{normal})")
+    )
+
+
+# A graph's whole LayerNorm, which becomes exx2, layernormscale and layernormnorm.
+ONE_PASS_LAYERNORMS = _layernorms("sub(mean(mul(x, x)), mul(mean(x), mean(x)))")
+TWO_PASS_LAYERNORMS = _layernorms(f"mean(mul({_CENTRED}, {_CENTRED}))")

@@ -32,6 +32,8 @@ _NOT_INTRINSICS = ("arith", "unsupported", "dl16tofp32", "fp32todl16")
 _SPREADING = ("linalg.broadcast", "tt.broadcast")
 # The scheduler refuses these even as plain scalar code.
 _ALWAYS_REJECTED = ("math.", "arith.divf", "arith.negf")
+# The attribute of a `layernormnorm` term that stands for a LayerNorm written in two passes.
+ENDS_TWO_PASSES = "ends_two_passes"
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Selection:
     drops_widening: bool = False
     reused: tuple[Op, ...] = ()
     is_as_written: bool = False
+    changes_algorithm: bool = False
 
     @property
     def replaced(self) -> list[str]:
@@ -66,7 +69,7 @@ class Selector:
 
     def __init__(self, terms: Terms, precision: str, rejections: list[Rejection]) -> None:
         self._terms = terms
-        self._precision = precision
+        self.precision = precision
         self._rejections = rejections
         self._found: dict[Term, list[Selection]] = {}
 
@@ -105,7 +108,7 @@ class Selector:
         """Whether a composite may be fused. If not, the reason is kept."""
         if not matcher.is_private(match):
             self.refuse(match.terms[0].op, name, "a value inside the chain has another reader")
-        elif self._precision == "strict":
+        elif self.precision == "strict":
             self.refuse(match.terms[0].op, name, "--precision strict fuses no chain")
         else:
             return True
@@ -196,7 +199,14 @@ class Selector:
                     name = recipe.instructions[0].name if recipe.instructions else "identity"
                 name = recipe.rejected[0] if recipe.rejected else name
                 absorbed = tuple(inner.op for inner in match.terms[1:])
-                yield Selection(name, recipe, absorbed, pattern.composite, pattern.shares)
+                yield Selection(
+                    name,
+                    recipe,
+                    absorbed,
+                    pattern.composite,
+                    pattern.shares,
+                    changes_algorithm=bool(term.attrs.get(ENDS_TWO_PASSES)),
+                )
 
     def _narrowed(self, cast: Term) -> Iterator[Selection]:
         """`extf`, an intrinsic and `truncf`, as the intrinsic at 16 bits."""
@@ -229,7 +239,7 @@ class Selector:
                 self.refuse(cast.op, name, "the widening is the model's own")
             elif not matcher.is_private(whole):
                 self.refuse(cast.op, name, "a widened value has another reader")
-            elif self._precision != "relaxed":
+            elif self.precision != "relaxed":
                 self.refuse(cast.op, name, "only --precision relaxed drops a widening")
             else:
                 absorbed = tuple(term.op for term in whole.terms[1:])

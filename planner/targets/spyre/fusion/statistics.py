@@ -10,15 +10,19 @@ from planner.costs import Instruction
 from planner.ir import Op, Value
 from planner.targets.spyre import ops
 from planner.targets.spyre.fusion.matching import Match, Matcher, parse
-from planner.targets.spyre.fusion.patterns import LAYERNORMS
+from planner.targets.spyre.fusion.patterns import ONE_PASS_LAYERNORMS, TWO_PASS_LAYERNORMS
 from planner.targets.spyre.fusion.recipes import Leaf, Line, Recipe
-from planner.targets.spyre.fusion.selection import Selection, Selector
+from planner.targets.spyre.fusion.selection import ENDS_TWO_PASSES, Selection, Selector
 from planner.targets.spyre.read.spyreop import COUNT
 from planner.targets.spyre.shapes import elements
 from planner.targets.spyre.terms import Term, Terms
 
 _MEAN = "add(total, mul(x, SHARE))"
 _MEAN_OF_SQUARES = "add(total, mul(x, x, SHARE))"
+_ONLY_RELAXED = (
+    "only --precision relaxed takes a two-pass LayerNorm in one pass, which can give NaN on "
+    "near-constant rows"
+)
 
 
 class Exx2(NamedTuple):
@@ -86,17 +90,22 @@ def layernorm(selector: Selector, terms: Terms, root: Term) -> LayerNorm | None:
     if root.kind not in ("add", "mul", "div"):
         return None
     matcher = Matcher(terms, root)
-    for source in LAYERNORMS:
+    for source in (*TWO_PASS_LAYERNORMS, *ONE_PASS_LAYERNORMS):
         for match in matcher.matches(parse(source)):
             means = [term for term in match.terms if term.kind == "mean"]
             is_one_axis = len({term.attrs["axis"] for term in means}) == 1
-            if is_one_axis and selector.allows(matcher, match, "layernorm"):
-                mean = next(term for term in means if term.operands[0] is match.bound["x"])
-                return _intrinsics(terms, match, mean)
+            if not (is_one_axis and selector.allows(matcher, match, "layernorm")):
+                continue
+            mean = next(term for term in means if term.operands[0] is match.bound["x"])
+            is_two_pass = source in TWO_PASS_LAYERNORMS
+            if is_two_pass and selector.precision != "relaxed":
+                selector.refuse(mean.op, "exx2", _ONLY_RELAXED)
+                return None
+            return _intrinsics(terms, match, mean, is_two_pass)
     return None
 
 
-def _intrinsics(terms: Terms, match: Match, mean: Term) -> LayerNorm:
+def _intrinsics(terms: Terms, match: Match, mean: Term, is_two_pass: bool) -> LayerNorm:
     root = match.terms[0].op
     square_root = next(term.op for term in match.terms if term.kind in ("rsqrt", "sqrt"))
     pair = replace(mean.op.result, attributes={"pair": True, "stands_for": mean.op.result})
@@ -112,7 +121,8 @@ def _intrinsics(terms: Terms, match: Match, mean: Term) -> LayerNorm:
 
     def term(kind: str, operands: tuple[Value, ...], result: Value) -> Term:
         op = Op(kind, operands, (result,), location=root.location)
-        return Term(op, kind, operands, elements(result), {"eps": match.bound["EPS"]})
+        attrs = {"eps": match.bound["EPS"], ENDS_TWO_PASSES: is_two_pass and result is root.result}
+        return Term(op, kind, operands, elements(result), attrs)
 
     x, weight, bias = operand("x", 0.0), operand("w", 1.0), operand("b", 0.0)
     sums = Op("exx2", (x,), (pair,), location=root.location)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,6 +30,9 @@ ARRANGED = "planner.arranged"
 _IDENTITY, _FLOORDIV, _MOD, _SPLAT = range(4)
 _ALIASES = ("builtin.unrealized_conversion_cast", "ktdp.construct_distributed_memory_view")
 _TILES = (ktdp.ACCESS_TILE, ktdp.INDIRECT_TILE)
+_VIEWS = (ktdp.MEMORY_VIEW, ktdp.DESCRIPTOR)
+_PHYSICAL = ("phys_src", "phys_op", "phys_arg")
+_ABOUT_LAYOUT = re.compile(r"layout|arrangement|stick|phys_|stride_map|device_size|dim_map", re.I)
 
 
 class Hint(NamedTuple):
@@ -40,6 +45,30 @@ def written_arrangement(attributes: Attributes) -> str | None:
     """`element_arrangement`, with or without a dialect in front."""
     found = (x for key, x in attributes.items() if key.rpartition(".")[2] == "element_arrangement")
     return next(map(str, found), None)
+
+
+def unread_layouts(function: Function) -> Iterator[Notice]:
+    """Attributes that seem to say how data lies, and that are not read where they stand."""
+    places: list[tuple[Iterable[str], Location | None]] = [
+        (function.attributes, function.location),
+        *((argument.attributes, argument.location) for argument in function.arguments),
+        *((attributes, function.location) for attributes in function.result_attributes),
+    ]
+    unread = []
+    for op in function.walk():
+        keys = list(op.attributes)
+        if op.name in MARKERS:
+            unread += [(key, op.location) for key in keys if key not in _PHYSICAL]
+            continue
+        if op.name in _VIEWS and isinstance(nested := op.attributes.get(ktdp.LAYOUT), Mapping):
+            unread += [(key, op.location) for key in nested if key not in _PHYSICAL]
+            keys.remove(ktdp.LAYOUT)
+        places.append((keys, op.location))
+    unread += [(key, at) for keys, at in places for key in keys if _ABOUT_LAYOUT.search(key)]
+    hint = f"layouts are read from element_arrangement, and from {ktdp.LAYOUT} on a view"
+    for key, location in unread:
+        if written_arrangement({key: ""}) is None and not key.startswith("planner."):
+            yield Notice(f"the attribute {key} is not understood, so it is ignored", location, hint)
 
 
 def is_arranged(function: Function) -> bool:
@@ -98,20 +127,20 @@ def _in_full(memory: Value) -> Value:
     return memory if type_.name else replace(memory, type=parse_type(f"!tt.tensordesc{type_}"))
 
 
-def _marked_stick(marker: Op) -> int | None:
+def _marked_stick(marker: Op, memories: Sequence[Value]) -> int | None:
     """The stick dimension that `phys_src`, `phys_op` and `phys_arg` describe."""
 
     def fault(message: str) -> InputError:
         hint = "each physical dimension has a phys_src, a phys_op (0 identity, 1 floordiv, 2 mod) "
         return InputError(message, marker.location, hint + "and a phys_arg")
 
-    if len(marker.operands) != 1:
+    if len(memories) != 1:
         raise fault(f"{marker.name} takes one descriptor")
-    arrays = [marker.attributes.get(key) for key in ("phys_src", "phys_op", "phys_arg")]
+    arrays = [ktdp.layout_attributes(marker).get(key) for key in _PHYSICAL]
     lists = [a for a in arrays if isinstance(a, tuple) and all(isinstance(n, int) for n in a)]
     if len(lists) != 3 or len({len(a) for a in lists}) != 1 or not lists[0]:
         raise fault("phys_src, phys_op and phys_arg must be integer arrays of one length, not 0")
-    shape = _in_full(marker.operands[0]).type.shape
+    shape = _in_full(memories[0]).type.shape
     uses: dict[int, dict[int, int]] = {}
     for dim, kind, argument in zip(*lists, strict=True):
         if not 0 <= dim < len(shape):
@@ -148,10 +177,13 @@ class Memory:
             if text is not None and argument.type.name != "tensor":
                 self._attach(argument, text, -1, argument.location)
         for op in function.walk():
-            text = written_arrangement(op.attributes)
+            text = written_arrangement(ktdp.layout_attributes(op))
             if op.name in MARKERS:
-                stick = _marked_stick(op)
+                stick = _marked_stick(op, op.operands)
                 self._attach(op.operands[0], text, stick, op.location)
+            elif op.name in _VIEWS and ktdp.LAYOUT in op.attributes:
+                stick = _marked_stick(op, op.results)
+                self._attach(op.result, text, stick, op.location)
             elif text is not None and op.results and op.result.type.name != "tensor":
                 self._attach(op.result, text, -1, op.location)
             elif text is not None:

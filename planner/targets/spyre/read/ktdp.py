@@ -6,7 +6,7 @@ Each reads the custom and the generic form alike, and refuses an op that is malf
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from planner.errors import InputError
@@ -21,6 +21,8 @@ from planner.ir.text.affine import parse_expressions
 MEMORY_VIEW, DESCRIPTOR = "ktdp.construct_memory_view", "tt.make_tensor_descriptor"
 ACCESS_TILE, INDIRECT_TILE = "ktdp.construct_access_tile", "ktdp.construct_indirect_access_tile"
 MARKERS = ("tt.spyre_tensor_layout", "tts.tensor_layout")
+LAYOUT = "tts.tensor_layout"
+"""As an attribute of a view, it holds what the marker of that name would."""
 LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
 STORES = ("ktdp.store", "tt.descriptor_store", "tt.descriptor_scatter")
 _DYNAMIC = -(1 << 63)
@@ -31,6 +33,13 @@ _CORE = re.compile(r"ct_id\s*=\s*(\d+)")
 def require(holds: object, op: Op, what: str) -> None:
     if not holds:
         raise InputError(f"this {op.name} {what}", op.location)
+
+
+def layout_attributes(op: Op) -> Attributes:
+    """The attributes of a marker or a view, with those inside its `tts.tensor_layout`."""
+    nested = op.attributes.get(LAYOUT, {})
+    require(isinstance(nested, Mapping), op, f"needs a dictionary as its {LAYOUT}")
+    return {**op.attributes, **nested}
 
 
 def _is_custom(op: Op) -> bool:

@@ -8,7 +8,7 @@ from planner.ir import Function, Op, Value
 from planner.ir.affine import AffineMap
 from planner.ir.dialects import linalg
 from planner.targets.spyre.layouts.spaces import Access, Space
-from planner.targets.spyre.read.spyreop import STATISTICS
+from planner.targets.spyre.read.spyreop import STATISTICS, reduced_axis
 from planner.targets.spyre.shapes import extents
 
 _COMMUTATIVE = frozenset(
@@ -141,6 +141,21 @@ def contraction_dims(generic: linalg.Structured, space: Space) -> tuple[int, int
     n, k = space.operands[2].loops[-1], space.reduced[0]
     first, second = (access.dim(n if n in access.loops else k) for access in space.operands[:2])
     return first or 0, second or 0
+
+
+def request_space(op: Op) -> Space | None:
+    """For an intrinsic that is asked for by name. Only `exx2` has two results, and reduces."""
+    shape = extents(op.operands[0])
+    every = tuple(range(len(shape)))
+    reduced = (reduced_axis(op),) if len(op.results) == 2 else ()
+    kept = tuple(loop for loop in every if loop not in reduced)
+    operands = tuple(Access(value, every) for value in op.operands)
+    results = tuple(Access(value, kept) for value in op.results)
+    fits = all(
+        is_planned(value) and extents(value) == tuple(shape[loop] for loop in loops)
+        for value, loops in (*((v, every) for v in op.operands), *((v, kept) for v in op.results))
+    )
+    return Space(shape, operands, results, reduced, sticks=reduced or None) if fits else None
 
 
 def named_space(op: Op, function: Function) -> Space | None:

@@ -25,7 +25,7 @@ from planner.targets.spyre.layouts.names import (
     lane_bits,
 )
 from planner.targets.spyre.layouts.spaces import Access, Space
-from planner.targets.spyre.read import hints, ktdp, linalg
+from planner.targets.spyre.read import hints, ktdp, linalg, spyreop
 from planner.targets.spyre.read.linalg import integers, is_planned
 from planner.targets.spyre.read.mlir_terms import NAMED, is_math, mlir_terms
 from planner.targets.spyre.shapes import extents
@@ -71,6 +71,7 @@ class _FunctionReader:
         self._is_arranged = hints.is_arranged(function)
         if not self._is_arranged:
             self._memory = hints.Memory(function, scalars, self.program.warnings)
+        self.program.warnings += hints.unread_layouts(function)
         self._joins = {value: join for join in joins(function) for value in join.values}
         for argument in function.arguments:
             hinted = self._declared(argument.attributes, argument)
@@ -88,6 +89,8 @@ class _FunctionReader:
                 self._arrivals(op.results)
             elif not (op.results and op.result in self._terms.uniform):
                 self._op(op)
+            if op.name == spyreop.REQUEST:
+                continue
             for region in op.regions:
                 for inner in region.blocks:
                     self._block(inner)
@@ -224,7 +227,9 @@ class _FunctionReader:
         if not (op.results and op.operands and is_planned(op.operands[0])):
             return None
         if op.name in _BY_NAME:
-            return self._loops(op)
+            return self._loops(op, linalg.named_space(op, self._function))
+        if spyreop.requested(op):
+            return self._loops(op, linalg.request_space(op))
         if not is_planned(op.result):
             return None
         first, rank = op.operands[:1], len(extents(op.operands[0]))
@@ -264,8 +269,7 @@ class _FunctionReader:
         )
         return replace(space, operands=operands, results=results)
 
-    def _loops(self, op: Op) -> ops.Loops | None:
-        space = linalg.named_space(op, self._function)
+    def _loops(self, op: Op, space: Space | None) -> ops.Loops | None:
         if space is None:
             return None
         space = self._with_stand_ins(space)

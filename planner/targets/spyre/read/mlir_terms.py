@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from planner.ir import Function, Op, Value
 from planner.ir.dialects import arith, linalg
-from planner.ir.types import tensor
+from planner.ir.types import F16, tensor
+from planner.targets.spyre.halves import as_parsed
 from planner.targets.spyre.ops import ELEMENTWISE
 from planner.targets.spyre.read import spyreop
 from planner.targets.spyre.read.linalg import (
@@ -51,7 +52,11 @@ def mlir_terms(function: Function) -> Terms:
     terms = Terms(function, is_on_device=False)
     generics = []
     trips: dict[Op | None, int] = {}
+    requests = (op for op in function.walk() if op.name == spyreop.REQUEST)
+    fallbacks = {inner for op in requests for region in op.regions for inner in region.walk()}
     for op in function.walk():
+        if op in fallbacks:
+            continue
         if len(op.results) == 1:
             _note_constant(op, terms)
         if generic := as_generic(op):
@@ -93,7 +98,7 @@ def _number(op: Op, terms: Terms) -> float | None:
 def _note_constant(op: Op, terms: Terms) -> None:
     number = _number(op, terms)
     if number is not None:
-        terms.constants[op.result] = number
+        terms.constants[op.result] = as_parsed(number) if op.result.type.scalar == F16 else number
     is_uniform = number is not None or op.name in (*SPLATS, "tensor.empty")
     if is_uniform and op.result.type.name == "tensor":
         terms.uniform.add(op.result)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from planner.errors import InputError
 from planner.ir import Op
 from planner.ir.attributes import Opaque
@@ -17,6 +19,44 @@ PREDICATES = {
     "lt": "lesserthan",
     "le": "lesserequal",
 }
+REQUEST = "tts.spyre_op"
+"""Triton's way to ask for an intrinsic by name, on whole tensors."""
+# The intrinsics that can be asked for, but for `exx2`, and how many tensors each takes.
+POINTWISE = {
+    **dict.fromkeys(("exp", "sqrt", "rsqrt", "reciprocal", "sigmoid", "silu", "gelu"), 1),
+    **dict.fromkeys(("realdiv", "layernormscale", "addi32toi32", "addi64toi64", "muli32toi32"), 2),
+    "softplus": 1,
+    "idx32toaddr": 3,
+    "layernormnorm": 5,
+}
+
+
+def requested(op: Op) -> Op | None:
+    """The `spyreop` op that a request stands for; None for any other op, or an unknown name.
+
+    A region holds only a fallback for other back ends, so it is left out.
+    """
+    if op.name != REQUEST:
+        return None
+    name = op.attributes.get("name", next(iter(_words(op)), None))
+    extra = op.attributes.get("extra_attrs", {})
+    if not (isinstance(name, str) and isinstance(extra, Mapping)):
+        raise InputError(f"{REQUEST} needs the name of an intrinsic", op.location)
+    if name not in (*POINTWISE, "exx2"):
+        return None
+    counts = (1, 2) if name == "exx2" else (POINTWISE[name], 1)
+    if (len(op.operands), len(op.results)) != counts:
+        message = f"{name} takes {counts[0]} and gives {counts[1]} tensors"
+        raise InputError(message, op.location)
+    return Op(f"spyreop.{name}", op.operands, op.results, extra, location=op.location)
+
+
+def reduced_axis(op: Op) -> int:
+    """Of a request for `exx2`."""
+    axis, rank = op.attributes.get("axis"), len(op.operands[0].type.shape)
+    if not (isinstance(axis, int) and 0 <= axis < rank):
+        raise InputError(f"exx2 needs an axis from 0 to {rank - 1}", op.location)
+    return int(axis)
 
 
 def _words(op: Op) -> tuple[object, ...]:
