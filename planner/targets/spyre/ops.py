@@ -22,6 +22,7 @@ from planner.errors import Notice
 from planner.ir import Block, Op, Value
 from planner.ir.joins import Join
 from planner.targets.spyre.layouts.names import Layout
+from planner.targets.spyre.layouts.orders import Outermost
 from planner.targets.spyre.layouts.spaces import Space
 from planner.targets.spyre.terms import Term, Terms
 
@@ -80,6 +81,7 @@ class Source:
     layouts: Sequence[Layout]
     op: Op | None = None
     is_boundary: bool = False
+    outermost: Outermost = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +94,7 @@ class Sink:
     layouts: Sequence[Layout]
     is_boundary: bool = False
     is_store: bool = False
+    outermost: Outermost = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,9 +22,12 @@ from planner.targets.spyre.emit.in_place import InPlace
 from planner.targets.spyre.emit.kernel import whole_kernel
 from planner.targets.spyre.emit.review import review_function
 from planner.targets.spyre.layouts.geometry import lanes, padded_extent
-from planner.targets.spyre.layouts.names import EXX2, QFP8WT, label, parse_layout
+from planner.targets.spyre.layouts.names import EXX2, QFP8WT
+from planner.targets.spyre.layouts.orders import parse_ordered
 from planner.targets.spyre.layouts.wiring import GROUP, Wiring
 from planner.targets.spyre.propose.candidates import SCALAR, Candidates, Detail
+from planner.targets.spyre.propose.copies import with_second_copies
+from planner.targets.spyre.propose.orders import with_orders
 from planner.targets.spyre.propose.pruning import without_idle_staggers
 from planner.targets.spyre.propose.sticks import is_stuck
 from planner.targets.spyre.read.graph_program import graph_program
@@ -79,17 +82,13 @@ class Spyre(Target[Outlines, Detail]):
             mlir_program(kernel, f, scalars) if is_mlir else graph_program(f) for f in functions
         )
         outlines = tuple(outline_of(program, options) for program in programs)
-        pinned = {name for name, _ in options.wanted}
-        for outline in outlines:
-            values = [v for step in outline.steps for v in step.results if v.name in pinned]
-            outline.steps = without_idle_staggers(outline.steps, values)
-        parts = [_candidates(outline, frequencies.weights) for outline in outlines]
+        parts = [_candidates(outline, options, frequencies.weights) for outline in outlines]
         return Proposal(
             functions,
             _problem(parts, frequencies.weights),
             Outlines(outlines, wiring),
             [rejection for part in parts for rejection in part.rejections],
-            {v: label(v, layout) for outline in outlines for v, layout in outline.written.items()},
+            {v: order.label(v) for outline in outlines for v, order in outline.written.items()},
             frequencies.guesses,
             [warning for outline in outlines for warning in outline.warnings],
         )
@@ -98,9 +97,11 @@ class Spyre(Target[Outlines, Detail]):
         if text.strip("()").lower() == ELIDED.strip("()"):
             return ELIDED
         if value.type.name == "tensor":
-            return label(
-                value, parse_layout(text, _with_its_lanes(proposal, value), value.location)
-            )
+            order = parse_ordered(text, _with_its_lanes(proposal, value), value.location)
+            if order.outermost and not proposal.context.outlines[0].terms.is_on_device:
+                message = f"%{value.name} keeps its logical shape, so it has no device order"
+                raise InputError(message, value.location, "only a graph's layouts have one")
+            return order.label(value)
         if text.lower() != SCALAR:
             message = f"%{value.name} is a scalar, which has no arrangement"
             raise InputError(message, value.location, f"it can be {SCALAR} or fused")
@@ -139,7 +140,7 @@ class Spyre(Target[Outlines, Detail]):
         if value.type.name != "tensor" or label == ELIDED:
             return None
         value = _with_its_lanes(proposal, value)
-        layout, width = parse_layout(label, value, value.location), lanes(value)
+        layout, width = parse_ordered(label, value, value.location).layout, lanes(value)
         if layout.stick is None:
             live = [0, 1] if layout.arrangement == EXX2 else [0]
             return Lanes("stick", [[*live, *[None] * (width - len(live))]])
@@ -180,9 +181,21 @@ def _problem(parts: Sequence[Candidates], weights: Mapping[Block, float]) -> Pro
     return Problem(candidates, [choice for part in parts for choice in part.required], weights)
 
 
-def _candidates(outline: Outline, weights: Mapping[Block, float]) -> Candidates:
-    home = partial(_coolest_block, outline.function, weights)
-    return Candidates(outline, home, lenient=is_stuck(outline))
+def _candidates(outline: Outline, options: Options, weights: Mapping[Block, float]) -> Candidates:
+    names = {name for name, _ in options.wanted}
+    pinned = [value for step in outline.steps for value in step.results if value.name in names]
+    outline.steps = without_idle_staggers(outline.steps, pinned)
+    lenient = is_stuck(outline)
+    if outline.terms.is_on_device:
+        orders = [
+            (value, parse_ordered(text, value, value.location))
+            for name, text in options.wanted
+            for value in pinned
+            if value.name == name and "/" in text
+        ]
+        outline.steps = with_orders(outline, orders)
+        outline.steps = list(with_second_copies(outline, pinned))
+    return Candidates(outline, partial(_coolest_block, outline.function, weights), lenient)
 
 
 def _coolest_block(function: Function, weights: Mapping[Block, float], value: Value) -> Block:

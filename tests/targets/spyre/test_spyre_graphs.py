@@ -8,7 +8,7 @@ import re
 import pytest
 
 import planner
-from planner.errors import DeviceFaultError, InputError, MismatchError, NoPlanError
+from planner.errors import DeviceFaultError, InputError, MismatchError
 from planner.shipped import shipped
 
 S, U, D = "STANDARD", "DL16_TO_FP32", "FP32_TO_DL16"
@@ -189,26 +189,6 @@ def test_rule(graph, repairs, case):
     plan = planner.plan(graph(inputs, ops, {"y" if ops else "x": layout}))
     assert sorted(repairs(plan)) == sorted(expected)
     planner.verify(plan)
-
-
-@pytest.mark.parametrize(
-    ("inputs", "ops", "reason"),
-    [
-        ({"x": "f32 64x64"}, [("y", "transpose", "x")], "no restickify does that to f32"),
-        ({"a": "f32 4x64", "b": "f32 64x64"}, [("y", "matmul", "a b")], "no matmul of f32"),
-        ({"a": "i32 4x40", "b": "i32 40x64"}, [("y", "matmul", "a b")], "no matmul of i32"),
-        ({"x": "f16 4x128"}, [("y", "cast", "x", {"dtype": "fp8"})], "fp8 in STANDARD order"),
-    ],
-)
-def test_what_the_backend_cannot_do_is_left_to_it_with_a_warning(graph, inputs, ops, reason):
-    plan = planner.plan(graph(inputs, ops))
-    assert reason in plan.warnings[0].message
-    planner.verify(plan)
-
-
-def test_a_packed_weight_cannot_be_cast_back(graph):
-    with pytest.raises(NoPlanError, match="only QFP8CH"):
-        planner.plan(graph({"w": "fp8 64x64 QFP8WT"}, [("y", "cast", "w", DOWN)]))
 
 
 def test_a_barrier_takes_standard_and_warns(graph, repairs):

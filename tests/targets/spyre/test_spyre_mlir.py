@@ -179,7 +179,7 @@ def test_an_fp32_stick_that_cannot_move_is_left_with_a_warning(repairs):
       return %y : tensor<128x4xf32>
     }}"""
     plan = planner.plan(planner.loads(text))
-    assert (repairs(plan), plan.emit()) == ([], text)
+    assert (repairs(plan), plan.emit()) == (["y: STANDARD@0 -> STANDARD"], text)
     assert "no restickify" in plan.warnings[0].message
 
 

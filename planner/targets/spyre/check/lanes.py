@@ -41,7 +41,7 @@ class Hint(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, stick: int = -1) -> Hint:
-        name, _, dim = (part.strip() for part in text.partition("@"))
+        name, _, dim = (part.strip() for part in text.partition("/")[0].partition("@"))
         name = name.upper().rpartition(".")[2]
         if dim.lstrip("-").isdigit():
             return cls(name, int(dim))

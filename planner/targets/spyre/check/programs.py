@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from planner.targets.spyre.check.machine import grid_of
 from planner.targets.spyre.check.memory import Memory, address_of, typed
 from planner.targets.spyre.check.numbers import Numbers
 from planner.targets.spyre.check.samples import ArgumentGuesses
-from planner.targets.spyre.check.whole import MachineWithHost
+from planner.targets.spyre.check.whole import MachineWithHost, check_indexed_writes
 from planner.targets.spyre.read.ktdp import block_shape
 
 _POINTERS = ("!tt.ptr", "!tt.tensordesc", "memref")
@@ -147,11 +147,12 @@ def is_arranged(function: Function) -> bool:
 
 @dataclass(frozen=True)
 class Port:
-    """An argument of a kernel on device shapes."""
+    """An argument of a kernel on device shapes. It may hold an earlier input in another layout."""
 
     view: Op
     sticks: Sticks
     is_output: bool
+    copy_of: int | None = None
 
     @property
     def element(self) -> Type:
@@ -161,17 +162,22 @@ class Port:
 def ports(function: Function, graph: Function | None = None) -> list[Port]:
     """With a graph, views that do not describe themselves are taken to lie as torch-spyre's do."""
     views = _views(function)
-    wanted = list(_boundary(graph)) if graph else [None] * len(function.arguments)
+    wanted: list[_Tensor | None] = [None] * len(function.arguments)
+    if graph:
+        wanted = [*_boundary(graph)]
+        further = function.arguments[len(wanted) :]
+        copied = (views[a].attributes.get("planner.copy_of") for a in further if a in views)
+        wanted += [_second_copy(graph, at) for at in copied if at is not None]
     if len(wanted) != len(function.arguments) or not all(a in views for a in function.arguments):
         message = (
             f"@{function.name} must take {len(wanted)} addresses, one for each input and then "
             "for each output, and make a memory view of each"
         )
         raise MismatchError(message, function.location)
-    found = []
+    found: list[Port] = []
     for argument, expected in zip(function.arguments, wanted, strict=True):
         view = views[argument]
-        defaults = _default_attributes(*expected[1:]) if expected else {}
+        defaults = _default_attributes(expected) if expected else {}
         attributes = {**defaults, **view.attributes}
         sticks = Sticks(
             attributes["planner.shape"],
@@ -179,31 +185,54 @@ def ports(function: Function, graph: Function | None = None) -> list[Port]:
             attributes.get("planner.dims", ()),
             Hint.written(attributes).arrangement,
         )
-        port = Port(view, sticks, attributes.get("planner.role") == "output")
+        is_output = attributes.get("planner.role") == "output"
+        port = Port(view, sticks, is_output, attributes.get("planner.copy_of"))
         _check_sticks(port)
+        if port.copy_of is not None:
+            _check_copy(port, found)
         if expected:
-            _check_port(port, *expected)
+            _check_port(port, expected)
         found.append(port)
     return found
 
 
-def _boundary(graph: Function) -> Iterator[tuple[str, Value, str, str]]:
+class _Tensor(NamedTuple):
+    """An input or an output of a graph, with what the graph says of its layout."""
+
+    value: Value
+    attributes: Mapping[str, Any]
+    role: str
+
+
+def _boundary(graph: Function) -> Iterator[_Tensor]:
     for argument in graph.arguments:
-        yield argument.name, argument, argument.attributes["layout"], "input"
+        yield _Tensor(argument, argument.attributes, "input")
     results = graph.body.entry.ops[-1].operands
     for result, attributes in zip(results, graph.result_attributes, strict=True):
-        yield result.name, result, attributes["layout"], "output"
+        yield _Tensor(result, attributes, "output")
 
 
-def _default_attributes(value: Value, layout: str, role: str) -> dict[str, Any]:
-    shape = shape_of(value.type)
+def _second_copy(graph: Function, position: object) -> _Tensor:
+    for at, argument in enumerate(graph.arguments):
+        if at == position and argument.attributes["layout"] == "any":
+            return _Tensor(argument, argument.attributes, "input")
+    message = f"argument {position} is sent twice, but is no input whose layout is free"
+    raise MismatchError(message, graph.location)
+
+
+def _default_attributes(tensor: _Tensor) -> dict[str, Any]:
+    shape, layout = shape_of(tensor.value.type), tensor.attributes["layout"]
     hint = Hint.parse("STANDARD" if layout == "any" else layout, len(shape) - 1)
     stick = -1 if hint.stick is None else hint.stick
-    others = [dim for dim in range(len(shape)) if dim != stick and (stick >= 0 or shape[dim] > 1)]
+    others = [dim for dim in range(len(shape)) if dim != stick]
+    if stick < 0 and shape[-1:] == (1,):
+        others.pop()
+    outermost = [int(word) for word in layout.partition("/")[2].split(",") if word]
+    rest = [dim for dim in (*others[1:], stick, *others[:1]) if dim not in outermost]
     return {
-        "planner.role": role,
+        "planner.role": tensor.role,
         "planner.shape": shape,
-        "planner.dims": (*others[1:], stick, *others[:1], stick),
+        "planner.dims": tensor.attributes.get("device_dims", (*outermost, *rest, stick)),
         "element_arrangement": hint.arrangement,
     }
 
@@ -222,8 +251,21 @@ def _check_sticks(port: Port) -> None:
         raise MismatchError(message, port.view.location)
 
 
-def _check_port(port: Port, name: str, value: Value, layout: str, role: str) -> None:
-    shape, element = shape_of(value.type), value.type.scalar
+def _check_copy(port: Port, earlier: Sequence[Port]) -> None:
+    inputs = {at: (p.sticks.shape, p.element) for at, p in enumerate(earlier) if not p.is_output}
+    first = inputs.get(port.copy_of) if isinstance(port.copy_of, int) else None
+    if port.is_output or first != (port.sticks.shape, port.element):
+        raise MismatchError(f"this is no copy of argument {port.copy_of}", port.view.location)
+
+
+def _check_port(port: Port, tensor: _Tensor) -> None:
+    value, layout, role = tensor.value, tensor.attributes["layout"], tensor.role
+    name, shape, element = value.name, shape_of(value.type), value.type.scalar
+
+    def in_order(dims: Sequence[int]) -> str:
+        """A dimension of size 1 is the same anywhere."""
+        sizes = dict(zip(port.sticks.dims[:-1], port.sticks.sizes, strict=False))
+        return f"in the order {[dim for dim in dims[:-1] if sizes.get(dim, 1) > 1]}"
 
     def spelled(hint: Hint) -> str:
         is_sparse = hint.stick is None or shape[hint.stick] == 1
@@ -238,6 +280,9 @@ def _check_port(port: Port, name: str, value: Value, layout: str, role: str) -> 
         pairs.append((port.element, element))
     if layout != "any" and port.sticks.shape == shape:
         pairs.append((spelled(port.sticks.hint), spelled(Hint.parse(layout))))
+        if port.sticks.arrangement != "QFP8WT":
+            stated = _default_attributes(tensor)["planner.dims"]
+            pairs.append((in_order(port.sticks.dims), in_order(stated)))
     for theirs, ours in pairs:
         if theirs != ours:
             raise MismatchError(
@@ -254,7 +299,9 @@ def run_on_sticks(
     wiring: Array,
 ) -> list[Array]:
     """Pack host tensors with poisoned padding, run a kernel on device shapes, and unpack."""
-    given, hosts = {}, iter(inputs)
+    check_indexed_writes(function)
+    sent = (at for at, port in enumerate(boundary) if not port.is_output and port.copy_of is None)
+    given, hosts = {}, dict(zip(sent, inputs, strict=True))
     for position, port in enumerate(boundary):
         size, padding = math.prod(port.sticks.sizes), numbers.undefined(port.element)
         kernel.limits.check("tensor_elements", size, port.view.location)
@@ -263,7 +310,8 @@ def run_on_sticks(
                 port.sticks.offsets(wiring)
                 given[position] = np.full(size, padding)
             else:
-                given[position] = port.sticks.pack(next(hosts), padding, wiring)
+                host = hosts[position if port.copy_of is None else port.copy_of]
+                given[position] = port.sticks.pack(host, padding, wiring)
         except ValueError as error:
             raise MismatchError(f"the view {error}", port.view.location) from None
     launch = Launch(kernel, function, {}, Memory(numbers, given), wiring, is_emitted=True)

@@ -14,6 +14,7 @@ from planner.targets.spyre.check.casts import check_casts
 from planner.targets.spyre.check.lanes import wiring_of
 from planner.targets.spyre.check.memory import Memory
 from planner.targets.spyre.check.numbers import Numbers, host_dtype
+from planner.targets.spyre.check.whole import check_indexed_writes
 
 
 def run(kernel: Kernel, function: Function, trial: Trial) -> Outcome:
@@ -30,6 +31,8 @@ def run(kernel: Kernel, function: Function, trial: Trial) -> Outcome:
     has_bytes = any(array.dtype == np.uint8 for array in inputs.values())
     if programs.is_whole_kernel(function) and not has_bytes:
         return Outcome(_run_whole(kernel, function, inputs, wiring))
+    if programs.is_whole_kernel(function):
+        check_indexed_writes(function)
     return Outcome(_run_buffers(kernel, function, inputs, wiring))
 
 
@@ -40,7 +43,7 @@ def _run_whole(
     hosts = [
         programs.fitted(inputs, at, value, Type("tensor", port.sticks.shape, port.element))
         for at, (port, value) in enumerate(zip(boundary, function.arguments, strict=True))
-        if not port.is_output
+        if not port.is_output and port.copy_of is None
     ]
     results = programs.run_on_sticks(kernel, function, boundary, hosts, Numbers(), wiring)
     return _results(results, [port.element for port in boundary if port.is_output])

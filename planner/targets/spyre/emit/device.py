@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from planner.ir import Type, Value
 from planner.ir.affine import Binary, Dim, Expr, Sum
+from planner.ir.attributes import UNIT
 from planner.ir.builder import Builder
 from planner.ir.types import I1, INDEX, tensor
 from planner.targets.spyre.emit.generic import Generic, blank, constant
 from planner.targets.spyre.layouts.affine import ZERO, Subscript, loops
-from planner.targets.spyre.layouts.geometry import Geometry, is_pair, on_device, sparse
-from planner.targets.spyre.layouts.names import ANY_STICK, STANDARD, Layout
+from planner.targets.spyre.layouts.geometry import Geometry, is_pair, sparse
+from planner.targets.spyre.layouts.names import ANY_STICK, Layout
+from planner.targets.spyre.layouts.orders import Ordered, Outermost
 from planner.targets.spyre.layouts.wiring import Wiring
 from planner.targets.spyre.shapes import extents
 from planner.targets.spyre.terms import Terms
 
+ON_HOST = "planner.host"
+"""The op for a named step on the host, and the mark on a generic that runs there."""
 _INDEX_OPS = {"*": "arith.muli", "floordiv": "arith.divui", "mod": "arith.remui"}
 
 
@@ -26,6 +32,10 @@ class Held(NamedTuple):
     tensors: tuple[Value, ...]
     geometry: Geometry
     layout: Layout
+
+
+def parts_of(value: Value) -> range:
+    return range(2 if is_pair(value) else 1)
 
 
 class Device:
@@ -39,21 +49,36 @@ class Device:
         self.builder = Builder()
         self.terms = terms
         self.wiring = wiring
-        self._held: dict[tuple[Value, Layout], Held] = {}
-        self._preferred: dict[tuple[Value, Layout], Geometry] = {}
+        self.is_on_host = False
+        self._held: dict[tuple[Value, Layout], list[Held]] = {}
+        self._preferred: dict[tuple[Value, Ordered], Geometry] = {}
+        self._outermost: dict[Value, Outermost] = {}
 
-    def prefer(self, value: Value, layout: Layout, geometry: Geometry) -> None:
-        """An output is computed straight into the order in which it is stored."""
-        self._preferred[value, layout] = geometry
+    @contextmanager
+    def writing(self, value: Value, outermost: Outermost, is_on_host: bool) -> Iterator[None]:
+        """For one step or repair: the order of the array that it gives, and where it runs."""
+        self._outermost, self.is_on_host = {value: outermost}, is_on_host
+        yield
+        self._outermost, self.is_on_host = {}, False
+
+    def prefer(self, value: Value, order: Ordered, geometry: Geometry) -> None:
+        """An output is computed straight into the array in which it is stored."""
+        self._preferred[value, order] = geometry
+
+    def _order(self, value: Value, layout: Layout) -> Ordered:
+        return Ordered(layout, self._outermost.get(value, ()))
 
     def geometry(self, value: Value, layout: Layout) -> Geometry:
-        return self._preferred.get((value, layout)) or on_device(value, layout)
+        order = self._order(value, layout)
+        return self._preferred.get((value, order)) or order.geometry(value)
 
     def total(self, value: Value, layout: Layout) -> Geometry:
         """A sparse result of a reduction has only the lane that is read, unless it is stored."""
         sizes, dims = geometry = self.geometry(value, layout)
-        is_whole = layout.stick is not None or (value, layout) in self._preferred
-        return geometry if is_whole else Geometry((*sizes[:-1], 1), dims)
+        is_stored = (value, self._order(value, layout)) in self._preferred
+        if layout.stick is not None or is_stored:
+            return geometry
+        return Geometry((*sizes[:-1], 1), dims)
 
     def type(self, value: Value, geometry: Geometry) -> Type:
         return tensor(geometry.sizes, self.terms.scalar_type(value))
@@ -62,10 +87,10 @@ class Device:
         return blank(self.builder, self.type(value, geometry), value.name, number)
 
     def hold(self, value: Value, held: Held, layout: Layout | None = None) -> None:
-        self._held.setdefault((value, layout or held.layout), held)
+        self._held.setdefault((value, layout or held.layout), []).append(held)
 
     def replace(self, value: Value, held: Held) -> None:
-        self._held[value, held.layout] = held
+        self._held[value, held.layout] = [held]
 
     def held(self, value: Value, layout: Layout) -> Held:
         """A constant is made when it is first asked for."""
@@ -74,13 +99,14 @@ class Device:
             geometry = self.geometry(value, real)
             filled = self.blank(value, geometry, self.terms.constants[value])
             self.hold(value, Held((filled,), geometry, real), layout)
-        return self._held[value, layout]
+        return self._held[value, layout][0]
 
     def exactly(self, value: Value, layout: Layout, geometry: Geometry) -> Value:
         """The value with its dimensions in one given order; a view may have left another."""
         held = self.held(value, layout)
-        if held.geometry == geometry:
-            return held.tensors[0]
+        for copy in self._held[value, layout]:
+            if copy.geometry == geometry:
+                return copy.tensors[0]
         nest = Nest(self, value, layout, geometry=geometry)
         return nest.finish([nest.take(held, nest.positions)]).tensors[0]
 
@@ -181,16 +207,18 @@ class Nest(Generic):
         builder, type_ = self._device.builder, self._device.type(self._result, self._geometry)
         suffixes = ["_mean", "_squares"] if len(yields) > 1 else [self._suffix(repair)]
         tensors = tuple(builder.new(type_, self._result.name + suffix) for suffix in suffixes)
-        builder.add(self.op(tensors, yields, repair))
+        op = self.op(tensors, yields, repair)
+        if self._device.is_on_host:
+            op = dataclasses.replace(op, attributes={**op.attributes, ON_HOST: UNIT})
+        builder.add(op)
         held = Held(tensors, self._geometry, self._layout)
         self._device.hold(self._result, held)
         return held
 
     def copy(self, held: Held, positions: Sequence[Subscript]) -> None:
-        parts = range(2 if is_pair(self._result) else 1)
-        self.finish([self.take(held, positions, part=part) for part in parts])
+        self.finish([self.take(held, positions, part=part) for part in parts_of(self._result)])
 
     def _suffix(self, repair: str | None) -> str:
         if repair is None:
             return ""
-        return "_staggered" if self._layout.arrangement != STANDARD else f"_{repair}"
+        return "_staggered" if self._layout.staggered else f"_{repair}"

@@ -11,13 +11,15 @@ from planner.ir.attributes import Attributes
 from planner.ir.dialects.view import split_lists
 from planner.ir.types import I1, I32, INDEX, tensor
 from planner.targets.spyre import ops
-from planner.targets.spyre.emit.device import Device, Held, Nest
+from planner.targets.spyre.emit.device import ON_HOST, Device, Held, Nest, parts_of
 from planner.targets.spyre.emit.generic import compute
 from planner.targets.spyre.layouts.affine import ZERO
 from planner.targets.spyre.layouts.geometry import Geometry, lanes, on_device
-from planner.targets.spyre.layouts.names import NO_DIM, QFP8WT, SPARSE, STANDARD, Layout, element
+from planner.targets.spyre.layouts.names import NO_DIM, QFP8WT, STANDARD, Layout, element
+from planner.targets.spyre.layouts.orders import Outermost
 from planner.targets.spyre.read.spyreop import COUNT
 from planner.targets.spyre.rules import repairs
+from planner.targets.spyre.rules.host import HOST
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.rules.steps import SEPARATE_SUMS, Step
 from planner.targets.spyre.shapes import extents
@@ -31,19 +33,20 @@ _COMBINERS = {
 }
 
 
-def write_repair(device: Device, repair: repairs.Repair) -> None:
+def write_repair(device: Device, repair: repairs.Repair, outermost: Outermost = ()) -> None:
     kind, value, source, destination = repair
     held = device.held(value, source)
     if kind == repairs.ACCEPT:
         device.hold(value, held, destination)
         return
-    if kind == repairs.LEFT_TO_THE_BACKEND:  # Device shapes show the stick, so it has to move.
-        kind = repairs.EXPAND if destination == SPARSE else repairs.RESTICKIFY
-    nest = Nest(device, value, destination)
-    lane = nest.take(held, nest.positions)
-    if kind == repairs.REARRANGE:
-        lane = nest.scalar("spyreop.identity", lane)
-    nest.finish([lane], kind)
+    with device.writing(value, outermost, kind == HOST):
+        if kind == HOST and source.stick != destination.stick:
+            kind = repairs.stick_move(source, destination)
+        nest = Nest(device, value, destination)
+        lanes = [nest.take(held, nest.positions, part=part) for part in parts_of(value)]
+        if kind == repairs.REARRANGE:
+            lanes = [nest.scalar("spyreop.identity", *lanes)]
+        nest.finish(lanes, kind)
 
 
 def write_step(device: Device, step: Step, lowering: Lowering) -> None:
@@ -51,16 +54,17 @@ def write_step(device: Device, step: Step, lowering: Lowering) -> None:
     if step.selection is None and step.computation is None:
         return
     operands = [device.held(*need) for need in zip(step.operands, lowering.needs, strict=True)]
-    if step.selection is not None:
-        nest, recipe = Nest(device, step.results[0], lowering.gives[0]), step.selection.recipe
-        held = dict(zip(step.operands, operands, strict=True))
-        inputs = {
-            leaf: nest.take(held[leaf.value], nest.broadcast(leaf.value), part=leaf.part)
-            for leaf in recipe.leaves
-        }
-        nest.finish([compute(nest.body, recipe, inputs)])
-    elif step.computation is not None:
-        _write(device, step.name, step.computation, lowering, operands)
+    with device.writing(step.results[0], lowering.outermost, step.name == HOST):
+        if step.selection is not None:
+            nest, recipe = Nest(device, step.results[0], lowering.gives[0]), step.selection.recipe
+            held = dict(zip(step.operands, operands, strict=True))
+            inputs = {
+                leaf: nest.take(held[leaf.value], nest.broadcast(leaf.value), part=leaf.part)
+                for leaf in recipe.leaves
+            }
+            nest.finish([compute(nest.body, recipe, inputs)])
+        elif step.computation is not None:
+            _write(device, step.name, step.computation, lowering, operands)
 
 
 def _write(
@@ -280,6 +284,6 @@ def _barrier(device: Device, op: ops.Barrier, layout: Layout, operands: Sequence
         "planner.dims": (*(held.geometry.dims for held in operands), geometry.dims),
         "planner.masks": tuple(at for at, value in enumerate(values) if element(value) == I1),
     }
-    name = "planner.host" if isinstance(op, ops.HostOp) else "planner.barrier"
+    name = ON_HOST if isinstance(op, ops.HostOp) else "planner.barrier"
     result = device.builder.value(name, tensors, type_, attributes, op.result.name)
     device.hold(op.result, Held((result,), geometry, layout))

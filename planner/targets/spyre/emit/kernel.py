@@ -7,41 +7,44 @@ from collections.abc import Hashable, Sequence
 
 from planner.ir import Function, Op, Type, Value
 from planner.ir.affine import AffineMap, AffineSet
-from planner.ir.attributes import Attributes, Opaque
+from planner.ir.attributes import Opaque
 from planner.ir.dialects import func
 from planner.ir.types import INDEX, memref
 from planner.solver import Candidate
+from planner.targets.spyre.emit.arguments import OUTPUT, Argument, kernel_arguments
 from planner.targets.spyre.emit.device import Device, Held
 from planner.targets.spyre.emit.device_steps import write_repair, write_step
-from planner.targets.spyre.layouts.geometry import Geometry, on_device
-from planner.targets.spyre.layouts.names import EXX2, Layout
+from planner.targets.spyre.layouts.names import EXX2
 from planner.targets.spyre.layouts.wiring import Wiring
-from planner.targets.spyre.propose.candidates import Detail, Placed
+from planner.targets.spyre.propose.candidates import Detail, OrderedRepair, Placed
 from planner.targets.spyre.rules.repairs import Repair
 from planner.targets.spyre.shapes import extents
 from planner.targets.spyre.terms import Terms
 
 
 def whole_kernel(terms: Terms, wiring: Wiring, chosen: Sequence[Candidate[Detail]]) -> Op:
-    """The function takes an address for each input, and then for each output."""
+    """The function takes an address for each of `kernel_arguments`."""
     function, device = terms.function, Device(terms, wiring)
-    placed = {c.choice: c.detail.lowering for c in chosen if isinstance(c.detail, Placed)}
-    end = function.body.entry.ops[-1]
-    outputs = []
-    for position, value in enumerate(end.operands):
-        layout = placed[end, position].needs[0]
-        geometry = _geometry(value, layout, function.result_attributes[position])
-        device.prefer(value, layout, geometry)
-        outputs.append((value, layout, geometry))
-    for argument in function.arguments:
-        _load(device, argument, placed[argument].gives[0])
-    for candidate in _in_source_order(function, chosen):
-        if isinstance(candidate.detail, Repair):
-            write_repair(device, candidate.detail)
+    arguments = [
+        (argument, device.builder.argument(INDEX, f"{argument.array.value.name}_address"))
+        for argument in kernel_arguments(function, chosen)
+    ]
+    for argument, address in arguments:
+        if argument.role == OUTPUT:
+            device.prefer(*argument.array)
         else:
-            write_step(device, *candidate.detail)
-    for output in outputs:
-        _store(device, *output)
+            _load(device, argument, address)
+    for candidate in _in_source_order(function, chosen):
+        match candidate.detail:
+            case Placed(step, lowering):
+                write_step(device, step, lowering)
+            case OrderedRepair(repair, outermost):
+                write_repair(device, repair, outermost)
+            case Repair() as repair:
+                write_repair(device, repair)
+    for argument, address in arguments:
+        if argument.role == OUTPUT:
+            _store(device, argument, address)
     device.builder.op("func.return")
     return func.function(function.name, device.builder.body.region(), attributes={"grid": (1,)})
 
@@ -63,43 +66,41 @@ def _in_source_order(
     return sorted(chosen, key=due.__getitem__)
 
 
-def _geometry(value: Value, layout: Layout, attributes: Attributes) -> Geometry:
-    """An OpSpec dump says in which order an argument's dimensions are stored."""
-    return on_device(value, layout, attributes.get("device_dims"))
-
-
-def _load(device: Device, value: Value, layout: Layout) -> None:
-    geometry = _geometry(value, layout, value.attributes)
-    tile = _tile(device, value, layout, geometry, "input")
+def _load(device: Device, argument: Argument, address: Value) -> None:
+    value, order, geometry = argument.array
+    tile = _tile(device, argument, address)
     loaded = device.builder.value(
         "ktdp.load", [tile], device.type(value, geometry), stem=value.name
     )
-    device.hold(value, Held((loaded,), geometry, layout))
+    device.hold(value, Held((loaded,), geometry, order.layout))
 
 
-def _store(device: Device, value: Value, layout: Layout, geometry: Geometry) -> None:
-    if layout.arrangement == EXX2:
+def _store(device: Device, argument: Argument, address: Value) -> None:
+    value, order, geometry = argument.array
+    if order.layout.arrangement == EXX2:
         stored = device.packed(value, geometry)
     else:
-        stored = device.exactly(value, layout, geometry)
-    device.builder.op("ktdp.store", [stored, _tile(device, value, layout, geometry, "output")])
+        stored = device.exactly(value, order.layout, geometry)
+    device.builder.op("ktdp.store", [stored, _tile(device, argument, address)])
 
 
-def _tile(device: Device, value: Value, layout: Layout, geometry: Geometry, role: str) -> Value:
-    """All of the memory at a new argument's address."""
+def _tile(device: Device, argument: Argument, address: Value) -> Value:
+    """All of the memory at an argument's address."""
+    value, order, geometry = argument.array
     builder, sizes, rank = device.builder, geometry.sizes, len(geometry.sizes)
-    address = builder.argument(INDEX, f"{value.name}_address")
     origin, box = builder.constant(0), AffineSet.of_shape(sizes)
     description = {
         "static_sizes": sizes,
         "static_strides": tuple(math.prod(sizes[axis + 1 :]) for axis in range(rank)),
         "coordinate_set": box,
         "memory_space": Opaque("#ktdp.memory_space<global>"),
-        "element_arrangement": layout.arrangement,
-        "planner.role": role,
+        "element_arrangement": order.layout.arrangement,
+        "planner.role": argument.role,
         "planner.shape": extents(value),
         "planner.dims": geometry.dims,
     }
+    if argument.copy_of is not None:
+        description["planner.copy_of"] = argument.copy_of
     type_ = memref(sizes, device.terms.scalar_type(value))
     view = builder.value(
         "ktdp.construct_memory_view", [address], type_, description, f"{value.name}_view"

@@ -8,17 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from planner.errors import Notice
 from planner.ir import Function, Op, Value
 from planner.solver import Candidate
-from planner.targets.spyre.layouts.geometry import on_device
+from planner.targets.spyre.emit.arguments import layout_facts, made_arrays
 from planner.targets.spyre.layouts.names import Layout, element, label
-from planner.targets.spyre.propose.candidates import Detail, Placed
+from planner.targets.spyre.ops import origin
+from planner.targets.spyre.propose.candidates import Detail, OrderedRepair, Placed
 from planner.targets.spyre.read.graph_program import VIEWS
-from planner.targets.spyre.rules.repairs import (
-    COMPACT,
-    EXPAND,
-    LEFT_TO_THE_BACKEND,
-    RESTICKIFY,
-    Repair,
-)
+from planner.targets.spyre.rules.host import HOST, host_warning
+from planner.targets.spyre.rules.repairs import COMPACT, EXPAND, RESTICKIFY, Repair
 from planner.targets.spyre.rules.steps import Outline
 from planner.targets.spyre.shapes import elements
 
@@ -28,8 +24,9 @@ def review_function(
 ) -> tuple[list[Notice], dict[str, object]]:
     placed = [c.detail for c in chosen if isinstance(c.detail, Placed)]
     repairs = [c.detail for c in chosen if isinstance(c.detail, Repair)]
+    repairs += [c.detail.repair for c in chosen if isinstance(c.detail, OrderedRepair)]
     warnings = [step.warning for step, _ in placed if step.warning]
-    warnings += [_unmovable(repair) for repair in repairs if repair.kind == LEFT_TO_THE_BACKEND]
+    warnings += [_through_host(outline.function, x) for x in repairs if x.kind == HOST]
     position = {op: number for number, op in enumerate(outline.function.walk())}
     fusions = [
         {
@@ -44,15 +41,10 @@ def review_function(
     ]
     facts: dict[str, object] = {"fusions": fusions}
     if outline.terms.is_on_device:
-        made: dict[Value, Layout] = {}
-        for step, lowering in placed:
-            made |= zip(step.results, lowering.gives, strict=True)
-        facts["device_shapes"] = {
-            value.name: list(on_device(value, made[value]).sizes)
-            for value in outline.function.values
-            if value in made
-        }
+        facts |= layout_facts(outline.function, chosen)
         if is_dump:
+            arrays = made_arrays(outline.function, chosen)
+            made = {value: array.layout for value, array in arrays.items()}
             differences = list(_differences(outline.function, made))
             warnings += [notice for notice, _ in differences]
             facts["differences"] = [entry for _, entry in differences]
@@ -133,12 +125,13 @@ def _families(function: Function, elementwise: bool) -> dict[Value, Value]:
     return {value: groups[value] for value in function.values}
 
 
-def _unmovable(repair: Repair) -> Notice:
+def _through_host(function: Function, repair: Repair) -> Notice:
+    """It is reported at the op that gives the value, or for an input at its first reader."""
     _, value, source, destination = repair
-    message = (
-        f"%{value.name} is {label(value, source)} but is read as {label(value, destination)}, "
-        f"and no restickify does that to {element(value)}"
+    move = "restickify" if source.arrangement == destination.arrangement else "instruction"
+    what = (
+        f"no {move} makes {element(value)} {label(value, source)} into {label(value, destination)}"
     )
-    return Notice(
-        message, value.location, "it is left to the back end; --forbid unsupported refuses that"
-    )
+    source_value = origin(value)
+    op = function.producer.get(source_value) or next(iter(function.users[source_value]))
+    return host_warning(f"{op.name.rpartition('.')[2]}: {what}", value, op.location)

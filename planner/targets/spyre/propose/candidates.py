@@ -6,6 +6,8 @@ Each stage of a value's repairs has forms of its own, so no repair supports itse
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from planner.costs import Instruction
@@ -22,17 +24,19 @@ from planner.targets.spyre.layouts.names import (
     label,
     lane_bits,
 )
-from planner.targets.spyre.ops import IndexPut, Loops, origin
+from planner.targets.spyre.layouts.orders import Ordered, Outermost
+from planner.targets.spyre.ops import IndexPut, Loops, Viewing, origin
 from planner.targets.spyre.rules.host import HOST, host_price
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.rules.repairs import (
     ACCEPT,
-    LEFT_TO_THE_BACKEND,
     REARRANGE,
+    REORDER,
     Repair,
     possible_repairs,
+    repackings,
 )
-from planner.targets.spyre.rules.steps import ABSORBS, Outline, Step
+from planner.targets.spyre.rules.steps import ABSORBS, SECOND_COPY, Outline, Step
 from planner.targets.spyre.shapes import extents
 
 SCALAR = "scalar"
@@ -45,7 +49,14 @@ class Placed(NamedTuple):
     lowering: Lowering
 
 
-Detail = Placed | Repair
+class OrderedRepair(NamedTuple):
+    """A repair whose result is wanted in one order of its device dimensions."""
+
+    repair: Repair
+    outermost: Outermost
+
+
+Detail = Placed | Repair | OrderedRepair
 
 
 def _usable(value: Value, layout: Layout) -> Form:
@@ -54,6 +65,15 @@ def _usable(value: Value, layout: Layout) -> Form:
 
 def _made(value: Value, layout: Layout) -> Form:
     return "made", value, layout
+
+
+def _made_in_order(value: Value, order: Ordered) -> Form:
+    return "made in order", value, order
+
+
+def _exact(value: Value, order: Ordered) -> Form:
+    """The other forms stand for any order of the device dimensions."""
+    return "exact", value, order
 
 
 def _scalar(value: Value) -> Form:
@@ -81,6 +101,8 @@ class Candidates:
         self._uniform = outline.terms.uniform
         self._made: dict[Value, dict[Layout, None]] = {}
         self._wanted: dict[Value, dict[Layout, None]] = {}
+        self._wanted_orders: dict[Value, dict[Ordered, None]] = {}
+        self._made_orders: dict[Value, dict[Ordered, None]] = {}
         self._reach: dict[Value, dict[Layout, list[Repair]]] = {}
         choices: dict[Hashable, None] = {}
         for step in outline.steps:
@@ -88,13 +110,19 @@ class Candidates:
             self._step(step)
         for value, wanted in self._wanted.items():
             self._repairs(value, wanted)
+        for value in self._wanted_orders:
+            self._reorderings(value)
         self.required = [choice for choice in choices if choice not in outline.optional]
 
     def _reachable(self, value: Value) -> dict[Layout, list[Repair]]:
         """Each layout that the value can be had in, with the repairs that end there."""
         if value not in self._reach:
-            reach = self._reach[value] = {layout: [] for layout in self._made.get(value, ())}
-            for repair in possible_repairs(value, self._made.get(value, ()), self._lenient):
+            made = self._made.get(value, {})
+            reach = self._reach[value] = {layout: [] for layout in made}
+            repairs = list(possible_repairs(value, made, self._lenient))
+            if self._outline.terms.is_on_device:
+                repairs += repackings(value, made)
+            for repair in repairs:
                 reach.setdefault(repair.destination, []).append(repair)
         return self._reach[value]
 
@@ -114,7 +142,6 @@ class Candidates:
             if source.staggered:
                 gives.append(_made(value, destination))
             is_last_stage = kind == ACCEPT or destination.staggered
-            is_listed = kind not in (ACCEPT, LEFT_TO_THE_BACKEND)
             conversion = Conversion(origin(value), label(value, source), label(value, destination))
             candidate: Candidate[Detail] = Candidate(
                 kind,
@@ -122,10 +149,38 @@ class Candidates:
                 needs=((_usable if is_last_stage else _made)(value, source),),
                 gives=tuple(gives),
                 instructions=repair.instructions,
-                conversions=(conversion,) if is_listed else (),
+                conversions=(conversion,) if kind != ACCEPT else (),
                 detail=repair,
             )
             self.candidates.append(candidate)
+            # A repair writes a new array, in whichever order is wanted.
+            for order in self._wanted_orders.get(value, ()):
+                if order.layout == destination:
+                    ordered = replace(
+                        candidate,
+                        gives=(*candidate.gives, _exact(value, order)),
+                        conversions=(conversion._replace(destination=order.label(value)),),
+                        detail=OrderedRepair(repair, order.outermost),
+                    )
+                    self.candidates.append(ordered)
+
+    def _reorderings(self, value: Value) -> None:
+        """Copies from each order that a value is made in, to each that is wanted."""
+        for source, destination in product(
+            self._made_orders.get(value, ()), self._wanted_orders[value]
+        ):
+            if source.layout == destination.layout:
+                repair = Repair(REORDER, value, source.layout, destination.layout)
+                candidate: Candidate[Detail] = Candidate(
+                    REORDER,
+                    self._home(value),
+                    needs=(_made_in_order(value, source),),
+                    gives=(_exact(value, destination),),
+                    instructions=repair.instructions,
+                    conversions=(Conversion(value, source.label(value), destination.label(value)),),
+                    detail=OrderedRepair(repair, destination.outermost),
+                )
+                self.candidates.append(candidate)
 
     def _step(self, step: Step) -> None:
         missing = []
@@ -167,13 +222,21 @@ class Candidates:
         for value, layout in needs:
             self._wanted.setdefault(value, {})[layout] = None
         forms = tuple(dict.fromkeys(_usable(*need) for need in needs))
+        if step.needs_order and needs and step.operands[0] in self._outline.ordered:
+            value, order = step.operands[0], Ordered(lowering.needs[0], lowering.outermost)
+            if value not in self._uniform:
+                self._wanted_orders.setdefault(value, {})[order] = None
+                forms += (_exact(value, order),)
         gives: list[Form] = []
         layouts = []
         for value, layout in zip(step.results, lowering.gives, strict=False):
             self._made.setdefault(value, {})[layout] = None
             gives += [_made(value, layout), _usable(value, layout)]
+            order = Ordered(layout, lowering.outermost)
+            if value in self._outline.ordered:
+                gives += self._order_forms(step, value, order)
             if not step.is_implicit:
-                layouts.append((origin(value), label(value, layout)))
+                layouts.append((origin(value), order.label(value)))
         if not step.lowerings:
             gives, layouts = [*map(_scalar, step.results)], [(v, SCALAR) for v in step.results]
         notes: tuple[str, ...] = ()
@@ -187,6 +250,9 @@ class Candidates:
                 notes = (
                     f"{name}: {selection.name} also stands for {replaced}; results can change",
                 )
+        if step.name == SECOND_COPY:
+            value, order = step.results[0], Ordered(lowering.gives[0], lowering.outermost)
+            notes = (f"{value.name} is sent a second time, as {order.label(value)}",)
         conversions, absorbed = _absorbed(step, lowering)
         return Candidate(
             step.name,
@@ -202,6 +268,15 @@ class Candidates:
             notes=notes,
             detail=Placed(step, lowering),
         )
+
+    def _order_forms(self, step: Step, value: Value, order: Ordered) -> list[Form]:
+        """A view is stored in any order, but is no array of its own that a write could change."""
+        self._made_orders.setdefault(value, {})[order] = None
+        readers = self._outline.function.users[value]
+        is_cache = any(op.name == "index_put" and op.operands[0] is value for op in readers)
+        if is_cache and isinstance(step.computation, Viewing):
+            return [_made_in_order(value, order)]
+        return [_made_in_order(value, order), _exact(value, order)]
 
 
 def _absorbed(

@@ -17,7 +17,7 @@ def _in_order(lowering: Lowering) -> Lowering:
         tuple(Layout(STANDARD, x.stick) if x.staggered else x for x in side)
         for side in (lowering.needs, lowering.gives)
     )
-    return Lowering(needs, gives, lowering.loop)
+    return lowering._replace(needs=needs, gives=gives)
 
 
 def without_idle_staggers(steps: Sequence[Step], pinned: Iterable[Value]) -> list[Step]:

@@ -1,6 +1,6 @@
-"""Finds out, without prices, whether the device's own moves of sticks serve a function.
+"""Finds out, without prices, whether the moves of sticks that every device has serve a function.
 
-If they do, no other move is offered, so no price can make the planner prefer one to a legal plan.
+If they do, no move through the host is offered, so no price can make the planner prefer one.
 
 Only sticks matter, since a stagger can always be repaired. A reader drops the lowerings that no
 stick of its operand can be moved to, and a giver those from which some required reader cannot be
@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 from planner.ir import Value
 from planner.targets.spyre.layouts.names import ANY_STICK, STANDARD, Layout, lane_bits
+from planner.targets.spyre.rules.extras import is_extra
 from planner.targets.spyre.rules.lowerings import Lowering
-from planner.targets.spyre.rules.repairs import LEFT_TO_THE_BACKEND, stick_move
+from planner.targets.spyre.rules.repairs import is_plain_move
 from planner.targets.spyre.rules.steps import Outline, Step
 
 
@@ -34,7 +35,7 @@ class _Option(NamedTuple):
         for operand, need in zip(self.step.operands, self.lowering.needs, strict=True):
             if operand is not value or need.stick == made or need == ANY_STICK:
                 continue
-            if stick_move(value, Layout(STANDARD, made), need) == LEFT_TO_THE_BACKEND:
+            if not is_plain_move(value, Layout(STANDARD, made), need):
                 return False
         return True
 
@@ -57,7 +58,8 @@ class _Sticks:
         self._touched: dict[Hashable, list[Value]] = defaultdict(list)
         self._pending: dict[Value, None] = {}
         for step in (step for step in outline.steps if step.lowerings):
-            self._options[step.choice] += [_Option(step, x) for x in step.lowerings]
+            if not is_extra(step):
+                self._options[step.choice] += [_Option(step, x) for x in step.lowerings]
             self._touched[step.choice] += (*step.operands, *step.results)
             self.giver.update(dict.fromkeys(step.results, step.choice))
             for value in step.operands:

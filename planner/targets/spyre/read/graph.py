@@ -10,11 +10,12 @@ from planner.errors import InputError, Location, Source
 from planner.ir import Block, Function, Kernel, Op, Region, Type, Value
 from planner.ir.document import Document, GraphHeader, Strict
 from planner.limits import Limits
-from planner.targets.spyre.layouts.names import ANY, EXX2, STANDARD, parse_dtype, parse_layout
+from planner.targets.spyre.layouts.names import ANY, EXX2, STANDARD, parse_dtype
+from planner.targets.spyre.layouts.orders import parse_ordered
 from planner.targets.spyre.read.graph_ops import OP_NAMES, GraphBuilder
 from planner.targets.spyre.shapes import checked
 
-_LAYOUT = "ARRANGEMENT, ARRANGEMENT@DIM, ARRANGEMENT@sparse, or any"
+_LAYOUT = "any, or ARRANGEMENT, with @DIM or @sparse for the stick and /DIM,... for the outermost"
 
 
 class Input(Strict):
@@ -84,7 +85,7 @@ def build(graph: Graph, document: Document) -> Kernel:
 
 
 def _layout(text: str, value: Value, location: Location) -> str:
-    return ANY if text.strip().lower() == ANY else str(parse_layout(text, value, location))
+    return ANY if text.strip().lower() == ANY else str(parse_ordered(text, value, location))
 
 
 def _input(entry: Input, index: int, document: Document) -> Value:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from planner.ir import Function, Op, Value
 from planner.targets.spyre import ops
 from planner.targets.spyre.layouts.geometry import all_layouts
-from planner.targets.spyre.layouts.names import ANY, Layout, element, parse_layout
+from planner.targets.spyre.layouts.names import ANY, Layout, element
+from planner.targets.spyre.layouts.orders import Outermost, parse_ordered
 from planner.targets.spyre.layouts.spaces import broadcasting
 from planner.targets.spyre.shapes import elements
 from planner.targets.spyre.terms import Term, Terms, cast_constant, cast_kind
@@ -20,7 +21,8 @@ def graph_program(function: Function) -> ops.SpyreFunction:
     program = ops.SpyreFunction(terms)
     for argument in function.arguments:
         text = argument.attributes["layout"]
-        program.ops.append(ops.Source(argument, _layouts(argument, text), is_boundary=text != ANY))
+        layouts, outermost = _layouts(argument, text)
+        program.ops.append(ops.Source(argument, layouts, None, text != ANY, outermost))
     *body, end = function.body.entry.ops
     done: set[Op] = set()
     for op in body:
@@ -42,7 +44,9 @@ def graph_program(function: Function) -> ops.SpyreFunction:
             program.ops.append(_read(op))
     for position, value in enumerate(end.operands):
         text, slot = function.result_attributes[position]["layout"], ops.Slot(end, position)
-        program.ops.append(ops.Sink("output", value, slot, _layouts(value, text), text != ANY))
+        layouts, outermost = _layouts(value, text)
+        sink = ops.Sink("output", value, slot, layouts, text != ANY, outermost=outermost)
+        program.ops.append(sink)
     return program
 
 
@@ -61,8 +65,11 @@ def _is_last_use(write: Op, terms: Terms, done: set[Op]) -> bool:
     return cache not in terms.constants
 
 
-def _layouts(value: Value, text: str) -> list[Layout]:
-    return all_layouts(value) if text == ANY else [parse_layout(text, value, value.location)]
+def _layouts(value: Value, text: str) -> tuple[list[Layout], Outermost]:
+    if text == ANY:
+        return all_layouts(value), ()
+    layout, outermost = parse_ordered(text, value, value.location)
+    return [layout], outermost
 
 
 def _constant(op: Op, terms: Terms) -> float | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from planner.costs import Instruction
 from planner.errors import Notice
@@ -12,11 +13,12 @@ from planner.ir import Block, Op, Value
 from planner.targets.base import Rejection
 from planner.targets.spyre import ops
 from planner.targets.spyre.fusion import statistics
-from planner.targets.spyre.fusion.recipes import UNSUPPORTED
 from planner.targets.spyre.fusion.selection import Selection, Selector
 from planner.targets.spyre.layouts.names import QFP8CH, QFP8WT, element
 from planner.targets.spyre.layouts.spaces import Space, aligned, broadcasting
 from planner.targets.spyre.rules import lowerings as rules
+from planner.targets.spyre.rules.extras import product_steps, with_log32
+from planner.targets.spyre.rules.host import HOST, host_lowerings, host_warning
 from planner.targets.spyre.rules.steps import SEPARATE_SUMS, Outline, Step, per_element
 from planner.targets.spyre.shapes import elements, extents
 from planner.targets.spyre.terms import Term
@@ -59,7 +61,9 @@ class Arithmetic:
 
     def _alone_and_fused(self, term: Term, block: Block) -> list[Step]:
         steps: list[Step] = []
-        for selection in self._selector.selections(term):
+        bits = element(term.op.result).bits
+        offered = (with_log32(selection, bits) for selection in self._selector.selections(term))
+        for selection in chain.from_iterable(offered):
             self._outline.absorb(selection)
             if _is_tensor(term.op.result):
                 steps += self._on_tensors(term, selection, block)
@@ -96,6 +100,11 @@ class Arithmetic:
         leaves = dict.fromkeys(leaf.value for leaf in selection.recipe.leaves)
         varying = (v for v in leaves if _is_tensor(v) and v not in self._terms.uniform)
         operands, result = tuple(map(self._planned, varying)), self._planned(term.op.result)
+        if selection.recipe.foreign and self._terms.is_on_device:
+            names = " or ".join(x for x in dict.fromkeys(selection.recipe.rejected) if "math." in x)
+            what = f"the device has no {names.replace('math.', '')} of {element(result)}"
+            yield _on_host(self._step(term, selection, block, operands), what)
+            return
         space = broadcasting(operands, result)
         if selection.recipe.foreign:
             space = replace(space, ordered=space.loops)
@@ -113,12 +122,8 @@ class Arithmetic:
         packed = rules.quantized(operands[0], result, (asked,) if asked else packings, reject)
         yield replace(step, lowerings=self._outline.legal(packed))
         if not asked:
-            name = term.op.name
-            yield replace(
-                step,
-                work=per_element([Instruction(UNSUPPORTED, (name,))], term.count),
-                warning=_scheduler_warning(term.op, (f"{name} of fp8 in STANDARD order",)),
-            )
+            what = "the device casts no fp8 in STANDARD order"
+            yield _on_host(step, what, f"keep fp8 as {QFP8CH}")
 
     def reduction(self, op: ops.Reduction, block: Block | None = None) -> list[Step]:
         (source,), rank = op.operands, len(extents(op.result))
@@ -130,7 +135,7 @@ class Arithmetic:
             sticks=(op.axis,) if op.kind == "exx2" else None,
         )
         lowerings = self._outline.legal(rules.lanewise(space, partial(Rejection, op.op, op.kind)))
-        return [
+        steps = [
             Step(
                 name,
                 op.op,
@@ -145,6 +150,7 @@ class Arithmetic:
             )
             for name in (("exx2", SEPARATE_SUMS) if op.kind == "exx2" else (op.kind,))
         ]
+        return product_steps(steps[0], space) if op.kind == "prod" else steps
 
     def two_sums(self, op: ops.TwoSums) -> list[Step]:
         found = statistics.exx2(self._selector, self._terms, op)
@@ -169,6 +175,18 @@ class Arithmetic:
             replace(scale, op=found.square_root),
             replace(norm, choice=root, op=root, selection=fused),
         ]
+
+
+def _on_host(step: Step, what: str, way_out: str = "") -> Step:
+    (result,) = step.results
+    return replace(
+        step,
+        name=HOST,
+        lowerings=host_lowerings(step.operands, result),
+        traffic=HOST,
+        work=(),
+        warning=host_warning(what, result, step.op.location if step.op else None, way_out),
+    )
 
 
 def _is_tensor(value: Value) -> bool:

@@ -1,6 +1,6 @@
 """Steps on the host, which does whatever the device lacks.
 
-The operands are copied to the host and the result is copied back. Both prices are variants of
+The operands are copied to the host and the result is copied back. The prices are variants of
 `unsupported`, so a table that knows nothing of the host still has a price for it.
 """
 
@@ -30,6 +30,6 @@ def host_lowerings(operands: Sequence[Value], result: Value) -> tuple[Lowering, 
 
 
 def host_warning(what: str, value: Value, location: Location | None, way_out: str = "") -> Notice:
-    """`what` is the step, in the user's words."""
+    """`what` says what the device lacks."""
     hints = filter(None, (way_out, f"--forbid {HOST} refuses such steps"))
     return Notice(f"{what}, so %{value.name} goes through the host", location, "; ".join(hints))

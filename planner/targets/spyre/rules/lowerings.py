@@ -26,6 +26,7 @@ from planner.targets.spyre.layouts.names import (
     element,
     lane_bits,
 )
+from planner.targets.spyre.layouts.orders import Outermost
 from planner.targets.spyre.layouts.spaces import Space
 from planner.targets.spyre.layouts.wiring import GROUP
 from planner.targets.spyre.shapes import extents
@@ -42,11 +43,15 @@ class Lowering(NamedTuple):
     `loop` is the loop that the stick runs along. Widening x[4, 64] has, among others,
 
         Lowering(needs=(STANDARD@1,), gives=(DL16_TO_FP32@1,), loop=1)
+
+    `outermost` is the order of the result's device dimensions. It is also that of the first
+    operand, if the step `needs_order`.
     """
 
     needs: tuple[Layout, ...]
     gives: tuple[Layout, ...] = ()
     loop: int | None = None
+    outermost: Outermost = ()
 
 
 Offers = Iterator[Lowering | Rejection]
@@ -184,7 +189,10 @@ def concatenated(concat: ops.Concatenation, reject: Reject) -> Offers:
 
 
 def written_by_index(put: ops.IndexPut, reject: Reject) -> Offers:
-    """Whole sticks move, so the rows lie as the cache does; the indices may lie on any stick."""
+    """Whole sticks move, so the rows lie as the cache does; the indices may lie on any stick.
+
+    `propose/orders.py` then keeps each lowering to the orders in which the indexed dimension leads.
+    """
     for layout in all_layouts(put.result):
         if layout.stick == put.axis or layout.arrangement == QFP8WT:
             yield reject("the indexed dimension cannot be the stick dimension")

@@ -13,6 +13,7 @@ from planner.ir import Value
 from planner.ir.joins import Join
 from planner.targets.base import Options, Rejection
 from planner.targets.spyre import ops
+from planner.targets.spyre.fusion.recipes import UNSUPPORTED
 from planner.targets.spyre.layouts.geometry import all_layouts, is_whole, standard_layouts
 from planner.targets.spyre.layouts.names import (
     ANY_STICK,
@@ -23,8 +24,10 @@ from planner.targets.spyre.layouts.names import (
     element,
     lane_bits,
 )
+from planner.targets.spyre.layouts.orders import Ordered
 from planner.targets.spyre.rules import lowerings as rules
 from planner.targets.spyre.rules.arithmetic import Arithmetic
+from planner.targets.spyre.rules.extras import product_steps
 from planner.targets.spyre.rules.host import HOST, host_lowerings, host_warning
 from planner.targets.spyre.rules.lowerings import Lowering, Reject
 from planner.targets.spyre.rules.steps import ABSORBS, Outline, Step
@@ -102,7 +105,8 @@ class _Outliner:
                 return self._with_body(op)
             case ops.Loops():
                 traffic = "reduce" if op.space.reduced else "copy"
-                return [self._step(op, op.op.name, partial(rules.lanewise, op.space), traffic)]
+                step = self._step(op, op.op.name, partial(rules.lanewise, op.space), traffic)
+                return product_steps(step, op.space) if _multiplies(op) else [step]
         assert_never(op)
 
     def _fits(self, value: Value, layout: Layout) -> bool:
@@ -130,28 +134,42 @@ class _Outliner:
             is_implicit=is_implicit,
         )
 
-    def _allowed(self, end: ops.Source | ops.Sink) -> Sequence[Layout]:
+    def _allowed(self, end: ops.Source | ops.Sink) -> tuple[Sequence[Ordered], bool]:
+        """The layouts of a value that comes or goes, and whether the user's word binds them."""
         value = ops.origin(end.value)
+        stated = [Ordered(layout, end.outermost) for layout in end.layouts]
         if end.is_boundary and value not in self._terms.uniform:
-            self.outline.written.setdefault(value, end.layouts[0])
+            self.outline.written.setdefault(value, stated[0])
         if end.is_boundary and value in self._freed:
-            return [layout for layout in all_layouts(end.value) if self._fits(value, layout)]
-        return end.layouts
+            free = [Ordered(x) for x in all_layouts(end.value) if self._fits(value, x)]
+            return [*free, *(order for order in stated if order.outermost)], False
+        return stated, end.is_boundary
 
     def _source(self, source: ops.Source) -> Step:
         value, name = ops.origin(source.value), source.op.name if source.op else "input"
-        lowerings = tuple(Lowering((), (layout,)) for layout in self._allowed(source))
-        return Step(name, value, self._block_of[value], source.op, (), (source.value,), lowerings)
+        allowed, is_stated = self._allowed(source)
+        return Step(
+            name,
+            value,
+            self._block_of[value],
+            source.op,
+            results=(source.value,),
+            lowerings=tuple(Lowering((), (x.layout,), None, x.outermost) for x in allowed),
+            is_stated=is_stated,
+        )
 
     def _sink(self, sink: ops.Sink) -> Step:
+        allowed, is_stated = self._allowed(sink)
         return Step(
             sink.name,
             sink.slot,
             self._block_of[sink.slot.op],
             sink.slot.op if sink.is_store else None,
             operands=(sink.value,),
-            lowerings=tuple(Lowering((layout,)) for layout in self._allowed(sink)),
+            lowerings=tuple(Lowering((x.layout,), (), None, x.outermost) for x in allowed),
             slots=(sink.slot,),
+            is_stated=is_stated,
+            needs_order=True,
         )
 
     def _join(self, join: Join) -> Step:
@@ -182,22 +200,27 @@ class _Outliner:
     def _matmul(self, op: ops.Matmul) -> Step:
         values = (*op.operands, op.result)
         left, right, total = element(values[0]), element(values[1]), element(op.result)
+        count = elements(op.result) * extents(op.operands[0])[op.k]
+        are_halves = [element(value).is_float and lane_bits(value) == 16 for value in values]
+        if not (all(are_halves[:2]) or left == right == FP8):
+            what = f"Spyre has no matmul of {left} by {right}"
+            step = self._on_host(op, what, "cast the operands to f16")
+            work = Instruction(UNSUPPORTED, ("multiply_add",), count)
+            return replace(step, work=(work,), scalars=op.scalars)
         # QFP8WT interleaves two rows, which only device shapes can say.
-        is_fp8 = left == right == FP8 and self._terms.is_on_device
-        is_16_bits = all(element(value).is_float and lane_bits(value) == 16 for value in values)
-        if is_fp8 or is_16_bits:
+        is_fp8 = left == FP8 and self._terms.is_on_device
+        if is_fp8 or all(are_halves):
             name, warning = "batchmatmulfp8" if is_fp8 else "batchmatmul", None
             lowerings = [rules.multiplied(op, is_fp8)]
-        else:
+        else:  # The device multiplies such factors, but not in the form that this MLIR has.
             message = f"Spyre has no matmul of {left} by {right} into {total}"
             hint = f"it stays as written, on {STANDARD} operands; cast them to f16"
             name, warning = op.op.name, Notice(message, op.op.location, hint)
             needs = (ANY_STICK,) * len(op.operands)
             lowerings = [Lowering(needs, (layout,)) for layout in standard_layouts(op.result)]
-        count = elements(op.result) * extents(op.operands[0])[op.k]
         step = self._step(op, name, lambda _: lowerings, "matmul")
-        work = (Instruction("multiply_add", (), count),)
-        return replace(step, work=work, scalars=op.scalars, warning=warning)
+        work = Instruction("multiply_add", (), count)
+        return replace(step, work=(work,), scalars=op.scalars, warning=warning)
 
     def _with_body(self, op: ops.LoopsWithBody) -> list[Step]:
         if self._arithmetic.can_fuse(op.op):
@@ -213,7 +236,21 @@ class _Outliner:
         served = {lowering.loop for lowering in legal}
         unserved = [loop for loop in space.stick_loops if loop not in served]
         in_order = tuple(rules.along_loop(space, loop, rules.IN_ORDER) for loop in unserved)
-        return [step, replace(step, name=ABSORBS, lowerings=in_order)] if in_order else [step]
+        steps = [step, replace(step, name=ABSORBS, lowerings=in_order)] if in_order else [step]
+        if _multiplies(op):
+            return [part for step in steps for part in product_steps(step, space)]
+        return steps
+
+
+def _multiplies(loops: ops.Loops) -> bool:
+    """Whether a reduction that the source spells out yields a running product."""
+    if not (loops.space.reduced and loops.op.regions):
+        return False
+    body = loops.op.regions[0].entry
+    yielded = body.ops[-1].operands if body.ops else ()
+    totals = set(body.arguments[len(body.arguments) - len(yielded) :])
+    products = (op for op in body.ops if op.name in ("arith.mulf", "arith.muli"))
+    return any(op.result in yielded and totals.intersection(op.operands) for op in products)
 
 
 def _gives_one_order(lowering: Lowering) -> bool:

@@ -10,13 +10,14 @@ from planner.errors import Notice
 from planner.ir import Block, Function, Op, Value
 from planner.targets.base import Rejection
 from planner.targets.spyre.fusion.selection import Selection
-from planner.targets.spyre.layouts.names import Layout
+from planner.targets.spyre.layouts.orders import Ordered
 from planner.targets.spyre.ops import Computation, Slot, SpyreFunction
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.terms import Terms
 
 ABSORBS = "absorbs a rearrangement"
 SEPARATE_SUMS = "two sums"
+SECOND_COPY = "second_copy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,11 @@ class Step:
     """The planned scalars that it reads."""
     is_join: bool = False
     is_implicit: bool = False
-    """A reader added its op only to line dimensions up."""
+    """The plan lists no layout for it, as for an op that only lines dimensions up."""
+    is_stated: bool = False
+    """A boundary whose layout the user gave."""
+    needs_order: bool = False
+    """It reads its first operand in one order of device dimensions. Any other step reads all."""
     warning: Notice | None = None
 
 
@@ -62,13 +67,15 @@ class Outline:
     """One function's steps, each after those that give its operands (joins aside).
 
     A choice that is `optional` is taken only if something needs its result. `written` are the
-    layouts that the source states.
+    layouts that the source states. Only for the `ordered` values does the order of device
+    dimensions matter.
     """
 
     program: SpyreFunction
     steps: list[Step] = field(default_factory=list)
     optional: set[Hashable] = field(default_factory=set)
-    written: dict[Value, Layout] = field(default_factory=dict)
+    written: dict[Value, Ordered] = field(default_factory=dict)
+    ordered: set[Value] = field(default_factory=set)
     rejections: list[Rejection] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
 
