@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
 from planner.analysis.scalars import Scalars
-from planner.errors import InputError
-from planner.ir import Block, Function, Kernel, Value
+from planner.errors import InputError, Notice
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.ir.rewriter import Rewriter
 from planner.ir.text import print_file, print_ops
 from planner.solver import Candidate, Problem
@@ -21,6 +21,8 @@ from planner.targets.spyre.emit.forms import FORMS
 from planner.targets.spyre.emit.in_place import InPlace
 from planner.targets.spyre.emit.kernel import whole_kernel
 from planner.targets.spyre.emit.review import review_function
+from planner.targets.spyre.emit.staged import staged
+from planner.targets.spyre.emit.staged_rules import refusals
 from planner.targets.spyre.layouts.geometry import lanes, padded_extent
 from planner.targets.spyre.layouts.names import EXX2, QFP8WT
 from planner.targets.spyre.layouts.orders import parse_ordered
@@ -50,10 +52,11 @@ class Outlines(NamedTuple):
 
     outlines: tuple[Outline, ...]
     wiring: Wiring
+    is_staged: bool
 
 
 class Spyre(Target[Outlines, Detail]):
-    options = frozenset(("assume", "trips", "precision", "stagger"))
+    options = frozenset(("assume", "trips", "precision", "stagger", "form"))
 
     def graph_model(self) -> type[BaseModel]:
         from planner.targets.spyre.read.graph import Graph
@@ -86,7 +89,7 @@ class Spyre(Target[Outlines, Detail]):
         return Proposal(
             functions,
             _problem(parts, frequencies.weights),
-            Outlines(outlines, wiring),
+            Outlines(outlines, wiring, options.form == "staged"),
             [rejection for part in parts for rejection in part.rejections],
             {v: order.label(v) for outline in outlines for v, order in outline.written.items()},
             frequencies.guesses,
@@ -113,13 +116,9 @@ class Spyre(Target[Outlines, Detail]):
         proposal: Proposal[Outlines, Detail],
         chosen: Sequence[Candidate[Detail]],
     ) -> str:
-        wiring, shares = proposal.context.wiring, _shares(proposal, chosen)
         if kernel.file is None:
-            return print_ops([whole_kernel(o.terms, wiring, share) for o, share in shares], FORMS)
-        rewriter = Rewriter()
-        for outline, share in shares:
-            InPlace(outline, rewriter, wiring).rewrite(share)
-        return print_file(rewriter.apply(kernel.file), FORMS)
+            return print_ops(_whole_kernels(proposal, chosen), FORMS)
+        return print_file(_rewriter(proposal, chosen).apply(kernel.file), FORMS)
 
     def review(
         self,
@@ -133,6 +132,8 @@ class Spyre(Target[Outlines, Detail]):
         }
         warnings = [warning for found, _ in reviews.values() for warning in found]
         warnings += [w for o, share in _shares(proposal, chosen) for w in cautions(o, share)]
+        if proposal.context.is_staged:
+            warnings += _refusals(kernel, proposal, chosen)
         return Review(warnings, {function: facts for function, (_, facts) in reviews.items()})
 
     def lanes(self, proposal: Proposal[Outlines, Detail], value: Value, label: str) -> Lanes | None:
@@ -174,6 +175,35 @@ def _shares(
     for candidate in chosen:
         shares[home[candidate.block]].append(candidate)
     return [(outline, shares[outline.function]) for outline in proposal.context.outlines]
+
+
+def _whole_kernels(
+    proposal: Proposal[Outlines, Detail], chosen: Sequence[Candidate[Detail]]
+) -> list[Op]:
+    wiring = proposal.context.wiring
+    kernels = [whole_kernel(o.terms, wiring, share) for o, share in _shares(proposal, chosen)]
+    return list(map(staged, kernels)) if proposal.context.is_staged else kernels
+
+
+def _rewriter(
+    proposal: Proposal[Outlines, Detail], chosen: Sequence[Candidate[Detail]]
+) -> Rewriter:
+    rewriter = Rewriter()
+    for outline, share in _shares(proposal, chosen):
+        InPlace(outline, rewriter, proposal.context.wiring).rewrite(share)
+    return rewriter
+
+
+def _refusals(
+    kernel: Kernel, proposal: Proposal[Outlines, Detail], chosen: Sequence[Candidate[Detail]]
+) -> list[Notice]:
+    if kernel.file is None:
+        bodies = [op.regions[0] for op in _whole_kernels(proposal, chosen)]
+    else:
+        rewriter = _rewriter(proposal, chosen)
+        bodies = [rewriter.apply(function.body) for function in proposal.functions]
+    pairs = zip(proposal.functions, bodies, strict=True)
+    return [warning for function, body in pairs for warning in refusals(function, body)]
 
 
 def _problem(parts: Sequence[Candidates], weights: Mapping[Block, float]) -> Problem[Detail]:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from planner.check.base import Checker, Outcome, Pair, Trial
 from planner.ir import Function, Kernel
 from planner.targets.spyre.check import running
 from planner.targets.spyre.check.comparison import SpyreComparison
+from planner.targets.spyre.check.scratch import with_scratch
 
 
 class SpyreChecker(Checker):
     def run(self, kernel: Kernel, function: Function, trial: Trial) -> Outcome:
-        return running.run(kernel, function, trial)
+        return running.run(*with_scratch(kernel, function), trial)
 
     def comparison(self, pair: Pair) -> SpyreComparison:
-        return SpyreComparison(pair)
+        emitted, twin = with_scratch(pair.emitted, pair.twin)
+        return SpyreComparison(replace(pair, emitted=emitted, twin=twin))

@@ -23,6 +23,8 @@ ACCESS_TILE, INDIRECT_TILE = "ktdp.construct_access_tile", "ktdp.construct_indir
 MARKERS = ("tt.spyre_tensor_layout", "tts.tensor_layout")
 LAYOUT = "tts.tensor_layout"
 """As an attribute of a view, it holds what the marker of that name would."""
+SCRATCH = "scratch"
+"""The `planner.role` of a view that only carries results between a staged kernel's groups."""
 LOADS = ("ktdp.load", "tt.descriptor_load", "tt.descriptor_gather")
 STORES = ("ktdp.store", "tt.descriptor_store", "tt.descriptor_scatter")
 _DYNAMIC = -(1 << 63)
