@@ -20,10 +20,10 @@ from immutabledict import immutabledict
 from planner.arguments import expect, items
 from planner.costs import CostTable
 from planner.costs.table import check_cost
-from planner.errors import InputError, suggest
+from planner.errors import InputError, PlannerError, suggest
 
 if TYPE_CHECKING:
-    from planner.ir import Value
+    from planner.ir import Function, Value
 
 Costs = str | os.PathLike[str] | CostTable
 _Default = TypeVar("_Default")
@@ -171,6 +171,8 @@ class Options:
     freed: frozenset[Value] = frozenset()
     """Not the user's: keys of `Proposal.written` whose layout is to be the planner's choice after
     all. Studies ask what that would save, and never emit the result."""
+    refused: tuple[tuple[Function, PlannerError], ...] = ()
+    """Nor this: under `keep_refused`, the functions for which the solver found no legal plan."""
 
     @cached_property
     def table(self) -> CostTable:

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from planner.algebra.integers import Bound, Integer
 from planner.analysis.names import QUALIFIER, Name
 from planner.errors import InputError, suggest
-from planner.ir import Function, Value
+from planner.ir import Function, Op, Value
 
 _NUMBER = r"-?(?:0x[0-9a-fA-F]{1,16}|[0-9]{1,19})"
 _PROMISE = re.compile(
     rf"\s*(?P<name>(?:{QUALIFIER})?%?[\w$.#-]+)\s*(?:%\s*(?P<modulus>{_NUMBER})\s*)?"
     rf"(?P<relation>==|<=|>=|<|>)\s*(?P<number>{_NUMBER})\s*"
 )
-_ALIGNMENTS = ("planner.alignment", "tt.divisibility")
+_ALIGNMENTS = ("planner.alignment", "pto.alignment", "tt.divisibility")
 _FORMS = 'write "%off % 16 == 0", "%n == 4096" or "@f:%n <= 256"'
 
 
@@ -59,8 +59,11 @@ class Promise:
         return Promise(modulus, residue, low, high)
 
 
-def declared_alignment(argument: Value) -> int | None:
-    """What the source itself promises to divide an integer, or a pointer's address in bytes."""
+def declared_alignment(argument: Value | Op) -> int | None:
+    """What the source itself promises to divide an integer, or a pointer's address in bytes.
+
+    The promise is an attribute of an argument, or of the op that makes a pointer.
+    """
     declared = []
     for key in _ALIGNMENTS:
         if key in argument.attributes:

@@ -133,6 +133,10 @@ class Checker(ABC):
         """Of a file's entry points, those that the user's inputs may be meant for."""
         return entries
 
+    def is_passed_on(self, pair: Pair) -> bool:
+        """Whether lowering had no part in a function, so that `verify` may pass without it."""
+        return False
+
     def stands_alone(self, function: Function, twin: Function) -> bool:
         """Whether a private function can be checked by itself, beside being so by its callers."""
         return False

@@ -1,6 +1,6 @@
 """`run` and `verify`, the same on every target: which functions, which inputs, and what is said.
 
-`verify` passes only if every function ran beside its twin and agreed. A difference raises
+`verify` passes only if every lowered function ran beside its twin and agreed. A difference raises
 MismatchError, a fault DeviceFaultError, and anything that kept it from deciding NotCheckedError.
 """
 
@@ -55,11 +55,20 @@ def verify(checker: Checker, source: Kernel, emitted: Kernel, trial: Trial) -> V
     measurements: list[str] = []
     pairs, warnings = _pairs(checker, source, emitted, trial)
     undecided: list[NotCheckedError] = []
+    passed_on: list[InputError | NotCheckedError] = []
     for pair in pairs:
         try:
             comparison = _compared(checker.comparison(pair))
-        except NotCheckedError as error:  # A mismatch further on is the more useful answer.
-            undecided.append(error)
+        except (InputError, NotCheckedError) as error:
+            if not trial.inputs and checker.is_passed_on(pair):
+                reason = error.message.removeprefix("not checked: ")
+                message = f"@{pair.function.name} is only passed on, and is unchecked: {reason}"
+                warnings.append(Notice(message, error.location))
+                passed_on.append(error)
+            elif isinstance(error, NotCheckedError):
+                undecided.append(error)  # A mismatch further on is the more useful answer.
+            else:
+                raise
             continue
         for function, count in comparison.runs.items():
             runs[function.name] += count
@@ -70,6 +79,8 @@ def verify(checker: Checker, source: Kernel, emitted: Kernel, trial: Trial) -> V
         if runs:
             undecided[0].hint = f"{len(runs)} other functions agree; choose one with --function"
         raise undecided[0]
+    if passed_on and not runs:
+        raise passed_on[0]
     if trial.options.function is not None:
         warnings += _check_left_out(checker, source, emitted, trial)
     return Verification(dict(runs), tuple(measurements), tuple(dict.fromkeys(warnings)))

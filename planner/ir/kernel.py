@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from planner.errors import InputError, Notice, Source, suggest
+from planner.errors import InputError, Location, Notice, Source, suggest
 from planner.ir.attributes import NO_ATTRIBUTES, Attributes, freeze_attributes
 from planner.ir.function import Function
 from planner.ir.ops import Op, Region
@@ -63,6 +63,14 @@ class Kernel:
             message = f"{self.source.name} has no function @{name}"
             raise InputError(message, hint=suggest(name, names))
         return self.functions[names.index(name)]
+
+    def function_at(self, location: Location | None) -> Function | None:
+        """The function whose text holds a place."""
+        if location is None or location.source is not self.source:
+            return None
+        starts = {f: f.location.offset for f in self.functions if f.location}
+        before = [function for function, start in starts.items() if start <= location.offset]
+        return max(before, key=starts.__getitem__, default=None)
 
     def callee(self, caller: Function, call: Op) -> Function | None:
         """The function that a call runs; None for an external one."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from planner.ir import Kernel
@@ -33,7 +33,7 @@ def propose(kernel: Kernel, options: Options) -> Basis:
 
 def rebased(basis: Basis, changes: Mapping[str, Any]) -> Basis:
     """The analysis is repeated only if the changes bear on it."""
-    options = options_for(basis.kernel, changes, basis.options)
-    if options.shapes_alike(basis.options):
+    options = options_for(basis.kernel, changes, replace(basis.options, refused=()))
+    if options.shapes_alike(basis.options) and not basis.options.refused:
         return Basis(basis.kernel, options, basis.proposal)
     return propose(basis.kernel, options)

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from planner.errors import NoPlanError, Notice
-from planner.pipeline.basis import Basis
+from planner.pipeline.basis import Basis, propose
 from planner.pipeline.collection import paused
 from planner.pipeline.conflicts import is_feasible, no_plan
 from planner.pipeline.summary import Solved, summarize
 from planner.pipeline.terms import Term, banned_by, hard_terms, pin_term, surcharges
 from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
+from planner.targets.registry import target_named
 
 
 @paused()
@@ -23,8 +24,18 @@ def choose(basis: Basis, started: float) -> Solved:
     deadline = basis.options.deadline(started)
     solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
     if isinstance(solution, Infeasible):
-        raise no_plan(basis, terms)
+        return choose(_without_refused(basis, no_plan(basis, terms)), started)
     return summarize(basis, solution, time.monotonic() - started, warnings)
+
+
+def _without_refused(basis: Basis, error: NoPlanError) -> Basis:
+    """Under `keep_refused`, a proposal without the function that has no plan. Else it raises."""
+    kernel, options = basis.kernel, basis.options
+    is_heeded = options.keep_refused and "keep_refused" in target_named(kernel.target).options
+    function = kernel.function_at(error.location)
+    if not is_heeded or function is None or function not in basis.proposal.functions:
+        raise error
+    return propose(kernel, replace(options, refused=(*options.refused, (function, error))))
 
 
 def restricted(basis: Basis) -> tuple[Basis, list[Term], list[Notice]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -45,7 +45,6 @@ def kernel_of(file: Region, source: Source, target: str, limits: Limits) -> Kern
 def _functions(source: Source, file: Region) -> Iterator[Function]:
     splits = [match.start() for match in _SPLIT.finditer(source.text)]
     numbers: dict[tuple[Op | None, int], int] = {}
-    taken = {op.attributes["symbol"] for op in file.walk() if op.name == "func.constant"}
 
     def visit(region: Region, module: Op | None) -> Iterator[Function]:
         for op in (op for block in region.blocks for op in block.ops):
@@ -54,13 +53,12 @@ def _functions(source: Source, file: Region) -> Iterator[Function]:
                     yield from visit(inner, op)
             elif op.regions and (op.regions[0].entry.ops or op.regions[0].entry.arguments):
                 section = bisect(splits, op.location.offset if op.location else 0)
-                yield _function(op, numbers.setdefault((module, section), len(numbers)), taken)
+                yield _function(op, numbers.setdefault((module, section), len(numbers)))
 
     return visit(file, None)
 
 
-def _function(op: Op, module: int, taken: Container[str]) -> Function:
-    """One whose address is `taken` has callers that we cannot see, as a public one has."""
+def _function(op: Op, module: int) -> Function:
     attributes, body = op.attributes, op.regions[0]
     results = attributes["result_types"]
     for block in body.blocks:
@@ -74,14 +72,13 @@ def _function(op: Op, module: int, taken: Container[str]) -> Function:
         ]:
             message = f"the function declares the results ({', '.join(map(str, results))})"
             raise InputError(message, end.location)
-    is_visible = attributes.get("sym_visibility", "public") == "public"
     return Function(
         name=attributes["sym_name"],
         body=body,
         result_types=results,
         result_attributes=attributes.get("res_attrs") or tuple({} for _ in results),
         attributes={key: value for key, value in attributes.items() if key not in SIGNATURE},
-        public=is_visible or attributes["sym_name"] in taken,
+        public=attributes.get("sym_visibility", "public") == "public",
         location=op.location,
         op=op,
         module=module,

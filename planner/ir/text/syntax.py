@@ -27,6 +27,7 @@ _STRUCTURES = {
     "scf.condition": (0, 0, 1),
     "cf.cond_br": (0, 0, 1),
     "pto.vecscope": (1, 1, 0),
+    "pto.section.vector": (1, 1, 0),
     "pto.strict_vecscope": (1, 1, 0),
 }
 # By op, the attribute that has the function in the generic form.

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
-from planner.errors import InputError, Notice, suggest
+from planner.errors import InputError, NoPlanError, Notice, suggest
 from planner.ir import Function, Kernel, Op, Value
 from planner.solver import Candidate
 from planner.targets.ascend.emit.emitter import emit_functions
@@ -23,7 +23,9 @@ from planner.targets.ascend.layouts.names import named_layout, parse_name
 from planner.targets.ascend.propose.candidates import draft_problem, layoutless_label
 from planner.targets.ascend.propose.details import Detail, Wiring
 from planner.targets.ascend.propose.domains import Domains
+from planner.targets.ascend.propose.refusals import Refusals
 from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
+from planner.targets.ascend.read.offsets import has_offset_types
 from planner.targets.base import (
     Checker,
     Lanes,
@@ -48,6 +50,9 @@ class Analysis:
     data: Mapping[Value, Datum]
     layouts: Mapping[Datum, Sequence[Layout]]
     paddings: Sequence[tuple[str, str]]
+    left: Sequence[Function]
+    """The functions that stay as VMI."""
+    offset_types: bool
 
     def labelled(self, value: Value) -> dict[str, Layout]:
         datum = self.data[value]
@@ -69,8 +74,26 @@ def _emitted(proposal: AscendProposal, chosen: Chosen) -> Mapping[Function, Op]:
     return latest[1]
 
 
+def _translated(
+    kernel: Kernel, refusals: Refusals, addresses: Addresses, options: Options
+) -> Translation:
+    """Under `keep_refused`, it starts again without each function that it cannot translate."""
+    for refused in options.refused:
+        refusals.add(*refused)
+    while True:
+        try:
+            return Translation(kernel, refusals.rest, addresses, options)
+        except (InputError, NoPlanError) as error:
+            function = kernel.function_at(error.location)
+            if not options.keep_refused or function is None or function not in refusals.rest:
+                raise
+            refusals.add(function, error)
+
+
 class Ascend(Target[Analysis, Detail]):
-    options = frozenset(("assume", "trips", "assume_aligned", "may_alias"))
+    options = frozenset(
+        ("assume", "trips", "assume_aligned", "may_alias", "keep_refused", "offset_types")
+    )
 
     def graph_model(self) -> type[BaseModel]:
         from planner.targets.ascend.read.graph import Graph
@@ -99,7 +122,8 @@ class Ascend(Target[Analysis, Detail]):
             kernel, functions, promises, options.assume_aligned, options.may_alias
         )
         frequencies = Frequencies(kernel, functions, addresses, options.trips)
-        translation = Translation(kernel, functions, addresses, options)
+        refusals = Refusals(kernel, functions)
+        translation = _translated(kernel, refusals, addresses, options)
         program = translation.program
         domains = Domains(program.steps)
         draft = draft_problem(program, domains, frequencies.weights)
@@ -111,18 +135,27 @@ class Ascend(Target[Analysis, Detail]):
         )
         obstacles = list(domains.obstacles())
         paddings = dict.fromkeys(found.padding for *_, found in obstacles if found.padding)
+        typed = has_offset_types(kernel) if options.offset_types is None else options.offset_types
         return Proposal(
-            functions,
+            refusals.rest,
             draft.problem(),
-            Analysis(wiring, program.data, draft.forms.layouts(), list(paddings)),
+            Analysis(
+                wiring,
+                program.data,
+                draft.forms.layouts(),
+                list(paddings),
+                list(refusals.left),
+                typed,
+            ),
             [*(found.rejection(op, name) for op, name, found in obstacles), *program.rejections],
             translation.written,
             frequencies.guesses,
-            program.warnings,
+            [*refusals.left.values(), *program.warnings],
         )
 
     def emit(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> str:
-        return module_text(kernel, _emitted(proposal, chosen))
+        analysis = proposal.context
+        return module_text(kernel, _emitted(proposal, chosen), analysis.left, analysis.offset_types)
 
     def review(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> Review:
         peaks = {f: peak_registers(op) for f, op in _emitted(proposal, chosen).items()}

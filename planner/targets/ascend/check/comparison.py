@@ -16,7 +16,7 @@ from planner.check.interpreter import StepLimitError
 from planner.errors import MismatchError, NotCheckedError, Notice
 from planner.ir import Block, Function, Op
 from planner.ir.calls import reachable
-from planner.targets.ascend.check import overreads
+from planner.targets.ascend.check import foreign, overreads
 from planner.targets.ascend.check.agreement import Agreement
 from planner.targets.ascend.check.boundary import Boundary
 from planner.targets.ascend.check.drawing import Drawer
@@ -26,6 +26,7 @@ from planner.targets.ascend.check.memory import AlignmentFault, BoundsFault
 from planner.targets.ascend.check.source import SourceCore
 from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.check.twin import TwinCore
+from planner.targets.ascend.read.foreign import is_foreign_function
 from planner.targets.ascend.read.vmi import decode, is_vmi
 
 _NEW_INPUT = "other pipes may replace the input in UB at each synchronisation op"
@@ -43,7 +44,7 @@ def _vector_blocks(functions: Sequence[Function]) -> dict[Block, Op]:
 
 def _is_access(op: Op) -> bool:
     takes_pointer = any(kind_of(operand.type) == "p" for operand in op.operands)
-    moves_data = op.name.startswith(("pto.v", "pto.mte_", "pto.load", "pto.store"))
+    moves_data = op.name.startswith(("pto.v", "pto.mte_", "pto.copy_", "pto.load", "pto.store"))
     return takes_pointer and moves_data and not op.regions
 
 
@@ -71,11 +72,16 @@ class AscendComparison(Comparison[Setup, Launch]):
         boundary = Boundary(function, pair.twin)
         self._source = SourceCore(pair.source, promises)
         self._emitted = TwinCore(pair.emitted, pair.twin, boundary)
+        twins = reachable(pair.emitted, [pair.twin])
+        self._skipped = foreign.step_over(self._source, self._functions, self._emitted, twins)
         self._agreement = Agreement(self._source, self._emitted, function, pair.twin, boundary)
         self._coverage = self._agreement.coverage
         self._vector_code = _vector_blocks(self._functions)
         self._unreached = dict(self._vector_code)
-        self._untouched = [op for f in self._functions for op in f.walk() if _is_access(op)]
+        skipped = {inner for op in self._source.stand_ins for inner in op.walk()}
+        simulated = (f for f in self._functions if f is function or not is_foreign_function(f))
+        accesses = (op for f in simulated for op in f.walk() if _is_access(op))
+        self._untouched = [op for op in accesses if op not in skipped]
         """The accesses that have reached no byte yet, for want of a run or of an active lane."""
         self._overreading_draw: Setup | None = None
         self._is_at_the_end = False
@@ -220,6 +226,7 @@ class AscendComparison(Comparison[Setup, Launch]):
         return self._untouched + [op for block, op in self._unreached.items() if block not in named]
 
     def warnings(self) -> Iterator[Notice]:
+        yield from self._skipped
         yield from self._emitted.warnings.values()
         yield from _reordered_sums(self._functions)
         for item in self._coverage.unchecked:

@@ -64,6 +64,8 @@ class Core(Interpreter):
         self.opens_last_place = False
         """Whether those ranges let a transcendental function be off by an ulp."""
         self.warnings: dict[object, Notice] = {}
+        self.stand_ins: Mapping[Op, Action] = {}
+        """What runs in place of some ops."""
         self.ordering = Ordering()
         self.ops: list[Op] = []
         self._numbers: dict[Op, int] = {}
@@ -89,6 +91,8 @@ class Core(Interpreter):
         """For load and for store streams: how many were alive when each align value was made."""
         self.stream_offset = self.squeezed_bytes = 0
         """The special registers AR and SQZN."""
+        self.registers: dict[str, Any] = {}
+        """Those that configure the core and its DMA, by name, once the kernel has set them."""
 
     def start(self, function: Function, arguments: Sequence[Any], world: World) -> list[Any]:
         self._reset(world)
@@ -114,6 +118,8 @@ class Core(Interpreter):
         return super()._block(block, arguments)
 
     def prepare(self, op: Op) -> Action:
+        if op in self.stand_ins:
+            return self.stand_ins[op]
         maker = self._makers.get("pto.vmi" if is_vmi(op) else op.name)
         try:
             return maker(self, op) if maker else super().prepare(op)

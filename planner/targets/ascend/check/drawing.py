@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from planner.analysis.assumptions import Promise
+from planner.analysis.assumptions import Promise, declared_alignment
 from planner.check import arith
 from planner.check.base import Trial
 from planner.errors import NotCheckedError
@@ -121,6 +121,16 @@ def _steered(function: Function, values: Iterable[Value]) -> list[Op]:
     return steered
 
 
+def _alignment_needed(function: Function, argument: Value) -> int:
+    """The largest that is declared of a pointer which is made from an integer argument."""
+    derived, alignment = {argument}, 1
+    for op in function.walk():
+        if derived.intersection(op.operands):
+            derived.update(result for result in op.results if result.type.is_integer)
+            alignment = max(alignment, declared_alignment(op) or 1)
+    return alignment
+
+
 def _bounds_a_loop(function: Function, argument: Value) -> bool:
     return any(map(scf.For.of, _steered(function, [argument])))
 
@@ -152,6 +162,7 @@ class Drawer:
         arguments = self._function.arguments
         self.integers = [a for a in arguments if a.type.is_integer and a not in given]
         self._counts = [a for a in self.integers if _bounds_a_loop(self._function, a)]
+        self._alignments = {a: _alignment_needed(self._function, a) for a in self.integers}
         pointers = [a for a in arguments if is_in_ub(a.type) and a not in given]
         self.overlaps = trial.options.may_alias and len(pointers) > 1
         self.is_free = bool(self.integers) or self._uses_blocks or self.overlaps
@@ -222,6 +233,8 @@ class Drawer:
         else:
             number = self._any_integer(random)
         promise = promise_of(argument, self._promises)
+        if attempt % 4 != 3:  # The other draws serve a kernel that adds something first.
+            promise = promise.meet(Promise(self._alignments[argument])) or promise
         if abs(number) < 9:  # Small numbers count multiples, from the lowest one allowed.
             number = number * promise.modulus + int(max(promise.low, 0))
         return int(arith.cast(promise.nearest(number), argument.type))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import mul
 from typing import Any
 
+from planner.analysis.assumptions import declared_alignment
 from planner.check import arith
 from planner.check.arith import Action
 from planner.check.interpreter import cannot_execute, results_of
@@ -19,6 +20,8 @@ from planner.targets.ascend.check.numbers import element_of, integer
 from planner.targets.ascend.check.syntax import defines, kind_of
 from planner.targets.ascend.read.host import AllocTile, MemoryBarrier
 from planner.targets.ascend.read.vpto import is_in_ub, written_strides
+
+_CONTROL_AT_RESET = 1 << 60
 
 
 def floating_tiles(kernel: Kernel) -> list[Op]:
@@ -41,6 +44,7 @@ def _at_address(core: Core, value: Value, address: int) -> Pointer:
 def _cast(core: Core, op: Op) -> Action:
     result = op.result.type
     kinds = kind_of(op.operands[0].type) + kind_of(result)
+    alignment = declared_alignment(op) or 1
 
     def step(value: Any) -> Any:
         if isinstance(value, Pointer) and kinds[1] == "n":
@@ -50,6 +54,10 @@ def _cast(core: Core, op: Op) -> Action:
         if kinds == "nn":
             return arith.cast(value, result)
         if kinds == "np" and is_in_ub(result):
+            if value % alignment:
+                raise fault(
+                    op, f"makes a pointer of {value}, but declares {alignment}-byte alignment"
+                )
             return _at_address(core, op.result, value)
         if op.operands[0].type == result:
             return value
@@ -116,6 +124,44 @@ def _block(core: Core, op: Op) -> Action:
     return lambda: core.world.blocks if op.name.endswith("num") else core.world.block
 
 
+@defines("negi", "n -> n")
+def _negate(core: Core, op: Op) -> Action:
+    return lambda number: arith.cast(-number, op.result.type)
+
+
+@defines("sbitset0 sbitset1", "n n -> n")
+def _set_bit(core: Core, op: Op) -> Action:
+    def step(number: int, position: int) -> Any:
+        bit = 1 << position % 64
+        return arith.cast(number | bit if op.name.endswith("1") else number & ~bit, op.result.type)
+
+    return step
+
+
+@defines("get_ctrl", "-> n")
+def _read_control(core: Core, op: Op) -> Action:
+    return lambda: core.registers.get("ctrl", _CONTROL_AT_RESET)
+
+
+@defines("set_ctrl", "n ->")
+def _write_control(core: Core, op: Op) -> Action:
+    """The value is kept, but its modes are not simulated: a `vcvt` saturates as it says."""
+    return lambda number: core.registers.update(ctrl=number)
+
+
+@defines("trap", "->")
+def _trap(core: Core, op: Op) -> Action:
+    def step() -> None:
+        raise fault(op, "is reached")
+
+    return step
+
+
+@defines("section.vector", "->")
+def _section(core: Core, op: Op) -> Action:
+    return lambda: core.region(op.regions[0])
+
+
 @defines("vecscope strict_vecscope")
 def _scope(core: Core, op: Op) -> Action:
     def step(*captured: Any) -> Any:
@@ -139,7 +185,7 @@ def _memory_barrier(core: Core, op: Op) -> Action:
     return lambda: core.ordering.barrier(kind)
 
 
-@defines("load load_scalar", "p n -> s")
+@defines("load load_scalar ld_dev", "p n -> s")
 def _load_scalar(core: Core, op: Op) -> Action:
     dtype = arith.dtype_of(op.result.type)
 
@@ -152,7 +198,7 @@ def _load_scalar(core: Core, op: Op) -> Action:
     return step
 
 
-@defines("store store_scalar", "(s p n|p n s) ->")
+@defines("store store_scalar st_dev", "(s p n|p n s) ->")
 def _store_scalar(core: Core, op: Op) -> Action:
     def step(*operands: Any) -> None:
         first, second, third = operands

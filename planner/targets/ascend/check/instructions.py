@@ -3,6 +3,7 @@
 from planner.targets.ascend.check import (
     dma,
     host,
+    lowered_dma,
     predicates,
     vmi,
     vpto_compute,
@@ -17,6 +18,7 @@ __all__ = [
     "MAKERS",
     "dma",
     "host",
+    "lowered_dma",
     "predicates",
     "vmi",
     "vpto_compute",

@@ -36,7 +36,7 @@ def _buffer(core: Core, pointer: Pointer, given: Array) -> Array:
     for number in np.unique(memory.writers[undefined]):
         op = core.ops[number - 1]
         where = buffer.describe(undefined[memory.writers[undefined] == number][0])
-        if not op.name.startswith("pto.mte_"):
+        if not op.name.startswith(("pto.mte_", "pto.copy_")):
             hint = "it comes from UB that nothing wrote, or from a lane that holds no data"
             raise fault(op, f"stores an undefined lane, which reaches {where}", hint)
         core.warn(op, f"copies bytes of UB that hold no data to {where}; they read as 0")

@@ -14,6 +14,7 @@ from planner.targets.ascend.check.numbers import Element, element_of
 from planner.targets.ascend.read.vpto import mask_width
 
 MAKERS: dict[str, Maker] = {}
+_DIALECTS = ("builtin.", "memref.", "pto.")
 _KINDS = {"!pto.vreg": "v", "!pto.mask": "m", "!pto.align": "a", "!pto.ptr": "p", "memref": "p"}
 _WORDS = {"v": "register", "m": "mask", "a": "align", "p": "pointer", "n": "integer", "s": "scalar"}
 
@@ -33,7 +34,7 @@ def defines(names: str, signature: str | None = None) -> Callable[[Maker], Maker
             return maker(core, op)
 
         for name in names.split():
-            MAKERS[name if "." in name else f"pto.{name}"] = checked
+            MAKERS[name if name.startswith(_DIALECTS) else f"pto.{name}"] = checked
         return maker
 
     return register

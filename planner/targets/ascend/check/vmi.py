@@ -108,6 +108,19 @@ def _long_product(core: Core, vmi: Vmi) -> Action:
     return _lanewise(core, vmi, low, lanewise.high_product(low.result))
 
 
+@_executes("subc")
+def _subtract_with_carry(core: Core, vmi: Vmi) -> Action:
+    """A carry of 1 means that nothing is borrowed."""
+    word = integer(_element(vmi.inputs[0]).width)
+    sources = (word, word, lanewise.BYTE)
+    difference = Formula("subc", lambda a, b, carry: a - b - (1 - carry), sources, word)
+    carry = Formula("carry", lambda a, b, carry: (a + carry > b) * 1, sources, lanewise.BYTE)
+    step = _lanewise(core, vmi, difference, carry)
+    if len(vmi.inputs) == 3:
+        return step
+    return lambda a, b, mask: step(a, b, np.ones_like(mask), mask)
+
+
 @_executes("addc")
 def _add_with_carry(core: Core, vmi: Vmi) -> Action:
     step = _lanewise(core, vmi, *lanewise.sum_and_carry(_element(vmi.inputs[0]).width))
@@ -129,6 +142,25 @@ def _convert(core: Core, vmi: Vmi) -> Action:
     if (source.format == source.name) != (result.format == result.name):
         raise cannot_execute(vmi.op, f"from {source} to {result}")
     return _lanewise(core, vmi, lanewise.conversion(source, result, vmi.rounding, vmi.saturate))
+
+
+@_executes("deinterleave_convert")
+def _deinterleave_convert(core: Core, vmi: Vmi) -> Action:
+    formula = lanewise.conversion(_element(vmi.inputs[0]), _element(vmi.op.result), "R", False)
+    widen = _evaluator(core, formula)
+    return lambda lanes, _: [widen(lanes[first::2]) for first in (0, 1)]
+
+
+@_executes("unzip")
+def _unzip(core: Core, vmi: Vmi) -> Action:
+    element = _element(vmi.op.result)
+    return lambda lanes, _: [ranges.settle(half, element) for half in np.hsplit(lanes, 2)]
+
+
+@_executes("zip")
+def _zip(core: Core, vmi: Vmi) -> Action:
+    element = _element(vmi.op.result)
+    return lambda low, high, _: ranges.settle(np.hstack([low, high]), element)
 
 
 @_executes("select")

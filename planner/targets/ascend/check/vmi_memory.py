@@ -118,6 +118,8 @@ def _load(
     else:
         lanes = access.read_lanes(core, vmi.op, pointer, starts, width, mask)
     lanes = ranges.settle(lanes, pointer.element if pointer.element.is_float else None)
+    if vmi.kind == "gather":  # It may zero-extend bytes.
+        lanes = np.pad(lanes, ((0, 0), (0, element_of(vmi.op.result.type).width - width)))
     if vmi.passthru is not None:
         return cells.select(mask, lanes, given[vmi.passthru])
     return (lanes[0::2], lanes[1::2]) if vmi.kind == "deinterleave_load" else lanes

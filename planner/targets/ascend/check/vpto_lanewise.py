@@ -68,7 +68,10 @@ def _lanewise(op: Op, *formulas: Formula, order: tuple[int, ...] | None = None) 
 
 def _arithmetic(kind: str, instruction: Instruction, core: Core, op: Op) -> Action:
     common_element(op, op.operands[0], op.result)
-    formula = formula_of(kind, register_element(op, instruction.types))
+    element = register_element(op, instruction.types)
+    if kind == "div" and element.name.startswith("u"):
+        raise fault(op, f"does not exist for {element}", "ptoas expands only a signed division")
+    formula = formula_of(kind, element)
     assert formula is not None, "an instruction lists only types that have its meaning"
     return _lanewise(op, formula, order=instruction.order)
 

@@ -6,6 +6,8 @@ of the callee's own.
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from planner.ir import Function, Kernel, Op, Region
 from planner.ir.calls import reachable
 from planner.ir.inline import Inliner
@@ -18,18 +20,24 @@ def _is_wanted(callee: Function, enclosing: tuple[Op, ...]) -> bool:
     return not callee.public and any(op.name in SCOPES for op in enclosing)
 
 
-def with_calls_inlined(file: Region, source: Kernel) -> Region:
-    """`file` is a rewrite of `source`. A callee that nothing calls any more is dropped."""
+def with_calls_inlined(file: Region, source: Kernel, left: Container[str]) -> Region:
+    """`file` is a rewrite of `source`. A callee that nothing names any more is dropped.
+
+    The functions that are `left` as VMI are not touched.
+    """
     before = kernel_of(file, source.source, source.target, source.limits)
     inliner, rewriter = Inliner(before, _is_wanted), Rewriter()
     for function in before.functions:
-        inliner.inline_into(function, rewriter)
+        if function.name not in left:
+            inliner.inline_into(function, rewriter)
     if not inliner.inlined:
         return file
     file = rewriter.apply(file)
     after = kernel_of(file, source.source, source.target, source.limits)
     pairs = zip(before.functions, after.functions, strict=True)
-    kept = reachable(after, [new for old, new in pairs if old not in inliner.inlined])
+    named = {op.attributes.get("symbol") for op in file.walk()}
+    roots = [new for old, new in pairs if old not in inliner.inlined or old.name in named]
+    kept = reachable(after, roots)
     rewriter = Rewriter()
     for function in after.functions:
         if function not in kept and function.op is not None:

@@ -10,6 +10,7 @@ from planner.algebra.integers import Integer, Symbol
 from planner.analysis.assumptions import Promise, declared_alignment
 from planner.analysis.names import Name, name_of
 from planner.analysis.scalars import Scalars
+from planner.errors import InputError
 from planner.ir import Function, Kernel, Op, Type, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.aliasing import POINTERS, Buffers
@@ -121,6 +122,8 @@ class Addresses(Scalars):
         if result.type.is_integer and op.name != "pto.castptr":
             if op.name.startswith("pto.get_") and op.name.endswith(("_idx", "_num")):
                 return Integer.unknown(result.name, low=0)
+            if op.name == "pto.negi" and len(operands) == 1:
+                return self.held(result, self._low_bits(operands[0]) * -1)
             return super().of_op(op)
         if op.name == "pto.addptr" and len(operands) == 2:
             return self[operands[0]] + self[operands[1]] * _element_bytes(result.type)
@@ -131,11 +134,31 @@ class Addresses(Scalars):
         if len(operands) == 1 and op.name in _SAME_ADDRESS:
             if not self.tracks(operands[0].type):
                 return None
-            address = self[operands[0]]
+            address, alignment = self[operands[0]], declared_alignment(op) or 1
+            if not address.is_multiple_of(alignment):
+                return self._as_declared(result, address, alignment)
             return self.held(result, address) if result.type.is_integer else address
         if op.name == "arith.select":
             return super().of_op(op)
         return None
+
+    def _as_declared(self, pointer: Value, address: Integer, alignment: int) -> Integer:
+        modulus, residue = address.congruence()
+        known = Promise(modulus or 1, residue if modulus else 0, *address.bounds())
+        both = known.meet(Promise(alignment))
+        if both is None:
+            message = f"%{pointer.name} is declared {alignment}-byte aligned, but cannot be"
+            raise InputError(message, pointer.location)
+        return both.integer(pointer.name)
+
+    def unwrapped(self, pointer: Value, offset: Value) -> Integer:
+        """The address of an access, to be subtracted from another's.
+
+        Both lie in UB, so the low bits of their offsets decide, though an i32 may wrap.
+        """
+        is_wide = (offset.type.bits or 64) >= 32
+        elements = self._low_bits(offset) if is_wide else self[offset]
+        return self[pointer] + elements * _element_bytes(pointer.type)
 
     def _varies(self, monomial: Sequence[Symbol]) -> bool:
         """Whether the kernel's own loops, and no input, decide a term."""

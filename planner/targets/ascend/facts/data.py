@@ -102,6 +102,13 @@ class Datum:
         return self.splat is not None or self.pattern is not None or self.prefix is not None
 
     @property
+    def generated_depth(self) -> int:
+        """How many blocks deep the scalar of a splat or of a prefix mask is defined."""
+        if self.prefix is not None:
+            return self.prefix.count.ref.depth
+        return self.splat.register.depth if self.splat else 0
+
+    @property
     def identity(self) -> Hashable:
         """The same for values that are known to be equal."""
         if self.pattern is not None:

@@ -30,7 +30,8 @@ _HARMLESS_BY_DIALECT = {
     "func": "return",
     "builtin": "unrealized_conversion_cast",
     "pto": """addptr castptr tile_buf_addr get_block_idx get_block_num get_subblock_idx
-        get_subblock_num get_tensor_view_dim get_tensor_view_stride""",
+        get_subblock_num get_tensor_view_dim get_tensor_view_stride negi ftof ftoi itof sbitset0
+        sbitset1""",
 }
 _HARMLESS = frozenset(
     f"{dialect}.{name}" for dialect, names in _HARMLESS_BY_DIALECT.items() for name in names.split()

@@ -7,6 +7,7 @@ from functools import cache
 from typing import TypeVar
 
 from planner.costs import Instruction
+from planner.ir.attributes import Opaque
 from planner.ir.types import I16, I32, INDEX, Type
 from planner.targets.ascend.hardware.machine import (
     REGISTER_BYTES,
@@ -120,6 +121,16 @@ def with_scalar(name: str, element: str, a: Ref, scalar: Ref, mask: Ref = ALL) -
     return op(name, element, "vsm>v", a, scalar, mask)
 
 
+def precise_quotient(a: Ref, b: Ref, mask: Ref) -> OpNode:
+    """Of f32. `ptoas` expands it to a division and a correction of the last place."""
+    request = {"precisionType": Opaque("#pto<div_precision high_precision>")}
+    operands, tags = (
+        (vreg("f32"), vreg("f32"), predicate(4)),
+        ("high_precision", *element_tags("f32")),
+    )
+    return OpNode(priced("vdiv", operands, (vreg("f32"),), request, tags), (a, b, mask))
+
+
 def shifted(element: str, a: Ref, left: int) -> Ref:
     if left == 0:
         return a
@@ -200,9 +211,15 @@ def _convert(source: str, result: str, part: str, rounding: str, saturation: str
 
 
 def convert(
-    a: Ref, source: str, result: str, part: str = "", rounding: str = "", saturation: str = ""
+    a: Ref,
+    source: str,
+    result: str,
+    part: str = "",
+    rounding: str = "",
+    saturation: str = "",
+    mask: Ref = ALL,
 ) -> OpNode:
-    return OpNode(_convert(source, result, part, rounding, saturation), (a, ALL))
+    return OpNode(_convert(source, result, part, rounding, saturation), (a, mask))
 
 
 def lane_count(width: int) -> int:

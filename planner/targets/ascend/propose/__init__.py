@@ -1,6 +1,7 @@
 """Turns the rules' lowerings into the solver's problem, in this order.
 
 translate, joins   the kernel as steps, one rule for each op
+refusals           the functions that stay as VMI
 domains            the layouts that each step is asked about, and so its lowerings
 races              the loads that may not be done twice
 hoisting, budget   how far out each step may stand, and the registers that loops have for that

@@ -27,7 +27,15 @@ from planner.targets.ascend.layouts.names import (
 )
 from planner.targets.ascend.propose.details import Slot
 from planner.targets.ascend.propose.joins import Copy, EdgeStep, Export, Import, JoinStep
-from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
+from planner.targets.ascend.read.vmi import (
+    Vmi,
+    decode,
+    external_with_vectors,
+    is_mask,
+    is_planned,
+    is_vmi,
+    lanes_of,
+)
 from planner.targets.ascend.read.vmi.checks import check_type
 from planner.targets.ascend.rules.arithmetic import Operation
 from planner.targets.ascend.rules.lanewise import apply
@@ -55,7 +63,11 @@ class Translation:
         self._receivers: dict[tuple[Op, int], JoinStep] = {}
         for name, text in options.wanted:
             self._wanted[name].append(text)
-        _refuse_external_vectors(kernel)
+        if not options.keep_refused and (external := external_with_vectors(kernel)):
+            message = "this function has vectors in its signature, but no body"
+            raise InputError(
+                message, external.location, "an external function's layouts are unknown"
+            )
         for function in functions:
             self._declare(function)
         for function in functions:
@@ -292,14 +304,6 @@ def without_width(text: str) -> str:
     """A mask's layout is shown after its width: `b16 contiguous`."""
     width, _, rest = text.strip().partition(" ")
     return rest if width.lower() in ("b8", "b16", "b32") else text
-
-
-def _refuse_external_vectors(kernel: Kernel) -> None:
-    defined = {function.op for function in kernel.functions}
-    for op in (op for top in kernel.ops for op in top.walk() if op.name == "func.func"):
-        if op not in defined and "!pto.vmi." in str(op.attributes.get("function_type")):
-            message = "this function has vectors in its signature, but no body"
-            raise InputError(message, op.location, "an external function's layouts are unknown")
 
 
 def _plans(op: Op) -> bool:

@@ -49,7 +49,7 @@ LANEWISE = {
     "sub": Traits(_NUMBERS),
     "mul": Traits(("i16", "i32", *FLOATS), commutes=True),
     "fma": Traits(("i16", "i32", *FLOATS)),
-    "div": Traits(_IEEE),
+    "div": Traits(("i16", "i32", *_IEEE), "sign"),
     "max": Traits(_NUMBERS, "sign", commutes=True),
     "min": Traits(_NUMBERS, "sign", commutes=True),
     "abs": Traits(_NUMBERS, "sign"),
@@ -64,6 +64,7 @@ LANEWISE = {
     "shr": Traits(_INTEGERS, "sign"),
     "mull": Traits(("i32",), "sign", results="vv"),
     "addc": Traits(("i32",), "unsigned", results="vm"),
+    "subc": Traits(("i32",), "unsigned", results="vm"),
     "cmp": Traits(_NUMBERS, "sign", results="m"),
     "and": Traits(None, "bits"),
     "or": Traits(None, "bits"),
@@ -80,6 +81,7 @@ class Operation(NamedTuple):
     element: str | None
     signed: bool = False
     predicate: str = ""
+    precise: bool = False
 
     @property
     def traits(self) -> Traits:
@@ -88,6 +90,10 @@ class Operation(NamedTuple):
     def limit(self) -> str | None:
         """What the hardware lacks for this op, if anything."""
         element, legal = self.element, self.traits.elements
+        if self.precise and element != "f32":
+            return f"only f32 has a division of high precision, not {element}"
+        if self.kind == "div" and is_integer(element or "") and not self.signed:
+            return f"ptoas expands a division of si16 or si32, but none of {element}"
         if element is None or legal is None or isa.scalar_type(element) in legal:
             return None
         return f"A5 has no {self.kind} on {element}"
@@ -128,10 +134,12 @@ def on_vectors(operation: Operation, operands: Sequence[Ref], mask: Ref) -> tupl
             return (isa.op("vmula", element, "vvvm>v", *operands, mask),)
         case "expdif":
             return (isa.op("vexpdif", element, "vvm>w", a, b, mask, part="ODD"),)
-        case "mull" | "addc":
-            name, shape = ("vmull", "vvm>vv") if kind == "mull" else ("vaddc", "vvm>vm")
+        case "div" if operation.precise:
+            return (isa.precise_quotient(a, b, mask),)
+        case "mull" | "addc" | "subc":
+            name, shape = f"v{kind}", f"vvm>{operation.traits.results}"
             if len(operands) == 3:
-                name, shape = "vaddcs", "vvmm>vm"
+                name, shape = f"v{kind}s", "vvmm>vm"
             node = isa.op(name, element, shape, *operands, mask)
             return node, node.result(1)
         case "prelu":  # vprelu would give +0 where the slope times zero is -0.

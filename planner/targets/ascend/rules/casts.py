@@ -106,7 +106,7 @@ class Cast(Step):
         self._narrow, self._wide = sorted((operands[0].width, result.width))
         self._ratio = self._wide // self._narrow
         self._widens = result.width > self._narrow
-        self.depth = max(d.splat.register.depth if d.splat else 0 for d in operands)
+        self.depth = max(datum.generated_depth for datum in operands)
 
     def gives_reduction(self) -> bool:
         return self._keeps_bits and super().gives_reduction()
@@ -121,9 +121,11 @@ class Cast(Step):
             yield Seed(_mergers(dense(result.count, self._wide), self._ratio)[0], spreads=False)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
+        if datum.is_mask and layout.width != self.operands[0].width:
+            return
         least = registers_for(self.results[0].count, self._wide)
         for frame in super().frames(datum, layout):
-            if datum.width > self._narrow:
+            if layout.width > self._narrow:
                 yield from _mergers(frame, self._ratio)
             elif frame.width == self._narrow:
                 wide = _parts(frame, self._ratio)[0].canonical[0]
@@ -158,14 +160,15 @@ class Cast(Step):
         self, frame: Layout, wide: Layout, origins: Sequence[tuple[int, int]], apart: bool
     ) -> Lowering:
         needs = Needs()
-        sources = self.readers[0].read(wide, needs)
+        operands = [reader.read(wide, needs) for reader in self.readers]
         if self._keeps_bits and apart:
-            return self.lowering("low bits in place", needs, frame, sources)
+            return self.lowering("low bits in place", needs, frame, operands[0])
+        sources = zip(*operands, strict=True)
         pieces: list[list[Ref]] = [[] for _ in range(len(frame))]
         living = self.results[0].living(wide).occupied
         for (row, part), source, used in zip(origins, sources, living, strict=True):
             if used:
-                pieces[row].append(self._convert([source], part))
+                pieces[row].append(self._convert(source, part))
         element = unsigned(self._narrow)
         registers = [
             isa.balanced(lambda a, b: isa.binary("vor", element, a, b), parts) if parts else None
@@ -183,6 +186,7 @@ def converted(
     signed: bool = False,
     rounding: str = "R",
     saturate: bool = False,
+    mask: Datum | None = None,
 ) -> Datum:
     """`result` and the source are types that one `vcvt` connects, or both are integers."""
     source, known = datum.element or "", None
@@ -191,13 +195,13 @@ def converted(
     spelled = result
     if keeps_bits:
         width = width_of(result)
-        if datum.known is not None and datum.known.offset is None:
+        if datum.known is not None and datum.known.offset is None and mask is None:
             known = Known(as_numbers(datum.known.lanes, datum.width, signed) % (1 << 8 * width))
         if known and datum.splat:
             return program.integer_splat(int(known.lanes[0]), datum.lanes, result)
         signed = signed and width > datum.width
         source, spelled = integer(datum.width, signed), integer(width, signed)
-        keeps_bits = not signed
+        keeps_bits = not signed and mask is None
     modes = hardware_modes(source, spelled)
     if modes is None:
         raise program.impossible(f"A5 has no conversion from {source} to {spelled}")
@@ -212,10 +216,14 @@ def converted(
     pair = [name.replace("!pto.bf16x2", "bf16") for name in (source, spelled)]
 
     def converter(operands: Sequence[Ref], part: str) -> Ref:
-        return isa.convert(operands[0], pair[0], pair[1], part, *attributes)
+        a, active = (*operands, isa.ALL)[:2]
+        if active == isa.NOTHING:
+            return isa.ZERO
+        return isa.convert(a, pair[0], pair[1], part, *attributes, mask=active)
 
-    made = program.vector(result, datum.classes, known)
-    return program.add(Cast(program, made, [datum], converter, keeps_bits=keeps_bits))[0]
+    inputs = [datum, *filter(None, [mask])]
+    made = program.vector(result, joint_classes(inputs), known)
+    return program.add(Cast(program, made, inputs, converter, keeps_bits=keeps_bits))[0]
 
 
 def widening_difference(

@@ -22,7 +22,7 @@ from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.access import Access, address_of
 from planner.targets.ascend.rules.arithmetic import Operation
 from planner.targets.ascend.rules.folding import as_numbers
-from planner.targets.ascend.rules.lanewise import apply, blended, generated_depth
+from planner.targets.ascend.rules.lanewise import apply, blended
 from planner.targets.ascend.rules.loads import Load
 from planner.targets.ascend.rules.moves import reinterpreted, viewed
 from planner.targets.ascend.rules.program import VectorProgram
@@ -50,7 +50,9 @@ class Gather(Step):
         self._base, self._direct = base, direct
         self.reads = direct.reads if direct else Extent(base.fact, None)
         self.depth = max(
-            base.depth, direct.depth if direct else 0, *map(generated_depth, self.operands)
+            base.depth,
+            direct.depth if direct else 0,
+            *(datum.generated_depth for datum in self.operands),
         )
 
     def demand(self) -> None:
@@ -118,7 +120,7 @@ class Permute(Step):
     def __init__(self, program: VectorProgram, result: Datum, table: Datum, indices: Datum) -> None:
         self._table, self._indices = Reader(table), Reader(indices, result.first)
         super().__init__(program.op, [result], [self._table, self._indices])
-        self.depth = max(map(generated_depth, self.operands))
+        self.depth = max(datum.generated_depth for datum in self.operands)
 
     def demand(self) -> None:
         self._indices.demand(self.live())
@@ -204,18 +206,21 @@ def _direct_access(
 
 
 def _gathered(
-    program: VectorProgram, address: Address, indices: Datum, mask: Datum, name: str
+    program: VectorProgram, address: Address, indices: Datum, mask: Datum, name: str, element: str
 ) -> Datum:
-    element = address.element
+    """`element` is wider than the address's where bytes are zero-extended."""
     access = _direct_access(program, address, indices, name) if mask.pattern is not None else None
     base, indices = _rebased(program, address, indices)
     if indices.width > memory.index_width(address.size):
         offsets = indices if address.size == 1 else _words(program, "shl", indices, 1)
-        return _gathered_bytes(program, base, offsets, mask, element, straddles=False)
+        found = _gathered_bytes(program, base, offsets, mask, address.element, straddles=False)
+        return found if width_of(element) == address.size else resized(program, found, element)
     if address.size == 1:
         result = program.vector("ui16", joint_classes([indices, mask]))
         program.add(Gather(program, result, base, indices, mask, None))
-        return reinterpreted(program, resized(program, result, "ui8"), element)
+        return reinterpreted(
+            program, resized(program, result, unsigned(width_of(element))), element
+        )
     if access is None or mask.pattern is None:
         result, direct = program.vector(element, joint_classes([indices, mask])), None
     else:
@@ -250,7 +255,8 @@ def _gather(program: VectorProgram, vmi: Vmi) -> list[Datum]:
         indices = counted_before(program, mask, unsigned(memory.index_width(address.size)))
     else:
         indices = program[vmi.inputs[0]]
-    result = _gathered(program, address, indices, mask, f"%{vmi.pointer.name}")
+    element = element_of(vmi.op.result).name
+    result = _gathered(program, address, indices, mask, f"%{vmi.pointer.name}", element)
     passthru = program[vmi.passthru] if vmi.passthru else None
     if passthru is None or (passthru.splat and passthru.splat.register == isa.ZERO):
         return [result]

@@ -44,7 +44,7 @@ class Lanewise(Step):
         self._inputs = [Reader(datum, first) for datum in inputs]
         self._mask = None if mask is None else Reader(mask, first)
         super().__init__(program.op, results, [*self._inputs, *filter(None, [self._mask])])
-        self.depth = max(map(generated_depth, self.operands))
+        self.depth = max(datum.generated_depth for datum in self.operands)
 
     def gives_reduction(self) -> bool:
         if self._operation.kind == "select":
@@ -127,12 +127,6 @@ def _is_short(ref: Ref | None, levels: int = _DEEPEST_CONSTANT) -> bool:
     return levels > 0 and all(_is_short(operand, left) for operand in ref.operands)
 
 
-def generated_depth(datum: Datum) -> int:
-    if datum.prefix is not None:
-        return datum.prefix.count.ref.depth
-    return datum.splat.register.depth if datum.splat else 0
-
-
 def apply(
     program: VectorProgram, operation: Operation, inputs: Sequence[Datum], mask: Datum | None = None
 ) -> Sequence[Datum]:
@@ -179,7 +173,7 @@ def _lanewise(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     inputs = [program.operand(v, lanes_of(data), element_of(data).name) for v in vmi.inputs]
     if vmi.kind in ("shl", "shr") and inputs[0].width != inputs[1].width:
         raise program.impossible("a vector of shift counts must be as wide as the data")
-    operation = Operation(vmi.kind, element_name(data), vmi.signed, vmi.predicate)
+    operation = Operation(vmi.kind, element_name(data), vmi.signed, vmi.predicate, vmi.precise)
     return apply(program, operation, inputs, program.mask(vmi.mask))
 
 

@@ -231,7 +231,7 @@ class Load(Step):
         return self.lowering("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
 
 
-def _loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum:
+def loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum:
     if vmi.kind == "broadcast_load":
         result = program.vector(element, Table(np.arange(lanes) // (lanes // vmi.groups)))
         step = Load(program, result, access_of(program, vmi, vmi.groups, 1), packet=True)
@@ -245,16 +245,16 @@ def _loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum
 def _load(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     element, lanes = element_of(vmi.op.result).name, lanes_of(vmi.op.result)
     if vmi.kind == "deinterleave_load":
-        return dealt(program, _loaded(program, vmi, 2 * lanes, element), 2)
+        return dealt(program, loaded(program, vmi, 2 * lanes, element), 2)
     if vmi.kind == "unpack_load" and vmi.pointer is not None:
         narrow = element_of(vmi.pointer).name
         if width_of(narrow) >= width_of(element):
             raise program.impossible(f"{element} is no wider than {narrow}")
-        datum = _loaded(program, vmi, lanes, narrow)
+        datum = loaded(program, vmi, lanes, narrow)
         return [converted(program, datum, element, signed=narrow.startswith("s"))]
     passthru = program[vmi.passthru] if vmi.passthru else None
     return [
-        blended(program, program.mask(vmi.mask), _loaded(program, vmi, lanes, element), passthru)
+        blended(program, program.mask(vmi.mask), loaded(program, vmi, lanes, element), passthru)
     ]
 
 

@@ -29,7 +29,6 @@ from planner.targets.ascend.layouts.lanes import (
 )
 from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend.rules.lanewise import generated_depth
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import Held, Lowering, Needs, Reader, Seed, Step
 
@@ -41,7 +40,7 @@ class ViewStep(Step):
 
     def __init__(self, program: VectorProgram, result: Datum, source: Datum, lanes: Ints) -> None:
         super().__init__(program.op, [result], [Reader(source, lanes[result.first])])
-        self.depth = generated_depth(source)
+        self.depth = source.generated_depth
         # A view of some of the lanes leaves gaps, which a conversion of the result may close.
         self.copies = self.transparent = result.count >= source.count
 
@@ -73,7 +72,7 @@ class Merge(Step):
         super().__init__(program.op, results, [Reader(source) for source in sources])
         self._picks = picks
         self._lanes = sources[0].lanes
-        self.depth = max(map(generated_depth, sources))
+        self.depth = max(datum.generated_depth for datum in sources)
 
     def demand(self) -> None:
         wanted = np.zeros((len(self.readers), self._lanes), bool)
@@ -142,7 +141,7 @@ class Rewidth(Step):
         super().__init__(program.op, [result], [Reader(source)])
         self._wide, self._narrow = sorted((result, source), key=lambda datum: datum.lanes)
         self._ratio = self._narrow.lanes // self._wide.lanes
-        self.depth = generated_depth(source)
+        self.depth = source.generated_depth
 
     def demand(self) -> None:
         live = self.live()
@@ -231,7 +230,7 @@ def dealt(program: VectorProgram, source: Datum, count: int) -> Sequence[Datum]:
     return merged(program, [source], [np.arange(at, source.lanes, count) for at in range(count)])
 
 
-def _interleave(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
+def interleave(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     lanes = np.arange(2 * lanes_of(vmi.op.result))
     if vmi.kind == "interleave":
         picks = np.split(lanes.reshape(2, -1).T.ravel(), 2)
@@ -250,8 +249,7 @@ def _broadcast(program: VectorProgram, vmi: Vmi) -> list[Datum]:
 
 RULES = {
     "broadcast": _broadcast,
-    "interleave": _interleave,
-    "deinterleave": _interleave,
+    "interleave": interleave,
     "identity": lambda p, vmi: [viewed(p, p[vmi.inputs[0]], np.arange(lanes_of(vmi.op.result)))],
     "bitcast": lambda p, vmi: [reinterpreted(p, p[vmi.inputs[0]], element_of(vmi.op.result).name)],
     "shuffle": lambda p, vmi: [viewed(p, p[vmi.inputs[0]], np.array(vmi.numbers, np.int64))],

@@ -38,7 +38,6 @@ from planner.targets.ascend.layouts.lanes import (
     dense,
 )
 from planner.targets.ascend.read.vmi import Vmi
-from planner.targets.ascend.rules.lanewise import generated_depth
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, Step
 
@@ -69,7 +68,7 @@ class Reduction(Step):
         self._source = Reader(source)
         self._mask = None if mask is None else Reader(mask)
         super().__init__(program.op, [result], [self._source, *filter(None, [self._mask])])
-        self.depth = max(map(generated_depth, self.operands))
+        self.depth = max(datum.generated_depth for datum in self.operands)
         self._kind, self._size = kind, source.lanes // result.lanes
         element = source.element or ""
         self._element = integer(source.width, signed) if is_integer(element) else element

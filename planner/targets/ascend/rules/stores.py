@@ -258,7 +258,7 @@ class Store(Step):
         return effect("scatter", needs, nodes, self._notes(self.access.sites(written, NORM) or ()))
 
 
-def _store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
+def store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     assert vmi.pointer is not None
     value, mask, lanes = program[vmi.inputs[0]], program.mask(vmi.mask), lanes_of(vmi.inputs[0])
     if vmi.kind == "interleave_store":
@@ -271,4 +271,4 @@ def _store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     return program.add(Store(program, value, mask, access))
 
 
-RULES = dict.fromkeys(("store", "group_store", "block_store", "interleave_store"), _store)
+RULES = dict.fromkeys(("group_store", "block_store", "interleave_store"), store)

@@ -12,6 +12,7 @@ from planner.targets.ascend.rules import (
     lanewise,
     loads,
     moves,
+    pairs,
     reductions,
     retyping,
     sequences,
@@ -30,4 +31,5 @@ RULES: dict[str, Rule] = {
     **reductions.RULES,
     **sequences.RULES,
     **stores.RULES,
+    **pairs.RULES,
 }

@@ -173,9 +173,9 @@ def test_a_lone_op_in_braces_is_a_region_and_a_lone_attribute_is_not(holder):
         '%f = "func.constant"() <{value = @f}> : () -> ((i32) -> ())',
     ],
 )
-def test_a_function_whose_address_is_taken_may_have_any_caller(taking):
+def test_a_function_may_be_taken_as_a_value(taking):
     kernel = loaded(
         "func.func private @f(%a: i32) { return }\n"
         f"func.func @k(%a: i32) {{\n{taking}\ncall_indirect %f(%a) : (i32) -> ()\nreturn\n}}"
     )
-    assert kernel.function("f").public
+    assert next(kernel.function("k").walk()).attributes["symbol"] == "f"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.errors import InputError, suggest
-from planner.ir import Op, Value
+from planner.ir import Op, Type, Value
 from planner.targets.ascend.read.vmi.operands import bind, fail
 from planner.targets.ascend.read.vmi.record import (
     PREFIX,
@@ -22,11 +22,12 @@ ELEMENTS = (
     *("!pto.hif8", "!pto.f4E2M1x2", "!pto.f4E1M2x2", "!pto.bf16x2"),
 )
 _MASK_WIDTHS = ("pred", "b8", "b16", "b32")
-_RETYPING = ("convert", "bitcast", "unpack_load", "pack", "unpack")
+_HALVING = ("zip", "unzip", "deinterleave_convert")
+_RETYPING = ("convert", "bitcast", "unpack_load", "pack", "unpack", *_HALVING)
 _INDEXED = {"gather": 0, "gather_bytes": 0, "scatter": 1, "permute": 1, "dhist": 1, "chist": 1}
 _FROM_FLOATS = ("extf", "truncf", "fptosi", "fptoui")
 _TO_FLOATS = ("extf", "truncf", "sitofp")
-_MASK_RESULTS = {"cmp": 0, "prefix_mask": 0, "remaining_mask": 0, "addc": 1}
+_MASK_RESULTS = {"cmp": 0, "prefix_mask": 0, "remaining_mask": 0, "addc": 1, "subc": 1}
 
 
 def decode(op: Op) -> Vmi:
@@ -40,6 +41,8 @@ def decode(op: Op) -> Vmi:
         _check_lanes(vmi)
         _check_elements(vmi)
         _check_family(vmi)
+    if vmi.kind in _HALVING:
+        _check_halves(vmi)
     return vmi
 
 
@@ -82,7 +85,7 @@ def _check_lanes(vmi: Vmi) -> None:
         sound = given in ([], [vmi.groups])
     elif kind == "shuffle":
         sound = made == [len(vmi.numbers)] and all(0 <= i < given[0] for i in vmi.numbers)
-    elif kind in ("channel_split", "channel_merge"):
+    elif kind in ("channel_split", "channel_merge", "deinterleave_convert"):
         sound = sum(given) == sum(made) and len(set(given)) == len(set(made)) == 1
     elif kind in ("dhist", "chist"):
         sound = given[0] == made[0] in (128, 256) and given[1] == given[2]
@@ -121,14 +124,35 @@ def _check_elements(vmi: Vmi) -> None:
         pointee = element_of(vmi.pointer)
         if vmi.kind == "unpack_load" and pointee.name not in ELEMENTS:
             raise fail(op, f"cannot load elements of {pointee}")
-        truncating = vmi.kind == "group_store" and pointee.is_integer and elements[0].is_integer
-        if not (truncating and (pointee.bits or 0) < (elements[0].bits or 0)):
+        if not _resizes_integers(vmi.kind, pointee, elements[0]):
             elements.append(pointee)
     if vmi.kind == "expdif" and (result := elements.pop()).name != "f32":
         raise fail(op, f"gives f32, not {result}")
     classes = {f"i{e.bits}" if e.is_integer else e.name for e in elements}
     if vmi.kind not in _RETYPING and len(classes) > 1:
         raise fail(op, f"mixes the element types {' and '.join(sorted(classes))}")
+
+
+def _resizes_integers(kind: str, pointee: Type, element: Type) -> bool:
+    """A group store may truncate each lane, and a gather may widen bytes."""
+    if not (pointee.is_integer and element.is_integer):
+        return False
+    if kind == "gather":
+        return (pointee.bits, element.bits) == (8, 16)
+    return kind == "group_store" and (pointee.bits or 0) < (element.bits or 0)
+
+
+def _check_halves(vmi: Vmi) -> None:
+    """Two vectors of one type stand against one whose elements are twice, or half, as wide."""
+    op = vmi.op
+    pair, single = (op.operands, op.result) if vmi.kind == "zip" else (op.results, op.operands[0])
+    first, second, whole = map(element_of, (*pair, single))
+    if vmi.kind == "deinterleave_convert":
+        sound = whole.name in ("f16", "bf16") and first.name == "f32"
+    else:
+        sound = whole.bits == 2 * (first.bits or 0)
+    if not sound or first != second:
+        raise fail(op, f"cannot pair {first} and {second} with {whole}")
 
 
 def _check_family(vmi: Vmi) -> None:

@@ -17,9 +17,11 @@ from planner.targets.ascend.read.vmi.record import (
     lanes_of,
 )
 from planner.targets.ascend.read.vmi.spellings import LOADS, SPELLINGS, STORES, Syntax
-from planner.targets.ascend.read.words import mode_word
+from planner.targets.ascend.read.words import mode, mode_word
 
 _ANYWHERE = ("pmode", "operandSegmentSizes", "resultSegmentSizes", "origin")
+PRECISE = "high_precision"
+_PRECISIONS = ("default", "intrinsic", PRECISE)
 _RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
@@ -48,9 +50,9 @@ def bind(op: Op) -> Vmi:
 def _spelling(op: Op, name: str) -> Syntax:
     if name in ("vload", "vstore"):
         modes = LOADS if name == "vload" else STORES
-        mode = _choice(op, "dist_mode", tuple(dict.fromkeys(key[0] for key in modes)))
+        dist = _choice(op, "dist_mode", tuple(dict.fromkeys(key[0] for key in modes)))
         blocks = any(operand.type.name == "i16" for operand in op.operands)
-        if found := modes.get((mode, "group" in op.attributes, blocks)):
+        if found := modes.get((dist, "group" in op.attributes, blocks)):
             return found
         raise fail(op, "cannot combine this dist_mode, group and strides")
     if name not in SPELLINGS:
@@ -100,6 +102,10 @@ def _choice(op: Op, key: str, allowed: tuple[str, ...]) -> str:
     return str(word)
 
 
+def _is_precise(op: Op) -> bool:
+    return "precisionType" in op.attributes and mode(op, "precisionType", _PRECISIONS) == PRECISE
+
+
 def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) -> dict[str, Any]:
     attributes, kind = op.attributes, spelling.kind
     groups = attributes.get("group", attributes.get("num_groups", 1))
@@ -131,6 +137,8 @@ def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) 
         fields["signed"] = {"s": True, "u": False}.get(written[:-2], signed)
     elif kind == "reduce_add":
         fields["reassoc"] = attributes.get("reassoc", False) is not False
+    elif kind == "div":
+        fields["precise"] = _is_precise(op)
     elif kind == "iota":
         fields["descending"] = _choice(op, "order", ("ASC", "DESC")) == "DESC"
     elif kind == "constant":

@@ -7,14 +7,17 @@
     broadcast_load  one element for each of `groups`, `stride` apart (None for one group)
     deinterleave_load, unpack_load, expand_load
     block_load      `block_stride`; `repeat_stride` may be None, meaning 0
-    gather, gather_bytes (indices)          inactive lanes take `passthru`, or 0
+    gather, gather_bytes (indices)          inactive lanes take `passthru`, or 0; a gather
+                                            may zero-extend bytes to 16 bits
     store, group_store, block_store, compress_store (value)
     interleave_store (even, odd)            scatter (value, indices)
     add, abs and every other lane-wise kind in `spellings.py` (a[, b])    b may be a scalar
                                             and, or, xor and not also take masks
     fma (acc, a, b)                         b may be a scalar
-    addc (a, b[, carry])                    cmp (a, b), with `predicate`; b may be a scalar
+    addc, subc (a, b[, carry])              cmp (a, b), with `predicate`; b may be a scalar
     select (mask, true, false)              convert (a), bitcast (a), identity (a)
+    deinterleave_convert (a)                its even lanes and its odd ones, widened
+    unzip (a), zip (low, high)              the two halves of every lane's bits
     broadcast (scalar, or a vector of `groups` lanes)       iota (base), with `descending`
     reduce_add, reduce_max, reduce_min (a)  permute (a, indices)
     interleave, deinterleave (a, b)         dhist, chist (acc, bytes)
@@ -29,10 +32,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from planner.ir import Op, Type, Value
+from planner.ir import Kernel, Op, Type, Value
 from planner.ir.numbers import Number
 
 PREFIX = "pto.vmi."
+_TYPES = f"!{PREFIX}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,8 @@ class Vmi:
     """`signed` says how integer inputs are read, with signless types resolved for this op.
 
     `signed_result` says the same of what a conversion gives. Floats in `numbers` keep their bits.
-    `reassoc` says that a sum may be taken in any order.
+    `reassoc` says that a sum may be taken in any order, and `precise` that a quotient is to be
+    corrected in its last place.
     """
 
     kind: str
@@ -62,6 +67,7 @@ class Vmi:
     numbers: tuple[Number, ...] = ()
     signed_result: bool = False
     reassoc: bool = False
+    precise: bool = False
 
 
 def is_vmi(op: Op) -> bool:
@@ -70,6 +76,14 @@ def is_vmi(op: Op) -> bool:
 
 def is_planned(type_: Type) -> bool:
     return type_.name in ("!pto.vmi.vreg", "!pto.vmi.mask")
+
+
+def external_with_vectors(kernel: Kernel) -> Op | None:
+    """A function that has vectors in its signature but no body, if there is one."""
+    defined = {function.op for function in kernel.functions}
+    declared = (op for top in kernel.ops for op in top.walk() if op.name == "func.func")
+    external = (op for op in declared if op not in defined)
+    return next((op for op in external if _TYPES in str(op.attributes.get("function_type"))), None)
 
 
 def is_mask(type_: Type) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 class Syntax(NamedTuple):
     """`operands` has a word for each: `v` a vector, `k` a mask and `s` a scalar among the inputs,
-    `a` any of them, or the name of a field. `?` marks an optional last one, and `*` any number.
+    `a` any of them, or the name of a field. `?` marks an optional one, and `*` any number.
 
     `order` puts the inputs in the order of the kind. Integers are read as their type says, and
     signless ones as unsigned, unless `signless_is_signed`, or unless the name says it: `signed`.
@@ -23,7 +23,7 @@ class Syntax(NamedTuple):
 
 
 _AT = "pointer offset"
-_BLOCKS = "block_stride repeat_stride"
+_BLOCKS = "block_stride repeat_stride?"
 _GROUPS = ("group", "num_groups")
 _CAST = ("rounding", "saturate")
 
@@ -57,11 +57,13 @@ SPELLINGS: dict[str, Syntax] = {
     "vsstb": Syntax("block_store", f"v {_AT} block_stride mask", results=0),
     "scatter": Syntax("scatter", "v pointer v mask", results=0),
     "vscatter": Syntax("scatter", "v pointer v mask", results=0),
-    **_family("v v mask?", "vadd=add vsub=sub vmul=mul vdiv=div vmax=max vmin=min"),
+    **_family("v v mask?", "vadd=add vsub=sub vmul=mul vmax=max vmin=min"),
+    "vdiv": Syntax("div", "v v mask?", ("precisionType",)),
     **_family("v v mask?", "vshl=shl vshr=shr vprelu=prelu vexpdif=expdif"),
     **_family("a a mask?", "vand=and vor=or vxor=xor"),
     **_family("v v", "addf=add addi=add subf=sub subi=sub mulf=mul muli=mul divf=div"),
-    **_family("v v", "maxf=max maxi=max minf=min mini=min andi=and ori=or xori=xor"),
+    **_family("v v", "maxf=max maxi=max minf=min mini=min"),
+    **_family("v v mask?", "andi=and ori=or xori=xor"),
     **_family("v v", "shli=shl vselr=permute"),
     "shrui": Syntax("shr", "v v", signed=False),
     "shrsi": Syntax("shr", "v v", signed=True),
@@ -70,7 +72,8 @@ SPELLINGS: dict[str, Syntax] = {
     **_family("v mask?", "vabs=abs vneg=neg vrelu=relu", signless_is_signed=True),
     **_family("v mask?", "vexp=exp vln=ln vsqrt=sqrt"),
     **_family("v", "absf=abs absi=abs negf=neg negi=neg relu=relu", signless_is_signed=True),
-    **_family("v", "exp=exp ln=ln sqrt=sqrt not=not"),
+    **_family("v", "exp=exp ln=ln sqrt=sqrt"),
+    "not": Syntax("not", "v mask?"),
     "vnot": Syntax("not", "a mask?"),
     "mask_not": Syntax("not", "k"),
     "vlrelu": Syntax("prelu", "v s mask?"),
@@ -80,14 +83,19 @@ SPELLINGS: dict[str, Syntax] = {
     "vmull": Syntax("mull", "v v mask", results=2, signless_is_signed=True),
     "vaddc": Syntax("addc", "v v mask", results=2),
     "vaddcs": Syntax("addc", "v v k mask", results=2),
+    "vsubc": Syntax("subc", "v v mask", results=2),
+    "vsubcs": Syntax("subc", "v v k mask", results=2),
     "vcmp": Syntax("cmp", "v v mask", ("cmp",)),
     "vcmps": Syntax("cmp", "v s mask", ("cmp",)),
     **_family("v v", "cmpf=cmp cmpi=cmp", ("predicate",)),
     **_family("k v v", "vsel=select select=select"),
-    **_family("v", "vcvt=convert extf=convert truncf=convert fptosi=convert fptoui=convert", _CAST),
-    **_family("v", "sitofp=convert extsi=convert", _CAST, signed=True),
-    "extui": Syntax("convert", "v", _CAST, signed=False),
-    "trunci": Syntax("convert", "v", _CAST),
+    **_family("v mask?", "vcvt=convert extf=convert truncf=convert trunci=convert", _CAST),
+    **_family("v mask?", "fptosi=convert fptoui=convert", _CAST),
+    **_family("v mask?", "sitofp=convert extsi=convert", _CAST, signed=True),
+    "extui": Syntax("convert", "v mask?", _CAST, signed=False),
+    "deinterleave_extf": Syntax("deinterleave_convert", "v", results=2),
+    "vunzip": Syntax("unzip", "v", results=2),
+    "vzip": Syntax("zip", "v v"),
     **_family("v", "vinterpret_cast=bitcast bitcast=bitcast ensure_layout=identity"),
     **_family("k", "ensure_mask_layout=identity ensure_mask_granularity=identity"),
     **_family("a", "vbrc=broadcast broadcast=broadcast group_broadcast=broadcast", _GROUPS),
@@ -119,7 +127,7 @@ _MODE = ("dist_mode", "group")
 LOADS = {
     ("continuous", False, False): Syntax("load", _AT, _MODE),
     ("continuous", True, False): Syntax("group_load", f"{_AT} stride", _MODE),
-    ("continuous", False, True): Syntax("block_load", f"{_AT} block_stride repeat_stride?", _MODE),
+    ("continuous", False, True): Syntax("block_load", f"{_AT} {_BLOCKS}", _MODE),
     ("brc", False, False): Syntax("broadcast_load", f"{_AT} stride?", _MODE),
     ("brc", True, False): Syntax("broadcast_load", f"{_AT} stride", _MODE),
     ("dintlv", False, False): Syntax("deinterleave_load", _AT, _MODE, results=2),
@@ -128,8 +136,9 @@ LOADS = {
 STORES = {
     ("continuous", False, False): Syntax("store", f"v {_AT} mask?", _MODE, 0),
     ("continuous", True, False): Syntax("group_store", f"v {_AT} stride", _MODE, 0),
-    ("continuous", False, True): Syntax(
-        "block_store", f"v {_AT} block_stride repeat_stride? mask?", _MODE, 0
+    ("continuous", False, True): Syntax("block_store", f"v {_AT} {_BLOCKS} mask?", _MODE, 0),
+    **dict.fromkeys(
+        (("intlv", False, False), ("dintlv", False, False)),
+        Syntax("interleave_store", f"v v {_AT} mask?", _MODE, 0),
     ),
-    ("dintlv", False, False): Syntax("interleave_store", f"v v {_AT} mask?", _MODE, 0),
 }
