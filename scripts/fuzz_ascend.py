@@ -10,20 +10,30 @@ import sys
 import traceback
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import planner
 from planner.errors import InputError, NotCheckedError, PlannerError
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.targets.ascend.check.generator import kernel
+from tests.targets.ascend.check.generator import SHAPES, kernel
 
 VERIFIED, UNCHECKED = "verified", "not checked"
+Options = dict[str, Any]
 
 
-def outcome(text: str, costs: str) -> tuple[str, str]:
+def options_for(seed: int, text: str, costs: str) -> Options:
+    """Some kernels are planned for pointers that may overlap, and some for one caller alone."""
+    options: Options = {"costs": costs, "may_alias": seed % 5 == 4}
+    if "@caller0" in text and seed % 2:
+        options["function"] = "generated"
+    return options
+
+
+def outcome(text: str, options: Options) -> tuple[str, str]:
     """The kind of outcome, which leaves out names and numbers, and its full message."""
     try:
-        result = planner.verify(planner.plan(planner.loads(text), costs=costs, time_limit=2))
+        result = planner.verify(planner.plan(planner.loads(text), time_limit=2, **options))
     except NotCheckedError as error:
         return (error.message if "simulator" in error.message else UNCHECKED), str(error)
     except PlannerError as error:
@@ -70,7 +80,7 @@ def _simpler(lines: list[str], at: int) -> list[str] | None:
     return before + made + after
 
 
-def minimise(text: str, kind: str, costs: str) -> str:
+def minimise(text: str, kind: str, options: Options) -> str:
     lines, tried = _without_dead_lines(text.split("\n")), set()
     while untried := [at for at, line in enumerate(lines) if line not in tried]:
         tried.add(lines[untried[-1]])
@@ -80,7 +90,7 @@ def minimise(text: str, kind: str, costs: str) -> str:
                 planner.loads("\n".join(simpler))
             except InputError:
                 continue
-            if outcome("\n".join(simpler), costs)[0] == kind:
+            if outcome("\n".join(simpler), options)[0] == kind:
                 lines = simpler
     return "\n".join(lines)
 
@@ -90,20 +100,22 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's seed")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--depth", type=int, default=3, help="the longest chain of ops")
+    parser.add_argument("--shape", choices=sorted(set(SHAPES)), help="only kernels of this kind")
     parser.add_argument("--costs", default="a5")
     parser.add_argument("--keep", type=int, default=2, help="how many to save of each kind")
     parser.add_argument("--out", type=Path, help="a folder for the failing kernels")
     options = parser.parse_args()
     tally: Counter[str] = Counter()
     for seed in range(options.seed, options.seed + options.count):
-        text = kernel(random.Random(seed), options.depth)
-        kind, message = outcome(text, options.costs)
+        text = kernel(random.Random(seed), options.depth, options.shape)
+        planning = options_for(seed, text, options.costs)
+        kind, message = outcome(text, planning)
         tally[kind] += 1
         if kind not in (VERIFIED, UNCHECKED) and tally[kind] <= options.keep:
             if options.out:
-                text = minimise(text, kind, options.costs)
-                message = outcome(text, options.costs)[1]
-                notes = "".join(f"// {line}\n" for line in message.splitlines())
+                text = minimise(text, kind, planning)
+                message = outcome(text, planning)[1]
+                notes = "".join(f"// {line}\n" for line in (*message.splitlines(), planning))
                 options.out.mkdir(parents=True, exist_ok=True)
                 (options.out / f"seed-{seed}.pto").write_text(text + notes)
             print(f"seed {seed}: {message.splitlines()[0]}", flush=True)

@@ -33,6 +33,7 @@ from planner.targets.ascend.check.ordering import (
     LOAD_STORE,
     STORE_LOAD,
     STORE_STORE,
+    Load,
     Ordering,
     Race,
     extent_of,
@@ -202,19 +203,17 @@ class Core(Interpreter):
         if (op, barrier) not in self.warnings and (earlier := ordering.last(barrier, index)):
             self.warnings[op, barrier] = missing_barrier(self.ops[earlier - 1], op, barrier)
         if is_store:
-            unawaited = [
-                load for load in ordering.loads_near(index) if not self._waits(load.op, op)
-            ]
+            unawaited = [load for load in ordering.loads_near(index) if not self._waits(load, op)]
             self.races += races(unawaited, op, index)
             ordering.add_store(self.number(op), index)
         else:
             self.loads += 1
             ordering.add_load(op, self.number(op), self.loads, index)
 
-    def _waits(self, load: Op, store: Op) -> bool:
-        if (load, store) not in self._feeds:
-            self._feeds[load, store] = feeds(load, store, self._stack[-1])
-        return self._feeds[load, store]
+    def _waits(self, load: Load, store: Op) -> bool:
+        if (load.op, store) not in self._feeds:
+            self._feeds[load.op, store] = feeds(load.op, store, self._stack[-1])
+        return self._feeds[load.op, store]
 
     def warn_of(self, race: Race) -> None:
         if (race.store, LOAD_STORE) not in self.warnings:

@@ -47,6 +47,8 @@ class Ordering:
         self._waiting = {kind: np.zeros(UB_BYTES, np.int32) for kind in BARRIERS}
         self._marked: dict[str, list[Index]] = {kind: [] for kind in BARRIERS}
         self._loads: list[Load] = []
+        self.latest: dict[Op, int] = {}
+        """The serial number of each load's last execution."""
 
     def barrier(self, kind: str | None = None) -> None:
         """A kind other than the three, or none, orders everything."""
@@ -63,6 +65,7 @@ class Ordering:
 
     def add_load(self, op: Op, number: int, serial: int, index: Index) -> None:
         self._mark(LOAD_STORE, number, index)
+        self.latest[op] = serial
         self._loads.append(Load(op, serial, index, *extent_of(index)))
 
     def add_store(self, number: int, index: Index) -> None:

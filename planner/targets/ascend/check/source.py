@@ -17,6 +17,7 @@ from planner.targets.ascend.check.instructions import MAKERS
 from planner.targets.ascend.check.launching import Launch, replay
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import Array
+from planner.targets.ascend.check.ordering import Load
 from planner.targets.ascend.read.vmi import is_vmi
 
 
@@ -67,6 +68,10 @@ class SourceCore(Core):
 
     def _is_watched(self, op: Op) -> bool:
         return self._seeks_races and is_vmi(op)
+
+    def _waits(self, load: Load, store: Op) -> bool:
+        """A store waits for this trip's load. An earlier trip's is the source's own risk."""
+        return self.ordering.latest[load.op] == load.serial and super()._waits(load, store)
 
     def raced_addresses(self, function: Function, first: Launch) -> Array:
         """The bytes on which a finished run lets a store overtake a load, by its own fault."""

@@ -1,500 +1,256 @@
-"""Makes legal VMI kernels at random, one op to a line.
-
-A kernel grows backwards from its stores and results: asking for a vector of some type either
-reuses one in scope, or picks an op that can give it and asks for that op's operands.
+"""Makes legal VMI kernels at random. `vectors.py` makes the ops, and this puts them to the test:
+in place, behind several views of one buffer, around synchronisation ops, at indices that wrap, in
+a function with several callers, and in nests of loops that each stream.
 """
 
-import re
+from contextlib import contextmanager, nullcontext
 
-from tests.targets.ascend.check.writing import FLOATS, INTEGERS, Name, Writer, braces, vreg
+from tests.targets.ascend.check.vectors import ELEMENTS, LENGTHS, Builder, bits
+from tests.targets.ascend.check.writing import FLOATS, INTEGERS, vreg
 
-LENGTHS = (1, 2, 4, 8, 8, 6, 16, 32, 48, 64, 64, 64, 100, 128, 128, 128, 192, 256, 256, 384, 512)
-FLOAT8 = ("f8E4M3FN", "f8E5M2", "!pto.hif8")
-FLOAT4 = ("!pto.f4E2M1x2", "!pto.f4E1M2x2")
-PAIR = "!pto.bf16x2"
-ELEMENTS = (*FLOATS * 4, *INTEGERS, *FLOAT8, *FLOAT4, PAIR)
-# By result: each source, the roundings allowed, and whether `saturate` is written.
-CASTS = {
-    "f32": [*((s, "", False) for s in ("f16", "bf16", *FLOAT8)), ("si32", "", False)],
-    "f16": [("f32", "RAZ", True), ("bf16", "R", True)],
-    "bf16": [("f32", "RAZ", True)],
-    "f8E4M3FN": [("f32", "R", True)],
-    "f8E5M2": [("f32", "R", True)],
-    "!pto.hif8": [("f32", "AH", True), ("f16", "A", True)],
-    PAIR: [(source, "", False) for source in FLOAT4],
-    **{result: [(PAIR, "RAFCZ", False)] for result in FLOAT4},
-    "si32": [("f32", "RAFCZ", True), ("bf16", "RZ", True), ("f16", "RZ", False)],
-    "si16": [("f32", "RZ", True), ("f16", "RAFCZ", True)],
-    "si8": [("f16", "RZ", True)],
-    "ui8": [("f16", "RZ", True)],
+SYNCHRONISATION = (
+    'pto.get_buf "PIPE_V", 0, 0',
+    'pto.rls_buf "PIPE_V", 0, 0',
+    'pto.wait_flag["PIPE_MTE2", "PIPE_V", "EVENT_ID0"]',
+    'pto.set_flag["PIPE_V", "PIPE_MTE3", "EVENT_ID0"]',
+    "pto.barrier #pto.pipe<PIPE_ALL>",
+)
+# NaNs with payloads, a signalling NaN, infinities, -0, a subnormal and the largest number.
+SPECIAL = {
+    "f32": (0x7FC01234, 0xFFFFFFFF, 0x7F800001, 0x7F800000, 0xFF800000, 1 << 31, 1, 0x7F7FFFFF),
+    "f16": (0x7FFF, 0xFFFF, 0x7C01, 0x7C00, 0xFC00, 0x8000, 1, 0x7BFF),
+    "bf16": (0x7FFF, 0xFFFF, 0x7F81, 0x7F80, 0xFF80, 0x8000, 1, 0x7F7F),
 }
+UB_BYTES = 256 << 10
 
 
-def bits(element):
-    if element == PAIR or element.endswith("32"):
-        return 32
-    return 16 if element.endswith("16") else 8
+def pointer_to(element):
+    return f"!pto.ptr<{element}, ub>"
 
 
-class Builder(Writer):
-    def scaled(self, value, factor):
-        return self.define(
-            f"arith.muli {value.text}, {self.constant(factor).text} : index", "index"
-        )
-
-    def offset(self, span):
-        """Aligned, misaligned or unknown, and moving with each loop around it."""
-        if self.chance(0.3):
-            offset = self.scaled(self.argument("index", "n"), self.pick(32, 1, 4, 8, 16))
-        else:
-            offset = self.constant(self.pick(0, 0, 0, 32, 256, 1, 3, 4, 8, 16))
-        for counter in self.counters:
-            step = self.scaled(counter, span + self.pick(-span % 32, -span % 32, 0, 3))
-            offset = self.define(f"arith.addi {offset.text}, {step.text} : index", "index")
-        return offset
-
-    def address(self, element, span):
-        return self.argument(f"!pto.ptr<{element}, ub>", "p"), self.offset(span)
-
-    def groups(self, lanes):
-        return self.pick(*(groups for groups in (1, 2, 4, 8, 8, 6, 16) if lanes % groups == 0))
-
-    def stride(self, least):
-        if self.chance(0.15):
-            extra = self.scaled(self.argument("index", "n"), self.pick(1, 32))
-            return self.define(
-                f"arith.addi {extra.text}, {self.constant(least).text} : index", "index"
-            )
-        return self.constant(least + self.pick(0, 0, 0, -least % 32, 32, 1, 8))
-
-    def block_strides(self):
-        return [self.constant(self.pick(*numbers), "i16") for numbers in ((1, 2, 5), (0, 0, 3))]
-
-    def splat(self, number, lanes, element):
-        return self.vmi("vbrc", [self.constant(number, element)], vreg(lanes, element))
-
-    def below(self, limit, lanes, element, depth):
-        """Unsigned or signless integers from 0 to at most `limit - 1`."""
-        ones = self.splat((1 << min(limit, 128).bit_length() - 1) - 1, lanes, element)
-        return self.vmi("vand", [self.vector(lanes, element, depth), ones], ones.type)
+class KernelBuilder(Builder):
+    forced = None
+    """A vector that the next request for its type gets."""
 
     def reuse(self, type_):
-        known = [value for value in self.scope if value.type == type_]
-        return self.pick(*known) if known and self.chance(0.4) else None
+        if self.forced and self.forced.type == type_:
+            value, self.forced = self.forced, None
+            return value
+        return super().reuse(type_)
 
-    def mask(self, lanes, depth):
-        type_ = f"!pto.vmi.mask<{lanes}xpred>"
-        if known := self.reuse(type_):
-            return known
-        kinds = ["all", "all", "prefix", "tail", "groups", "constant", "plt"]
-        kinds += ["compare", "compare", "logic"] * (depth > 0) + ["argument"] * self.takes_vectors
-        kind = self.pick(*kinds)
-        if kind in ("all", "prefix", "tail", "groups"):
-            groups = self.groups(lanes) if kind == "groups" else 1
-            if kind == "tail" or (kind == "groups" and self.chance(0.4)):
-                count = self.argument("index", "n")
-            else:
-                count = self.constant(
-                    lanes if kind == "all" else self.random.randint(0, lanes // groups)
-                )
-            if kind != "groups":
-                return self.vmi("create_mask", [count], type_)
-            sizes = f"num_groups = {groups}, group_size = {lanes // groups}"
-            return self.vmi("create_group_mask", [count], type_, attributes=sizes)
-        if kind == "constant":
-            period = self.pick(2, 3, 4, 7, 16)
-            flags = ", ".join(str(lane % period <= period // 3).lower() for lane in range(lanes))
-            value = f"value = dense<[{flags}]> : tensor<{lanes}xi1>"
-            return self.generic("constant_mask", [], type_, attributes=value)
-        if kind == "plt":
-            self.vmi("plt", [self.argument("i32", "n")], type_, "i32")
-            return self.scope[-2]
-        if kind == "argument":
-            return self.argument(type_, "m")
-        if kind == "logic":
-            op = self.pick("vand", "vor", "vxor", "vnot", "mask_and", "mask_not")
-            masks = [self.mask(lanes, depth - 1) for _ in range(1 if "not" in op else 2)]
-            return self.vmi(op, masks, type_)
-        element = self.pick(*FLOATS, *INTEGERS)
-        first, with_scalar = self.vector(lanes, element, depth - 1), self.chance(0.3)
-        second = self.scalar(element) if with_scalar else self.vector(lanes, element, depth - 1)
-        relation = self.pick("lt", "le", "gt", "ge", "eq", "ne")
-        relation = "o" * (element in FLOATS and self.chance(0.3)) + relation
-        operands = [first, second, self.mask(lanes, 0)]
-        return self.vmi(
-            "vcmp" + "s" * with_scalar, operands, type_, attributes=f'cmp = "{relation}"'
-        )
-
-    def vector(self, lanes, element, depth):
-        if known := self.reuse(vreg(lanes, element)):
-            return known
-        makers = (self.load, self.load, self.load, self.generate)
-        if depth > 0:
-            makers = (self.lanewise, self.convert, self.reduce, self.move) * 2
-            makers += (self.convert, self.lanewise, self.gather, self.special, self.control)
-        return self.pick(*makers)(lanes, element, depth - 1) or self.load(lanes, element, 0)
-
-    def load(self, lanes, element, depth):
-        type_, groups = vreg(lanes, element), self.groups(lanes)
-        kind = self.pick("dense", "dense", "dense", "legacy", "group", "brc", "dintlv", "other")
-        if kind == "other" and self.takes_vectors:
-            given = self.argument(self.with_layout(lanes, element), "x")
-            return given if given.type == type_ else self.vmi("ensure_layout", [given], type_)
-        if kind == "other" and element in ("f32", "ui32", "si16") and self.chance(0.6):
-            source = {"f32": "f16", "ui32": "ui16", "si16": "si8"}[element]
-            attributes = 'dist_mode = "unpack"'
-            return self.generic("vload", self.address(source, lanes), type_, attributes=attributes)
-        pointer, offset = self.address(element, 2 * lanes if kind == "dintlv" else lanes)
-        extra, attributes, results = [], "", [type_]
-        if kind == "group":
-            extra, attributes = [self.stride(lanes // groups)], f"group = {groups}"
-        elif kind == "brc":
-            extra, attributes = [self.stride(1)], f'dist_mode = "brc", group = {groups}'
-        elif kind == "dintlv":
-            attributes, results = 'dist_mode = "dintlv"', [type_, type_]
-        elif kind == "other" and self.chance(0.5):
-            operands = [pointer, offset, self.mask(lanes, 0), self.vector(lanes, element, 0)]
-            return self.generic(self.pick("masked_load", "expand_load"), operands, type_)
-        elif kind == "other":
-            extra = self.block_strides()
-        place = ", ".join([f"{pointer.text}[{offset.text}]", *(value.text for value in extra)])
-        text = f"pto.vmi.{'load' if kind == 'legacy' else 'vload'} {place} {braces(attributes)}"
-        return self.define(f"{text}: {pointer.type} -> {', '.join(results)}", *results)
-
-    def generate(self, lanes, element, depth):
-        if element not in FLOATS + INTEGERS:
-            return None
-        if element == "bf16" or self.chance(0.5):
-            return self.vmi("vbrc", [self.scalar(element)], vreg(lanes, element))
-        attributes = f'order = "{self.pick("ASC", "DESC")}", group = {self.groups(lanes)}'
-        return self.vmi("vci", [self.scalar(element)], vreg(lanes, element), attributes=attributes)
-
-    def lanewise(self, lanes, element, depth):
-        type_ = vreg(lanes, element)
-        ops = ["vsel"]
-        if element in FLOATS + INTEGERS:
-            ops += [
-                "vadd",
-                "vsub",
-                "vmax",
-                "vmin",
-                "vadds",
-                "vmaxs",
-                "vmins",
-                "vabs",
-                "vneg",
-                "vrelu",
-            ]
-        if element in FLOATS + INTEGERS and bits(element) > 8:
-            ops += ["vmul", "vmul", "vmuls", "vmula"]
-        if element in ("f32", "f16"):
-            ops += ["vdiv", "vexp", "vln", "vsqrt", "vaxpy", "vlrelu", "vprelu"]
-        if element in INTEGERS:
-            ops += ["vand", "vor", "vxor", "vnot", "vshl", "vshr", "vshls", "vshrs"]
-        op = self.pick(*ops)
-        operands = [self.vector(lanes, element, depth)]
-        if op in ("vshl", "vshr"):
-            operands.append(self.below(bits(element), lanes, element, 0))
-        elif op in ("vshls", "vshrs"):
-            operands.append(self.constant(self.random.randrange(bits(element)), "i16"))
-        elif op not in ("vabs", "vneg", "vrelu", "vexp", "vln", "vsqrt", "vnot"):
-            vectors = {"vmula": 2, "vlrelu": 0}.get(op, int(not op.endswith("s")))
-            operands += [self.vector(lanes, element, self.pick(0, depth)) for _ in range(vectors)]
-            operands += [self.scalar(element)] if op == "vaxpy" or not vectors else []
-        if op == "vsel":
-            return self.vmi(op, [self.mask(lanes, depth), *operands], type_)
-        needs_mask = op in ("vaxpy", "vlrelu", "vprelu") or (op.endswith("s") and op != "vabs")
-        if needs_mask or self.chance(0.3):
-            operands.append(self.mask(lanes, depth))
-        return self.vmi(op, operands, type_)
-
-    def convert(self, lanes, element, depth):
-        type_, casts = vreg(lanes, element), list(CASTS.get(element, ()))
-        if self.chance(0.2):
-            source = self.pick(*ELEMENTS)
-            count, rest = divmod(lanes * bits(element), bits(source))
-            if not rest and count <= 512:
-                return self.vmi("vinterpret_cast", [self.vector(count, source, depth)], type_)
-        if element in INTEGERS:
-            casts += [
-                (s, "", bits(s) > bits(element)) for s in INTEGERS if bits(s) != bits(element)
-            ]
-        source, roundings, saturates = self.pick(*casts)
-        attributes = [f'rounding = "{self.pick(*roundings)}"'] if roundings else []
-        attributes += [f'saturate = "{self.pick("SAT", "NOSAT")}"'] if saturates else []
-        operand = self.vector(lanes, source, depth)
-        return self.vmi("vcvt", [operand], type_, attributes=", ".join(attributes))
-
-    def reduce(self, lanes, element, depth):
-        """A reduction where the result is short, and else a group broadcast, often of one."""
-        if lanes not in (1, 2, 4, 8, 6, 16):
-            groups = self.groups(lanes)
-            slots = self.reduce(groups, element, depth) if self.chance(0.6) else None
-            slots = slots or self.vector(groups, element, depth)
-            return self.vmi("vbrc", [slots], vreg(lanes, element), attributes=f"group = {groups}")
-        if element not in FLOATS + INTEGERS:
-            return None
-        total = self.pick(*(length for length in LENGTHS if length % lanes == 0))
-        op = self.pick("vcadd", "vcmax", "vcmin")
-        attributes = f"group = {lanes}" + ", reassoc" * (op == "vcadd" and element in FLOATS)
-        operands = [self.vector(total, element, depth), self.mask(total, depth)]
-        return self.vmi(op, operands, vreg(lanes, element), attributes=attributes)
-
-    def move(self, lanes, element, depth):
-        type_, parts = vreg(lanes, element), self.pick(2, 4)
-        op = self.pick(
-            "vintlv", "vdintlv", "vselr", "shuffle", "channel_split", "channel_merge", "compress"
-        )
-        one_register = lanes * bits(element) <= 2048
-        if op in ("vintlv", "vdintlv"):
-            operands = [self.vector(lanes, element, d) for d in (depth, 0)]
-            return self.vmi(op, [*operands, self.mask(lanes, 0)], type_, type_)
-        if op == "vselr" and one_register:
-            indices = self.below(lanes, lanes, f"ui{bits(element)}", 0)
-            return self.vmi(op, [self.vector(lanes, element, depth), indices], type_)
-        if op == "shuffle":
-            source, step, first = (
-                self.pick(lanes, *LENGTHS),
-                self.pick(1, 0, -1, 2, 5),
-                self.pick(0, 3, 64),
+    def scalar(self, element):
+        if not self.chance(0.2):
+            return super().scalar(element)
+        if element in FLOATS:
+            return self.constant(
+                f"0x{self.pick(*SPECIAL[element]):0{bits(element) // 4}X}", element
             )
-            indices = ", ".join(str((first + step * lane) % source) for lane in range(lanes))
-            operands = [self.vector(source, element, depth)]
-            return self.generic(op, operands, type_, attributes=f"indices = array<i64: {indices}>")
-        if op == "channel_split" and lanes * parts <= 512:
-            return self.generic(op, [self.vector(lanes * parts, element, depth)], *[type_] * parts)
-        if op == "channel_merge" and lanes % parts == 0:
-            operands = [self.vector(lanes // parts, element, d) for d in (depth, 0, 0, 0)[:parts]]
-            return self.generic(op, operands, type_)
-        if op == "compress" and one_register:
-            return self.vmi(op, [self.vector(lanes, element, depth), self.mask(lanes, 0)], type_)
-        return None
+        half = 1 << bits(element) - 1
+        return self.constant(self.pick(-half, half - 1, -1), element)
 
-    def gather(self, lanes, element, depth):
-        indices = self.below(128, lanes, self.pick("ui16", "ui32", "i32"), depth)
-        pointer, op = self.moved(element, 128), self.pick("vgather", "vgather", "vgatherb")
-        return self.vmi(op, [pointer, indices, self.mask(lanes, 0)], vreg(lanes, element))
+    def arith(self, op, value, number):
+        other = self.constant(number, value.type)
+        return self.define(f"arith.{op} {value.text}, {other.text} : {value.type}", value.type)
 
-    def moved(self, element, span):
-        pointer, offset = self.address(element, span)
-        text = f"pto.addptr {pointer.text}, {offset.text} : {pointer.type} -> {pointer.type}"
-        return self.define(text, pointer.type)
-
-    def special(self, lanes, element, depth):
-        type_, mask = vreg(lanes, element), self.mask(lanes, 0)
-        if element == "f32":
-            source = self.pick("f32", "f16")
-            return self.vmi(
-                "vexpdif", [*(self.vector(lanes, source, d) for d in (depth, 0)), mask], type_
+    def wrapped(self):
+        """A number below 256, from narrow arithmetic that overflows."""
+        width = self.pick(32, 32, 16, 8)
+        type_, largest = f"i{width}", (1 << width - 1) - 1
+        start = self.pick(*self.counters) if self.counters else self.argument("index", "n")
+        value = self.define(f"arith.index_cast {start.text} : index to {type_}", type_)
+        for _ in range(self.pick(1, 2)):
+            op, number = self.pick(
+                ("muli", 1103515245 & largest),
+                ("muli", 96),
+                ("addi", largest - 1),
+                ("subi", 2),
+                ("shli", width - 2),
             )
-        if element == "ui16" and lanes in (128, 256):
-            count = self.pick(*LENGTHS)
-            operands = [self.vector(lanes, element, 0), self.vector(count, "ui8", depth)]
-            return self.vmi(self.pick("vdhist", "vchist"), [*operands, self.mask(count, 0)], type_)
-        if element not in ("i32", "ui32"):
-            return None
-        op = self.pick("vmull", "vaddc", "vaddcs", "active_prefix_index")
-        if op == "active_prefix_index":
-            return self.vmi(op, [mask], type_)
-        operands = [self.vector(lanes, element, d) for d in (depth, 0)]
-        if op == "vmull":
-            return self.vmi(op, [*operands, mask], type_, type_)
-        carry = [self.mask(lanes, 0)] if op == "vaddcs" else []
-        self.vmi(op, [*operands, *carry, mask], type_, mask.type)
-        return self.scope[-2]
+            value = self.arith(op, value, number)
+        op, number = self.pick(("shrui", width - 7), ("remui", 96), ("andi", 120), ("remui", 7))
+        value = self.arith(op, value, number)
+        cast = self.pick("index_cast", "index_castui")
+        return self.define(f"arith.{cast} {value.text} : {type_} to index", "index")
 
-    def arm(self, lanes, element, depth, end="scf.yield"):
+    def length(self):
+        return self.wrapped() if self.chance(0.3) else super().length()
+
+    def offset(self, span):
+        if self.chance(0.06):
+            return self.scaled(self.wrapped(), self.pick(1, 8, 32))
+        return super().offset(span)
+
+    @contextmanager
+    def block(self, header):
+        self.line(f"{header} {{")
         with self.region():
-            value = self.vector(lanes, element, depth)
-            self.line(f"{end} {value.text} : {value.type}")
-
-    def combined(self, carried, lanes, element, depth):
-        operands = [carried, self.vector(lanes, element, depth)]
-        if element in FLOATS + INTEGERS:
-            return self.vmi(self.pick("vadd", "vmax"), operands, carried.type)
-        return self.vmi("vsel", [self.mask(lanes, 0), *operands], carried.type)
-
-    def loop_bounds(self):
-        trips = (
-            self.argument("index", "n")
-            if self.chance(0.3)
-            else self.constant(self.pick(2, 3, 0, 1))
-        )
-        return (
-            self.constant(self.pick(0, 0, 1)).text,
-            trips.text,
-            self.constant(self.pick(1, 1, 2)).text,
-        )
-
-    def control(self, lanes, element, depth):
-        type_ = vreg(lanes, element)
-        kind = self.pick("for", "for", "if", "while", "switch", "once", "call", "cf")
-        if kind in ("call", "cf"):
-            return self.call(lanes, element, depth, branches=kind == "cf")
-        result = self.fresh(type_)
-        if kind in ("for", "while"):
-            self.loop(kind, result, lanes, element, depth)
-        elif kind == "if":
-            self.line(f"{result.text} = scf.if {self.argument('i1', 'c').text} -> ({type_}) {{")
-            self.arm(lanes, element, depth)
-            self.line("} else {")
-            self.arm(lanes, element, 0)
-        elif kind == "switch":
-            self.line(
-                f"{result.text} = scf.index_switch {self.argument('index', 'n').text} -> {type_}"
-            )
-            for header in ("case 1 {", "} case 3 {", "} default {"):
-                self.line(header)
-                self.arm(lanes, element, self.pick(0, depth))
-        else:
-            self.line(f"{result.text} = scf.execute_region -> {type_} {{")
-            self.arm(lanes, element, depth)
+            yield
         self.line("}")
-        self.scope.append(result)
-        return result
 
-    def loop(self, kind, result, lanes, element, depth):
-        type_, first = result.type, self.vector(lanes, element, 0).text
-        (low, high, step), counter, carried = (
-            self.loop_bounds(),
-            self.fresh("index", "i"),
-            self.fresh(type_),
-        )
-        if kind == "for":
-            header = (
-                f"{counter.text} = {low} to {high} step {step} iter_args({carried.text} = {first})"
-            )
-            self.line(f"{result.text} = scf.for {header} -> ({type_}) {{")
-        else:
-            last, at, held = self.fresh("index"), self.fresh("index"), self.fresh(type_)
-            types = f"index, {type_}"
-            header = f"({at.text} = {low}, {held.text} = {first}) : ({types}) -> ({types})"
-            self.line(f"{last.text}, {result.text} = scf.while {header} {{")
-            with self.region():
-                again = self.define(f"arith.cmpi slt, {at.text}, {high} : index", "i1")
-                self.line(f"scf.condition({again.text}) {at.text}, {held.text} : {types}")
-            self.line("} do {")
-            self.line(f"^bb0({counter.text}: index, {carried.text}: {type_}):")
-        with self.region(carried):
-            self.counters.append(counter)
-            value = self.combined(carried, lanes, element, depth)
-            self.counters.pop()
-            if kind == "for":
-                self.line(f"scf.yield {value.text} : {type_}")
-            else:
-                following = self.define(f"arith.addi {counter.text}, {step} : index", "index")
-                self.line(f"scf.yield {following.text}, {value.text} : index, {type_}")
+    @contextmanager
+    def repeated(self, bounds=None):
+        (low, high, step), counter = bounds or self.loop_bounds(), self.fresh("index", "i")
+        self.counters.append(counter)
+        with self.block(f"scf.for {counter.text} = {low} to {high} step {step}"):
+            yield
+        self.counters.pop()
 
-    def call(self, lanes, element, depth, branches):
-        callee = Builder(self.random, f"helper{len(self.callees)}", self.callees)
-        self.callees.append(callee)
+    def perhaps_repeated(self):
+        return self.repeated() if self.chance(0.6) else nullcontext()
+
+    def read(self, pointer, offset, lanes, element):
         type_ = vreg(lanes, element)
-        value = callee.argument(type_, "x")
-        if branches:
-            passed, joined = f"{value.text} : {type_}", callee.fresh(type_)
-            callee.line(f"cf.cond_br {callee.argument('i1', 'c').text}, ^work, ^join({passed})")
-            callee.line("^work:")
-            with callee.region():
-                callee.line(
-                    f"cf.br ^join({callee.combined(value, lanes, element, depth).text} : {type_})"
-                )
-            callee.line(f"^join({joined.text}: {type_}):")
-            value = joined
-        else:
-            value = callee.combined(value, lanes, element, depth)
-        callee.results = [value]
-        operands = [self.vector(lanes, element, 0)]
-        operands += [self.argument(own.type, own.text[1]) for own in callee.arguments[1:]]
-        listed, types = (", ".join(column) for column in zip(*operands, strict=True))
-        return self.define(f"func.call @{callee.name}({listed}) : ({types}) -> {type_}", type_)
+        text = f"pto.vmi.vload {pointer.text}[{offset.text}] : {pointer.type} -> {type_}"
+        return self.define(text, type_)
 
-    def store(self, lanes, element, depth):
-        value, groups = self.vector(lanes, element, depth), self.groups(lanes)
-        kind = self.pick("dense", "dense", "masked", "masked", "group", "group", "dintlv", "other")
-        values, extra, attributes, mask = [value], [], "", []
-        if kind == "other":
-            kind = self.pick("blocks", "scatter", "compress_store")
-        if kind == "scatter":
-            index = "ui32" if bits(element) == 32 else "ui16"
-            order = f'order = "{self.pick("ASC", "DESC")}"'
-            indices = self.vmi(
-                "vci", [self.constant(lanes, index)], vreg(lanes, index), attributes=order
-            )
-            return self.generic(
-                "vscatter", [value, self.moved(element, 2 * lanes), indices, self.mask(lanes, 0)]
-            )
-        span = lanes * {"group": 1, "dintlv": 2, "blocks": 6}.get(kind, 1) + 40 * groups * (
-            kind == "group"
+    def write(self, value, pointer, offset, mask=None):
+        tail, types = (f", {mask.text}", f", {mask.type}") if mask else ("", "")
+        place = f"{pointer.text}[{offset.text}]"
+        self.line(
+            f"pto.vmi.vstore {value.text}, {place}{tail} : {value.type}, {pointer.type}{types}"
         )
-        narrow = kind == "group" and groups == lanes and element == "i32" and self.chance(0.5)
-        pointer, offset = self.address("ui8" if narrow else element, span)
-        if kind == "compress_store":
-            return self.generic(kind, [value, pointer, offset, self.mask(lanes, depth)])
-        if kind == "masked":
-            mask = [self.mask(lanes, depth)]
-        elif kind == "group":
-            extra, attributes = [self.stride(lanes // groups)], f"group = {groups}"
-        elif kind == "dintlv":
-            values, attributes = [value, self.vector(lanes, element, 0)], 'dist_mode = "dintlv"'
-        elif kind == "blocks":
-            extra, mask = self.block_strides(), [self.mask(lanes, 0)]
-        place = Name(f"{pointer.text}[{offset.text}]", pointer.type)
-        listed = ", ".join(operand.text for operand in (*values, place, *extra, *mask))
-        types = ", ".join(operand.type for operand in (*values, place, *mask))
-        self.line(f"pto.vmi.vstore {listed} {braces(attributes)}: {types}")
-        if kind == "dense" and self.chance(0.15):
-            self.line('pto.mem_bar "VST_VLD"')
-            self.define(f"pto.vmi.vload {place.text} : {pointer.type} -> {value.type}", value.type)
 
-    def stores(self, depth):
+    def changed(self, value, lanes, element, depth):
+        """A vector of the same type, computed from `value`."""
+        self.forced = value
+        result = self.pick(self.lanewise, self.lanewise, self.move)(lanes, element, depth - 1)
+        is_unused, self.forced = self.forced is not None, None
+        return self.combined(value, lanes, element, 0) if is_unused or not result else result
+
+    def consume(self, value, lanes, element):
+        """Store a vector to a buffer of its own, often as another type, which has other layouts."""
+        wider = {"f16": "f32", "bf16": "f32", "ui8": "ui32", "si16": "si32", "f8E5M2": "f32"}
+        if element in wider and self.chance(0.7):
+            element = wider[element]
+            value = self.vmi("vcvt", [value], vreg(lanes, element))
+        self.forced = value
+        self.store(lanes, element, 0)
+
+    def signature(self, depth):
+        self.takes_vectors = True
+        self.results = [self.result(depth)]
+
+    def scope_of_stores(self, depth):
+        with self.block("pto.vecscope"):
+            self.stores(depth)
+
+    def in_a_loop(self, depth):
+        with self.repeated():
+            self.stores(depth)
+
+    def in_place(self, depth):
+        lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS, "f16", "bf16", "ui8")
+        with self.block("pto.vecscope"), self.perhaps_repeated():
+            pointer, offset = self.address(element, self.pick(lanes, lanes, 0))
+            value = self.read(pointer, offset, lanes, element)
+            result = self.changed(value, lanes, element, depth)
+            self.write(result, pointer, offset, self.mask(lanes, 0) if self.chance(0.3) else None)
+            if self.chance(0.6):
+                self.consume(value, lanes, element)
+            if self.counters:
+                self.line('pto.mem_bar "VV_ALL"')
+
+    def two_views(self, first, second, size):
+        """Pointers that share bytes, of which the first has at least `size`."""
+        if self.chance(0.4):
+            base = self.pick(0, 4096, UB_BYTES - 2048 - size - -size % 32)
+            starts = (self.constant(base + shift, "i64") for shift in (0, self.pick(0, 32)))
+            return [
+                self.define(f"pto.castptr {start.text} : i64 -> {pointer_to(e)}", pointer_to(e))
+                for start, e in zip(starts, (first, second), strict=True)
+            ]
+        pointer, shift = self.argument(pointer_to(first), "p"), self.constant(self.pick(0, 32, 4))
+        text = f"pto.addptr {pointer.text}, {shift.text} : {pointer.type} -> {pointer.type}"
+        view = self.define(text, pointer.type)
+        if second != first:
+            text = f"pto.castptr {view.text} : {view.type} -> {pointer_to(second)}"
+            view = self.define(text, pointer_to(second))
+        return pointer, view
+
+    def views(self, depth):
+        """Reads through one view before and after a store through another."""
         lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
-        self.store(lanes, element, depth)
-        while self.chance(0.25):  # A second reader of something already computed.
-            known = self.pick(
-                *(v.type for v in self.scope if re.fullmatch("!pto.vmi.vreg<[^,]*", v.type))
-            )
-            length, _, element = known.removeprefix("!pto.vmi.vreg<")[:-1].partition("x")
-            self.store(int(length), self.pick(element, *FLOATS), self.pick(0, 1))
+        count, other = self.pick(lanes, *LENGTHS[:-2]), self.pick(element, *INTEGERS[:6], "ui8")
+        pointer, view = self.two_views(element, other, lanes * bits(element) // 8)
+        zero = self.constant(0)
+        with self.block("pto.vecscope"), self.perhaps_repeated():
+            before = self.read(view, zero, count, other)
+            self.line('pto.mem_bar "VLD_VST"')
+            self.write(self.vector(lanes, element, depth - 1), pointer, zero)
+            self.line('pto.mem_bar "VV_ALL"')
+            self.consume(self.read(view, zero, count, other), count, other)
+            self.consume(before, count, other)
 
-    def result(self, depth):
+    def synchronised(self, depth):
+        """The same load on either side of each synchronisation op."""
         lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
-        if self.chance(0.2):
-            return self.mask(lanes, depth)
-        value, type_ = self.vector(lanes, element, depth), self.with_layout(lanes, element)
-        return value if value.type == type_ else self.vmi("ensure_layout", [value], type_)
+        pointer, offset = self.address(element, lanes)
+        with self.perhaps_repeated():
+            for _ in range(self.pick(1, 2)):
+                self.line(self.pick(*SYNCHRONISATION))
+                with self.block("pto.vecscope") if self.chance(0.4) else self.region():
+                    value = self.read(pointer, offset, lanes, element)
+                    self.consume(self.changed(value, lanes, element, depth), lanes, element)
 
-    def with_layout(self, lanes, element):
-        layouts = [
-            "contiguous",
-            *(f"{b}deinterleaved = {n}" for b in ("", "block_") for n in (2, 4)),
-        ]
-        layouts += [f"contiguous, lane_stride = {n}" for n in (2, 4) if n * bits(element) <= 32]
-        layouts += [f"num_groups = {lanes}, slots = {n}" for n in (1, 8, 8) if lanes <= 16]
-        written = f"{element}, #pto.vmi.layout<{self.pick(*layouts)}>"
-        return vreg(lanes, written if self.chance(0.4) else element)
+    def streams(self, depth):
+        element = self.pick("f32", "f16", "ui32")
+        with self.block("pto.vecscope"):
+            self.nest(self.pick(2, 2, 3), element, self.constant(0), None)
+
+    def nest(self, levels, element, outer, total):
+        """Unaligned loads and stores at each level, each going on where its last trip ended."""
+        lanes = 2048 // bits(element)
+        source, target = (self.argument(pointer_to(element), "p") for _ in range(2))
+        with self.repeated([self.constant(number).text for number in (0, 2, 1)]):
+            step = self.scaled(self.counters[-1], lanes)
+            row = self.define(f"arith.addi {outer.text}, {step.text} : index", "index")
+            for shift in range(1, self.pick(2, 3, 4, 6)):
+                value = self.read(source, self.arith("addi", row, shift), lanes, element)
+                total = self.vmi("vmax", [total, value], value.type) if total else value
+            for number in range(self.pick(int(levels == 1), 1, 3, 5)):
+                self.write(total, target, self.arith("addi", row, 1 + 9 * lanes * number))
+            if levels > 1:
+                self.nest(levels - 1, element, self.scaled(row, 2), total)
+
+    def callers(self, depth):
+        """One helper, called with other constants, alignments and aliasing by each caller."""
+        helper = KernelBuilder(self.random, "shared", self.callees)
+        self.callees.append(helper)
+        helper.is_public = self.chance(0.3)
+        self.pick(helper.scope_of_stores, helper.in_place)(depth - 1)
+        for number in range(self.pick(1, 2)):
+            caller = KernelBuilder(self.random, f"caller{number}", self.callees)
+            caller.is_public = True
+            caller.call_of(helper)
+            self.callees.append(caller)
+        self.call_of(helper)
+
+    def call_of(self, callee):
+        operands = []
+        for own in callee.arguments:
+            same = [operand for operand in operands if operand.type == own.type]
+            if own.type == "index" and self.chance(0.8):
+                operands.append(self.constant(self.pick(0, 1, 2, 3, 8, 10, 32)))
+            elif "ptr" in own.type and same and self.chance(0.15):
+                operands.append(self.pick(*same))
+            elif "ptr" in own.type and self.chance(0.3):
+                operands.append(self.moved(own.type.removeprefix("!pto.ptr<").split(",")[0], 0))
+            else:
+                operands.append(self.argument(own.type, own.text[1]))
+        listed, types = (", ".join(column) for column in zip(*operands, strict=True))
+        self.line(f"func.call @{callee.name}({listed}) : ({types}) -> ()")
 
 
-def kernel(random, depth=2):
+SHAPES = (
+    *("stores", "scope_of_stores", "in_a_loop", "signature") * 3,
+    *("in_place", "in_place", "views", "synchronised", "callers", "streams"),
+)
+
+
+def kernel(random, depth=2, shape=None):
     """The text of a kernel whose chains of ops are at most about `depth` long."""
     callees = []
-    main = Builder(random, "generated", callees)
-    depth = random.randint(1, depth)
-    shape = main.pick("plain", "scope", "loop", "signature")
-    if shape == "signature":
-        main.takes_vectors = True
-        main.results = [main.result(depth)]
-    elif shape == "plain":
-        main.stores(depth)
-    else:
-        if shape == "loop":
-            (low, high, step), counter = main.loop_bounds(), main.fresh("index", "i")
-            main.counters.append(counter)
-        main.line(
-            f"scf.for {counter.text} = {low} to {high} step {step} {{"
-            if main.counters
-            else "pto.vecscope {"
-        )
-        with main.region():
-            main.stores(depth)
-        main.line("}")
-    return "".join([*(callee.text("private ") for callee in callees), main.text("")])
+    main = KernelBuilder(random, "generated", callees)
+    main.is_public = True
+    getattr(main, shape or main.pick(*SHAPES))(random.randint(1, depth))
+    return "".join(function.text() for function in (*callees, main))

@@ -23,6 +23,7 @@ class Writer:
         self.random, self.name, self.callees = random, name, callees
         self.arguments, self.lines, self.scope, self.counters = [], [], [], []
         self.count, self.indent, self.takes_vectors, self.results = 0, 1, False, []
+        self.is_public = False
 
     def pick(self, *choices):
         return choices[self.random.randrange(len(choices))]
@@ -80,7 +81,8 @@ class Writer:
         numbers = (2.0, 0.5, -1.25, 0.0) if element in FLOATS else (3, 1, -2, 0, 100)
         return self.constant(self.pick(*numbers), element)
 
-    def text(self, visibility):
+    def text(self):
+        visibility = "" if self.is_public else "private "
         arguments = ", ".join(f"{name}: {type_}" for name, type_ in self.arguments)
         listed, types = (
             ", ".join(column) for column in zip(*self.results or [("", "")], strict=True)

@@ -1,0 +1,209 @@
+"""The faults that `plant_faults.py` plants. Each one changes some kernel's result."""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    """In `planner/FILE`, `wrong` takes the place of `right`. `tests` are arguments for pytest."""
+
+    file: str
+    right: str
+    wrong: str
+    tests: str
+
+
+def _spelled(words: str) -> str:
+    return f"tests/targets/ascend/check/test_spellings.py -k '{words}'"
+
+
+_ASCEND = "tests/targets/ascend"
+_HAZARDS = f"{_ASCEND}/test_hazards.py {_ASCEND}/test_wrong_code.py"
+_ARITH, _ANALYSIS = "tests/check/test_arith.py", "tests/analysis"
+_SPELLINGS = "targets/ascend/read/vmi/spellings.py"
+_OPERANDS = "targets/ascend/read/vmi/operands.py"
+
+_DECODERS = (
+    Fault(_SPELLINGS, "vsub=sub", "vsub=add", _spelled("vsub")),
+    Fault(_SPELLINGS, "mulf=mul", "mulf=add", _spelled("mulf")),
+    Fault(_SPELLINGS, "mask_or=or", "mask_or=xor", _spelled("mask_")),
+    Fault(_SPELLINGS, '"v v", signed=True', '"v v", signed=False', _spelled("shr")),
+    Fault(_SPELLINGS, "order=(2, 0, 1)", "order=(0, 1, 2)", _spelled("fma")),
+    Fault(_SPELLINGS, "vdhist=dhist", "vdhist=chist", _spelled("hist")),
+    Fault(
+        _SPELLINGS,
+        '= "block_stride repeat_stride"',
+        '= "repeat_stride block_stride"',
+        _spelled("stride"),
+    ),
+    Fault(_SPELLINGS, "results=2, signless_is_signed=True", "results=2", _spelled("vmull")),
+    Fault(
+        _OPERANDS,
+        "signless_is_signed = result.is_float",
+        "signless_is_signed = True",
+        _spelled("vcvt"),
+    ),
+    Fault(
+        _OPERANDS, 'written if written == "one" else written[-2:]', "written[-2:]", _spelled("cmp")
+    ),
+    Fault(_OPERANDS, '{"s": True, "u": False}', '{"s": False, "u": False}', _spelled("cmp")),
+    Fault(_OPERANDS, '"DESC")) == "DESC"', '"DESC")) == "ASC"', _spelled("vci")),
+    Fault(_OPERANDS, 'tuple("RAFCZOH")', 'tuple("ZAFCROH")', _spelled("fptosi")),
+    Fault(
+        "targets/spyre/read/spyreop.py",
+        '"ge": "greaterequal"',
+        '"ge": "greaterthan"',
+        "tests/targets/spyre/test_spyre_intrinsics.py",
+    ),
+    Fault(
+        "targets/spyre/read/spyreop.py",
+        "number = scalar_value(written, op.result.type)",
+        "number = scalar_value(0.0, op.result.type)",
+        "tests/targets/spyre/test_spyre_intrinsics.py",
+    ),
+    Fault(
+        "targets/spyre/read/linalg.py",
+        "return Access(value, loops)",
+        "return Access(value, loops[::-1])",
+        "tests/targets/spyre/test_spyre_mlir.py",
+    ),
+    Fault(
+        "ir/dialects/triton.py",
+        '"tt.precise_divf": "arith.divf"',
+        '"tt.precise_divf": "arith.mulf"',
+        "tests/targets/memref -k 'not native'",
+    ),
+    Fault(
+        "ir/dialects/triton.py",
+        '"rint": "roundeven"',
+        '"rint": "round"',
+        "tests/targets/memref -k 'not native'",
+    ),
+    Fault(
+        "ir/numbers.py",
+        "return cls(value, type_, bits)",
+        "return cls(value, type_)",
+        "tests/ir/test_numbers.py",
+    ),
+    Fault(
+        "ir/dead_code.py",
+        '"memref.load", ',
+        '"memref.load", "memref.store", ',
+        "tests/ir/test_dead_code.py",
+    ),
+)
+_MEANINGS = (
+    Fault("check/arith.py", '"mulf": np.multiply', '"mulf": np.add', _ARITH),
+    Fault("check/arith.py", '"remui": (False,', '"remui": (True,', _ARITH),
+    Fault("check/arith.py", '"maxnumf": np.fmax', '"maxnumf": maximum', _ARITH),
+    Fault(
+        "targets/ascend/check/meanings.py",
+        "_wrapping(np.subtract,",
+        "_wrapping(np.add,",
+        _spelled("sub"),
+    ),
+)
+_ANALYSES = (
+    Fault(
+        "analysis/wrapping.py",
+        "if is_small(value) and fits(value, type_):",
+        "if is_small(value):",
+        _ANALYSIS,
+    ),
+    Fault("analysis/wrapping.py", "math.gcd(modulus, period)", "modulus", _ANALYSIS),
+    Fault(
+        "analysis/arithmetic.py",
+        '"subi": lambda _, a, b: a - b',
+        '"subi": lambda _, a, b: a + b',
+        _ANALYSIS,
+    ),
+    Fault(
+        "analysis/arithmetic.py",
+        "residue, low, divisor - 1)",
+        "residue, low, divisor - 2)",
+        _ANALYSIS,
+    ),
+    Fault("analysis/arithmetic.py", "_shift(_divide_unsigned)", "_shift(_floor_divide)", _ANALYSIS),
+    Fault(
+        "analysis/arithmetic.py",
+        "_floor_divide(name, a + b - 1, b)",
+        "_floor_divide(name, a, b)",
+        _ANALYSIS,
+    ),
+    Fault(
+        "analysis/assumptions.py",
+        'number - (relation == "<")',
+        'number - (relation == "<=")',
+        _ANALYSIS,
+    ),
+    Fault(
+        "analysis/names.py",
+        "self.function in (None, function.name)]",
+        "function]",
+        f"{_ANALYSIS} {_HAZARDS}",
+    ),
+    Fault(
+        "targets/ascend/facts/addresses.py",
+        "low < b.size and high > -a.size",
+        "low < b.size and high >= 0",
+        _HAZARDS,
+    ),
+    Fault(
+        "targets/ascend/facts/addresses.py", "() if may_alias else functions", "functions", _HAZARDS
+    ),
+    Fault("targets/ascend/facts/addresses.py", "offset * size % modulus", "0", _HAZARDS),
+    Fault(
+        "targets/ascend/facts/aliasing.py",
+        "if all(self.are_apart(*pair) for pair in passed):",
+        "if True:",
+        _HAZARDS,
+    ),
+    Fault(
+        "targets/ascend/facts/places.py", '"""addptr castptr', '"""get_buf addptr castptr', _HAZARDS
+    ),
+)
+_RULES = (
+    Fault(
+        "targets/ascend/rules/arithmetic.py",
+        '"lt": "gt", "gt": "lt"',
+        '"lt": "lt", "gt": "gt"',
+        f"{_ASCEND}/check/test_generated.py {_ASCEND}/test_emitted.py {_HAZARDS}",
+    ),
+    Fault(
+        "targets/ascend/rules/arithmetic.py",
+        '"shr": Traits(_INTEGERS, "sign")',
+        '"shr": Traits(_INTEGERS, "unsigned")',
+        _spelled("shr"),
+    ),
+    Fault(
+        "targets/ascend/rules/lanewise.py",
+        "if is_masked and self.gives_reduction():",
+        "if False:",
+        _HAZARDS,
+    ),
+    Fault(
+        "targets/ascend/rules/streams.py",
+        "and not _varies(program.function, operands, loop)",
+        "and False",
+        _HAZARDS,
+    ),
+    Fault(
+        "targets/ascend/rules/moves.py",
+        "picks = [lanes[0::2], lanes[1::2]]",
+        "picks = [lanes[1::2], lanes[0::2]]",
+        _spelled("intlv"),
+    ),
+    Fault(
+        "targets/ascend/hardware/memory.py",
+        "// 2),)) for w in (1, 2))",
+        "// 2),), 1) for w in (1, 2))",
+        f"{_ASCEND}/test_addresses.py {_ASCEND}/test_choices.py",
+    ),
+    Fault("targets/ascend/propose/races.py", "load.copies = False", "pass", _HAZARDS),
+    Fault(
+        "targets/ascend/propose/candidates.py",
+        "STREAM_BUFFERS - 1 -",
+        "STREAM_BUFFERS + 2 -",
+        _HAZARDS,
+    ),
+)
+FAULTS = (*_DECODERS, *_MEANINGS, *_ANALYSES, *_RULES)
