@@ -33,7 +33,7 @@ def options_for(seed: int, text: str, costs: str) -> Options:
 def outcome(text: str, options: Options) -> tuple[str, str]:
     """The kind of outcome, which leaves out names and numbers, and its full message."""
     try:
-        result = planner.verify(planner.plan(planner.loads(text), time_limit=2, **options))
+        result = planner.verify(planner.plan(planner.loads(text), time_limit=0.5, **options))
     except NotCheckedError as error:
         return (error.message if "simulator" in error.message else UNCHECKED), str(error)
     except PlannerError as error:
@@ -100,6 +100,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's seed")
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--depth", type=int, default=3, help="the longest chain of ops")
+    parser.add_argument("--lanes", type=int, default=512, help="the longest vector; 8 or more")
     parser.add_argument("--shape", choices=sorted(set(SHAPES)), help="only kernels of this kind")
     parser.add_argument("--costs", default="a5")
     parser.add_argument("--keep", type=int, default=2, help="how many to save of each kind")
@@ -107,7 +108,7 @@ def main() -> int:
     options = parser.parse_args()
     tally: Counter[str] = Counter()
     for seed in range(options.seed, options.seed + options.count):
-        text = kernel(random.Random(seed), options.depth, options.shape)
+        text = kernel(random.Random(seed), options.depth, options.shape, options.lanes)
         planning = options_for(seed, text, options.costs)
         kind, message = outcome(text, planning)
         tally[kind] += 1
@@ -119,6 +120,8 @@ def main() -> int:
                 options.out.mkdir(parents=True, exist_ok=True)
                 (options.out / f"seed-{seed}.pto").write_text(text + notes)
             print(f"seed {seed}: {message.splitlines()[0]}", flush=True)
+        if tally.total() % 100 == 0:
+            print(f"{tally.total()} done, {tally[VERIFIED]} verified", flush=True)
     for kind, count in tally.most_common():
         print(f"{count:6}  {kind}")
     return int(bool(tally.keys() - {VERIFIED, UNCHECKED}))

@@ -23,6 +23,8 @@ def clause(header: Header, keyword: str) -> tuple[Any, ...] | None:
 def enum(attribute: str, cases: Sequence[str], header: Header) -> None:
     """The custom form has the case as its first word, and the generic form its number."""
     case = header.words[0] if header.words else header.attributes.get(attribute)
+    if isinstance(case, bool):  # `true` and `false` are also predicates of `arith.cmpf`.
+        case = str(case).lower()
     if isinstance(case, int) and 0 <= case < len(cases):
         case = cases[case]
     if case not in cases:

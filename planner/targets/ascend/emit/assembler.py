@@ -10,6 +10,7 @@ from planner.ir import Block, Op, Type, Value
 from planner.ir.builder import Body, Builder
 from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
+from planner.targets.ascend.emit.barriers import first_to_overtake
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import FLOATS, element_type, file_of
 from planner.targets.ascend.hardware.trees import Const, Given, In, OpNode, Out, Recipe, Ref
@@ -66,6 +67,16 @@ class Assembler:
 
     def add(self, op: Op, block: Block) -> None:
         self._cursors[block].ops.append(op)
+
+    def order_after(self, loads: Sequence[Op], store: Op) -> None:
+        """Puts a barrier into a store's code, unless all of it waits for the code of the loads."""
+        bodies = self._before
+        producers = {r: op for body in bodies.values() for op in body.ops for r in op.results}
+        earlier = [op for load in loads if load in bodies for op in bodies[load].ops]
+        position = first_to_overtake(bodies[store].ops, earlier, producers)
+        if position is not None:
+            barrier = Op("pto.mem_bar", attributes={"kind": "VLD_VST"}, location=store.location)
+            bodies[store].ops.insert(position, barrier)
 
     def finish(self) -> None:
         """Hands the new ops to the rewriter."""

@@ -158,7 +158,10 @@ class _Emitter:
                 self._assembler.reuse(constant)
 
     def _op(self, op: Op, block: Block) -> None:
-        built = [self._build(placement) for placement in self._choices.standing_at.get(op, ())]
+        placements = self._choices.standing_at.get(op, ())
+        built = [self._build(placement) for placement in placements]
+        if overwritten := [load for placement in placements for load in placement.overwrites]:
+            self._assembler.order_after(overwritten, op)
         if is_vmi(op):
             self._erase(op, block, built)
             return

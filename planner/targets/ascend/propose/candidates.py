@@ -18,7 +18,7 @@ from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.draft import Draft
 from planner.targets.ascend.propose.hoisting import Hoisting
 from planner.targets.ascend.propose.joins import Copy, JoinStep
-from planner.targets.ascend.propose.races import forbid_racing_copies
+from planner.targets.ascend.propose.races import find_races
 from planner.targets.ascend.propose.sharing import Sharing
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import CARRIED, Held, Lowering, Step, Stream
@@ -30,7 +30,7 @@ def draft_problem(
     program: VectorProgram, domains: Domains, weights: Mapping[Block, float]
 ) -> Draft:
     """Each stage supplies what the earlier ones need."""
-    forbid_racing_copies(program, domains.steps)
+    find_races(program, domains.steps)
     draft, hoisting = Draft(weights), Hoisting(program, domains.steps)
     budget = RegisterBudget(draft, hoisting.inside)
     StepCandidates(draft, program, domains, hoisting).offer()
@@ -109,6 +109,7 @@ class StepCandidates:
             needs,
             [self._forms.give(held, place) for held in lowering.gives],
             at=None if is_hoisted else step.op,
+            overwrites=step.overwrites,
             choice=None if step.copies else choice,
             shown_as=step.op if self._is_shown(step, lowering) else None,
             layouts=self._layouts(lowering),

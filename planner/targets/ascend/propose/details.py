@@ -19,7 +19,7 @@ class Placement(NamedTuple):
 
     `inputs` has the form behind each slot of the recipe, and `outputs` the forms that each of its
     outputs is. `stem` names the new values. With `at`, the code stands where that op stood;
-    without, just before its first use.
+    without, just before its first use. `overwrites` is that of its `Step`.
     """
 
     recipe: Recipe
@@ -29,6 +29,7 @@ class Placement(NamedTuple):
     shared: Mapping[OpNode, int]
     outputs: Sequence[Sequence[int]]
     at: Op | None = None
+    overwrites: tuple[Op, ...] = ()
 
 
 class Joining(NamedTuple):

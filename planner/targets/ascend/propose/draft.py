@@ -55,6 +55,7 @@ class Draft:
         outputs: Sequence[Sequence[int]],
         *,
         at: Op | None = None,
+        overwrites: tuple[Op, ...] = (),
         choice: int | None = None,
         holds: Holds = (),
         shown_as: Op | None = None,
@@ -76,7 +77,7 @@ class Draft:
             layouts=layouts,
             conversions=conversions,
             notes=notes,
-            detail=Placement(recipe, place, stem, needs, shared, outputs, at),
+            detail=Placement(recipe, place, stem, needs, shared, outputs, at, overwrites),
         )
         self.candidates.append(candidate)
 

@@ -1,8 +1,9 @@
-"""Finds the loads that must not be done twice.
+"""Finds the loads that must not be done twice, and the stores that may need a barrier.
 
 The hardware orders a store after a load of the same bytes only if the store waits for that load's
 data, or a barrier stands between them. A source that updates memory in place relies on the first.
 A second copy of its load, which the store does not wait for, would race with the store.
+So would the load of one register, if another register's store goes to its bytes.
 """
 
 from __future__ import annotations
@@ -14,25 +15,52 @@ from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.propose.joins import JoinStep
 from planner.targets.ascend.read.host import MemoryBarrier
+from planner.targets.ascend.rules.casts import Cast
+from planner.targets.ascend.rules.lanewise import Lanewise
+from planner.targets.ascend.rules.loads import Load
+from planner.targets.ascend.rules.moves import Rewidth
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import Step
+from planner.targets.ascend.rules.stores import Store
 
 SECOND_COPY = "a second copy"
 _RACE = Obstacle("a second copy of the load would race with a store to the same bytes")
 
 
-def forbid_racing_copies(program: VectorProgram, steps: Sequence[Step]) -> None:
+def find_races(program: VectorProgram, steps: Sequence[Step]) -> None:
     """A store that does not depend on a load needs a barrier anyway, which serves every copy."""
     readers: dict[Datum, list[Step]] = defaultdict(list)
     for step in steps:
         for operand in step.operands:
             readers[operand].append(step)
     for load in steps:
-        if load.copies and load.reads is not None:
-            fed = _stores_fed(load, readers)
-            if any(_may_race(program, load, store, is_later) for store, is_later in fed):
+        if load.reads is None:
+            continue
+        for store, is_later in _stores_fed(load, readers):
+            if not _may_race(program, load, store, is_later):
+                continue
+            if load.copies:
                 load.copies = False
                 load.obstacles[SECOND_COPY] = _RACE
+            is_same_trip = _may_race(program, load, store, is_later=False)
+            if is_same_trip and not _is_lane_for_lane(load, store, readers):
+                store.overwrites += (load.op,)
+
+
+def _is_lane_for_lane(load: Step, store: Step, readers: dict[Datum, list[Step]]) -> bool:
+    """Whether each lane goes back where it came from, and so waits for the load of its bytes."""
+    if not (isinstance(load, Load) and isinstance(store, Store) and load.reads == store.writes):
+        return False
+    if not (load.access.is_one_run and store.access.is_one_run):
+        return False
+    reached: list[Step] = [load]
+    for step in reached:
+        for reader in (reader for result in step.results for reader in readers[result]):
+            if reader is store:
+                return True
+            if isinstance(reader, Lanewise | Cast | Rewidth | JoinStep) and reader not in reached:
+                reached.append(reader)
+    return False
 
 
 def _stores_fed(load: Step, readers: dict[Datum, list[Step]]) -> list[tuple[Step, bool]]:

@@ -210,6 +210,8 @@ class Step:
     """How many blocks deep its scalar operands are defined. It cannot move further out."""
     reads: Extent | None = None
     writes: Extent | None = None
+    overwrites: tuple[Op, ...] = ()
+    """The loads that this store waits for, and whose other lanes it may write over."""
 
     def __init__(self, op: Op, results: Sequence[Datum], readers: Sequence[Reader]) -> None:
         self.op = op

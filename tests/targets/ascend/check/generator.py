@@ -139,7 +139,7 @@ class KernelBuilder(Builder):
             self.stores(depth)
 
     def in_place(self, depth):
-        lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS, "f16", "bf16", "ui8")
+        lanes, element = self.pick(*self.lengths), self.pick(*ELEMENTS, "f16", "bf16", "ui8")
         with self.block("pto.vecscope"), self.perhaps_repeated():
             pointer, offset = self.address(element, self.pick(lanes, lanes, 0))
             value = self.read(pointer, offset, lanes, element)
@@ -169,8 +169,8 @@ class KernelBuilder(Builder):
 
     def views(self, depth):
         """Reads through one view before and after a store through another."""
-        lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
-        count, other = self.pick(lanes, *LENGTHS[:-2]), self.pick(element, *INTEGERS[:6], "ui8")
+        lanes, element = self.pick(*self.lengths), self.pick(*ELEMENTS)
+        count, other = self.pick(lanes, *self.lengths), self.pick(element, *INTEGERS[:6], "ui8")
         pointer, view = self.two_views(element, other, lanes * bits(element) // 8)
         zero = self.constant(0)
         with self.block("pto.vecscope"), self.perhaps_repeated():
@@ -183,7 +183,7 @@ class KernelBuilder(Builder):
 
     def synchronised(self, depth):
         """The same load on either side of each synchronisation op."""
-        lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
+        lanes, element = self.pick(*self.lengths), self.pick(*ELEMENTS)
         pointer, offset = self.address(element, lanes)
         with self.perhaps_repeated():
             for _ in range(self.pick(1, 2)):
@@ -214,12 +214,12 @@ class KernelBuilder(Builder):
 
     def callers(self, depth):
         """One helper, called with other constants, alignments and aliasing by each caller."""
-        helper = KernelBuilder(self.random, "shared", self.callees)
+        helper = type(self)(self.random, "shared", self.callees)
         self.callees.append(helper)
         helper.is_public = self.chance(0.3)
         self.pick(helper.scope_of_stores, helper.in_place)(depth - 1)
         for number in range(self.pick(1, 2)):
-            caller = KernelBuilder(self.random, f"caller{number}", self.callees)
+            caller = type(self)(self.random, f"caller{number}", self.callees)
             caller.is_public = True
             caller.call_of(helper)
             self.callees.append(caller)
@@ -247,10 +247,17 @@ SHAPES = (
 )
 
 
-def kernel(random, depth=2, shape=None):
-    """The text of a kernel whose chains of ops are at most about `depth` long."""
+def kernel(random, depth=2, shape=None, lanes=LENGTHS[-1]):
+    """The text of a kernel whose chains of ops are at most about `depth` long.
+
+    `lanes` caps the lengths that are drawn; a split or a bitcast may still have a longer operand.
+    """
     callees = []
-    main = KernelBuilder(random, "generated", callees)
+
+    class Sized(KernelBuilder):
+        lengths = tuple(length for length in LENGTHS if length <= lanes)
+
+    main = Sized(random, "generated", callees)
     main.is_public = True
     getattr(main, shape or main.pick(*SHAPES))(random.randint(1, depth))
     return "".join(function.text() for function in (*callees, main))

@@ -37,6 +37,8 @@ def bits(element):
 
 
 class Builder(Writer):
+    lengths = LENGTHS
+
     def scaled(self, value, factor):
         return self.define(
             f"arith.muli {value.text}, {self.constant(factor).text} : index", "index"
@@ -237,7 +239,7 @@ class Builder(Writer):
             return self.vmi("vbrc", [slots], vreg(lanes, element), attributes=f"group = {groups}")
         if element not in FLOATS + INTEGERS:
             return None
-        total = self.pick(*(length for length in LENGTHS if length % lanes == 0))
+        total = self.pick(lanes, *(length for length in self.lengths if length % lanes == 0))
         op = self.pick("vcadd", "vcmax", "vcmin")
         attributes = f"group = {lanes}" + ", reassoc" * (op == "vcadd" and element in FLOATS)
         operands = [self.vector(total, element, depth), self.mask(total, depth)]
@@ -257,7 +259,7 @@ class Builder(Writer):
             return self.vmi(op, [self.vector(lanes, element, depth), indices], type_)
         if op == "shuffle":
             source, step, first = (
-                self.pick(lanes, *LENGTHS),
+                self.pick(lanes, *self.lengths),
                 self.pick(1, 0, -1, 2, 5),
                 self.pick(0, 3, 64),
             )
@@ -291,7 +293,7 @@ class Builder(Writer):
                 "vexpdif", [*(self.vector(lanes, source, d) for d in (depth, 0)), mask], type_
             )
         if element == "ui16" and lanes in (128, 256):
-            count = self.pick(*LENGTHS)
+            count = self.pick(*self.lengths)
             operands = [self.vector(lanes, element, 0), self.vector(count, "ui8", depth)]
             return self.vmi(self.pick("vdhist", "vchist"), [*operands, self.mask(count, 0)], type_)
         if element not in ("i32", "ui32"):
@@ -450,7 +452,7 @@ class Builder(Writer):
             self.define(f"pto.vmi.vload {place.text} : {pointer.type} -> {value.type}", value.type)
 
     def stores(self, depth):
-        lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
+        lanes, element = self.pick(*self.lengths), self.pick(*ELEMENTS)
         self.store(lanes, element, depth)
         while self.chance(0.25):  # A second reader of something already computed.
             known = self.pick(
@@ -460,7 +462,7 @@ class Builder(Writer):
             self.store(int(length), self.pick(element, *FLOATS), self.pick(0, 1))
 
     def result(self, depth):
-        lanes, element = self.pick(*LENGTHS), self.pick(*ELEMENTS)
+        lanes, element = self.pick(*self.lengths), self.pick(*ELEMENTS)
         if self.chance(0.2):
             return self.mask(lanes, depth)
         value, type_ = self.vector(lanes, element, depth), self.with_layout(lanes, element)
