@@ -21,17 +21,28 @@ if TYPE_CHECKING:
     from planner.algebra.operations import (
         coalesce,
         complement,
-        composition,
         cosize,
         left_inverse,
-        logical_divide,
-        logical_product,
         right_inverse,
         size,
         vector_width,
-        zipped_divide,
     )
+    from planner.algebra.pictures import picture
     from planner.algebra.proofs import Guard, RefusedError
+    from planner.algebra.slicing import evaluate, slice_
+    from planner.algebra.tiling import (
+        blocked_product,
+        composition,
+        flat_divide,
+        flat_product,
+        logical_divide,
+        logical_product,
+        raked_product,
+        tiled_divide,
+        tiled_product,
+        zipped_divide,
+        zipped_product,
+    )
     from planner.algebra.unknowns import Dynamic
 
 __all__ = [
@@ -41,24 +52,44 @@ __all__ = [
     "Guard",
     "Layout",
     "RefusedError",
+    "blocked_product",
     "coalesce",
     "complement",
     "composition",
     "cosize",
+    "evaluate",
     "fit",
+    "flat_divide",
+    "flat_product",
     "left_inverse",
     "logical_divide",
     "logical_product",
+    "picture",
+    "raked_product",
     "right_inverse",
     "size",
+    "slice_",
+    "tiled_divide",
+    "tiled_product",
     "vector_width",
     "zipped_divide",
+    "zipped_product",
 ]
+_MODULES = (
+    "unknowns",
+    "proofs",
+    "layouts",
+    "operations",
+    "tiling",
+    "slicing",
+    "pictures",
+    "descriptors",
+)
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("unknowns", "proofs", "layouts", "operations", "descriptors"):
+        for module in _MODULES:
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__} has no attribute {name}")

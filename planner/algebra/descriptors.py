@@ -21,8 +21,7 @@ from typing import Any
 from planner.algebra import trees
 from planner.algebra.composing import by_stride, require_offsets
 from planner.algebra.integers import Integer
-from planner.algebra.layouts import Layout, begin, finish
-from planner.algebra.operations import LayoutLike
+from planner.algebra.layouts import Layout, LayoutLike, begin, finish
 from planner.algebra.proofs import Guard, Prover, RefusedError, at_least, divides
 from planner.algebra.trees import Leaf, Tree
 from planner.algebra.unknowns import ceiling_quotient
@@ -36,15 +35,16 @@ class DmaLimits:
     """What a descriptor can hold; by default, TMA's. Strides and `inner_bytes` are in bytes.
 
     Every stride but the first is a multiple of `stride_bytes`, and the innermost box extent a
-    multiple of `inner_bytes`.
+    multiple of `inner_bytes`. The size of an element divides `largest_element`.
     """
 
     rank: int = 5
     box: int = 256
     stride_bytes: int = 16
     inner_bytes: int = 16
-    largest_extent: int = 1 << 32
+    largest_extent: int = (1 << 31) - 1  # TMA's coordinates are signed 32-bit numbers.
     largest_stride: int = (1 << 40) - 1
+    largest_element: int = 8
 
     def __post_init__(self) -> None:
         for limit in fields(self):
@@ -90,6 +90,13 @@ def fit(
     """`box` has a static extent for each mode, or for each leaf. A refusal names the limit."""
     if not isinstance(element_bytes, int) or element_bytes < 1:
         raise InputError("an element is at least 1 byte")
+    limits = limits or DmaLimits()
+    if limits.largest_element % element_bytes:
+        raise RefusedError(
+            f"a descriptor has no elements of {element_bytes} bytes: their size must divide the "
+            f"limit largest_element, which is {limits.largest_element}",
+            hint="describe each element as several smaller ones, in a mode of stride 1",
+        )
     (tree, box_tree), start = begin([layout, box], strict)
     require_offsets(tree, "a descriptor")
     extents = _box_extents(tree, box_tree, start)
@@ -102,7 +109,7 @@ def fit(
     for shared, reordered, guarded in itertools.product((False, True), repeat=3):
         prover = Prover(start.unknowns, start.guards, strict)
         prover.notes += start.notes
-        fitter = _Fitter(prover, element_bytes, limits or DmaLimits())
+        fitter = _Fitter(prover, element_bytes, limits)
         try:
             fitted = fitter.fit(dimensions, guarded, reordered, shared)
         except RefusedError as refusal:

@@ -1,17 +1,21 @@
-"""The public `Layout`: a tree of leaves, and the guards under which it is right."""
+"""The public `Layout`: a tree of leaves, any swizzle, and the guards under which it is right."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from planner.algebra import trees, unknowns
+from planner.algebra.coordinates import locate, offsets_of, read_point
+from planner.algebra.implications import without_implied
 from planner.algebra.integers import Integer, Symbol
 from planner.algebra.notation import read_layout
+from planner.algebra.printed import AFTER
 from planner.algebra.proofs import Guard, Prover, RefusedError, decide, substituted
+from planner.algebra.swizzles import Swizzle
 from planner.algebra.trees import Axis, Leaf, Tree
-from planner.algebra.unknowns import ANONYMOUS, Variable, public
+from planner.algebra.unknowns import ANONYMOUS, Dynamic, Labels, Variable, public
 from planner.errors import InputError, suggest
 
 
@@ -20,10 +24,12 @@ class Layout:
     """`Layout("(4,n):(1,4)")`, or `Layout((4, "n"), (1, 4))`; an omitted stride is compact.
 
     `guards` must hold at run time, and pass to every layout made from this one. `notes` say where
-    a mask is needed. After `coalesce`, `origins` has the argument's leaves behind each leaf.
+    a mask is needed, or where CuTe would read an argument otherwise. After `coalesce`, `origins`
+    has the argument's leaves behind each leaf.
     """
 
     _tree: Tree
+    _swizzle: Swizzle | None
     guards: tuple[Guard, ...]
     notes: tuple[str, ...] = field(compare=False)
     origins: tuple[tuple[int, ...], ...] = field(compare=False)
@@ -31,12 +37,21 @@ class Layout:
 
     def __init__(self, shape: Any, stride: Any = None) -> None:
         text = _as_text(shape) + ("" if stride is None else f":{_as_text(stride)}")
-        tree, symbols = read_layout(text)
+        tree, swizzle, symbols, notes = read_layout(text)
         changes = unknowns.unify(symbols)
-        _fill(self, _replaced(tree, changes), (), (), (), _renamed(symbols, changes))
+        tree, swizzle = _replaced(tree, changes), _shifted(swizzle, changes)
+        _fill(self, tree, swizzle, (), notes, (), _renamed(symbols, changes))
 
     def __str__(self) -> str:
-        return unknowns.declared(trees.spell_tree(self._tree), self._unknowns)
+        return self._spell(None, self._unknowns)
+
+    def _spell(self, labels: Labels | None, declaring: Sequence[Symbol]) -> str:
+        text = trees.spell_tree(self._tree, labels)
+        if self._swizzle is None:
+            return unknowns.declared(text, declaring)
+        # `S` and `o` come last, because they may also be the names of unknowns.
+        text = f"{unknowns.spell(self._swizzle.offset, labels)} {AFTER} {text}"
+        return f"{self._swizzle} o {unknowns.declared(text, declaring).replace(AFTER, 'o')}"
 
     def __repr__(self) -> str:
         guards = f" if {' and '.join(map(str, self.guards))}" if self.guards else ""
@@ -45,7 +60,7 @@ class Layout:
     @property
     def exact(self) -> str:
         """The text in terms of the arguments' unknowns: `16*?:8`, not `?{div=16}:8`."""
-        return trees.spell_tree(self._tree, unknowns.labels_for(self._unknowns))
+        return self._spell(unknowns.labels_for(self._unknowns), ())
 
     @property
     def shape(self) -> Any:
@@ -58,8 +73,9 @@ class Layout:
 
     @property
     def modes(self) -> tuple[Layout, ...]:
+        """Each is the layout with the other modes' indices at 0."""
         trees_, prover = trees.modes(self._tree), Prover(self._unknowns, self.guards)
-        return tuple(finish(mode, prover) for mode in trees_)
+        return tuple(finish(mode, prover, swizzle=self._swizzle) for mode in trees_)
 
     @property
     def rank(self) -> int:
@@ -78,15 +94,20 @@ class Layout:
         remaining = [symbol for symbol in self._unknowns if symbol not in values]
         prover = Prover(remaining, (guard for guard in guards if not decide(guard)))
         prover.notes += self.notes
-        return finish(_replaced(self._tree, values), prover, self.origins)
+        swizzle = _shifted(self._swizzle, values)
+        return finish(_replaced(self._tree, values), prover, self.origins, swizzle)
 
     def __call__(self, *coordinate: Any) -> Any:
         """The offset of an index, or of one coordinate for each mode; a tuple for scaled bases."""
-        totals: dict[Axis, Integer] = {}
-        point = coordinate[0] if len(coordinate) == 1 else coordinate
-        for leaf, digit in _digits(self._tree, point):
-            totals[leaf.axis] = totals.get(leaf.axis, Integer()) + leaf.stride * digit
-        return by_axis(totals)
+        point = read_point(coordinate[0] if len(coordinate) == 1 else coordinate)
+        located = locate(self._tree, point)
+        if any(index is None or index.constant is None for _, index in located):
+            hint = "`evaluate` takes unknowns, and `slice_` takes None"
+            raise InputError(f"an index is an integer from 0 on, not {coordinate!r}", hint=hint)
+        return value_at(located, self._swizzle)
+
+
+LayoutLike: TypeAlias = Layout | str | int | Dynamic
 
 
 def _fill(layout: Layout, *values: Any) -> Layout:
@@ -95,21 +116,50 @@ def _fill(layout: Layout, *values: Any) -> Layout:
     return layout
 
 
-def finish(tree: Tree, prover: Prover, origins: Iterable[tuple[int, ...]] = ()) -> Layout:
-    notes = tuple(dict.fromkeys(prover.notes))
-    members = tree, tuple(prover.guards), notes, tuple(origins), prover.unknowns
+def finish(
+    tree: Tree,
+    prover: Prover,
+    origins: Iterable[tuple[int, ...]] = (),
+    swizzle: Swizzle | None = None,
+) -> Layout:
+    guards, notes = tuple(without_implied(prover.guards)), tuple(dict.fromkeys(prover.notes))
+    members = tree, swizzle, guards, notes, tuple(origins), prover.unknowns
     return _fill(object.__new__(Layout), *members)
 
 
 def begin(arguments: Sequence[Any], strict: bool = False) -> tuple[list[Tree], Prover]:
     """The trees of an operation's arguments, in which one name is one unknown, and its prover."""
+    swizzle, found, prover = begin_swizzled(arguments, strict)
+    _refuse_swizzle(swizzle)
+    return found, prover
+
+
+def begin_swizzled(
+    arguments: Sequence[Any], strict: bool = False
+) -> tuple[Swizzle | None, list[Tree], Prover]:
+    """`begin`, for an operation that takes care of its first argument's swizzle."""
     layouts = [_as_layout(argument) for argument in arguments]
+    for layout in layouts[1:]:
+        _refuse_swizzle(layout._swizzle)
     symbols = [symbol for layout in layouts for symbol in layout._unknowns]
     changes = unknowns.unify(symbols)
     guards = [substituted(guard, changes) for layout in layouts for guard in layout.guards]
     prover = Prover(_renamed(symbols, changes), guards, strict)
     prover.notes += [note for layout in layouts for note in layout.notes]
-    return [_replaced(layout._tree, changes) for layout in layouts], prover
+    found = [_replaced(layout._tree, changes) for layout in layouts]
+    return _shifted(layouts[0]._swizzle, changes), found, prover
+
+
+def is_swizzled(layout: Layout) -> bool:
+    return layout._swizzle is not None
+
+
+def _refuse_swizzle(swizzle: Swizzle | None) -> None:
+    if swizzle and not swizzle.is_identity:
+        raise RefusedError(
+            f"the swizzle {swizzle} is unsupported here: this argument must be a plain layout",
+            hint="give the part after the last `o`, if that is what you mean",
+        )
 
 
 def _as_layout(argument: Any) -> Layout:
@@ -140,6 +190,12 @@ def _bind(
     return values
 
 
+def value_at(located: Iterable[tuple[Tree, Integer | None]], swizzle: Swizzle | None) -> Any:
+    """The layout's value, from its modes and their indices."""
+    totals = offsets_of(located)
+    return public(swizzle.apply(totals.get((), Integer(0)))) if swizzle else by_axis(totals)
+
+
 def by_axis(values: Mapping[Axis, Integer], absent: int = 0) -> Any:
     """One integer for offsets, and nested tuples for scaled bases."""
     if not any(values):
@@ -151,25 +207,6 @@ def by_axis(values: Mapping[Axis, Integer], absent: int = 0) -> Any:
         by_axis({axis[1:]: v for axis, v in values.items() if axis[:1] == (step,)}, absent)
         for step in range(count)
     )
-
-
-def _digits(tree: Tree, point: Any) -> list[tuple[Leaf, int]]:
-    if isinstance(point, tuple | list):
-        if len(point) != len(trees.modes(tree)):
-            raise InputError(f"the coordinate {point} does not fit {trees.spell_tree(tree)}")
-        return [d for pair in zip(trees.modes(tree), point, strict=True) for d in _digits(*pair)]
-    if not hasattr(point, "__index__") or point < 0:
-        raise InputError(f"an index is an integer from 0 on, not {point!r}")
-    *inner, last = trees.leaves(tree)
-    digits, index = [], int(point)
-    for leaf in inner:
-        extent = leaf.extent.constant
-        if extent is None and index >= leaf.extent.bounds()[0]:
-            message = f"the digits of {point} depend on the extent {unknowns.spell(leaf.extent)}"
-            raise RefusedError(message, hint="substitute a value, or give one index for each mode")
-        index, digit = (0, index) if extent is None else divmod(index, extent)
-        digits.append((leaf, digit))
-    return [*digits, (last, index)]
 
 
 def _as_text(part: Any) -> str:
@@ -196,6 +233,10 @@ def _replaced(tree: Tree, values: Mapping[Symbol, Integer]) -> Tree:
         return Leaf(extent, stride, leaf.axis)
 
     return trees.transform(tree, change) if values else tree
+
+
+def _shifted(swizzle: Swizzle | None, values: Mapping[Symbol, Integer]) -> Swizzle | None:
+    return swizzle._replace(offset=unknowns.replace(swizzle.offset, values)) if swizzle else None
 
 
 def _renamed(symbols: Iterable[Symbol], changes: Mapping[Symbol, Integer]) -> tuple[Symbol, ...]:

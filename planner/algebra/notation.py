@@ -1,9 +1,11 @@
 """Reads CuTe's notation.
 
 layout   tuple [":" tuple]                     (4,(2,n)):(1,(4,8))
-tiler    "<" layouts ">", "[" layouts "]", or "(" layouts ")" with a colon inside
+point    tuple, whose entries may be _ or None   (_,(2,j))
 integer  sums and products of 8, _8, ?, n, ?{div=16}, n{min=2,max=64}, n/4, ceil(n/3)
 stride   integer, then "@" axis for a scaled basis
+
+What CuTe prints around a layout, a swizzle included, is found by `printed`.
 """
 
 from __future__ import annotations
@@ -11,16 +13,20 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from planner.algebra import unknowns
+from planner.algebra import trees, unknowns
 from planner.algebra.integers import Bound, Integer, Symbol
+from planner.algebra.printed import AFTER, unwrap
+from planner.algebra.swizzles import Swizzle
 from planner.algebra.trees import Leaf, Tree
 from planner.errors import InputError, Source, suggest
 from planner.limits import Limits
 
+Point: TypeAlias = "Integer | tuple[Point, ...] | None"
+WHOLE = ("_", "None")
+
 _TOKEN = re.compile(r"_?[0-9]+|[A-Za-z_]\w*|\S", re.ASCII)
-_CLOSERS = {"<": ">", "[": "]", "(": ")"}
 _FACTS = ("div", "min", "max")
 _MOST_DIGITS = 40
 _LONGEST_NAME = 100
@@ -35,39 +41,48 @@ class _Entry(NamedTuple):
     at: int
 
 
-def read_layout(text: str) -> tuple[Tree, list[Symbol]]:
-    """The tree, and its unknowns in the order written."""
-    reader = _Reader(text)
+class Written(NamedTuple):
+    """A layout as read, with its unknowns in the order written."""
+
+    tree: Tree
+    swizzle: Swizzle | None
+    unknowns: list[Symbol]
+    notes: tuple[str, ...]
+
+
+def read_layout(text: str) -> Written:
+    source = Source("<layout>", text)
+    plain, swizzle, notes = unwrap(source)
+    reader = _Reader(source, plain)
+    if swizzle and AFTER in plain:
+        swizzle = swizzle._replace(offset=swizzle.offset + reader.index())
+        reader.expect(AFTER)
     tree = reader.layout()
     reader.expect("")
-    return tree, reader.unknowns
+    if swizzle and any(leaf.axis for leaf in trees.leaves(tree)):
+        raise InputError("a swizzle acts on offsets, and not on scaled bases", source.at(0))
+    return Written(tree, swizzle, reader.unknowns, notes)
 
 
-def split_tiler(text: str) -> list[str] | None:
-    """The texts of a tiler's layouts; None if the text is one layout."""
-    text = text.strip()
-    if not text or text[0] not in _CLOSERS or text[-1] != _CLOSERS[text[0]]:
-        return None
-    depth, cuts = 0, [0]
-    for at, character in enumerate(text[:-1]):
-        depth += (character in "<[({") - (character in ">])}")
-        Limits().check("nesting", depth)
-        if depth == 0:
-            return None
-        if depth == 1 and character == ",":
-            cuts.append(at)
-    if text[0] == "(" and ":" not in text:
-        return None
-    return [text[start + 1 : end] for start, end in zip(cuts, [*cuts[1:], -1], strict=True)]
+def read_coordinate(text: str) -> Point:
+    source = Source("<coordinate>", text)
+    plain, swizzle, _ = unwrap(source)
+    if swizzle:
+        raise InputError("a coordinate has no swizzle", source.at(0))
+    reader = _Reader(source, plain, example="(_,(2,j))")
+    point = reader.point()
+    reader.expect("")
+    return point
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
-        self._source = Source("<layout>", text)
+    def __init__(self, source: Source, text: str, example: str = "(4,?{div=8}):(1,4)") -> None:
+        self._source = source
+        self._example = example
         self._tokens = [(m[0], m.start()) for m in _TOKEN.finditer(text)] + [("", len(text))]
         self._at = 0
         self._depth = 0
-        self._least = 1
+        self._least = 0
         self.unknowns: list[Symbol] = []
         self._declared: dict[str, tuple[int, int, Bound]] = {}
         # A name has its declared facts at every use, so that `n/4` may come before `n{div=4}`.
@@ -92,7 +107,7 @@ class _Reader:
 
     def _unexpected(self, wanted: str) -> InputError:
         found = f"`{self._peek()}`" if self._peek() else "the end"
-        return self._error(f"expected {wanted}, not {found}", hint="write (4,?{div=8}):(1,4)")
+        return self._error(f"expected {wanted}, not {found}", hint=f"write {self._example}")
 
     def expect(self, token: str) -> None:
         if not self._accept(token):
@@ -107,7 +122,23 @@ class _Reader:
         self._depth -= 1
         return inside
 
+    def index(self) -> Integer:
+        at, value = self._at, self._sum()
+        if value.bounds()[1] < 0:
+            raise self._error("an index or an offset must not be negative", at)
+        return value
+
+    def point(self) -> Point:
+        if self._peek() in WHOLE:
+            self._take()
+            return None
+        if self._peek() == "(" and not self._is_operand():
+            self._take()
+            return tuple(self._nested(lambda: self._items(self.point)))
+        return self.index()
+
     def layout(self) -> Tree:
+        self._least = 1
         shape = self._tuple()
         self._least = 0
         running = [Integer(1)]
@@ -137,7 +168,7 @@ class _Reader:
     def _tuple(self) -> Any:
         if self._peek() == "(" and not self._is_operand():
             self._take()
-            return self._nested(self._items)
+            return self._nested(lambda: self._items(self._tuple))
         at, value, axis = self._at, self._sum(), []
         while self._accept("@"):
             axis.append(self._number())
@@ -145,10 +176,10 @@ class _Reader:
                 raise self._error("this axis is too large or too deep", self._at - 1)
         return _Entry(value, tuple(reversed(axis)), at)
 
-    def _items(self) -> list[Any]:
-        items = [self._tuple()]
+    def _items(self, read: Callable[[], Any]) -> list[Any]:
+        items = [read()]
         while self._accept(",") and self._peek() != ")":
-            items.append(self._tuple())
+            items.append(read())
         return items
 
     def _is_operand(self) -> bool:
@@ -192,6 +223,9 @@ class _Reader:
         name = self._peek()
         if name.removeprefix("_").isdigit() or not (name == "?" or name.isidentifier()):
             return Integer(self._number())
+        if name in WHOLE:
+            hint = "it leaves a mode whole in a tiler or a coordinate; an unknown is `?`"
+            raise self._error(f"`{name}` is not an integer", hint=hint)
         if len(name) > _LONGEST_NAME:
             raise self._error("this name is too long")
         self._take()
@@ -207,7 +241,7 @@ class _Reader:
     def _stands_alone(self) -> bool:
         for step in (1, -1):
             at = self._at - (step < 0)
-            while at >= 0 and self._tokens[at][0] not in ("", ",", ":"):
+            while at >= 0 and self._tokens[at][0] not in ("", ",", ":", AFTER):
                 if self._tokens[at][0] == "+":
                     return False
                 at += step

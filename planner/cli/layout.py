@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from planner.cli.options import AsJson
-from planner.cli.output import write, write_json
-from planner.errors import InputError, suggest
+from planner.cli.output import warn, write, write_json
+from planner.errors import InputError, Notice, suggest
 
 _ARGUMENTS = {
     "size": "LAYOUT",
@@ -18,12 +18,23 @@ _ARGUMENTS = {
     "complement": "LAYOUT [COVER]",
     "logical_divide": "LAYOUT TILER",
     "zipped_divide": "LAYOUT TILER",
+    "tiled_divide": "LAYOUT TILER",
+    "flat_divide": "LAYOUT TILER",
     "logical_product": "LAYOUT TILER",
+    "zipped_product": "LAYOUT TILER",
+    "tiled_product": "LAYOUT TILER",
+    "flat_product": "LAYOUT TILER",
+    "blocked_product": "LAYOUT LAYOUT",
+    "raked_product": "LAYOUT LAYOUT",
+    "slice": "LAYOUT COORDINATE",
+    "evaluate": "LAYOUT COORDINATE",
+    "picture": "LAYOUT",
     "right_inverse": "LAYOUT",
     "left_inverse": "LAYOUT",
     "vector_width": "LAYOUT",
     "fit": "LAYOUT BOX",
 }
+_SHOWN = ("offset", "box", "landing")
 _HELP = "; ".join(f"{name} {arguments}" for name, arguments in _ARGUMENTS.items())
 
 
@@ -45,6 +56,9 @@ def layout(
     limit: Annotated[
         list[str] | None, Option(metavar="NAME=N", help="fit: change one of TMA's limits.")
     ] = None,
+    svg: Annotated[
+        str | None, Option("--svg", metavar="OUT", help="picture: draw it in this file instead.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Apply the layout algebra. The result is the first line, and any guards follow it."""
@@ -52,14 +66,14 @@ def layout(
 
     from planner import algebra
 
-    name, words = operation.replace("-", "_"), arguments or []
+    name, words = operation.replace("-", "_").removesuffix("_"), arguments or []
     if name not in _ARGUMENTS:
         raise InputError(f"there is no operation {operation}", hint=suggest(name, _ARGUMENTS))
     wanted = _ARGUMENTS[name].split()
     if not sum("[" not in word for word in wanted) <= len(words) <= len(wanted):
         hint = "quote each layout, because shells read brackets and question marks"
         raise InputError(f"{name} takes {_ARGUMENTS[name]}", hint=hint)
-    function = getattr(algebra, name)
+    function = algebra.slice_ if name == "slice" else getattr(algebra, name)
     accepted = inspect.signature(function).parameters
     given = {"by_mode": by_mode or None, "element_bytes": element_bytes, "alignment": alignment}
     keywords: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
@@ -73,15 +87,46 @@ def layout(
         raise InputError(f"{name} needs the size of an element", hint="add --element-bytes 2")
     if "strict" in accepted:
         keywords["strict"] = strict
+    if svg is not None:
+        if name != "picture" or as_json:
+            raise InputError(f"--svg does not apply to {'--json' if as_json else name}")
+        _draw(words[0], svg)
+        return
     document = _document(function(*words, **keywords))
+    document |= _details(name, words)
     if as_json:
         write_json({"format": 1, **document})
         return
     lines = [document["result"]]
-    lines += [f"{key}: {_text(document[key])}" for key in ("box", "landing") if key in document]
+    lines += [f"{key}: {_text(document[key])}" for key in _SHOWN if key in document]
     lines += [f"guard: {g['condition']}, so that {g['reason']}" for g in document["guards"]]
     lines += [f"note: {note}" for note in document["notes"]]
     write("".join(f"{line}\n" for line in lines))
+
+
+def _details(name: str, words: list[str]) -> dict[str, Any]:
+    """What the command tells beside the value that the function returns."""
+    from planner.algebra import Layout, evaluate, slice_
+    from planner.algebra.layouts import is_swizzled
+
+    if name == "slice" and not is_swizzled(Layout(words[0])):
+        return {"offset": _text(evaluate(words[0], words[1]))}
+    if name == "evaluate":
+        conditions = _document(slice_(words[0], words[1]))
+        return {"guards": conditions["guards"], "notes": conditions["notes"]}
+    if name in ("cosize", "vector_width", "picture"):
+        return {"notes": Layout(words[0]).notes}
+    return {}
+
+
+def _draw(text: str, path: str) -> None:
+    from planner.algebra import Layout
+    from planner.algebra.pictures import grids_of
+    from planner.report.grids import grid_picture
+
+    drawn = Layout(text)
+    write(grid_picture(str(drawn), grids_of(drawn)), path)
+    warn(map(Notice, drawn.notes))
 
 
 def _limits(words: list[str]) -> Any:

@@ -28,7 +28,9 @@ def test_rank_six_fits_by_merging_a_dynamic_mode():
         ("(104,8):(1,104)", (16, 1), "(104,8):(1,104)", (16, 1)),
         ("(50,128):(128,1)", (8, 64), "(128,50):(1,128)", (64, 8)),
         ("((8,16),4):((1,8),256)", (32, 2), "(128,4):(1,256)", (32, 2)),
-        (f"{2**34}:1", 64, f"({2**32},4):(1,{2**32})", (64, 1)),
+        (f"{2**34}:1", 64, f"({2**30},16):(1,{2**30})", (64, 1)),
+        (f"{2**31}:1", 64, f"({2**30},2):(1,{2**30})", (64, 1)),
+        (f"({2**16},{2**15})", (64, 1), f"({2**16},{2**15}):(1,{2**16})", (64, 1)),
     ],
 )
 def test_merges_and_splits(layout, box, expected, expected_box):
@@ -50,6 +52,20 @@ def test_merges_and_splits(layout, box, expected, expected_box):
 def test_a_refusal_names_the_limit(layout, box, limit):
     with pytest.raises(RefusedError, match=limit):
         fit(layout, box, element_bytes=2)
+
+
+def test_a_dynamic_extent_stays_within_signed_coordinates():
+    assert [str(g) for g in fit("n", 64, element_bytes=2).guards] == ["n <= 2147483647"]
+    with pytest.raises(RefusedError, match="extent of dimension 0"):
+        fit(2**31 + 1, 64, element_bytes=2)
+
+
+@pytest.mark.parametrize("element_bytes", [3, 6, 16])
+def test_an_element_size_that_the_engine_lacks_is_refused(element_bytes):
+    with pytest.raises(RefusedError, match=f"no elements of {element_bytes} bytes"):
+        fit("64", 16, element_bytes=element_bytes)
+    other = DmaLimits(largest_element=48)
+    assert fit("64", 16, element_bytes=element_bytes, limits=other).box == (16,)
 
 
 def test_an_unproved_stride_is_guarded_or_refused():
