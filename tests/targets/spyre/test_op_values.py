@@ -149,6 +149,7 @@ CASES = [
     Case("gather", (H, ROWS), H[:, ROWS], {"axis": 1}),
     Case("index_put", (H, ROWS[[0, 1, 2]], NEW_ROWS), written_rows(), {"dim": 1}),
     Case("index_put", (Z, ROWS[:1], X[0, :1]), [*Z[:2], X[0, 0], *Z[3:]]),
+    Case("index_put", (X[:, :1], 0 * ROWS[:2], Y[:, :2]), Y[:, 1:2], {"dim": 1}),
     Case("host", (X,), X @ np.tri(70).T, {"name": "aten.cumsum", "attributes": {"dim": 1}}),
     Case("barrier", (X,), X[::-1], {"name": "aten.flip", "attributes": {"dims": [0]}}),
 ]

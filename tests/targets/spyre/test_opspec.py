@@ -1,6 +1,7 @@
 """OpSpec dumps: what is recovered from device coordinates, and what is reported."""
 
 import ast
+import re
 
 import numpy as np
 import pytest
@@ -242,3 +243,16 @@ def test_odd_text_in_an_expression_prints_no_warning(recwarn):
     with pytest.raises(planner.InputError):
         Expression(ast.Constant("1if c0 else 2"), None)
     assert not recwarn
+
+
+def test_a_dump_gets_back_the_layouts_that_it_records(corpus):
+    path = corpus / "spyre" / "opspec" / "upcast.txt"
+    recorded = re.findall(
+        r"device_size=(\[.*\]),\s+stride_map=(\[.*\]),\s+device_dtype=DataFormats\.(\w+),"
+        r"\s+element_arrangement=ElementArrangement\.(\w+)",
+        path.read_text(),
+    )
+    (function,) = planner.plan(planner.load(path)).to_json()["functions"]
+    layouts = [function["device_layouts"][x["layout"]] for x in function["device_arguments"]]
+    assert len(recorded) == 2
+    assert [tuple(map(str, layout.values())) for layout in layouts] == recorded

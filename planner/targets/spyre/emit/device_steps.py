@@ -224,6 +224,10 @@ def _index_put(
     """One `tensor.insert_slice` for each index, in order, so that the last of equal ones wins."""
     (cache, _, rows), layout, builder = op.operands, lowering.gives[0], device.builder
     geometry, count = device.geometry(op.result, layout), extents(rows)[op.axis]
+    if op.axis not in geometry.dims:  # A sparse cache with one position holds the last row.
+        nest = Nest(device, op.result, layout)
+        nest.copy(operands[2], [*nest.positions[:-1], ZERO + (count - 1)])
+        return
     whole = device.exactly(cache, lowering.needs[0], geometry)
     dims, name = geometry.dims, op.result.name
     sizes = [1 if dim == op.axis else size for size, dim in zip(*geometry, strict=True)]
