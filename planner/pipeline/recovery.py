@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -40,7 +40,11 @@ def recover(basis: Basis, saved: Sequence[FunctionPlan]) -> Solved:
             found = summarize(basis, solution, time.monotonic() - started, warnings)
             kept = [m.as_saved(f, solution) for m, f in zip(matches, found.functions, strict=True)]
             if all(kept):
-                return replace(found, functions=tuple(filter(None, kept)))
+                found = replace(found, functions=tuple(filter(None, kept)))
+                steps = [function.steps for function in found.functions]
+                lost = (n for m, own in zip(matches, steps, strict=True) for n in m.missing(own))
+                fault = next(lost, None)
+                return found if fault is None else corrected(found, fault)
         demands.pop()
     best = choose(basis, started)
     fault = next((fault for match in matches for fault in match.faults()), None)
@@ -55,6 +59,11 @@ def corrected(best: Solved, fault: Notice) -> Solved:
 
 def _instructions(instructions: Iterable[object]) -> tuple[str, ...]:
     return tuple(sorted(map(str, instructions)))
+
+
+def _identity(step: PlannedStep) -> tuple[object, ...]:
+    """The cost tells in which block it stands."""
+    return step.op, step.value, _instructions(step.instructions), round(step.cost, 6)
 
 
 def _unless_all(group: Sequence[Candidate], fits: Callable[[Candidate], bool]) -> list[Candidate]:
@@ -137,17 +146,31 @@ class _Match:
         bound = found.cost if is_proved else min(saved.bound, found.cost)
         return replace(found, values=saved.values, status=saved.status, bound=bound)
 
+    def missing(self, found: Sequence[PlannedStep]) -> Iterator[Notice]:
+        """The saved steps that a plan with the saved layouts does without."""
+        kept = Counter(map(_identity, found))
+        saved = Counter(map(_identity, self._saved.steps))
+        return self._notices(
+            (op, step)
+            for op in self._of_op
+            for step in self._steps_of(op)
+            if kept[_identity(step)] < saved[_identity(step)]
+        )
+
     def faults(self) -> Iterator[Notice]:
-        """The saved steps that the rules now refuse, those with a stated reason first."""
-        reasons: dict[tuple[Op, str], str] = {}
-        for rejection in self._basis.proposal.rejections:
-            reasons.setdefault((rejection.op, rejection.lowering), rejection.reason)
-        lost = [
+        """The saved steps that the rules now refuse."""
+        return self._notices(
             (op, step)
             for op, group in self._of_op.items()
             for step in self._steps_of(op)
             if not any(step in self._alike(c) and self._costs_as(c, step) for c in group)
-        ]
+        )
+
+    def _notices(self, lost: Iterable[tuple[Op, PlannedStep]]) -> Iterator[Notice]:
+        """Those with a stated reason come first."""
+        reasons: dict[tuple[Op, str], str] = {}
+        for rejection in self._basis.proposal.rejections:
+            reasons.setdefault((rejection.op, rejection.lowering), rejection.reason)
         for op, step in sorted(lost, key=lambda pair: (pair[0], pair[1].lowering) not in reasons):
             written = ", ".join(dict.fromkeys(step.instructions)) or step.lowering
             reason = reasons.get((op, step.lowering), "that is not known to be right there")
