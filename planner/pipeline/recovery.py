@@ -32,10 +32,12 @@ def recover(basis: Basis, saved: Sequence[FunctionPlan]) -> Solved:
     pairs = zip(basis.proposal.functions, saved, strict=True)
     matches = [_Match(basis, function, described) for function, described in pairs]
     demands = [_Match.other_layouts, _Match.other_steps, _Match.other_conversions, _Match.moved]
+    # A plan that is right opens whole, even where today's estimates would not choose it.
+    problem = basis.proposal.problem.without_estimates()
     while demands:
         unlike = (c for match in matches for demand in demands for c in demand(match))
         terms = replace(basis.restrictions, banned=basis.restrictions.banned.union(unlike))
-        solution = solve(basis.proposal.problem, basis.prices(), terms)
+        solution = solve(problem, basis.prices(), terms)
         if isinstance(solution, Solution):
             found = summarize(basis, solution, time.monotonic() - started, warnings)
             kept = [m.as_saved(f, solution) for m, f in zip(matches, found.functions, strict=True)]

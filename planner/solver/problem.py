@@ -17,7 +17,7 @@ second copies, fused patterns and hoisting are all just more candidates.
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple
 
@@ -70,12 +70,25 @@ class Candidate(Generic[Detail]):
 
 @dataclass(frozen=True, eq=False)
 class Problem(Generic[Detail]):
-    """`weights` says how often each block runs."""
+    """`weights` says how often each block runs.
+
+    `estimates` are the limits that only guard speed: a plan that passes them is still right.
+    """
 
     candidates: Sequence[Candidate[Detail]]
     required: Sequence[Hashable]
     weights: Mapping[Block, float]
     limits: Mapping[Hashable, int] = field(default_factory=dict)
+    estimates: frozenset[Hashable] = frozenset()
+
+    def without_estimates(self) -> Problem[Detail]:
+        """Each has room for all that could ever count against it."""
+        room = dict.fromkeys(self.estimates, 0)
+        for candidate in self.candidates:
+            for limit, amount in candidate.holds:
+                if limit in room:
+                    room[limit] += amount
+        return replace(self, limits={**self.limits, **room}, estimates=frozenset())
 
     @cached_property
     def instructions(self) -> tuple[Instruction, ...]:

@@ -35,7 +35,7 @@ class RegisterBudget:
 
     def holds(self, loops: Iterable[Op], file: str, registers: int) -> Holds:
         """For a candidate that keeps some registers for as long as these loops run."""
-        limits = (self._draft.limit((loop, file), self.room(loop, file)) for loop in loops)
+        limits = (self._draft.estimate((loop, file), self.room(loop, file)) for loop in loops)
         return tuple((limit, registers) for limit in limits)
 
 

@@ -29,9 +29,17 @@ class Draft:
         self.unbuilt: deque[tuple[OpNode, Place]] = deque()
         self._shared: dict[tuple[OpNode, Place], int] = {}
         self._limits: dict[Hashable, int] = {}
+        self._estimates: set[Hashable] = set()
 
     def problem(self) -> Problem[Detail]:
-        return Problem(self.candidates, self.required, self.weights, self._limits)
+        estimates = frozenset(self._estimates)
+        return Problem(self.candidates, self.required, self.weights, self._limits, estimates)
+
+    def estimate(self, key: Hashable, room: int) -> int:
+        """A limit that only guards speed."""
+        number = self.limit(key, room)
+        self._estimates.add(number)
+        return number
 
     def limit(self, key: Hashable, room: int) -> int:
         number = self.forms.number(key)
