@@ -21,6 +21,7 @@ from planner.targets.spyre.emit.forms import FORMS
 from planner.targets.spyre.emit.in_place import InPlace
 from planner.targets.spyre.emit.kernel import whole_kernel
 from planner.targets.spyre.emit.review import review_function
+from planner.targets.spyre.emit.splats import kernel_with_splats
 from planner.targets.spyre.emit.staged import staged
 from planner.targets.spyre.emit.staged_rules import refusals
 from planner.targets.spyre.layouts.geometry import lanes, padded_extent
@@ -182,7 +183,7 @@ def _whole_kernels(
 ) -> list[Op]:
     wiring = proposal.context.wiring
     kernels = [whole_kernel(o.terms, wiring, share) for o, share in _shares(proposal, chosen)]
-    return list(map(staged, kernels)) if proposal.context.is_staged else kernels
+    return list(map(staged if proposal.context.is_staged else kernel_with_splats, kernels))
 
 
 def _rewriter(

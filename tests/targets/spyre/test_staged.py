@@ -152,6 +152,18 @@ def test_what_it_would_refuse_draws_a_located_warning(graph, inputs, op, reason)
     assert all(warning.location for warning in plan.warnings)
 
 
+def test_a_step_on_the_host_keeps_its_mark(graph):
+    plan = staged(graph({"x": "f32 64x64"}, [("y", "transpose", "x")]))
+    assert "planner.host" in plan.emit()
+    assert any(reason.startswith("a step on the host") for reason in refused(plan))
+
+
+def test_a_maximum_takes_its_constant_as_a_tensor_by_default(graph):
+    plan = planner.plan(graph({"x": "f16 4x64"}, [("y", "clamp", "x", {"min": 0, "max": 1})]))
+    assert re.findall(r"arith.constant (\S+) : \S*f16", plan.emit()) == ["dense<0.0>", "dense<1.0>"]
+    assert planner.verify(plan).runs
+
+
 def test_mlir_keeps_its_groups_and_is_held_to_the_rules():
     kernel = planner.load(KERNELS / "view-layout-attribute.mlir")
     assert staged(kernel).emit() == planner.plan(kernel).emit()

@@ -121,7 +121,7 @@ class SpyreComparison(Comparison[Sample, Reference]):
         except MismatchError as error:
             is_new = self._variances > one_pass_variances(self.pair.function)
             if is_new and self.pair.trial.options.precision != "relaxed":
-                error.hint = "it takes a variance in one pass, as only --precision relaxed allows"
+                error.hint = "it takes a variance in one pass, as only a relaxed plan may"
                 raise
             self._breakdown = error
 

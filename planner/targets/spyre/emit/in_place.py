@@ -12,6 +12,7 @@ from planner.ir.dialects import linalg
 from planner.ir.rewriter import Rewriter
 from planner.solver import Candidate
 from planner.targets.spyre.emit.generic import REPAIR, Generic, Use, blank, compute, generic_op
+from planner.targets.spyre.emit.splats import with_splats
 from planner.targets.spyre.fusion.selection import Selection
 from planner.targets.spyre.layouts.affine import ZERO, Subscript, loops
 from planner.targets.spyre.layouts.geometry import on_logical_shape
@@ -148,7 +149,7 @@ class InPlace:
                 inputs[leaf] = generic.read(tensor, self._place(tensor, layout, counters, written))
         generic.write(blank(self._builder, result.type, result.name), counters)
         lane = compute(generic.body, selection.recipe, inputs)
-        self._replace(op, [*self._builder.take(), generic.op([result], [lane])])
+        self._replace(op, [*self._builder.take(), *with_splats(generic.op([result], [lane]))])
 
     def _generic(
         self, step: Step, source: LoopsWithBody, lowering: Lowering, tensors: Sequence[Value]

@@ -22,7 +22,6 @@ from planner.ir.attributes import NO_ATTRIBUTES, Attributes
 from planner.ir.builder import Builder
 from planner.ir.dialects import linalg
 from planner.ir.types import tensor
-from planner.targets.spyre.emit.generic import REPAIR
 from planner.targets.spyre.layouts.geometry import lanes
 from planner.targets.spyre.ops import FLOATS
 from planner.targets.spyre.shapes import extents
@@ -92,10 +91,10 @@ def computes(generic: linalg.Structured) -> Iterator[Compute]:
     operands = list(
         map(Operand.whole, (*generic.inputs, *op.results), generic.maps, body.arguments)
     )
-    kept = {REPAIR: op.attributes[REPAIR]} if REPAIR in op.attributes else NO_ATTRIBUTES
+    marks = {key: mark for key, mark in op.attributes.items() if key.startswith("planner.")}
     for output, yielded in zip(operands[count:], body.ops[-1].operands, strict=True):
         inputs, ops = tuple(operands[:count]), body.ops[:-1]
-        compute = _pruned(Compute(inputs, output, generic.iterators, ops, yielded, kept))
+        compute = _pruned(Compute(inputs, output, generic.iterators, ops, yielded, marks))
         for part in _scaled_afterwards(_in_whole_sticks(compute)):
             yield _with_upstream_stagger(_with_windows(_never_folded(part)))
 
@@ -156,7 +155,8 @@ def _scaled_afterwards(compute: Compute) -> list[Compute]:
     inputs = (Operand.whole(total, plain, element),)
     output = replace(output, index_map=plain, element=builder.new(term.type))
     iterators = (linalg.PARALLEL,) * rank
-    return [summing, Compute(inputs, output, iterators, (constant, scaling), scaling.result)]
+    ops = (constant, scaling)
+    return [summing, Compute(inputs, output, iterators, ops, scaling.result, compute.attributes)]
 
 
 def _with_windows(compute: Compute) -> Compute:

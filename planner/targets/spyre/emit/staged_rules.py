@@ -9,6 +9,7 @@ from planner.errors import Notice
 from planner.ir import Function, Op, Region, Value
 from planner.ir.affine import AffineMap, Dim
 from planner.ir.dialects import linalg
+from planner.targets.spyre.emit.device import ON_HOST
 from planner.targets.spyre.emit.generic import REPAIR
 from planner.targets.spyre.emit.staged import UNIFORM
 from planner.targets.spyre.emit.staged_compute import STAGGERS
@@ -64,7 +65,9 @@ def _reduces(op: Op) -> bool:
 
 def _reasons(op: Op, function: Function) -> Iterator[str]:
     has_tensors = any(map(_is_tensor, (*op.operands, *op.results)))
-    if _is_compute(op):
+    if ON_HOST in (op.name, *op.attributes):
+        yield "a step on the host, at which a runtime must split the kernel"
+    elif _is_compute(op):
         yield from _in_its_group(op, function)
         yield from _in_itself(op)
     elif op.name == "scf.for" and op.results:
