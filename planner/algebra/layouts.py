@@ -29,18 +29,18 @@ class Layout:
     """
 
     _tree: Tree
-    _swizzle: Swizzle | None
     guards: tuple[Guard, ...]
     notes: tuple[str, ...] = field(compare=False)
     origins: tuple[tuple[int, ...], ...] = field(compare=False)
     _unknowns: tuple[Symbol, ...] = field(compare=False)
+    _swizzle: Swizzle | None = None
 
     def __init__(self, shape: Any, stride: Any = None) -> None:
         text = _as_text(shape) + ("" if stride is None else f":{_as_text(stride)}")
         tree, swizzle, symbols, notes = read_layout(text)
         changes = unknowns.unify(symbols)
         tree, swizzle = _replaced(tree, changes), _shifted(swizzle, changes)
-        _fill(self, tree, swizzle, (), notes, (), _renamed(symbols, changes))
+        _fill(self, tree, (), notes, (), _renamed(symbols, changes), swizzle)
 
     def __str__(self) -> str:
         return self._spell(None, self._unknowns)
@@ -123,7 +123,7 @@ def finish(
     swizzle: Swizzle | None = None,
 ) -> Layout:
     guards, notes = tuple(without_implied(prover.guards)), tuple(dict.fromkeys(prover.notes))
-    members = tree, swizzle, guards, notes, tuple(origins), prover.unknowns
+    members = tree, guards, notes, tuple(origins), prover.unknowns, swizzle
     return _fill(object.__new__(Layout), *members)
 
 

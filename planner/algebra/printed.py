@@ -27,8 +27,9 @@ _WRAPPERS = [
         r'!?cute\.(?P<start>(?:memref|coord_tensor)<.*), *\\?"(?P<body>[^"\\]*)\\?">',
         r"[Tt]ensor<(?P<body>.*)>",
         r"tensor\((?P<body>.*?), *data *=.*",
-        # A printed tensor is followed by its elements.
-        r"(?P<body>[^\n=]*ptr[^\n]*?\)) *(?:= .*|:(?:\n.*)?)",
+        # A printed tensor is followed by its elements, and `print_layout` draws a table.
+        r"(?=[^\n]*?\) o )(?P<body>[^\n]*?)(?: = *\s.*|:(?:\r?\n *[-(\d][^:]*)?)",
+        r"(?P<body>[^\n]*)\n[\r \d]*\n *\+-.*",
     )
 ]
 _TUPLES = ("Shape", "Stride", "Coord", "Tile", "tuple")
@@ -48,6 +49,7 @@ _NAMED_TUPLE = re.compile(
 )
 _TILER_TYPE = re.compile(rf"[!#]?cute\.(?:tile|shape)<{_QUOTED}>")
 _COMPOSED = re.compile(rf"(?<=[\w)>\]}}?]) +o +(?=[\w(?-])|{AFTER}")
+# The DSL prints no closing bracket after a negative shift.
 _SWIZZLE = re.compile(
     r"\b(?:(?:S|Sw|Swizzle)<|(?:Swizzle|make_swizzle)\(|SW_)"
     r" *(\d{1,9}) *[,_] *(\d{1,9}) *[,_] *(-?\d{1,9}) *[>)]?"

@@ -66,7 +66,7 @@ def layout(
 
     from planner import algebra
 
-    name, words = operation.replace("-", "_").removesuffix("_"), arguments or []
+    name, words = operation.replace("-", "_").replace("slice_", "slice"), arguments or []
     if name not in _ARGUMENTS:
         raise InputError(f"there is no operation {operation}", hint=suggest(name, _ARGUMENTS))
     wanted = _ARGUMENTS[name].split()

@@ -29,6 +29,8 @@ SWIZZLED = f"S<3,3,3> o 0 o {PLAIN}"
         f"raw_ptr(0x00007f00: f32, gmem, align<4>) o {PLAIN} = \n  ( 1.0, 2.0 )",
         "gmem_ptr[16b](0x7f0000000400) o (_8,_64):(_64,_1)",
         "ptr[32b](0x7f0000000400) o (_8,_64):(_64,_1):\n  0.0  1.0\n  2.0  3.0\n",
+        f"counting_iter(0) o {PLAIN}:\r\n  0  1\r\n",
+        f"{PLAIN}\n       0     1 \n    +-----+-----+\n 0  |   0 |   1 |\n",
         f"counting_iter(0) o {PLAIN}",
         "Layout((8, 64),(64, 1))",
         "cute.make_layout((8, 64), stride=(64, 1))",
@@ -75,6 +77,10 @@ def test_a_pointers_swizzle_acts_on_bytes(text, expected):
     layout = Layout(text)
     assert str(layout) == f"{expected} o {PLAIN}"
     assert "on byte addresses" in layout.notes[0]
+
+
+def test_a_negative_shift_as_the_dsl_prints_it():
+    assert str(Layout('!cute.composed_layout<"S<2,1,-3 o 4 o 8:1">')) == "S<2,1,-3> o 4 o 8:1"
 
 
 def test_a_coordinate_tensors_start_is_noted_unless_it_is_zero():
