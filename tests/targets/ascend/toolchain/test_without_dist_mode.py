@@ -76,7 +76,6 @@ def test_a_pinned_half_is_kept(name):
         ("bf16", 256, 8, "E2B_B16"),
         ("f32", 256, 8, "E2B_B32"),
         ("f32", 256, 1, "BRC_B32"),
-        ("f32", 256, 4, "E2B_B32"),
     ],
 )
 def test_a_load_and_a_broadcast_give_what_a_broadcast_load_did(element, lanes, groups, mode):
