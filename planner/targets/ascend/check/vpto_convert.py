@@ -35,7 +35,7 @@ _CONVERSIONS = {
         ("si8", "si16 si32 f16", ""),
         ("ui16", "ui32", ""),
         ("si16", "si32 ui32 f32", ""),
-        ("f16", "si32", "rnd"),
+        ("f16", "si32 bf16", "rnd"),
         ("si16", "f16", "rnd"),
         ("si32", "f32", "rnd"),
         ("bf16", "f4E2M1x2 f4E1M2x2", "rnd"),

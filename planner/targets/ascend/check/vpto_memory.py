@@ -152,7 +152,9 @@ def _blocks(core: Core, op: Op) -> Action:
         core.require_aligned(op, base)
         if loads:
             data = access.read_lanes(core, op, pointer, starts, BLOCK, mask, ordered=False)
-            return _finish(op, [data], moved)
+            # The manuals disagree on whether any lane but the first turns a block on.
+            is_disputed = (mask == ONE) & (lanes[:: BLOCK // width] == 0)
+            return _finish(op, [np.where(is_disputed, data | cells.POISON, data)], moved)
         if (lanes != mask.repeat(BLOCK // width, axis=0)).any():
             problem = "has a partly active block, and the manuals disagree on what it then writes"
             core.warn(op, problem, "it is simulated lane by lane; store whole blocks only")

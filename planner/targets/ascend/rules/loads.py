@@ -156,7 +156,7 @@ class Load(Step):
         registers = [
             entry
             and memory.load_blocks(self.access.at(entry[0]), entry[1], isa.ALL if slots else mask)
-            for entry, mask in zip(found, occupancy(living), strict=True)
+            for entry, mask in zip(found, _block_gates(living), strict=True)
         ]
         return self.lowering(name, Needs(), frame, registers)
 
@@ -229,6 +229,13 @@ class Load(Step):
             registers.append(found and memory.gather(*found, mask, element))
         notes = advice(f"the load of %{self.results[0].value.name}", self.obstacles.get("NORM"))
         return self.lowering("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
+
+
+def _block_gates(living: Layout) -> Sequence[Ref]:
+    """By one manual any lane turns a block of `vsldb` on, and by another only its first."""
+    blocks = living.rows.reshape(len(living), BLOCKS, -1).copy()
+    blocks[:, :, 0] = blocks.max(axis=2)
+    return occupancy(Layout(blocks.reshape(living.rows.shape), living.width))
 
 
 def loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum:

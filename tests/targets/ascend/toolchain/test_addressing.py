@@ -58,6 +58,21 @@ def test_the_strides_of_an_old_block_load_are_no_offset_type():
     assert "ub>, index" not in checked(kernel("%x: *f32, %y: *f32", body)).emit()
 
 
+def test_a_block_is_loaded_by_its_first_lane_though_that_is_not_read():
+    body = """%v = vload %x[%c0], %c64 {group = 8} : *f32 -> <64xf32>
+      %first = create_group_mask %c1 {num_groups = 8, group_size = 8} : index -> <64xpred>
+      %rest = vnot %first : <64xpred> -> <64xpred>
+      vstore %v, %y[%c0], %rest : <64xf32>, *f32, <64xpred>"""
+    source = kernel("%x: *f32, %y: *f32", body)
+    text = checked(source).emit()
+    stored_mask = re.search(r"pto\.vsts .*, (%\w+) :", text)[1]
+    (load,) = re.findall(r"%\w+, %\w+ = pto\.vsldb .*\n", text)
+    late = re.sub(r"%\w+ :", f"{stored_mask} :", load)
+    wrong = text.replace(load, "").replace("pto.vsts", f"{late}pto.vsts")
+    with pytest.raises(MismatchError, match="undefined"):
+        planner.verify(source, emitted=wrong)
+
+
 def cast(alignment, address="%at"):
     return kernel(
         "%at: i64, %y: *f32",

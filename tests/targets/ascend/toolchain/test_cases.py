@@ -21,6 +21,7 @@ OUTCOMES = {
     "func-constant-refused": ({}, "%f = func.constant @f : (!pto.ptr<f32, ub>) -> ()"),
     "half-to-fp8": ({"vlds": 4, "vcvt": 8, "vsts": 4}, ""),
     "int32-vector-divide": ({"vlds": 1, "vbr": 1, "vdiv": 1, "vsts": 1}, ""),
+    "nested-kernels": ({"vldsx2": 1, "vmul": 1, "vsts": 1}, "func.call @init_core() : () -> ()"),
     "loop-result-not-named": ({"vlds": 1, "vsts": 1}, "\n      scf.for %i"),
     "mixed-module": ({"vlds": 2, "vneg": 2, "vsts": 2}, "@threads<<<%many, %one, %one>>>(%ids)"),
     "new-deinterleave-extf": ({"vlds": 1, "vcvt": 2, "vadd": 1, "vsts": 1}, ""),

@@ -120,6 +120,12 @@ def test_a_conversion_rounds_once_and_zeroes_inactive_lanes(name, source, result
     assert_computes(body, [data], [masked(converted, 77), converted], active=77)
 
 
+def test_si16_to_ui32_clamps_at_zero():
+    data = drawn("si16", 128)
+    expected = np.maximum(data, 0).astype(np.uint32)
+    assert_computes("%r0 = vcvt %v0 : <128xsi16> -> <128xui32>", [data], [expected])
+
+
 def test_a_masked_conversion_stays_in_the_loop_that_changes_its_mask():
     source = kernel(
         "%x: *f16, %y: *f32",

@@ -123,6 +123,8 @@ def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) 
         is_signed = result.name.startswith("si")
         fields["signed_result"] = {"fptosi": True, "fptoui": False}.get(name, is_signed)
         fields["saturate"] = _choice(op, "saturate", ("NOSAT", "SAT")) == "SAT"
+        if name == "vcvt" and source == "si16" and result.name in ("ui32", "i32"):
+            fields["saturate"] = True  # The instruction turns a negative number into 0.
         signless_is_signed = result.is_float
     signed = source.startswith("si") or (source.startswith("i") and signless_is_signed)
     fields["signed"] = signed if spelling.signed is None else spelling.signed
