@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from planner.errors import PlannerError as PlannerError
     from planner.ir import Kernel as Kernel
     from planner.limits import Limits as Limits
+    from planner.pipeline.applying import to_device as to_device
     from planner.pipeline.building import KernelBuilder as KernelBuilder
     from planner.pipeline.checking import run as run
     from planner.pipeline.checking import verify as verify
@@ -57,6 +58,7 @@ _EXPORTS = {
     "targets.spyre.read.pytorch": ("from_torch",),
     "ir": ("Kernel",),
     "limits": ("Limits",),
+    "pipeline.applying": ("to_device",),
     "pipeline.building": ("KernelBuilder",),
     "pipeline.checking": ("run", "verify"),
     "pipeline.conflicts": ("ConflictError",),

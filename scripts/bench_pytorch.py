@@ -36,7 +36,7 @@ def main() -> None:
 
     ops = [op.name for op in kernel.functions[0].walk()]
     conversions = plan.to_json()["functions"][0]["conversions"]
-    print(f"{options.layers} layers: {len(ops)} ops, {ops.count('barrier')} barriers")
+    print(f"{options.layers} layers: {len(ops)} ops, {ops.count('host')} on the host")
     print(f"{plan.status}, cost {plan.cost:.0f}, {len(conversions)} conversions")
     print(f"from_torch {traced - start:.1f} s, plan {end - traced:.1f} s")
     print(f"together {end - start:.1f} s ({cpu:.1f} s of CPU)")

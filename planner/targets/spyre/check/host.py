@@ -37,7 +37,7 @@ def evaluate(name: str, attributes: Mapping[str, Any], arrays: Sequence[Array]) 
     arguments = dict(attributes)
     result = arguments.pop("result", 0)
     try:
-        wide = [np.asarray(array, _WIDEST[array.dtype.kind]) for array in arrays]
+        wide: list[Array] = [np.asarray(array, _WIDEST[array.dtype.kind]) for array in arrays]
         found = _in_numpy(op, arguments, wide)
         if found is None:
             found = _in_pytorch(op, overload, arguments, wide)
@@ -107,7 +107,7 @@ def _positions(self: Array, dim: int, index: Array) -> tuple[Array, ...]:
     """The elements that `gather` reads and `scatter` writes."""
     if index.min() < 0 or index.max() >= self.shape[dim]:
         raise IndexError(f"an index is outside 0 to {self.shape[dim] - 1}")
-    positions = list(np.indices(index.shape, sparse=True))
+    positions: list[Array] = list(np.indices(index.shape, sparse=True))
     positions[dim] = index
     return tuple(positions)
 

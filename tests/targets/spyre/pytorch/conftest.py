@@ -29,7 +29,7 @@ def outputs_of():
         names = [argument.name for argument in kernel.functions[0].arguments]
         tensors = [*inputs, *(weights[name] for name in names[len(inputs) :])]
         arrays = {
-            f"arg{at}": (x.float() if x.is_floating_point() else x).numpy()
+            f"arg{at}": (x.float() if x.is_floating_point() else x).detach().numpy()
             for at, x in enumerate(tensors)
         }
         outcome = planner.run(kernel if emitted is None else planner.loads(emitted), arrays)

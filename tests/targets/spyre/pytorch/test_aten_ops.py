@@ -90,6 +90,7 @@ CASES = {
     ),
     "softmax": lambda x, y: (x.softmax(-1), x.softmax(0, torch.float32), x.log_softmax(-1)),
     "layer norm": lambda x, y: F.layer_norm(x, (64,), y[0], y[1]),
+    "batch norm": lambda x, y: F.batch_norm(x, y[0], y[1].abs() + 1, y[2], y[3]),
     "rms norm": lambda x, y: F.rms_norm(x, (64,), y[0], 1e-6),
     "products": lambda x, y: (
         *(x @ y.T, x @ y[0], x[0] @ y[0], F.linear(x, y, y[:, 0]), torch.outer(x[0], y[0])),

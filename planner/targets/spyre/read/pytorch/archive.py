@@ -23,7 +23,6 @@ _HOW_TO_SAVE = "write it with torch.export.save(torch.export.export(model, input
 class Archive:
     """`tensors` says where each weight and constant is stored, by its name."""
 
-    name: str
     model: dict[str, Any]
     tensors: dict[str, Any]
 
@@ -50,7 +49,8 @@ def _contents(name: str, archive: zipfile.ZipFile, limits: Limits) -> Archive:
 
     models = [match for member in members if (match := _MODEL.fullmatch(member))]
     if not models:
-        raise InputError(f"{name} is a zip file, but holds no exported program", hint=_HOW_TO_SAVE)
+        message = f"{name} is a zip file, but is truncated or holds no exported program"
+        raise InputError(message, hint=_HOW_TO_SAVE)
     if len(models) > 1:
         raise InputError(f"{name} holds {len(models)} programs", hint="save each to its own file")
     model, (folder, stem) = json_of(models[0].group()), models[0].groups("")
@@ -63,4 +63,4 @@ def _contents(name: str, archive: zipfile.ZipFile, limits: Limits) -> Archive:
         member = f"{folder}data/{kind}/{stem}_{kind}_config.json"
         if member in members and isinstance(config := json_of(member).get("config"), dict):
             tensors |= config
-    return Archive(stem, model, tensors)
+    return Archive(model, tensors)

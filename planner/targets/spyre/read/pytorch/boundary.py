@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from planner.errors import InputError, suggest
 from planner.limits import Limits
-from planner.targets.spyre.layouts.names import ANY
+from planner.targets.spyre.layouts.names import ANY, STANDARD
 from planner.targets.spyre.read.pytorch.aliasing import Aliases
 from planner.targets.spyre.read.pytorch.program import Argument, Program, Role, join, leaves, untie
 from planner.targets.spyre.read.pytorch.translating import Translator, check_static
@@ -47,7 +47,7 @@ def graph_text(program: Program, layouts: Mapping[str, str], limits: Limits) -> 
     weights = [x for x in inputs if x not in activations]
     tables = [x for argument, x in tensors if argument.role is Role.TABLE]
     free = [x for x in (*tables, *_matrices(weights, ops)) if x not in changed]
-    chosen = {**{x.name: ANY for x in free}, **layouts}
+    chosen = {**{x.name: ANY for x in free}, **_cache_layouts(changed, ops), **layouts}
     for key, x in zip(keys, changed, strict=False):  # The next call reads what this one wrote.
         if x.name in chosen:
             chosen.setdefault(key, chosen[x.name])
@@ -106,6 +106,16 @@ def _value(argument: Argument, writer: GraphWriter, translator: Translator) -> A
     if argument.node in translator.known and example.numel() == 1:
         return writer.constant(argument.contents.item(), dtype, example.shape)
     return Tensor(argument.name, dtype, tuple(example.shape))
+
+
+def _cache_layouts(changed: Collection[Tensor], ops: Sequence[Tensor]) -> dict[str, str]:
+    """A tensor that is written by index stays on the device with that dimension outermost."""
+    writes = [tensor for tensor in ops if tensor.op == "index_put"]
+    return {
+        write.inputs[0].name: f"{STANDARD}/{write.attrs['dim']}"
+        for write in writes
+        if write.inputs[0] in changed and write.attrs["dim"] < write.rank - 1
+    }
 
 
 def _sent_transposed(weight: Tensor, ops: list[Tensor], outputs: Sequence[Tensor]) -> Tensor:

@@ -15,7 +15,15 @@ from torch.fx.node import map_arg
 
 from planner.errors import InputError
 from planner.targets.spyre.read.pytorch.backends import compiled_arguments
-from planner.targets.spyre.read.pytorch.program import SCOPES, Argument, Program, Role, op_name
+from planner.targets.spyre.read.pytorch.program import (
+    SCOPES,
+    UNNAMED,
+    Argument,
+    Program,
+    Role,
+    finish,
+    op_name,
+)
 
 
 def trace(module: Any, inputs: Any, kwargs: Mapping[str, Any]) -> Program:
@@ -27,13 +35,16 @@ def trace(module: Any, inputs: Any, kwargs: Mapping[str, Any]) -> Program:
     exported = module if isinstance(module, ExportedProgram) else _export(module, args, kwargs)
     graph = Graph()
     nodes = [graph.node_copy(node) for node in exported.graph.find_nodes(op="placeholder")]
-    graph.output(_inline(exported.graph_module, nodes, graph))
+    results = _inline(exported.graph_module, nodes, graph)
     specs = exported.graph_signature.input_specs
     arguments = [_argument(exported, *pair) for pair in zip(specs, nodes, strict=True)]
+    outputs = exported.graph_signature.output_specs
+    targets = [spec.target if spec.kind.name.endswith("MUTATION") else None for spec in outputs]
+    finish(graph, arguments, results, targets)
     passed = [argument for argument in arguments if argument.passed]
     if module is not exported:
         _find_weights(passed, module, torch.utils._pytree.tree_leaves((args, dict(kwargs))))
-    name = "kernel" if module is exported else re.sub(r"\W", "_", type(module).__name__)
+    name = UNNAMED if module is exported else re.sub(r"\W", "_", type(module).__name__)
     return Program(name, graph, arguments)
 
 

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+import torch
 from torch.fx import Graph, Node
 from torch.fx.node import map_aggregate
 
+UNNAMED = "kernel"
+"""The name of an exported program, which does not record its module's class."""
 SCOPES = ("wrap_with_set_grad_enabled", "wrap_with_autocast")
 """Ops that run a graph once, under a mode that its ops already show."""
 
@@ -55,6 +58,24 @@ class Program:
             if argument.memory is not None:
                 groups[argument.memory].append(argument)
         return [group for group in groups.values() if len(group) > 1]
+
+
+def finish(
+    graph: Graph, arguments: Sequence[Argument], results: Sequence[Any], targets: Sequence[Any]
+) -> None:
+    """Ends a graph. A result whose target is an argument's name is written to that argument.
+
+    That is how a program without in-place ops, as `run_decompositions` gives, changes its state.
+    """
+    nodes = {argument.name: argument.node for argument in arguments}
+    returned = []
+    for result, target in zip(results, targets, strict=True):
+        if target is None:
+            returned.append(result)
+        else:
+            write = graph.call_function(torch.ops.aten.copy_.default, (nodes[target], result))
+            write.meta["val"] = nodes[target].meta["val"]
+    graph.output(returned)
 
 
 def join(group: Sequence[Argument]) -> None:

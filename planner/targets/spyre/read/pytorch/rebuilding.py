@@ -22,7 +22,15 @@ from planner.limits import Limits
 from planner.targets.spyre.read import aten
 from planner.targets.spyre.read.pytorch.aliasing import named_arguments, without_writes
 from planner.targets.spyre.read.pytorch.archive import Archive
-from planner.targets.spyre.read.pytorch.program import SCOPES, Argument, Program, Role, leaves
+from planner.targets.spyre.read.pytorch.program import (
+    SCOPES,
+    UNNAMED,
+    Argument,
+    Program,
+    Role,
+    finish,
+    leaves,
+)
 from planner.targets.spyre.read.pytorch.translating import not_static
 
 _ENUMS = {
@@ -51,13 +59,21 @@ def rebuild(archive: Archive, limits: Limits) -> Program:
     saved, specs = module["graph"], module["signature"]["input_specs"]
     graph = Graph()
     arguments = [_argument(spec, saved, graph, archive) for spec in specs]
-    graph.output(_read_nodes(saved, [argument.node for argument in arguments], graph, limits))
-    return Program(archive.name, graph, arguments)
+    results = _read_nodes(saved, [argument.node for argument in arguments], graph, limits)
+    targets = [_mutated(spec) for spec in module["signature"]["output_specs"]]
+    finish(graph, arguments, results, targets)
+    return Program(UNNAMED, graph, arguments)
 
 
 def _tagged(union: Mapping[str, Any]) -> tuple[str, Any]:
     ((tag, value),) = union.items()
     return tag, value
+
+
+def _mutated(spec: Any) -> Any:
+    """The name of the argument whose new value an output is, if any."""
+    kind, entry = _tagged(spec)
+    return entry[kind.replace("_mutation", "_name")] if kind.endswith("_mutation") else None
 
 
 def _argument(spec: Any, saved: Any, graph: Any, archive: Archive) -> Argument:

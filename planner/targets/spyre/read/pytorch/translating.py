@@ -23,7 +23,13 @@ from torch.fx.node import map_aggregate, map_arg
 
 from planner.errors import InputError
 from planner.targets.spyre.read import aten
-from planner.targets.spyre.read.pytorch import folding, indexing, products, rules  # noqa: F401
+from planner.targets.spyre.read.pytorch import (  # noqa: F401
+    folding,
+    indexing,
+    movement,
+    products,
+    rules,
+)
 from planner.targets.spyre.read.pytorch.aliasing import (
     Aliases,
     named_arguments,
@@ -33,12 +39,15 @@ from planner.targets.spyre.read.pytorch.aliasing import (
 )
 from planner.targets.spyre.read.pytorch.program import leaves, op_name
 from planner.targets.spyre.read.pytorch.registry import RULES
-from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
+from planner.targets.spyre.read.pytorch.writer import DTYPES, GraphWriter, NoRuleError, Tensor
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _TORCH_FILE = re.compile(r"-packages[/\\]torch[/\\]")
 # Ops of the core set for which PyTorch has a decomposition all the same.
-_BEYOND_CORE = ("native_layer_norm", "native_group_norm", "_log_softmax", "leaky_relu", "hardtanh")
+_BEYOND_CORE = (
+    *("native_layer_norm", "native_group_norm", "native_batch_norm"),
+    *("_log_softmax", "leaky_relu", "hardtanh"),
+)
 _signature = cache(inspect.signature)
 
 
@@ -157,7 +166,7 @@ class Translator:
             return None
         check_static(result, w.origin)
         if isinstance(result, torch.Tensor) and not result.numel():
-            return Tensor(node.name, w.dtype, w.shape)
+            return _empty(node.name, result)
         first = len(w.ops)
         value = self._folded(node) or self._translated(node, args, kwargs, whole)
         if whole and isinstance(value, Tensor) and value in w.ops[first:]:
@@ -189,7 +198,7 @@ class Translator:
             if trace := self._decomposition(node):
                 return self.graph(trace.graph, operands, whole=False)
         except NoRuleError:
-            pass
+            self._start(node, result, whole)
         try:
             return self._on_host(op, args, kwargs, result)
         except NoRuleError:
@@ -209,10 +218,9 @@ class Translator:
         w, arguments = self._writer, named_arguments(op, args, kwargs)
 
         def step(part: Any, **which: int) -> Tensor:
-            dtype = w.spelled(part.dtype)
             if not part.numel():
-                return Tensor(w.stem, dtype, tuple(part.shape))
-            return w.host(str(op), arguments | which, dtype, part.shape)
+                return _empty(w.stem, part)
+            return w.host(str(op), arguments | which, w.spelled(part.dtype), part.shape)
 
         if isinstance(result, torch.Tensor):
             return step(result)
@@ -247,6 +255,11 @@ class Translator:
             except Exception:  # Whatever stops PyTorch's tracing, the op has no decomposition.
                 self._traces[key] = None
         return self._traces[key]
+
+
+def _empty(name: str, example: Any) -> Tensor:
+    """It never reaches the device, so it may be of a dtype that Spyre lacks."""
+    return Tensor(name, DTYPES.get(example.dtype, "i32"), tuple(example.shape))
 
 
 def _call(node: Node, args: Any, kwargs: Any) -> tuple[Any, Any, dict[str, Any]]:

@@ -14,7 +14,7 @@ from planner.limits import Limits
 from planner.targets.spyre.ops import COMPARISONS
 from planner.targets.spyre.shapes import Shape, infer_shape
 
-_DTYPES = {
+DTYPES = {
     torch.float16: "f16",
     torch.bfloat16: "bf16",
     torch.float32: "f32",
@@ -82,10 +82,12 @@ class GraphWriter:
         return self.result[0] if isinstance(self.result, list | tuple) else self.result
 
     def spelled(self, dtype: Any) -> str:
-        if dtype not in _DTYPES:
-            known = ", ".join(str(known).removeprefix("torch.") for known in _DTYPES)
+        if dtype not in DTYPES and not self.is_the_models:
+            raise NoRuleError
+        if dtype not in DTYPES:
+            known = ", ".join(str(known).removeprefix("torch.") for known in DTYPES)
             raise InputError(f"{self.origin}: Spyre has no {dtype}", hint=f"use one of {known}")
-        return _DTYPES[dtype]
+        return DTYPES[dtype]
 
     def claim(self, stem: str) -> str:
         name, number = stem, 1
