@@ -6,9 +6,8 @@ import re
 from dataclasses import replace
 
 from planner.ir import Type
-from planner.targets.ascend.read.vpto import written_strides
+from planner.targets.ascend.read.vpto import written_offset, written_strides
 
-_OFFSET = re.compile(r"offset\s*:\s*(\?|-?\d+)")
 _MEMORY_SPACE = re.compile(r"#pto\.address_space<.*>|\w+(\s*:\s*i\d+)?")
 
 
@@ -33,9 +32,5 @@ def is_dense(type_: Type) -> bool:
 
 def first_element(type_: Type) -> int | None:
     """How many elements past its buffer's start a memref begins; None if the type does not say."""
-    for layout in _layouts(type_):
-        if not layout.startswith("strided"):
-            return None
-        if offset := _OFFSET.search(layout):
-            return None if offset[1] == "?" else int(offset[1])
-    return 0
+    is_strided = all(layout.startswith("strided") for layout in _layouts(type_))
+    return written_offset(type_) if is_strided else None

@@ -37,3 +37,8 @@ def function(arguments, body, returns="", name="source", **options):
 
 def run(kernel, *arguments):
     return planner.run(kernel, {f"arg{at}": array for at, array in enumerate(arguments)})
+
+
+def verify(arguments, source, emitted, **options):
+    pair = function(arguments, source), function(arguments, emitted, name="emitted")
+    return planner.verify(pair[0], emitted=pair[1], **options)

@@ -6,14 +6,9 @@ import pytest
 import planner
 from planner.errors import DeviceFaultError, MismatchError, NotCheckedError
 from planner.limits import Limits
-from tests.targets.ascend.check.programs import expand, function
+from tests.targets.ascend.check.programs import expand, function, verify
 
 F, H = "V<64xf32>", "V<128xf16>"
-
-
-def verify(arguments, source, emitted, **options):
-    pair = function(arguments, source), function(arguments, emitted, name="emitted")
-    return planner.verify(pair[0], emitted=pair[1], **options)
 
 
 # Widens 128 lanes, doubles the first %n and zeroes the rest, narrows them and stores 100.
