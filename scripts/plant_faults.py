@@ -5,20 +5,26 @@ python scripts/plant_faults.py wrapping   # those whose file or text has this in
 """
 
 import argparse
+import compileall
+import importlib
+import io
+import multiprocessing
 import os
-import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import pytest
 from planted import FAULTS, Fault
 
 ROOT = Path(__file__).resolve().parents[1]
 CAUGHT, MISSED, STALE, BROKEN = "caught", "MISSED", "STALE", "BROKEN"
+_SLOW_TO_IMPORT = ("hypothesis", "ml_dtypes", "ortools.sat.python.cp_model", "pydantic", "typer")
 _TESTS_FAILED = 1  # Any other status but 0 means that pytest could not run them.
 
 
@@ -30,15 +36,33 @@ def copy_project(folder: Path) -> Path:
     return copy
 
 
-def run_tests(copy: Path, arguments: list[str]) -> tuple[int, list[str]]:
-    """pytest's status, and the tests that failed."""
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rf", *arguments]
+class Failures:
+    """A plug-in for pytest."""
+
+    def __init__(self) -> None:
+        self.tests: list[str] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self.tests.append(report.nodeid)
+
+
+def _run_here(copy: Path, arguments: list[str]) -> tuple[int, list[str]]:
+    os.chdir(copy)
+    os.environ["PYTHONPATH"] = str(copy)
+    sys.path.insert(0, str(copy))
     # Without this, a fault as long as its line could outlive its removal in cached bytecode.
-    environment = {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "1000"}
-    done = subprocess.run(
-        command, cwd=copy, env=os.environ | environment, capture_output=True, text=True
-    )
-    return done.returncode, re.findall(r"^FAILED (.+?)(?: - .*)?$", done.stdout, re.MULTILINE)
+    sys.dont_write_bytecode = True
+    failures = Failures()
+    with redirect_stdout(io.StringIO()):
+        status = pytest.main(["--assert=plain", "--tb=no", *arguments], [failures])
+    return int(status), failures.tests
+
+
+def run_tests(copy: Path, arguments: list[str]) -> tuple[int, list[str]]:
+    """pytest's status, and the tests that failed. A fork has the libraries, but not the planner."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        return child.submit(_run_here, copy, arguments).result()
 
 
 def plant(copy: Path, fault: Fault) -> tuple[str, str]:
@@ -66,10 +90,13 @@ def main() -> int:
     parser.add_argument("words", nargs="*", help="plant only the faults that have one of these")
     words = parser.parse_args().words or [""]
     faults = [f for f in FAULTS if any(word in f.file or word in f.right for word in words)]
+    for library in _SLOW_TO_IMPORT:
+        importlib.import_module(library)
     tally: Counter[str] = Counter()
     catchers: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
         copy = copy_project(Path(folder))
+        compileall.compile_dir(copy / "planner", quiet=2)
         for fault in faults:
             verdict, detail = plant(copy, fault)
             tally[verdict] += 1

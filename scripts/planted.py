@@ -31,8 +31,8 @@ _DECODERS = (
     Fault(_SPELLINGS, "vdhist=dhist", "vdhist=chist", _spelled("hist")),
     Fault(
         _SPELLINGS,
-        '= "block_stride repeat_stride"',
-        '= "repeat_stride block_stride"',
+        '= "block_stride repeat_stride?"',
+        '= "repeat_stride block_stride?"',
         _spelled("stride"),
     ),
     Fault(_SPELLINGS, "results=2, signless_is_signed=True", "results=2", _spelled("vmull")),

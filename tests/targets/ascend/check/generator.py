@@ -126,6 +126,13 @@ class KernelBuilder(Builder):
         self.forced = value
         self.store(lanes, element, 0)
 
+    def rare_op(self, depth):
+        """Ops that exist for few types, and that a draw of any type seldom meets."""
+        lanes, element = min(128, self.lengths[-1]), self.pick("ui16", "ui16", "ui32", "f32")
+        self.consume(
+            self.special(lanes, element, depth - 1) or self.load(lanes, element, 0), lanes, element
+        )
+
     def signature(self, depth):
         self.takes_vectors = True
         self.results = [self.result(depth)]
@@ -243,7 +250,7 @@ class KernelBuilder(Builder):
 
 SHAPES = (
     *("stores", "scope_of_stores", "in_a_loop", "signature") * 3,
-    *("in_place", "in_place", "views", "synchronised", "callers", "streams"),
+    *("in_place", "in_place", "views", "synchronised", "callers", "streams", "rare_op"),
 )
 
 

@@ -80,6 +80,8 @@ def _memory():
         yield Case(name, [X, P, 3, 40], stored(rows, X), f"{group} = 4")
     for name, mode in (("interleave_store", ""), ("vstore", 'dist_mode = "dintlv"')):
         yield Case(name, [X, Y, P, 8], stored(slice(8, 136), zipped(X, Y)), mode)
+    yield Case("vstore", [X, Y, P, 8], stored(slice(8, 136), zipped(X, Y)), 'dist_mode = "intlv"')
+    yield Case("stride_store", [X, P, 8, i16(3), M], stored(blocks[M] - 8, X[M]))
     for name in ("stride_store", "vstore"):
         yield Case(name, [X, P, 8, *strides, M], stored(blocks[M], X[M]))
     yield Case("vsstb", [X, P, 8, i16(3), M], stored(blocks[M] - 8, X[M]))
@@ -111,6 +113,7 @@ def _binary():
     }.items():
         yield Case(f"v{name}", [A, B, M], [on(function(A, B))])
         yield Case(f"{name}i", [A, B], [function(A, B)])
+        yield Case(f"{name}i", [A, B, M], [on(function(A, B))])
         yield Case(f"v{name}", [M, K], [function(M, K)])
         yield Case(f"mask_{name}", [M, K], [function(M, K)])
     counts = COUNTS.view(np.uint32)
@@ -141,6 +144,7 @@ def _unary():
         yield Case(name, [abs(SMALL)], [exact(function, abs(SMALL))], ulps=1)
     yield Case("vnot", [A, M], [on(~A)])
     yield Case("not", [A], [~A])
+    yield Case("not", [A, M], [on(~A)])
     yield Case("vnot", [M], [~M])
     yield Case("mask_not", [M], [~M])
 
@@ -161,6 +165,10 @@ def _compound():
         total = U.astype(np.int64) + complement + sum(carry)
         results = [on(total.astype(np.uint32)), M & (total >= 1 << 32)]
         yield Case(name, [U, complement, *carry, M], results)
+    for name, carry in (("vsubc", []), ("vsubcs", [K])):  # A carry of 1 means no borrow.
+        difference = U.astype(np.int64) - V - sum(~flags for flags in carry)
+        results = [on(difference.astype(np.uint32)), M & (difference >= 0)]
+        yield Case(name, [U, V, *carry, M], results)
     for name in ("vsel", "select"):
         yield Case(name, [M, X, Y], [np.where(M, X, Y)])
 
@@ -186,6 +194,8 @@ def _conversions():
     saturating, wrapping = 'saturate = "SAT"', 'saturate = "NOSAT"'
     for name in ("vcvt", "extf"):
         yield Case(name, [H], [H.astype(np.float32)])
+        yield Case(name, [H, M], [on(H.astype(np.float32))])
+    yield Case("deinterleave_extf", [H], [H[0::2].astype(np.float32), H[1::2].astype(np.float32)])
     for name in ("vcvt", "truncf"):
         yield Case(name, [large], [large.clip(-65504, 65504).astype(np.float16)], saturating)
     yield Case("vcvt", [large], [large.astype(ml_dtypes.bfloat16)], wrapping)
@@ -268,6 +278,9 @@ def _moves():
     yield Case("vdintlv", [X, Y, M], [both[0::2], both[1::2]])
     yield Case("channel_split", [both], [both[0::2], both[1::2]])
     yield Case("channel_merge", [X, Y], [zipped(X, Y)])
+    low, high = U.astype(np.uint16), (U >> 16).astype(np.uint16)
+    yield Case("vunzip", [U], [low, high])
+    yield Case("vzip", [low, high], [U])
     yield Case("compress", [X, M], [np.pad(X[M], (0, (~M).sum()))])
     yield Case("active_prefix_index", [M], [Signless((np.cumsum(M) - M).astype(np.int32))])
 

@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from hypothesis import HealthCheck, Phase, assume, given, note, settings
 from hypothesis import strategies as st
 
@@ -32,6 +33,14 @@ def test_a_legal_kernel_gets_a_plan_that_verifies(seed):
         raise
     assert result.runs["generated"] >= 1
     assert not [warning for warning in result.warnings if "disagree" in warning.message]
+
+
+@pytest.mark.parametrize("shape", ["in_place", "views", "synchronised", "callers", "streams"])
+@pytest.mark.parametrize("may_alias", [False, True])
+def test_each_kind_of_hazard_gets_a_plan_that_verifies(shape, may_alias):
+    text = kernel(random.Random(may_alias), depth=1, shape=shape, lanes=128)
+    plan = planner.plan(planner.loads(text), may_alias=may_alias, time_limit=2)
+    assert planner.verify(plan).runs["generated"] >= 1
 
 
 def test_the_generator_reaches_every_kind_of_op():

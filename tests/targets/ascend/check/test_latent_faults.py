@@ -111,7 +111,8 @@ def test_a_block_load_is_safe_in_post_update_form_or_at_another_address():
     def loads(offset, updated="", pointer=""):
         return f"""{vlds("x", f"%in[%c{offset}]")}{vsts("x", "%out[%c0]")}
             %p = pto.addptr %in, %c8 : P<f32> -> P<f32>
-            %y{updated} = pto.vsldb %p, %c2_i16, %c0_i16, %all32 : P<f32>, i16, i16, M32 -> {F}{pointer}
+            %y{updated} = pto.vsldb %p, %c2_i16, %c0_i16, %all32
+                : P<f32>, i16, i16, M32 -> {F}{pointer}
             {vsts("y", "%out[%c64]")}"""
 
     assert verify(BUFFERS, loads(0), loads(0)).runs
@@ -142,8 +143,9 @@ def test_a_barrier_that_the_source_lacks_changes_no_input():
     assert verify(BUFFERS, load + store, f"pto.barrier #pto.pipe<PIPE_ALL>\n{load}{store}").runs
 
 
+HALVES_SWAPPED = ", ".join(str(lane ^ 64) for lane in range(128))
 SWAP = f"""{vload("x", "%in[%c0]", 128)}
-    %y = "pto.vmi.shuffle"(%x) {{indices = array<i64: {", ".join(str(n ^ 64) for n in range(128))}>}}
+    %y = "pto.vmi.shuffle"(%x) {{indices = array<i64: {HALVES_SWAPPED}>}}
         : (L<128xf32>) -> L<128xf32>
     {vstore("y", "%in[%c0]", 128)}"""
 

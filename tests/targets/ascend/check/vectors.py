@@ -287,6 +287,15 @@ class Builder(Writer):
 
     def special(self, lanes, element, depth):
         type_, mask = vreg(lanes, element), self.mask(lanes, 0)
+        if element == "f32" and lanes <= 256 and self.chance(0.3):
+            source = self.vector(2 * lanes, self.pick("f16", "bf16"), depth)
+            return self.generic("deinterleave_extf", [source], type_, type_)
+        if element in ("ui8", "ui16") and self.chance(0.5):
+            source = self.vector(lanes, f"ui{2 * bits(element)}", depth)
+            return self.generic("vunzip", [source], type_, type_)
+        if element in ("ui16", "ui32") and self.chance(0.3):
+            halves = [self.vector(lanes, f"ui{bits(element) // 2}", d) for d in (depth, 0)]
+            return self.generic("vzip", halves, type_)
         if element == "f32":
             source = self.pick("f32", "f16")
             return self.vmi(
@@ -298,13 +307,13 @@ class Builder(Writer):
             return self.vmi(self.pick("vdhist", "vchist"), [*operands, self.mask(count, 0)], type_)
         if element not in ("i32", "ui32"):
             return None
-        op = self.pick("vmull", "vaddc", "vaddcs", "active_prefix_index")
+        op = self.pick("vmull", "vaddc", "vaddcs", "vsubc", "vsubcs", "active_prefix_index")
         if op == "active_prefix_index":
             return self.vmi(op, [mask], type_)
         operands = [self.vector(lanes, element, d) for d in (depth, 0)]
         if op == "vmull":
             return self.vmi(op, [*operands, mask], type_, type_)
-        carry = [self.mask(lanes, 0)] if op == "vaddcs" else []
+        carry = [self.mask(lanes, 0)] if op.endswith("cs") else []
         self.vmi(op, [*operands, *carry, mask], type_, mask.type)
         return self.scope[-2]
 
