@@ -94,6 +94,7 @@ def test_a_mean_is_a_sum_of_whole_sticks_and_then_a_product(graph):
     assert (shape_of_groups(plan), refused(plan)) == ("LCSLCSLLCS", [])
     assert re.findall(r"arith\.(\w+f) ", plan.emit()) == ["addf", "mulf", "subf"]
     assert "x1xf16" not in plan.emit()
+    assert re.findall(r"arith.constant (\S+) : \S*f16", plan.emit()) == ["dense<0.0078125>"]
 
 
 def test_slices_and_concatenations_are_places_of_tiles(graph):

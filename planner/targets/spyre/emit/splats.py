@@ -1,6 +1,7 @@
-"""Gives a generic the constants of its maxima and minima as inputs.
+"""Gives a generic the constants of its body as inputs, where upstream's tools need that.
 
-ktir-cpu runs a body on whole tensors, and takes no scalar in those ops. So `relu(x)` is
+ktir-cpu takes no scalar in a maximum or a minimum, and the scheduler's older revisions take no
+constant in a body at all. So `relu(x)` is
 
     %zero = arith.constant dense<0.0> : tensor<1x4x64xf16>
     %y = linalg.generic ins(%x, %zero) { arith.maximumf %x_in, %zero_in }
@@ -8,6 +9,7 @@ ktir-cpu runs a body on whole tensors, and takes no scalar in those ops. So `rel
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from planner.ir import Op, Region
@@ -24,13 +26,14 @@ def kernel_with_splats(kernel: Op) -> Op:
     return replace(kernel, regions=(Region((replace(body, ops=ops),)),))
 
 
-def with_splats(op: Op) -> list[Op]:
-    """The splats and then the generic, or any other op by itself."""
-    if op.name != "linalg.generic":
+def with_splats(op: Op, readers: Collection[str] = _TAKE_NO_SCALAR) -> list[Op]:
+    """The splats and then the generic, or any other op by itself. `readers` name ops in it."""
+    if op.name != "linalg.generic" or linalg.REDUCTION in linalg.Structured(op).iterators:
         return [op]
     generic = linalg.Structured(op)
     body, count = generic.body, len(generic.inputs)
-    needed = {v for inner in body.ops if inner.name in _TAKE_NO_SCALAR for v in inner.operands}
+    needed = {v for inner in body.ops if inner.name in readers for v in inner.operands}
+    needed = {value for value in needed if value.type.is_float}
     moved = [inner for inner in body.ops if arith.Constant.of(inner) and inner.result in needed]
     if not moved:
         return [op]
@@ -39,7 +42,7 @@ def with_splats(op: Op) -> list[Op]:
         blank(
             builder,
             replace(result.type, element=constant.result.type),
-            f"{result.name}_limit",
+            f"{result.name}_splat",
             constant.attributes["value"],
         )
         for constant in moved

@@ -28,6 +28,7 @@ from planner.ir.builder import Builder
 from planner.ir.dialects import linalg, shaped
 from planner.ir.rewriter import Rewriter
 from planner.ir.types import INDEX, memref, tensor
+from planner.targets.spyre.emit.splats import with_splats
 from planner.targets.spyre.emit.staged_compute import Compute, Operand, computes, copy
 from planner.targets.spyre.read import ktdp
 from planner.targets.spyre.shapes import extents
@@ -116,8 +117,12 @@ class _Stager:
         arguments = tuple(operand.element for operand in (*inputs, output))
         block = _renamed(Block(arguments, (*compute.ops, Op("linalg.yield", (compute.yielded,)))))
         iterators, attributes = compute.iterators, compute.attributes
-        op = linalg.generic(builder, read, written, iterators, Region((block,)), attributes, name)
-        builder.op("ktdp.store", [op.result, self._tile(view, output.window, name)])
+        body = Region((block,))
+        generic = linalg.generic(Builder(), read, written, iterators, body, attributes, name)
+        # A cast's constant is not as wide as the lanes, so it stays a scalar.
+        for op in with_splats(generic, {op.name for op in block.ops} - {"spyreop.numeric_cast"}):
+            builder.add(op)
+        builder.op("ktdp.store", [generic.result, self._tile(view, output.window, name)])
 
     def _input(self, operand: Operand) -> Value:
         value, window = operand.tensor, operand.window

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from planner.errors import Notice
 from planner.ir import Function, Op, Region, Value
-from planner.ir.affine import AffineMap, Dim
+from planner.ir.affine import AffineMap, Dim, Expr
 from planner.ir.dialects import linalg
 from planner.targets.spyre.emit.device import ON_HOST
 from planner.targets.spyre.emit.generic import REPAIR
@@ -122,5 +122,7 @@ def _in_itself(op: Op) -> Iterator[str]:
 def _is_known(index_map: AffineMap) -> bool:
     computed = tuple(result for result in index_map.results if not isinstance(result, int | Dim))
     lane = Dim(index_map.dims - 1)
-    staggers = (stagger(Dim(loop), lane) for stagger in STAGGERS for loop in range(index_map.dims))
+    staggers: list[tuple[Expr, ...]] = [
+        stagger(Dim(loop), lane) for stagger in STAGGERS for loop in range(index_map.dims)
+    ]
     return not computed or computed in staggers
