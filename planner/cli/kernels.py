@@ -88,15 +88,25 @@ def run(
     outputs: Annotated[
         str, Option(metavar="OUT.npz", callback=not_a_dash, help="The buffers after the run.")
     ],
+    native: Annotated[
+        bool, Option("--native", help="Memref: compile it with LLVM, run it here, and time it.")
+    ] = False,
 ) -> None:
-    """Execute a kernel, logical or emitted, in the simulator."""
+    """Execute a kernel, logical or emitted, in the simulator or on this CPU."""
     from planner.cli.arrays import read_arrays, write_arrays
     from planner.pipeline import checking
+    from planner.pipeline.planning import plan as planning_of
+    from planner.targets.memref.check.native import NativeOutcome
 
     kernel, promises = planning.load(file), planning.promises()
     arrays = read_arrays(inputs, planning.limits())
-    outcome = checking.run(
-        kernel, arrays, function=promises.get("function"), stagger=promises.get("stagger")
-    )
+    if native and checking.needs_plan(kernel):
+        planned = planning_of(kernel, **planning.keywords())
+        warn(planned.warnings)
+        kernel = checking.emitted_kernel(planned)
+    function, stagger = promises.get("function"), promises.get("stagger")
+    outcome = checking.run(kernel, arrays, function=function, stagger=stagger, native=native)
     warn(outcome.warnings)
     write_arrays(outputs, outcome.outputs)
+    if isinstance(outcome, NativeOutcome):
+        write(f"native time: {outcome.seconds * 1e6:.3f} us, the least of repeated runs\n")

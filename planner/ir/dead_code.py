@@ -34,6 +34,7 @@ _HARMLESS = frozenset(
         *("memref.expand_shape", "memref.load", "memref.reinterpret_cast", "memref.subview"),
         *("memref.view", "bufferization.to_tensor", "builtin.unrealized_conversion_cast"),
         *("affine.apply", "affine.max", "affine.min", "linalg.index"),
+        "memref.extract_aligned_pointer_as_index",
     )
 )
 """Ops with no effect of their own, though the ops in their regions may have one."""

@@ -30,14 +30,39 @@ def run(
     *,
     function: str | None = None,
     stagger: Sequence[int] | None = None,
+    native: bool = False,
 ) -> Outcome:
-    """Execute a kernel, logical or emitted. `inputs` has the keys `arg0`, `arg1`, ..."""
+    """Execute a kernel, logical or emitted. `inputs` has the keys `arg0`, `arg1`, ...
+
+    With `native`, a memref kernel is compiled and runs on this CPU, and the outcome also has the
+    `seconds` that it took. Triton IR is first planned with the default options.
+    """
     expect("run", kernel, Kernel, "a kernel, such as planner.loads(plan.emit())")
     expect("inputs", inputs, Mapping, _INPUTS)
     options = Options(**checked_keywords({"function": function, "stagger": stagger}))
-    checker = target_named(kernel.target).checker()
+    checker, warnings = target_named(kernel.target).checker(), [*unheeded(kernel, options)]
+    if native:
+        from planner.targets.memref.check.native import NativeChecker
+
+        checker = NativeChecker()
+        if needs_plan(kernel):
+            planned = plan(kernel, function=function)
+            kernel, warnings = emitted_kernel(planned), [*warnings, *planned.warnings]
     outcome = driver.run(checker, kernel, Trial(_arrays(inputs), options=options))
-    return replace(outcome, warnings=(*unheeded(kernel, options), *outcome.warnings))
+    return replace(outcome, warnings=(*warnings, *outcome.warnings))
+
+
+def needs_plan(kernel: Kernel) -> bool:
+    """Whether a kernel that is to run natively is still Triton IR."""
+    if kernel.target != "memref":
+        message = f"only the memref target runs natively, and this kernel is for {kernel.target}"
+        raise InputError(message, hint="leave --native out, or give --target memref for Triton IR")
+    return any(op.dialect in ("tt", "tts") for top in kernel.ops for op in top.walk())
+
+
+def emitted_kernel(planned: Plan) -> Kernel:
+    kernel = planned.kernel
+    return loads(planned.emit(), name="<emitted>", target=kernel.target, limits=kernel.limits)
 
 
 def verify(

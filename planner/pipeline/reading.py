@@ -17,6 +17,7 @@ _OPSPEC = re.compile(r"^[^/\n]*\b(OpSpec|LoopSpec)\(", re.MULTILINE)
 # A comment above a graph is the JSON reader's to refuse. `{-#` opens MLIR's resources.
 _JSON = re.compile(r"(?://[^\n]*+\s*+)*+(?:\[|\{(?!-#))")
 _COMMENT = re.compile(r"//[^\n]*")
+_SPYRE_ONLY = re.compile(r"\b(ktdp\.|spyreop\.|tts?\.spyre_|tts\.tensor_layout|element_arrange)")
 # The first pattern found decides; plain linalg and arith are Spyre's.
 _TARGET_MARKS = (
     ("ascend", re.compile(r"\bpto\.")),
@@ -90,4 +91,12 @@ def _read_mlir(source: Source, target: str | None, limits: Limits) -> Kernel:
     if kernel.target == "ascend" != found:
         message = "this file has no pto ops or types, so Ascend has nothing to plan"
         return replace(kernel, warnings=(Notice(message, source.at(0), "leave --target out"),))
+    if target is None and found == "spyre" and not _SPYRE_ONLY.search(code):
+        ops = (op for function in kernel.functions for op in function.walk())
+        if made := next((op for op in ops if op.name == "tt.make_tensor_descriptor"), None):
+            message = "this Triton kernel makes tensor descriptors, so it is taken to be for Spyre"
+            hint = "give --target memref for a CPU, or --target spyre to silence this"
+            return replace(
+                kernel, warnings=(*kernel.warnings, Notice(message, made.location, hint))
+            )
     return kernel

@@ -39,3 +39,14 @@ def function(
     if not public:
         signature["sym_visibility"] = "private"
     return Op("func.func", (), (), {**signature, **attributes}, (body,), location)
+
+
+def declaration(call: Call) -> Op:
+    """A private `func.func` without a body, for the callee of a call."""
+    signature = {
+        "sym_name": call.callee,
+        "sym_visibility": "private",
+        "argument_types": tuple(operand.type for operand in call.op.operands),
+        "result_types": tuple(result.type for result in call.op.results),
+    }
+    return Op("func.func", attributes=signature)

@@ -34,7 +34,7 @@ _SAME_MEANING = {
     "tt.precise_divf": "arith.divf",
     "tt.bitcast": "arith.bitcast",
 }
-WITHOUT_EFFECT = ("tt.print", "gpu.barrier", "llvm.intr.assume")
+WITHOUT_EFFECT = ("tt.print", "gpu.barrier", "ttg.barrier", "llvm.intr.assume")
 """Ops that change nothing that one program computes."""
 TRANSFERS = (
     *("tt.load", "tt.store", "tts.load", "tts.store", "tts.gather", "tts.scatter"),
@@ -103,6 +103,19 @@ def lanes_of(type_: Type) -> tuple[int, ...]:
     """The shape of a tensor, or of the block behind a pointer; () for a scalar."""
     shaped = type_ if type_.shape else type_.scalar  # A descriptor may leave out `tensor<>`.
     return tuple(extent or 0 for extent in shaped.shape)
+
+
+def descriptor_fields(arguments: Sequence[Value], position: int) -> tuple[range, range] | None:
+    """The positions of the extents and the strides that Triton puts after a descriptor argument."""
+    rank, first = len(lanes_of(arguments[position].type)), position + 1
+    types = [value.type.name for value in arguments[first : first + 2 * rank]]
+    if types != ["i32"] * rank + ["i64"] * rank:
+        return None
+    return range(first, first + rank), range(first + rank, first + 2 * rank)
+
+
+def is_volatile(op: Op) -> bool:
+    return bool(op.attributes.get("isVolatile"))
 
 
 def grid_axis(op: Op) -> int:

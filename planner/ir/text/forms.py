@@ -51,7 +51,17 @@ def _module(out: Writer, op: Op) -> str:
     return joined(name, _keyword_attributes(op, ["sym_name"]), out.region(op.regions[0]))
 
 
+def _declaration(op: Op) -> str:
+    name = attribute_text(Symbol(op.attributes["sym_name"]))
+    arguments, results = (
+        listed(map(str, op.attributes[key])) for key in ("argument_types", "result_types")
+    )
+    return f"private {name}({arguments}) -> ({results})"
+
+
 def _function(out: Writer, op: Op) -> str:
+    if "argument_types" in op.attributes:
+        return _declaration(op)
     attributes, body = op.attributes, op.regions[0]
     arguments = listed(
         joined(f"{out.name(a)}: {a.type}", dictionary(a.attributes)) for a in body.entry.arguments

@@ -13,7 +13,7 @@ from planner.targets.memref.rules.steps import LAYOUTS, Lowering, Step, Translat
 
 
 class Memref(Target[Sequence[Translation], Pick]):
-    options = frozenset(("assume", "trips", "parallel_scatter"))
+    options = frozenset(("assume", "trips", "parallel_scatter", "may_alias"))
 
     def graph_model(self) -> None:
         return None
@@ -62,6 +62,8 @@ def _described(step: Step, lowering: Lowering, buffers: Sequence[Value]) -> dict
         "op": op.name,
         "line": op.location.line if op.location else None,
         "lowering": lowering.name,
+        "path": str(lowering.path),
+        "full_blocks": lowering.full_blocks,
         "buffers": [buffer.name for buffer in buffers],
         "layout": step.layout,
         "mask": step.mask,

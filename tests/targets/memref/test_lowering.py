@@ -11,6 +11,12 @@ from tests.targets.memref.generator import random_kernel
 from tests.targets.memref.ttir import Kernel
 
 KERNELS = sorted(Path(__file__).with_name("kernels").glob("*.mlir"))
+# Prices under which the most regular lowering wins, whatever CPU the shipped table is fitted to.
+_PRICES = {"copy": 4, "run": 1, "byte": 0.03, "element": 1, "slice": 2, "fill": 0.03, "test": 1}
+PLAIN_COPIES = {
+    "forbid": ["direct", "view", "guard"],
+    "set": {**_PRICES, "gather": 5, "scatter": 6, "scatter.parallel": 5},
+}
 
 
 def kernel():
@@ -18,7 +24,9 @@ def kernel():
 
 
 def planned(source, **options):
-    plan = planner.plan(planner.loads(str(source)), **options)
+    prices = PLAIN_COPIES["set"] | options.pop("set", {})
+    forbid = [*PLAIN_COPIES["forbid"], *options.pop("forbid", ())]
+    plan = planner.plan(planner.loads(str(source)), set=prices, forbid=forbid, **options)
     planner.verify(plan)
     return plan
 
@@ -183,10 +191,16 @@ def test_random_kernels(seed):
     planned(random_kernel(seed), **options[seed % 3])
 
 
+@pytest.mark.parametrize("seed", range(9, 15))
+def test_random_kernels_without_local_buffers(seed):
+    free = dict.fromkeys(("copy", "run", "guard", "view", "inplace", "direct"), 0)
+    kernel = planner.loads(random_kernel(seed))
+    planner.verify(planner.plan(kernel, set=free, may_alias=seed % 3 == 0))
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("%a = tt.ptr_to_int %p : !tt.ptr<f32> -> i64", "a memref has no address"),
         ("%a = tt.laod %p : !tt.ptr<f32>", "did you mean tt.load"),
         ("tt.store %p, %n : !tt.ptr<f32>", "unlike what the pointer points to"),
         ("tt.store %p : !tt.ptr<f32>", "at least 2 operands"),

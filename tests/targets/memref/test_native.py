@@ -1,12 +1,16 @@
 """The emitted code under upstream MLIR."""
 
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import planner
 from planner.shipped import shipped
+from planner.targets.memref.check.llvm import PASSES
 from tests.targets.memref.generator import random_kernel
 from tests.targets.memref.native import (
     assert_runs_as_simulated,
@@ -73,7 +77,7 @@ def test_a_wild_lane_of_a_gather_and_a_parallel_scatter():
     i = k.range(4)
     at = k.load(k.ids + i)
     k.store(k.y + i, k.load(k.x + at, at < 6, -1.0), at > 0)
-    plan = planner.plan(planner.loads(str(k)), parallel_scatter=True)
+    plan = planner.plan(planner.loads(str(k)), parallel_scatter=True, forbid=["copy"])
     assert [step.lowering for step in plan.functions[0].steps][1:] == ["gather", "parallel-scatter"]
     x, ids = np.arange(10, 16, dtype=np.float32), np.array([2, 0, WILD, 5], np.int32)
     out = run_natively(plan.emit(), {"arg0": x, "arg1": ids, "arg2": np.zeros(4, np.float32)})
@@ -103,3 +107,46 @@ def test_the_corpus_keeps_its_stores_and_runs(corpus):
         assert len(_STORE.findall(optimized)) == len(_STORE.findall(text)) > 0, path.name
         matched += len(kernel.functions) == 1 and assert_runs_as_simulated(kernel, text)
     assert matched >= 25
+
+
+@needs_mlir
+def test_the_command_runs_triton_natively_and_reports_its_time(tmp_path):
+    source = Path(__file__).with_name("cases") / "masked-copy.mlir"
+    data, given, after = (
+        np.arange(3000, dtype=np.float32),
+        tmp_path / "in.npz",
+        tmp_path / "out.npz",
+    )
+    np.savez(given, arg0=data, arg1=np.zeros_like(data), arg2=2500, grid=3)
+    words = ["run", source, "--native", "--inputs", given, "--outputs", after]
+    printed = subprocess.check_output([sys.executable, "-m", "planner", *words], text=True)
+    assert re.fullmatch(r"native time: \d+\.\d+ us.*\n", printed)
+    assert np.array_equal(np.load(after)["arg1"], data * (data < 2500))
+
+
+@needs_mlir
+def test_a_kernel_that_leaves_its_buffer_does_not_harm_the_caller():
+    k = Kernel(y="*f32")
+    k.store(k.y + 100_000, 1.0)
+    with pytest.raises(planner.DeviceFaultError, match="stopped natively"):
+        planner.run(planner.loads(str(k)), {"arg0": np.zeros(4, np.float32)}, native=True)
+
+
+def test_a_native_run_says_what_it_needs(monkeypatch, tmp_path):
+    k = Kernel(y="*f32")
+    k.store(k.y, 1.0)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(planner.PlannerError, match="needs mlir-opt, mlir-translate and clang"):
+        planner.run(planner.loads(str(k)), {"arg0": np.zeros(4, np.float32)}, native=True)
+
+
+def test_only_memref_runs_natively():
+    kernel = planner.load(Path(__file__).with_name("cases") / "descriptor.mlir", target="spyre")
+    with pytest.raises(planner.InputError, match="only the memref target"):
+        planner.run(kernel, {}, native=True)
+
+
+def test_the_manual_gives_the_passes_that_we_run():
+    manual = (Path(__file__).parents[3] / "docs/memref.md").read_text(encoding="utf-8")
+    command = manual[manual.index("mlir-opt-19 embedding") :].partition("```")[0]
+    assert tuple(word for word in command.split() if word.startswith("--")) == PASSES

@@ -12,7 +12,7 @@ from planner.check.base import Comparison, Pair
 from planner.check.driver import no_valid_run
 from planner.check.interpreter import StepLimitError
 from planner.check.linalg.arrays import Array
-from planner.errors import MismatchError
+from planner.errors import MismatchError, Notice
 from planner.ir import Function, Op
 from planner.ir.calls import reachable
 from planner.ir.dialects import triton
@@ -23,9 +23,9 @@ from planner.targets.memref.check.machine import Machine
 from planner.targets.memref.check.memory import Memory
 from planner.targets.memref.check.memrefs import element_dtype
 from planner.targets.memref.check.running import execute
+from planner.targets.memref.read.sharing import is_passed_twice
 
-_RUNS = len(STYLES)
-_ATTEMPTS = 4 * _RUNS
+_ROUNDS = 4
 # Random loop bounds can be long. A draw that takes more steps is dropped, unless all of them do.
 _QUICK_STEPS = 1500
 _SUMS = ("tt.reduce", "tt.scan", "tt.dot")
@@ -55,8 +55,13 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
         self._candidate = Machine(pair.emitted, {})
         ops = [op for callee in reachable(source, [pair.function]) for op in callee.walk()]
         self._sums = any(op.name in _SUMS for op in ops)
-        self._accesses = [op for op in pair.function.walk() if op.name in triton.TRANSFERS]
+        self._accesses = [op for op in ops if op.name in triton.TRANSFERS]
         self._unreached = self._accesses
+        self._styles = STYLES
+        if trial.options.may_alias or is_passed_twice(source, pair.function):
+            self._styles += tuple(style._replace(overlaps=True) for style in STYLES)
+        self._movable = _movable_loads(pair.twin)
+        self._hazards: dict[Op, Notice] = {}
 
     def draws(self) -> Iterator[Launch]:
         if self._inputs.are_complete:
@@ -65,7 +70,9 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
         limits = self.pair.source.limits
         drawer = Drawer(self._function, self._promises, limits, self.pair.trial.seed)
         quick = min(_QUICK_STEPS, limits.steps)
-        yield from self._drawn(drawer, islice(cycle(STYLES), _ATTEMPTS), quick)
+        yield from self._drawn(
+            drawer, islice(cycle(self._styles), _ROUNDS * len(self._styles)), quick
+        )
         were_cut_short = self._unreached and isinstance(self.refusal, StepLimitError)
         if were_cut_short or not self.runs:
             yield from self._drawn(drawer, [_SMALL, _SMALL], limits.steps)
@@ -78,7 +85,7 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
             yield self._inputs.over(drawer.draw(style))
 
     def _has_enough(self) -> bool:
-        return self.runs[self._function] >= _RUNS
+        return self.runs[self._function] >= len(self._styles)
 
     def run_source(self, draw: Launch) -> list[Array]:
         return execute(self._reference, self._function, draw, draw.memory)
@@ -94,8 +101,11 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
     def unreached(self) -> list[Op]:
         return self._unreached
 
+    def warnings(self) -> Iterable[Notice]:
+        return self._hazards.values()
+
     def compare(self, launch: Launch, expected: list[Array]) -> None:
-        if self._has_enough() and launch.memory.reached.isdisjoint(self._unreached):
+        if self._has_enough() and launch.memory.reached.keys().isdisjoint(self._unreached):
             return
         memory = launch.memory.replay()
         results = execute(self._candidate, self._twin, launch, memory)
@@ -107,6 +117,11 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
             message = f"@{self._function.name} differs from its source: {difference}"
             raise MismatchError(message, self._twin.location)
         self.runs[self._function] += 1
+        for op in self._movable:
+            if not memory.changed.isdisjoint(memory.reached.get(op, ())):
+                message = "this load reads memory that the kernel writes, inside a linalg.generic"
+                hint = "LLVM 19 may merge or move such an op across the write"
+                self._hazards[op] = Notice(message, op.location, hint)
         self._unreached = [op for op in self._unreached if op not in launch.memory.reached]
 
     def _first_difference(self, expected: Memory, actual: Memory) -> str | None:
@@ -136,6 +151,12 @@ class MemrefComparison(Comparison[Launch, list[Array]]):
                 slack = steps * float(np.spacing(a.dtype.type(1))) * np.maximum(abs(x), steps - 1)
                 different &= ~(abs(x - y) <= slack) | np.isinf(x)
         return different
+
+
+def _movable_loads(function: Function) -> list[Op]:
+    """LLVM 19 takes a `linalg.generic` on tensors to be pure, whatever its body does."""
+    generics = (op for op in function.walk() if op.name == "linalg.generic" and op.results)
+    return [inner for op in generics for inner in op.walk() if inner.name == "memref.load"]
 
 
 def _signature(function: Function) -> tuple[list[str], list[str]]:

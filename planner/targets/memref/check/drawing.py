@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -19,12 +20,18 @@ from planner.targets.memref.check.launch import (
     is_buffer,
     parameters,
     promise_for,
+    with_unit_strides,
 )
-from planner.targets.memref.check.memory import PAGE, Memory
+from planner.targets.memref.check.memory import PAGE, Memory, base_address, locate
+from planner.targets.memref.check.memrefs import element_dtype
+from planner.targets.memref.read.sharing import arguments_behind
 
 _LARGEST_CONSTANT = 1024
 _INDEX_RANGE = 12
 _FEW_TRIPS = range(3, 6)
+_FAR_BUFFERS = 4
+_OVERLAP_CHANCE = 0.85
+_SHIFTS = (0, 0, 1, -1, 2)
 
 
 class Style(NamedTuple):
@@ -33,6 +40,7 @@ class Style(NamedTuple):
     sizes: Literal["ample", "vast", "small", "signed", "mixed"]
     program: int | None = None
     lowest: int = 0
+    overlaps: bool = False
 
 
 STYLES = (
@@ -57,7 +65,7 @@ class Drawer:
         self, function: Function, promises: Mapping[Value, Promise], limits: Limits, seed: int
     ) -> None:
         self._function = function
-        self._promises = promises
+        self._promises = with_unit_strides(function, promises)
         self._limits = limits
         self._random = np.random.default_rng(seed)
         extents = [n for value in function.values for n in triton.lanes_of(value.type)]
@@ -66,6 +74,7 @@ class Drawer:
         self._block = max(extents, default=4)
         self._landmarks = (*extents, *constants, 2, self._block)
         self._trip_counts = _trip_counts(function)
+        self._addresses = _holding_addresses(function)
 
     def draw(self, style: Style) -> Launch:
         numbers = {
@@ -80,10 +89,36 @@ class Drawer:
         sizes = program + self._random.integers(1, 3, 3)
 
         def fill(address: int, dtype: np.dtype[Any]) -> Array:
+            if locate(address)[0] in self._addresses and dtype == np.int64:
+                return self._far_addresses(PAGE // dtype.itemsize)
             return self._elements(dtype, PAGE // dtype.itemsize, style)
 
-        memory = Memory(buffer_names(self._function), {}, fill, self._limits)
-        return Launch(memory, numbers, [[*sizes.tolist(), *program.tolist()]])
+        names = buffer_names(self._function)
+        if self._addresses:
+            first = len(self._function.arguments)
+            names |= {first + n: f"(drawn address {n})" for n in range(_FAR_BUFFERS)}
+        numbers |= {at: int(self._far_addresses(1)[0]) for at in self._addresses if at in numbers}
+        grids = [[*sizes.tolist(), *program.tolist()]]
+        overlaps = self._overlaps() if style.overlaps else {}
+        return Launch(Memory(names, {}, fill, self._limits), numbers, grids, overlaps)
+
+    def _far_addresses(self, count: int) -> Array:
+        """Of buffers that are no argument's."""
+        positions = len(self._function.arguments) + self._random.integers(0, _FAR_BUFFERS, count)
+        return np.array([base_address(position) for position in positions.tolist()], np.int64)
+
+    def _overlaps(self) -> dict[int, tuple[int, int]]:
+        """Most buffers move into the first of their type: to its start, or a few elements on."""
+        hosts: dict[np.dtype[Any], int] = {}
+        overlaps = {}
+        for position in buffer_names(self._function):
+            value = self._function.arguments[position]
+            dtype = element_dtype(value.type)
+            host = hosts.setdefault(dtype, position)
+            if host != position and self._random.random() < _OVERLAP_CHANCE:
+                step = math.lcm(dtype.itemsize, promise_for(value, self._promises).modulus)
+                overlaps[position] = host, step * int(self._random.choice(_SHIFTS))
+        return overlaps
 
     def _number(self, value: Value, style: Style) -> Any:
         type_ = value.type
@@ -119,6 +154,21 @@ class Drawer:
             return random.uniform(-2, 4, count).astype(dtype)
         drawn = random.integers(style.lowest, _INDEX_RANGE, count) * (random.random(count) < 0.8)
         return np.asarray(drawn % 2 if dtype.kind == "b" else drawn, dtype)
+
+
+def _holding_addresses(function: Function) -> set[int]:
+    """The positions of the arguments from which `tt.int_to_ptr` gets its addresses."""
+    positions = set()
+    for op in function.walk():
+        if op.name == "tt.int_to_ptr":
+            behind = sorted(
+                map(function.arguments.index, arguments_behind(function, op.operands[0]))
+            )
+            wide = [at for at in behind if function.arguments[at].type.scalar.name == "i64"]
+            tables = [at for at in behind if is_buffer(function.arguments[at])]
+            # Beside a pointer or a table, an integer argument is only an offset.
+            positions.update([at for at in wide if at in tables] if tables else wide[:1])
+    return positions
 
 
 def _trip_counts(function: Function) -> list[Value]:

@@ -23,6 +23,7 @@ from planner.targets.memref.check.launch import (
     is_buffer,
     parameters,
     promise_for,
+    with_unit_strides,
 )
 from planner.targets.memref.check.memory import PAGE, Filler, Memory, locate
 from planner.targets.memref.check.memrefs import element_dtype
@@ -40,8 +41,9 @@ class Inputs:
         self, function: Function, arrays: Arrays, promises: Mapping[Value, Promise], limits: Limits
     ) -> None:
         self._names = buffer_names(function)
+        promises = with_unit_strides(function, promises)
         self._limits = limits
-        self._contents: dict[int, Array] = {}
+        self.contents: dict[int, Array] = {}
         self._numbers: dict[int, Any] = {}
         self._missing: list[tuple[str, Value]] = []
         values = parameters(function)
@@ -50,7 +52,7 @@ class Inputs:
             if key not in arrays:
                 self._missing.append((key, value))
             elif is_buffer(value):
-                self._contents[position] = _bytes(arrays[key], value, key)
+                self.contents[position] = _bytes(arrays[key], value, key)
             else:
                 promise = promise_for(value, promises)
                 self._numbers[position] = _number(arrays[key], value, key, promise)
@@ -60,24 +62,32 @@ class Inputs:
     def launch(self) -> Launch:
         if self._missing:
             raise missing_input(*self._missing[0])
-        return Launch(self._memory(self._page), self._numbers, self._grids or _ONE_PROGRAM)
+        return Launch(
+            self._memory(self._page, self._names), self._numbers, self._grids or _ONE_PROGRAM
+        )
 
     def over(self, drawn: Launch) -> Launch:
         def fill(address: int, dtype: np.dtype[Any]) -> Array:
             position, _ = locate(address)
-            filler = self._page if position in self._contents else drawn.memory.fill
+            filler = self._page if position in self.contents else drawn.memory.fill
             return filler(address, dtype)
 
         numbers = {**drawn.numbers, **self._numbers}
-        return Launch(self._memory(fill), numbers, self._grids or drawn.grids)
+        overlaps = {
+            position: (host, shift)
+            for position, (host, shift) in drawn.overlaps.items()
+            if position not in self.contents and host not in self.contents
+        }
+        memory = self._memory(fill, drawn.memory.names)
+        return Launch(memory, numbers, self._grids or drawn.grids, overlaps)
 
-    def _memory(self, fill: Filler) -> Memory:
-        lengths = {position: data.size for position, data in self._contents.items()}
-        return Memory(self._names, lengths, fill, self._limits)
+    def _memory(self, fill: Filler, names: dict[int, str]) -> Memory:
+        lengths = {position: data.size for position, data in self.contents.items()}
+        return Memory(names, lengths, fill, self._limits)
 
     def _page(self, address: int, dtype: np.dtype[Any]) -> Array:
         position, offset = locate(address)
-        page = self._contents[position][offset : offset + PAGE]
+        page = self.contents[position][offset : offset + PAGE]
         return np.pad(page, (0, PAGE - page.size))
 
 

@@ -23,7 +23,7 @@ from planner.ir import Kernel, Op, Region, Value
 from planner.ir.attributes import Opaque
 from planner.ir.dialects import scf, triton
 from planner.ir.types import I64
-from planner.targets.memref.check import memrefs, pointers
+from planner.targets.memref.check import library, memrefs, pointers
 from planner.targets.memref.check.memory import Memory
 from planner.targets.memref.check.memrefs import Memref
 from planner.targets.memref.check.state import ProgramState
@@ -49,7 +49,7 @@ def _is_lanewise(op: Op, loops: int) -> bool:
     """Whether all inside an op is scalar code, under at most `loops` loops that carry nothing."""
     for inner in (inner for region in op.regions for inner in region.entry.ops):
         is_loop = scf.For.of(inner) is not None and loops > 0 and not inner.results
-        if not (is_loop or inner.name.startswith(_LANE_OPS)):
+        if not (is_loop or inner.name.startswith(_LANE_OPS) or library.is_libm(inner)):
             return False
         if any(value.type.name == "tensor" for value in inner.results):
             return False
@@ -125,9 +125,12 @@ class Machine(ProgramState):
             zero = {"value": Opaque("dense<0>") if is_tensor else 0}
             return self._step(replace(op, name="arith.constant", attributes=zero))
         if op.name == "tt.extern_elementwise":
-            if (name := triton.upstream_name(op)) is None:
-                raise cannot_execute(op, f"of {op.attributes.get('symbol')}")
-            return super().prepare(replace(op, name=name))
+            name = triton.upstream_name(op)
+            return super().prepare(replace(op, name=name)) if name else library.external(op)
+        if library.is_libm(op) and self.kernel.callee(self._stack[-1], op) is None:
+            return library.libm(op)
+        if (float_cast := triton.FloatCast.of(op)) and float_cast.rounds_to_zero:
+            raise cannot_execute(op, "with rounding to zero")
         if op.name == "arith.select" and op.result.type.name in (
             "memref",
             "!tt.ptr",
@@ -193,7 +196,7 @@ class Machine(ProgramState):
 
         def step(low: int, high: int, stride: int) -> Any:
             views = [self.values[value] for value in loaded]
-            if stride <= 0 or any(v.storage is self.values[stored[0]].storage for v in views):
+            if stride <= 0 or any(view.may_meet(self.values[stored[0]]) for view in views):
                 return one_by_one(low, high, stride)
             count, outer = len(range(low, high, stride)), self.active
             self.count(count * outer.size // _LANES_PER_STEP, op)

@@ -6,6 +6,7 @@ them, and records each byte that it touches: the emitted kernel may touch those 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from planner.ir import Op
 from planner.limits import Limits
 
 PAGE = 1024
-_SPACING = 1 << 48
+_SPACING = 1 << 40  # Near enough for a real process to have its buffers at the same addresses.
 _WIDEST_ELEMENT = 8
 # Each byte has four planes: as it was at first and as it is, and if it was touched and written.
 _FIRST, _NOW, _TOUCHED, _WRITTEN = range(4)
@@ -56,7 +57,7 @@ class Memory:
     def __init__(
         self, names: dict[int, str], lengths: dict[int, int], fill: Filler, limits: Limits
     ) -> None:
-        self._names = names
+        self.names = names
         self._lengths = lengths
         self.fill = fill
         self._limits = limits
@@ -64,11 +65,15 @@ class Memory:
         self._dtypes: list[np.dtype[Any]] = []
         self._planes = np.zeros((4, 16 * PAGE), np.uint8)
         self._frozen = False
-        self.reached: set[Op] = set()
+        self.reached: dict[Op, set[int]] = defaultdict(set)
+        """The ops that touched memory, each with the positions of the buffers that it touched."""
+        self.changed: set[int] = set()
+        """The positions of the buffers that were written."""
+        self._watchers: dict[Op, tuple[Array, Array]] = {}
 
     def replay(self) -> Memory:
         """The same first contents, of which only the bytes touched so far may be touched."""
-        twin = Memory(self._names, self._lengths, self.fill, self._limits)
+        twin = Memory(self.names, self._lengths, self.fill, self._limits)
         twin._slots, twin._dtypes, twin._frozen = self._slots, self._dtypes, True
         twin._planes = self._planes[[_FIRST, _FIRST, _TOUCHED, _WRITTEN]]
         twin._planes[_WRITTEN] = 0
@@ -76,9 +81,9 @@ class Memory:
 
     def describe(self, address: int) -> str:
         position, offset = locate(int(address))
-        if position not in self._names:
+        if position not in self.names:
             return f"the address {int(address):#x}"
-        return f"byte {offset} of %{self._names[position]}"
+        return f"byte {offset} of %{self.names[position]}"
 
     def read(self, addresses: Array, dtype: np.dtype[Any], op: Op) -> Array:
         at = self._find(addresses, dtype, op, "reads")
@@ -91,6 +96,17 @@ class Memory:
         at = self._find(addresses, values.dtype, op, "writes")
         self._planes[_NOW].view(values.dtype)[at] = values
         self._planes[_WRITTEN].view(f"V{values.dtype.itemsize}")[at] = b"\1" * values.dtype.itemsize
+        self.changed |= self.reached.get(op, set())
+        for contents, watched in self._watchers.values():
+            contents[...] = self._planes[_NOW].view(contents.dtype)[watched]
+
+    def watch(self, addresses: Array, dtype: np.dtype[Any], op: Op) -> Array:
+        """As `read`, but the array follows later writes, until the op watches something else."""
+        at = self._find(addresses.ravel(), dtype, op, "reads").reshape(addresses.shape)
+        contents = np.array(self.read(addresses.ravel(), dtype, op).reshape(addresses.shape))
+        if dtype.kind != "b":
+            self._watchers[op] = contents, at
+        return contents
 
     def pages(self) -> Iterator[Page]:
         for page, slot in sorted(self._slots.items()):
@@ -102,14 +118,14 @@ class Memory:
         size = dtype.itemsize
         if not addresses.size:
             return addresses
-        self.reached.add(op)
         positions, offsets = locate(addresses)
         self._refuse(addresses, addresses % size != 0, op, verb, f"which is no multiple of {size}")
         is_one_buffer = positions.min() == positions.max()
         for position in (
             [int(positions.flat[0])] if is_one_buffer else np.unique(positions).tolist()
         ):
-            if position not in self._names:
+            self.reached[op].add(position)
+            if position not in self.names:
                 self._refuse(addresses, positions == position, op, verb, "which is in no buffer")
         for position, length in self._lengths.items():
             outside = (positions == position) & ((offsets < 0) | (offsets + size > length))

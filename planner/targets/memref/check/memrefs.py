@@ -15,8 +15,8 @@ from planner.check.interpreter import cannot_execute
 from planner.check.linalg.arrays import Array, numbers, shape_of
 from planner.errors import DeviceFaultError
 from planner.ir import Block, Op, Region, Type
-from planner.ir.dialects import shaped
-from planner.targets.memref.check.memory import Memory, Scratch
+from planner.ir.dialects import shaped, triton
+from planner.targets.memref.check.memory import Memory, Scratch, locate
 from planner.targets.memref.check.pointers import ATOMICS
 from planner.targets.memref.check.state import ProgramState
 
@@ -45,6 +45,12 @@ class Memref:
         steps = (np.asarray(i, np.int64) * s for i, s in zip(indices, self.strides, strict=True))
         return np.asarray(self.base + (self.offset + sum(steps)) * self.dtype.itemsize)
 
+    def may_meet(self, other: Memref) -> bool:
+        """Whether they are views of one buffer."""
+        if self.storage is not other.storage:
+            return False
+        return bool(np.intersect1d(locate(self.base)[0], locate(other.base)[0]).size)
+
     def contents(self, op: Op) -> Array:
         addresses = self.addresses(np.indices(self.sizes, sparse=True))
         return self.storage.read(addresses.ravel(), self.dtype, op).reshape(self.sizes)
@@ -58,7 +64,10 @@ class Memref:
 
 
 def element_dtype(type_: Type) -> np.dtype[Any]:
-    """Also of an unranked memref, whose element the reader leaves as text."""
+    """Also of an unranked memref, whose element the reader leaves as text, and of a descriptor."""
+    if type_.name == "!tt.tensordesc":
+        element = triton.pointee(type_)
+        return dtype_of(Type(f"i{element.bits}") if element.is_integer else element)
     return dtype_of(type_.element or Type(type_.params[0].removeprefix("*x")))
 
 
@@ -137,8 +146,37 @@ def _view(machine: ProgramState, op: Op, view: Memref, shift: int, *sizes: int) 
 
 
 def _to_tensor(machine: ProgramState, op: Op, view: Memref) -> Any:
-    """A whole argument is too large to copy, and `tensor.extract` reads it where it is."""
-    return view if view.sizes == (UNBOUNDED,) else view.contents(op)
+    """It makes no copy, so a later write to an argument shows in the tensor.
+
+    A whole argument is too large for an array, and `tensor.extract` reads it where it is.
+    """
+    if view.sizes == (UNBOUNDED,):
+        return view
+    if isinstance(view.storage, Scratch):
+        return view.contents(op)
+    return view.storage.watch(view.addresses(np.indices(view.sizes, sparse=True)), view.dtype, op)
+
+
+def _address(machine: ProgramState, op: Op, view: Memref) -> Any:
+    if isinstance(view.storage, Scratch):
+        raise cannot_execute(op, "of a local buffer")
+    return view.base
+
+
+def _called_atomic(machine: ProgramState, op: Op, *operands: Any) -> Any:
+    """The `llvm.func` of an atomic is known by its name. Only native runs check its body."""
+    element = op.result.type if op.results else None
+    kinds = {f"planner_atomic_xor_{element}": 2, f"planner_atomic_cas_{element}": 3}
+    if kinds.get(str(op.attributes.get("callee"))) != len(operands) or element is None:
+        raise cannot_execute(op)
+    address, *expected, new = operands
+    view = Memref(machine.memory, address, dtype_of(element))
+    old = load(machine, op, view, 0)
+    if expected:
+        _store(machine, op, new if old == expected[0] else old, view, 0)
+    else:
+        _store(machine, op, old ^ new, view, 0)
+    return old
 
 
 def _to_memref(machine: ProgramState, op: Op, values: Array) -> Memref:
@@ -192,6 +230,8 @@ RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("memref.store", "affine.store"), _store),
     "memref.dealloc": lambda machine, op, view: None,
     "memref.dim": _dim,
+    "memref.extract_aligned_pointer_as_index": _address,
+    "llvm.call": _called_atomic,
     "memref.reinterpret_cast": _reinterpret,
     "memref.subview": _subview,
     "memref.view": _view,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -33,6 +34,15 @@ class Access:
     @property
     def element(self) -> Type:
         return self.pointer.bases[0].type.scalar
+
+    @property
+    def inner_axis(self) -> int:
+        """The last axis of more than one lane."""
+        return max((axis for axis, size in enumerate(self.shape) if size > 1), default=0)
+
+    @property
+    def unmasked(self) -> Access:
+        return replace(self, mask=Mask.full(self.shape))
 
     @property
     def writes(self) -> bool:
@@ -71,6 +81,24 @@ class Structure:
     def can_copy(self) -> bool:
         """A scalar is no window, and an atomic no copy."""
         return bool(self.access.shape) and not self.access.atomic
+
+    @property
+    def run(self) -> int:
+        """How many lanes along `slice_axis` lie evenly spaced, where that is the innermost axis."""
+        pointer, mask = self.nested.pointer, self.nested.mask
+        is_innermost = self.long_axes[-1:] == [self.slice_axis]
+        if not is_innermost or not pointer.terms or varying(mask.terms):
+            return 1
+        return math.gcd(self.nested.shape[self.slice_axis], *(t.runs[0] for t in pointer.terms))
+
+    @property
+    def row_layout(self) -> str | None:
+        """The layout, if each row of the access as written is a strided window."""
+        access = self.access
+        irregular = varying((*access.pointer.terms, *access.mask.terms))
+        if not self.can_copy or access.pointer.which or access.inner_axis in irregular:
+            return None
+        return "slices" if irregular else "strided"
 
     @property
     def copy_obstacle(self) -> str | None:
@@ -118,6 +146,10 @@ class Structure:
             return "(1):(0)"
         irregular = varying(pointer.terms)
         strides = ["*" if k in irregular else spell(s) for k, s in enumerate(pointer.lanes.strides)]
+        if self.run > 1 and len(irregular) == 1:
+            axis = self.slice_axis
+            shape = (*shape[:axis], shape[axis] // self.run, self.run, *shape[axis + 1 :])
+            strides.insert(axis + 1, spell(pointer.lanes.slope(axis)))
         return f"({','.join(map(str, shape))}):({','.join(strides)})"
 
     @property

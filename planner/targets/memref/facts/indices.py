@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from planner.algebra.integers import Bound, Integer, Symbol
 from planner.algebra.proofs import is_natural
-from planner.analysis import arithmetic
-from planner.ir import Value
+from planner.analysis import arithmetic, wrapping
+from planner.ir import Type, Value
 from planner.ir.builder import Builder
 from planner.ir.dialects.view import Entry
 from planner.ir.types import I1, INDEX
+from planner.targets.memref.facts.scalars import fits, symbol_for
 
 ZERO, ONE = Integer(0), Integer(1)
 _STEMS = {
@@ -35,13 +36,16 @@ class Indices:
         self._values: dict[Symbol, Value] = {}
         self._congruences: dict[Symbol, Integer] = {}
         self._symbols: dict[Value, Integer] = {}
+        self._origins: dict[Symbol, frozenset[Symbol]] = {}
 
     def of(self, value: Value, fact: Integer | None = None) -> Integer:
         """The polynomial of an integer scalar."""
         if fact is not None and fact.constant is not None:
             return fact
         if value not in self._symbols:
-            symbol = Symbol(f"%{value.name}", *(() if fact is None else fact.bounds()))
+            if fact is None and value.type != INDEX:
+                fact = wrapping.any_of(value.name, value.type)
+            symbol = symbol_for(f"%{value.name}", fact)
             self._values[symbol] = value
             if fact is not None:
                 self._congruences[symbol] = Integer.unknown(value.name, *fact.congruence())
@@ -58,8 +62,32 @@ class Indices:
     def between(self, value: Value, low: Bound, high: Bound) -> Integer:
         return self.of(value, Integer.unknown(value.name, low=low, high=high))
 
+    def wrapped(self, polynomial: Integer, type_: Type) -> Integer:
+        """The value that an integer of the type has, if its low bits are the polynomial's."""
+        if fits(polynomial, type_):
+            return polynomial
+        modulus, residue = polynomial.substitute(self._congruences).congruence()
+        if modulus == 0:
+            return wrapping.wrapped("", Integer(residue), type_)
+        value = self.value(polynomial)
+        if (type_.bits or 64) < 64:
+            value = self._code.pure("arith.index_cast", [value], type_, stem="wrapped")
+        period = 1 << (type_.bits or 64)
+        found = self.of(value, wrapping.any_of("", type_, math.gcd(modulus, period), residue))
+        self._origins |= dict.fromkeys(found.symbols, self.origins([polynomial]))
+        return found
+
+    def origins(self, polynomials: Iterable[Integer]) -> frozenset[Symbol]:
+        """Their symbols, and for one that is `wrapped` those that it was made of."""
+        symbols = {symbol for polynomial in polynomials for symbol in polynomial.symbols}
+        return frozenset().union(*(self._origins.get(s, {s}) for s in symbols))
+
+    def divisor(self, polynomial: Integer) -> int:
+        """The largest number known to divide it; 0 for zero."""
+        return polynomial.substitute(self._congruences).divisor()
+
     def is_multiple(self, polynomial: Integer, number: int) -> bool:
-        return polynomial.substitute(self._congruences).is_multiple_of(number)
+        return self.divisor(polynomial) % number == 0
 
     def sees(self, polynomials: Iterable[Integer]) -> bool:
         """Whether they can be computed here."""
@@ -103,6 +131,10 @@ class Indices:
             return exact
         fact = arithmetic.binary("divsi", "part", _at_least(a, 0), _at_least(b, 1))
         return self._binary("divsi", a, b, fact)
+
+    def truncated_quotient(self, a: Integer, b: Integer) -> Integer:
+        """Like `arith.divsi`."""
+        return self._binary("divsi", a, b)
 
     def remainder(self, a: Integer, b: Integer) -> Integer:
         """With the sign of `a`, like `arith.remsi`."""

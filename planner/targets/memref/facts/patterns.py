@@ -15,11 +15,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from planner.algebra.integers import Integer
-from planner.ir import Value
+from planner.algebra.integers import Integer, Symbol
+from planner.algebra.proofs import is_natural
+from planner.ir import Type, Value
 from planner.targets.memref.facts.indices import ONE, ZERO, Indices
 
 Axes = tuple[int | None, ...]
+Doubts = frozenset[frozenset[Symbol]]
+"""The sums that a pattern takes not to wrap between one lane and another, each by its symbols."""
 
 
 class Digit(NamedTuple):
@@ -30,11 +33,31 @@ class Digit(NamedTuple):
 
 
 class Wrap(NamedTuple):
-    """`(start + i * step) % modulus` of a coordinate, with the dividend's sign."""
+    """`(start + i * step) % modulus` of a coordinate, with the dividend's sign.
+
+    `overflows` is the dividend's type, if it may wrap. `run` is as for a `Part`.
+    """
 
     start: Integer
     step: Integer
     modulus: Integer
+    overflows: Type | None = None
+    run: int = 1
+
+
+class Part(NamedTuple):
+    """A quotient or a remainder of `dividend`, which has one axis and lies from 0 to `largest`.
+
+    In each aligned group of `run` lanes it grows by `slope`, 0 or 1, from one lane to the next.
+    So `(256 * program + i) // 96` has runs of 32 with the slope 0.
+    """
+
+    dividend: Lanes
+    divisor: Integer
+    is_remainder: bool
+    run: int
+    slope: int
+    largest: int
 
 
 @dataclass(frozen=True)
@@ -44,10 +67,24 @@ class Term:
     `origin` tells the user where the term came from.
     """
 
-    source: Value | Digit | Wrap
+    source: Value | Digit | Wrap | Part
     axes: Axes
     factor: Integer = ONE
     origin: str = field(default="", compare=False)
+
+    @property
+    def runs(self) -> tuple[int, int]:
+        """The `run` and the `slope` of its source, as a `Part` has them."""
+        match self.source:
+            case Digit(1, extent):
+                return extent, 1
+            case Digit(below, _):
+                return below, 0
+            case Wrap(run=run):
+                return run, 1
+            case Part(run=run, slope=slope):
+                return run, slope
+        return 1, 0
 
 
 def varying(terms: Iterable[Term]) -> tuple[int, ...]:
@@ -72,6 +109,7 @@ class Lanes:
     offset: Integer
     strides: tuple[Integer, ...] = ()
     terms: tuple[Term, ...] = ()
+    doubts: Doubts = frozenset()
 
     @staticmethod
     def of(term: Term, rank: int) -> Lanes:
@@ -86,17 +124,21 @@ class Lanes:
         return self.offset, *self.strides
 
     def with_scalars(self, scalars: Sequence[Integer]) -> Lanes:
-        return Lanes(scalars[0], tuple(scalars[1:]), self.terms)
+        return Lanes(scalars[0], tuple(scalars[1:]), self.terms, self.doubts)
 
     @property
     def axes(self) -> tuple[int, ...]:
         moving = [axis for axis, stride in enumerate(self.strides) if stride != 0]
         return tuple(sorted({*moving, *varying(self.terms)}))
 
+    def slope(self, axis: int) -> Integer:
+        """From one lane to the next within a run, where all terms lie along the axis."""
+        return self.strides[axis] + sum(term.factor * term.runs[1] for term in self.terms)
+
     def moved(self, sources: Axes, shape: Sequence[int]) -> Lanes:
         """`sources` has the old axis behind each new one; None for one that is broadcast."""
         strides = tuple(ZERO if old is None else self.strides[old] for old in sources)
-        return Lanes(self.offset, strides, _moved(self.terms, sources))
+        return Lanes(self.offset, strides, _moved(self.terms, sources), self.doubts)
 
     def __add__(self, other: Lanes) -> Lanes:
         terms: dict[tuple[object, Axes], Term] = {}
@@ -105,11 +147,13 @@ class Lanes:
             factor = term.factor + (earlier.factor if earlier else 0)
             terms[term.source, term.axes] = replace(term, factor=factor)
         offset, *strides = (a + b for a, b in zip(self.scalars, other.scalars, strict=True))
-        return Lanes(offset, tuple(strides), tuple(t for t in terms.values() if t.factor != 0))
+        kept = tuple(term for term in terms.values() if term.factor != 0)
+        return Lanes(offset, tuple(strides), kept, self.doubts | other.doubts)
 
     def __mul__(self, factor: Integer | int) -> Lanes:
         terms = (replace(term, factor=term.factor * factor) for term in self.terms if factor != 0)
-        return Lanes(self.offset * factor, tuple(s * factor for s in self.strides), tuple(terms))
+        strides = tuple(stride * factor for stride in self.strides)
+        return Lanes(self.offset * factor, strides, tuple(terms), self.doubts)
 
 
 @dataclass(frozen=True)
@@ -123,6 +167,9 @@ class Mask:
     lows: tuple[Integer, ...]
     highs: tuple[Integer, ...]
     terms: tuple[Term, ...] = ()
+    doubts: Doubts = frozenset()
+    doubted: frozenset[int] = frozenset()
+    """The axes that `doubts` bear on."""
 
     @staticmethod
     def full(shape: Sequence[int], *terms: Term) -> Mask:
@@ -148,7 +195,14 @@ class Mask:
     def both(self, other: Mask, indices: Indices) -> Mask:
         lows = tuple(map(indices.maximum, self.lows, other.lows))
         highs = tuple(map(indices.minimum, self.highs, other.highs))
-        return Mask(self.shape, lows, highs, tuple(dict.fromkeys((*self.terms, *other.terms))))
+        terms = tuple(dict.fromkeys((*self.terms, *other.terms)))
+        doubts, doubted = self.doubts | other.doubts, self.doubted | other.doubted
+        return Mask(self.shape, lows, highs, terms, doubts, doubted)
+
+    def covers(self, other: Mask) -> bool:
+        """Whether each lane that is active in the other is proved active in this."""
+        pairs = zip((*other.lows, *self.highs), (*self.lows, *other.highs), strict=True)
+        return all(is_natural(a - b) for a, b in pairs) and set(self.terms) <= set(other.terms)
 
     @property
     def clipped(self) -> tuple[int, ...]:
@@ -157,18 +211,19 @@ class Mask:
 
     @property
     def axes(self) -> tuple[int, ...]:
-        return tuple(sorted({*self.clipped, *varying(self.terms)}))
+        return tuple(sorted({*self.clipped, *varying(self.terms), *self.doubted}))
 
     @property
     def is_full(self) -> bool:
-        return not self.terms and not self.clipped
+        return not (self.terms or self.clipped or self.doubts)
 
     def moved(self, sources: Axes, shape: Sequence[int]) -> Mask:
         """No axis of extent 1 may be clipped, because it may be dropped or broadcast."""
         pairs = list(zip(sources, shape, strict=True))
         lows = tuple(ZERO if old is None else self.lows[old] for old, _ in pairs)
         highs = tuple(Integer(size) if old is None else self.highs[old] for old, size in pairs)
-        return Mask(tuple(shape), lows, highs, _moved(self.terms, sources))
+        doubted = frozenset(new for new, old in enumerate(sources) if old in self.doubted)
+        return Mask(tuple(shape), lows, highs, _moved(self.terms, sources), self.doubts, doubted)
 
 
 @dataclass(frozen=True)

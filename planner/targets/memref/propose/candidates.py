@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from planner.analysis.assumptions import parse_promises
 from planner.analysis.frequency import Frequencies
-from planner.ir import Block, Kernel, Op, Value
+from planner.analysis.names import name_of
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.ir.dialects import triton
 from planner.targets.base import Candidate, Options, Problem, Proposal, Rejection
 from planner.targets.memref.facts.scalars import TritonScalars
-from planner.targets.memref.rules.steps import Buffers, Lowering, Step, Translation
+from planner.targets.memref.read.sharing import is_passed_twice
+from planner.targets.memref.rules.steps import ANYWHERE, Buffers, Lowering, Path, Step, Translation
 from planner.targets.memref.rules.translator import translate
 
 
@@ -38,12 +40,20 @@ def propose(kernel: Kernel, options: Options) -> MemrefProposal:
     candidates: list[Candidate[Pick]] = []
     rejections: list[Rejection] = []
     for translation in translations:
-        reached = translation.steps
-        written = {buffer for step in reached if step.writes for buffer in reached[step]}
-        for step, buffers in reached.items():
-            legal, illegal = _screened(step, [buffer for buffer in buffers if buffer in written])
-            rejections += [*step.rejections, *illegal]
-            candidates += [_candidate(step, one, blocks[step.op], copies[step.op]) for one in legal]
+        may_alias = options.may_alias or is_passed_twice(kernel, translation.function)
+        written = _written(translation, may_alias)
+        for step in translation.steps:
+            legal, illegal = _screened(step, written[step])
+            rejections += [
+                *(_advised(r, translation, functions) for r in step.rejections),
+                *illegal,
+            ]
+            readers = translation.readers.get(step, ())
+            candidates += [
+                _candidate(step, one, blocks[step.op], copies[step.op], readers)
+                for one in legal
+                if readers or one.path is not Path.IN_PLACE
+            ]
     return Proposal(
         functions,
         Problem(candidates, steps, frequencies.weights),
@@ -59,21 +69,55 @@ def subject(op: Op) -> Value:
     return op.result if op.results else triton.transfer(op).pointer
 
 
-def _screened(step: Step, written: Sequence[Value]) -> tuple[list[Lowering], list[Rejection]]:
-    """`written` are those of the step's buffers that the function writes."""
-    if not written:
+def _advised(
+    rejection: Rejection, translation: Translation, functions: Sequence[Function]
+) -> Rejection:
+    """A rule's promises start with an argument's bare name, which another function may share."""
+    arguments = {f"%{value.name}": value for value in translation.function.arguments}
+    promises = []
+    for promise in rejection.promises:
+        name, _, rest = promise.partition(" ")
+        if name not in arguments:  # The grid has no name in the source.
+            return rejection._replace(promises=())
+        promises.append(f"{name_of(arguments[name], functions)} {rest}")
+    return rejection._replace(promises=tuple(promises))
+
+
+def _written(translation: Translation, may_alias: bool) -> dict[Step, str | None]:
+    """For each step, why its memory may change while the function runs."""
+    reached = translation.steps
+    written = dict.fromkeys(buffer for step in reached if step.writes for buffer in reached[step])
+    reasons: dict[Step, str | None] = {}
+    for step, buffers in reached.items():
+        reasons[step] = None
+        if own := [buffer for buffer in buffers if buffer in written and buffer is not ANYWHERE]:
+            reasons[step] = f"the kernel also writes {' and '.join(map(repr, own))}"
+        elif written and (ANYWHERE in written or ANYWHERE in buffers):
+            reasons[step] = "an address made of an integer may lie in any buffer"
+        elif written and may_alias:
+            reasons[step] = f"the kernel writes {next(iter(written))!r}, which may overlap it"
+        elif triton.is_volatile(step.op):
+            reasons[step] = "it is volatile"
+    return reasons
+
+
+def _screened(step: Step, written: str | None) -> tuple[list[Lowering], list[Rejection]]:
+    if written is None:
         return [one for one in step.lowerings if one.buffers is not Buffers.WRITTEN], []
-    names = " and ".join(f"%{buffer.name}" for buffer in written)
-    reason = (
-        f"the kernel also writes {names}, and a linalg.generic could be moved across those writes"
-    )
     unsafe = [one for one in step.lowerings if one.buffers is Buffers.UNWRITTEN]
     legal = [one for one in step.lowerings if one not in unsafe]
-    return legal, [Rejection(step.op, one.name, reason) for one in unsafe]
+    names = (one.name if one.path is Path.LOCAL else str(one.path) for one in unsafe)
+    reason = f"{written}, and this could read it after a write"
+    return legal, [Rejection(step.op, name, reason) for name in names]
 
 
-def _candidate(step: Step, lowering: Lowering, block: Block, copies: int) -> Candidate[Pick]:
-    """The weight of the source's block is that of all the `copies` of its op, so they share it."""
+def _candidate(
+    step: Step, lowering: Lowering, block: Block, copies: int, readers: Sequence[Step]
+) -> Candidate[Pick]:
+    """The weight of the source's block is that of all the `copies` of its op, so they share it.
+
+    A load in place needs each of its `readers` to be a direct store.
+    """
     value = subject(step.op)
     name = f"{step.op.name} of %{value.name}"
     notes = []
@@ -84,6 +128,8 @@ def _candidate(step: Step, lowering: Lowering, block: Block, copies: int) -> Can
     return Candidate(
         lowering.name,
         block,
+        needs=tuple(readers) if lowering.path is Path.IN_PLACE else (),
+        gives=(step,) if lowering.path is Path.DIRECT else (),
         instructions=tuple(i._replace(amount=i.amount / copies) for i in lowering.instructions),
         choice=step,
         op=step.op,

@@ -6,17 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.algebra.integers import Integer
+from planner.analysis import wrapping
 from planner.errors import InputError
 from planner.ir import Op, Type, Value
 from planner.ir.attributes import NO_ATTRIBUTES, Opaque
 from planner.ir.dialects import arith, triton
 from planner.ir.dialects.triton import lanes_of
 from planner.ir.numbers import Number
-from planner.ir.types import I1
+from planner.ir.types import F64, I1, I32
 from planner.targets.memref.facts.patterns import Item, Lanes, Mask, Pattern, Term
 from planner.targets.memref.facts.propagation import pattern_of
-from planner.targets.memref.facts.scalars import signed_range
-from planner.targets.memref.rules.tensor_builder import TensorBuilder
+from planner.targets.memref.rules import casts, library
+from planner.targets.memref.rules.formulas import Scalar
+from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 _ARITH = """addi subi muli andi ori xori shli shrsi shrui divsi divui remsi remui ceildivsi
     ceildivui floordivsi minsi minui maxsi maxui addf subf mulf divf remf negf maximumf minimumf
@@ -24,6 +26,8 @@ _ARITH = """addi subi muli andi ori xori shli shrsi shrui divsi divui remsi remu
 _MATH = """absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh ctlz ctpop
     cttz erf exp exp2 expm1 floor fma fpowi ipowi log log10 log1p log2 powf round roundeven rsqrt
     sin sinh sqrt tan tanh trunc"""
+_DIVISIONS = ("arith.divsi", "arith.remsi")
+_FLOAT_CASTS = ("arith.extf", "arith.truncf", "tt.fp_to_fp")
 _KEEP_SPLATS = ("arith.extf", "arith.truncf", "arith.sitofp")
 ELEMENTWISE = (
     *sorted(arith.CASTS),
@@ -56,8 +60,7 @@ def plain(type_: Type) -> Type:
 def _uniform(code: TensorBuilder, number: Number, type_: Type, dense: Opaque) -> Item:
     element, shape = type_.scalar, lanes_of(type_)
     if element.is_integer and element != I1:
-        least, greatest = signed_range(element)
-        number = (int(number) - least) % (greatest - least + 1) + least
+        number = wrapping.wrapped("", Integer(int(number)), element).constant or 0
     built = scalar = code.constant(number, element)
     if type_.name == "tensor":
         built = code.pure("arith.constant", (), type_, {"value": dense})
@@ -70,7 +73,11 @@ def _uniform(code: TensorBuilder, number: Number, type_: Type, dense: Opaque) ->
 
 
 def elementwise(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    results = _build(code, op, [operand.value for operand in operands])
+    values = [operand.value for operand in operands]
+    is_slow = (
+        op.name in _DIVISIONS and op.result.type.scalar == I32 and _varies_over_unknown(*operands)
+    )
+    results = [_divided_as_floats(code, op, values)] if is_slow else build(code, op, values)
     patterns = [operand.pattern for operand in operands]
     if (pattern := pattern_of(op, patterns, code.indices)) is not None:
         return [Item(results[0], pattern)]
@@ -78,14 +85,42 @@ def elementwise(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[I
     axes = [axis for one in known for axis in one.axes] if len(known) == len(patterns) else None
     items = [code.opaque(r, f"%{op.result.name} comes from {op.name}", axes) for r in results]
     if op.name in _KEEP_SPLATS and operands[0].splat:
-        splat = code.value(op.name, [operands[0].splat], op.result.type.scalar)
+        (splat,) = build(code, op, [operands[0].splat])
         return [replace(items[0], splat=splat)]
     return items
 
 
-def _build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Value]:
-    """Flags such as `fastmath` are dropped, which is always allowed."""
-    types = [plain(result.type) for result in op.results]
+def _varies_over_unknown(dividend: Item, divisor: Item) -> bool:
+    """LLVM vectorises a division of i32 only by a constant."""
+    is_constant = not divisor.lanes.axes and divisor.lanes.offset.constant is not None
+    return bool(dividend.lanes.axes) and not is_constant
+
+
+def _divided_as_floats(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Value:
+    """A quotient of i32 is never so near a whole number that f64 would round it there."""
+
+    def divide(lane: Lane) -> Value:
+        a, b = (Scalar(code, lane.element(value)) for value in values)
+        quotient = (a.cast("sitofp", F64) / b.cast("sitofp", F64)).cast("fptosi", I32)
+        return (quotient if op.name == "arith.divsi" else a - quotient * b).value
+
+    return code.generate(lanes_of(op.result.type), I32, divide)
+
+
+def is_expanded(op: Op) -> bool:
+    """Whether an op of `ELEMENTWISE` becomes a library call."""
+    return op.name == "tt.extern_elementwise" and triton.upstream_name(op) is None
+
+
+def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Value]:
+    """On the op's tensors, or on one lane of them. Flags such as `fastmath` are dropped."""
+    is_lane = values and all(value.type.name != "tensor" for value in values)
+    types = [result.type.scalar if is_lane else plain(result.type) for result in op.results]
+    if is_expanded(op):
+        return [library.call(code, op, values)]
+    if op.name in _FLOAT_CASTS:
+        _check_rounding(op)
+        return [casts.converted(code, values[0], types[0].scalar)]
     if op.name == "tt.mulhiui":
         _, high = code.op("arith.mului_extended", values, types * 2).results
         return [high]
@@ -99,27 +134,11 @@ def _build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Val
     attributes = NO_ATTRIBUTES
     if compare := arith.Compare.of(op):
         attributes = {"predicate": compare.predicate}
-    return code.op(_upstream_name(op), values, types, attributes).results
+    return code.op(triton.upstream_name(op) or op.name, values, types, attributes).results
 
 
-def _upstream_name(op: Op) -> str:
-    if op.name == "tt.extern_elementwise":
-        return _library_function(op)
-    if cast := triton.FloatCast.of(op):
-        source, result = (value.type.scalar.bits or 0 for value in (op.operands[0], op.result))
-        if cast.rounds_to_zero or source == result:
-            message = "only widening, and narrowing to the nearest even, can be lowered"
-            raise InputError(message, op.location)
-        return "arith.extf" if source < result else "arith.truncf"
-    if op.name == "arith.truncf" and arith.rounding(op) != "to_nearest_even":
+def _check_rounding(op: Op) -> None:
+    cast = triton.FloatCast.of(op)
+    is_directed = op.name == "arith.truncf" and arith.rounding(op) != "to_nearest_even"
+    if is_directed or (cast and cast.rounds_to_zero):
         raise InputError("only rounding to the nearest even can be lowered", op.location)
-    return triton.upstream_name(op) or op.name
-
-
-def _library_function(op: Op) -> str:
-    name = triton.upstream_name(op)
-    if name is None:
-        symbol = op.attributes.get("symbol")
-        message = f"the external function {symbol} has no counterpart in the math dialect"
-        raise InputError(message, op.location, "write it with Triton's own operations")
-    return name

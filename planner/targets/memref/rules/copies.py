@@ -1,16 +1,21 @@
 """The lowerings that move whole windows: one copy, a wrapped pair, and a loop of slices.
 
 Each builds its code and returns the instructions that price it. A load fills a local buffer.
+
+None uses `memref.copy`, which becomes a slow library call unless both sides are dense and static.
+A load is a `linalg.copy`, and a store a loop nest, which also keeps the order of its lanes.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from planner.algebra.integers import Integer
 from planner.algebra.trees import Leaf, merge_runs
+from planner.analysis import wrapping
 from planner.costs import Instruction
 from planner.ir import Value
 from planner.ir.attributes import UNIT
@@ -35,6 +40,12 @@ class Stretch:
     first: Integer
     count: Integer
     stride: Integer
+    most: int | None = None
+    """A bound on a dynamic `count`, where there is a lower one than `size`."""
+
+    @property
+    def longest(self) -> int:
+        return self.count.constant or self.most or self.size
 
 
 def coalesce(stretches: Sequence[Stretch]) -> list[Stretch]:
@@ -54,29 +65,49 @@ def coalesce(stretches: Sequence[Stretch]) -> list[Stretch]:
     return merged or [Stretch(1, ZERO, ONE, ONE)]
 
 
-def allocate(code: TensorBuilder, access: Access) -> tuple[Value, list[Instruction]]:
-    """The buffer of a load, in which inactive lanes already hold their value."""
-    type_, other = memref(access.shape, access.element), access.other
-    buffer = code.value("memref.alloc", (), type_, stem=f"{code.stem}_buffer")
-    if access.mask.is_full:
-        return buffer, []
-    if other.splat:
-        linalg.named(code, "linalg.fill", [other.splat], [buffer])
+def allocate(code: TensorBuilder, access: Access) -> Value:
+    type_ = memref(access.shape, access.element)
+    return code.value("memref.alloc", (), type_, stem=f"{code.stem}_buffer")
+
+
+def pad(code: TensorBuilder, access: Access, buffer: Value | None) -> list[Instruction]:
+    """Gives the inactive lanes of a load their value, before the active ones are moved."""
+    if buffer is None or access.mask.is_full:
+        return []
+    if access.other.splat:
+        linalg.named(code, "linalg.fill", [access.other.splat], [buffer])
     else:
-        _materialize(code, code.reshape(other.value, access.shape), buffer)
-    return buffer, [Instruction("fill", amount=math.prod(access.shape) * bytes_of(access.element))]
+        other = code.reshape(access.other.value, access.shape)
+        _store(code, other, [ZERO] * len(access.shape), [*map(Integer, access.shape)], buffer)
+    return [Instruction("fill", amount=math.prod(access.shape) * bytes_of(access.element))]
 
 
-def as_tensor(code: TensorBuilder, buffer: Value) -> Value:
-    type_, flags = (
-        tensor(buffer.type.shape, buffer.type.scalar),
-        {"restrict": UNIT, "writable": UNIT},
-    )
+def as_tensor(code: TensorBuilder, buffer: Value, *, is_local: bool = True) -> Value:
+    """Bufferization may write its results into a local buffer, and into no other."""
+    flags = {"restrict": UNIT, "writable": UNIT} if is_local else {"restrict": UNIT}
+    type_ = tensor(buffer.type.shape, buffer.type.scalar)
     return code.value("bufferization.to_tensor", [buffer], type_, flags)
 
 
-def _materialize(code: TensorBuilder, value: Value, view: Value) -> None:
-    code.op("bufferization.materialize_in_destination", [value, view], (), {"writable": UNIT})
+def _store(
+    code: TensorBuilder,
+    value: Value,
+    firsts: Sequence[Integer],
+    counts: Sequence[Integer],
+    view: Value,
+) -> None:
+    """Puts a window of a tensor into a memref of that window's shape."""
+    with ExitStack() as nest:
+        point = [nest.enter_context(code.counting(ZERO, count)) for count in counts]
+        lane = code.extract(value, [first + at for first, at in zip(firsts, point, strict=True)])
+        code.op("memref.store", [lane, view, *map(code.indices.value, point)])
+
+
+def whole_view(code: TensorBuilder, access: Access) -> Value:
+    """The memory of all lanes of a regular access."""
+    lanes, sizes = access.pointer.lanes, [*map(Integer, access.shape)]
+    strides = [ONE if size == 1 else s for size, s in zip(sizes, lanes.strides, strict=True)]
+    return _view(code, access.pointer.bases[0], lanes.offset, sizes, strides)
 
 
 def _view(
@@ -123,17 +154,24 @@ def _copy(
         start = sum((first * step for first, step in zip(firsts, strides, strict=True)), ZERO)
         is_whole = tuple(shape) == buffer.type.shape == view.type.shape
         local = buffer if is_whole else _view(code, buffer, start, counts, strides)
-        code.op("memref.copy", [view, local])
+        linalg.named(code, "linalg.copy", [view], [local])
     elif access.value is not None:
-        _materialize(code, code.slice(code.reshape(access.value, shape), firsts, counts), view)
-    lengths = [stretch.count.constant or stretch.size for stretch in stretches]
+        _store(code, code.reshape(access.value, shape), firsts, counts, view)
+    lengths = [stretch.longest for stretch in stretches]
+    tags = ("stored",) if access.writes else ()
     if stretches[-1].stride != 1:
-        return [Instruction("copy"), Instruction("element", amount=math.prod(lengths))]
-    moved = Instruction("byte", amount=math.prod(lengths) * bytes_of(access.element))
-    return [Instruction("copy"), Instruction("run", amount=math.prod(lengths[:-1])), moved]
+        return [Instruction("copy"), Instruction("element", tags, math.prod(lengths))]
+    moved = Instruction("byte", tags, math.prod(lengths) * bytes_of(access.element))
+    return [Instruction("copy"), runs(stretches), moved]
 
 
-def _window(code: TensorBuilder, mask: Mask, lanes: Lanes) -> list[Stretch]:
+def runs(window: Sequence[Stretch]) -> Instruction:
+    """The start of each innermost loop. LLVM unrolls one of a known length."""
+    tags = ("masked",) if window[-1].count.constant is None else ()
+    return Instruction("run", tags, math.prod(stretch.longest for stretch in window[:-1]))
+
+
+def window_of(code: TensorBuilder, mask: Mask, lanes: Lanes) -> list[Stretch]:
     return [
         Stretch(size, low, code.indices.maximum(high - low, ZERO), stride)
         for size, low, high, stride in zip(
@@ -151,14 +189,14 @@ def strided(code: TensorBuilder, access: Access, buffer: Value | None) -> list[I
     mask, lanes = access.mask, access.pointer.lanes
     with code.when(_switch(code, mask, mask.lows)):
         offset = code.evaluate(lanes, code.lane(mask.lows))
-        return _copy(code, access, buffer, offset, _window(code, mask, lanes))
+        return _copy(code, access, buffer, offset, window_of(code, mask, lanes))
 
 
 def slices(
     code: TensorBuilder, access: Access, buffer: Value | None, axis: int
 ) -> list[Instruction]:
     mask, lanes = access.mask, access.pointer.lanes
-    window, point = _window(code, mask, lanes), list(mask.lows)
+    window, point = window_of(code, mask, lanes), list(mask.lows)
     with code.along(mask, axis) as point[axis], code.when(_switch(code, mask, point)):
         window[axis] = Stretch(mask.shape[axis], point[axis], ONE, ONE)
         offset = code.evaluate(lanes, code.lane(point))
@@ -168,16 +206,37 @@ def slices(
     return [instruction._replace(amount=instruction.amount * trips) for instruction in one]
 
 
+def run_by_run(
+    code: TensorBuilder, access: Access, buffer: Value | None, axis: int, run: int
+) -> list[Instruction]:
+    """As `slices`, but each slice is an aligned group of `run` lanes, or its active part."""
+    mask, lanes, indices = access.mask, access.pointer.lanes, code.indices
+    window, point, size = window_of(code, mask, lanes), list(mask.lows), mask.shape[axis]
+    low, high = mask.lows[axis], mask.highs[axis]
+    groups = (indices.quotient(edge, Integer(run)) for edge in (low, high + run - 1))
+    with code.when(_switch(code, mask, point)), code.counting(*groups, size // run) as group:
+        first = point[axis] = indices.maximum(group * run, low)
+        count = indices.maximum(indices.minimum(group * run + run, high) - first, ZERO)
+        window[axis] = Stretch(size, first, count, lanes.slope(axis), most=run)
+        offset = code.evaluate(lanes, code.lane(point))
+        one = [Instruction("slice"), *_copy(code, access, buffer, offset, window)]
+    return [instruction._replace(amount=instruction.amount * (size // run)) for instruction in one]
+
+
 def wrap_conditions(wrap: Wrap, size: int) -> list[tuple[Integer, Integer]]:
     """The pairs `a >= b` under which the lanes wrap at most once."""
-    return [(wrap.start, ZERO), (wrap.step, ONE), (wrap.modulus, wrap.step * size)]
+    conditions = [(wrap.start, ZERO), (wrap.step, ONE), (wrap.modulus, wrap.step * size)]
+    if wrap.overflows:
+        _, greatest = wrapping.limits(wrap.overflows)
+        conditions.append((Integer(greatest), wrap.start + wrap.step * (size - 1)))
+    return conditions
 
 
 def wrapped(code: TensorBuilder, access: Access, buffer: Value | None) -> list[Instruction]:
     mask, indices = access.mask, code.indices
     (term,), (axis,) = access.pointer.terms, varying(access.pointer.terms)
     assert isinstance(term.source, Wrap)
-    start, step, modulus = term.source
+    start, step, modulus, *_ = term.source
     first = indices.remainder(start, modulus)
     before = indices.quotient(modulus - first + step - 1, step)
     low, high = mask.lows[axis], mask.highs[axis]

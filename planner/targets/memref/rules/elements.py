@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from planner.algebra.integers import Integer
 from planner.errors import InputError
 from planner.ir import Value
-from planner.ir.types import I1, memref
-from planner.targets.memref.facts.accesses import Access
+from planner.ir.types import I1, I64, memref
+from planner.targets.memref.facts.accesses import Access, bytes_of
+from planner.targets.memref.facts.patterns import Pointer
+from planner.targets.memref.rules import atomics
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 _ATOMIC_KINDS = {
@@ -17,9 +19,8 @@ _ATOMIC_KINDS = {
 }
 
 
-def _place(code: TensorBuilder, access: Access, lane: Lane) -> tuple[Value, Value]:
+def place(code: TensorBuilder, pointer: Pointer, lane: Lane) -> tuple[Value, Value]:
     """A lane's buffer and index."""
-    pointer = access.pointer
     base = pointer.bases[0]
     if pointer.which:
         which = code.evaluate(pointer.which, lane)
@@ -28,20 +29,20 @@ def _place(code: TensorBuilder, access: Access, lane: Lane) -> tuple[Value, Valu
     return base, code.indices.value(code.evaluate(pointer.lanes, lane))
 
 
-def _load(code: TensorBuilder, access: Access, lane: Lane) -> Value:
-    return code.value("memref.load", _place(code, access, lane), access.element, stem="loaded")
+def load(code: TensorBuilder, access: Access, lane: Lane) -> Value:
+    return code.value(
+        "memref.load", place(code, access.pointer, lane), access.element, stem="loaded"
+    )
 
 
 def _store(code: TensorBuilder, access: Access, lane: Lane) -> None:
     assert access.value is not None
-    place = _place(code, access, lane)
-    code.op("memref.store", [lane.element(access.value), *place])
+    code.op("memref.store", [lane.element(access.value), *place(code, access.pointer, lane)])
 
 
 def _update(code: TensorBuilder, access: Access, lane: Lane) -> Value:
-    """`memref.atomic_rmw` has no kind for `xor` or `cas`, so these are written out."""
-    assert access.value is not None
-    place, element = _place(code, access, lane), access.element
+    assert access.value is not None and access.atomic is not None
+    (base, index), element = place(code, access.pointer, lane), access.element
     value = lane.element(access.value)
     is_for_floats = access.atomic == "fadd"
     if access.atomic != "exch" and element.is_float != is_for_floats:
@@ -49,21 +50,14 @@ def _update(code: TensorBuilder, access: Access, lane: Lane) -> Value:
         raise InputError(f"this atomic cannot be lowered for {element}", access.op.location, hint)
     if access.atomic in _ATOMIC_KINDS:
         kind = {"kind": _ATOMIC_KINDS[access.atomic]}
-        return code.value("memref.atomic_rmw", [value, *place], element, kind)
-    expected = access.expected and lane.element(access.expected)
-    with code.inside() as body:
-        old = code.argument(element, "old")
-        if expected is None:
-            new = code.value("arith.xori", [old, value], element)
-        else:
-            same = code.value("arith.cmpi", [old, expected], I1, {"predicate": "eq"}, "same")
-            new = code.select(same, value, old)
-        code.op("memref.atomic_yield", [new])
-    return code.op("memref.generic_atomic_rmw", place, [element], regions=[body.region()]).result
+        return code.value("memref.atomic_rmw", [value, base, index], element, kind)
+    address = code.address(base) + code.indices.of(index) * bytes_of(element)
+    operands = [lane.element(access.expected), value] if access.expected else [value]
+    return atomics.call(code, access.atomic, code.cast_index(address, I64), operands)
 
 
 def _if_active(code: TensorBuilder, access: Access, lane: Lane) -> Value:
-    read = _update if access.atomic else _load
+    read = _update if access.atomic else load
     active = code.is_active(access.mask, lane)
     if active is None:
         return read(code, access, lane)
@@ -85,7 +79,7 @@ def ordered(code: TensorBuilder, access: Access, buffer: Value | None) -> None:
         if buffer is None:
             _store(code, access, lane)
         else:
-            read = _update if access.atomic else _load
+            read = _update if access.atomic else load
             value = read(code, access, lane)
             code.op("memref.store", [value, buffer, *map(code.indices.value, lane.point)])
 

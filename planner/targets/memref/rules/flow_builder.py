@@ -50,6 +50,10 @@ class FlowBuilder(Builder):
         if receiver.type.name == "memref":
             self._sources.setdefault(receiver, []).extend(senders)
 
+    def made_of(self, sender: Value) -> list[Value]:
+        """The buffers that directly may be this one."""
+        return [receiver for receiver, senders in self._sources.items() if sender in senders]
+
     def roots(self, bases: Sequence[Value]) -> list[Value]:
         """The arguments that some buffers may be."""
         reached = list(dict.fromkeys(bases))

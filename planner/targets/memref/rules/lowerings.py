@@ -23,8 +23,9 @@ from planner.ir.dialects.triton import lanes_of
 from planner.targets.base import Options, Rejection
 from planner.targets.memref.facts.accesses import Access, Structure
 from planner.targets.memref.facts.patterns import Wrap, varying
-from planner.targets.memref.rules import copies, elements
-from planner.targets.memref.rules.steps import CHOICE, Buffers, Lowering, Step
+from planner.targets.memref.rules import copies, elements, in_place
+from planner.targets.memref.rules.fusion import Fusion
+from planner.targets.memref.rules.steps import CHOICE, Buffers, Lowering, Path, Read, Step
 from planner.targets.memref.rules.tensor_builder import TensorBuilder
 
 _Offers = Iterator[Lowering | Rejection]
@@ -33,16 +34,30 @@ _Move = Callable[[TensorBuilder, Access, Value | None], list[Instruction]]
 
 
 class _Request(NamedTuple):
+    """`fusion` is that of a store, and `is_only_read` says if a view will do for a load."""
+
     code: TensorBuilder
     structure: Structure
     options: Options
+    fusion: Fusion | None
+    is_only_read: bool
 
 
-def offer(code: TensorBuilder, access: Access, source: Op, options: Options) -> Step:
+def offer(
+    code: TensorBuilder,
+    access: Access,
+    source: Op,
+    options: Options,
+    fusion: Fusion | None,
+    is_only_read: bool,
+) -> Step:
     """Adds the choice among all the legal lowerings. `source` is the op as the user wrote it."""
     structure = Structure(access)
-    offers = [one for rule in _RULES for one in rule(_Request(code, structure, options))]
+    request = _Request(code, structure, options, fusion, is_only_read)
+    offers = [one for rule in _RULES for one in rule(request)]
     lowerings = tuple(one for one in offers if isinstance(one, Lowering))
+    if fusion and fusion.ops:
+        lowerings = tuple(map(_after_computing, lowerings))
     regions = [lowering.region for lowering in lowerings]
     types = [value.type for value in scf.yielded(regions[0].entry)]
     return Step(
@@ -58,44 +73,139 @@ def offer(code: TensorBuilder, access: Access, source: Op, options: Options) -> 
     )
 
 
-def _moving(code: TensorBuilder, name: str, layout: str, access: Access, move: _Move) -> Lowering:
+def _after_computing(lowering: Lowering) -> Lowering:
+    """A store that is not direct also pays for the local buffer that its value is computed into."""
+    instructions = (
+        one._replace(tags=("computed", *one.tags)) if one.tags == ("stored",) else one
+        for one in lowering.instructions
+    )
+    return replace(lowering, instructions=tuple(instructions))
+
+
+def _moving(
+    code: TensorBuilder,
+    name: str,
+    layout: str,
+    access: Access,
+    move: _Move,
+    full_blocks: bool = False,
+) -> Lowering:
     """A store goes straight to memory. Whatever has a result fills a local buffer."""
     with code.inside() as body:
-        if access.op.results:
-            buffer, instructions = copies.allocate(code, access)
-            instructions += move(code, access, buffer)
+        buffer = copies.allocate(code, access) if access.op.results else None
+
+        def moved(lanes: Access) -> list[Instruction]:
+            return [*copies.pad(code, lanes, buffer), *move(code, lanes, buffer)]
+
+        instructions = _if_full(code, access, moved) if full_blocks else moved(access)
+        if buffer is not None:
             loaded = copies.as_tensor(code, buffer)
             code.yields([code.reshape(loaded, lanes_of(access.op.result.type))])
-        else:
-            instructions = move(code, access, None)
-    return Lowering(name, layout, body.region(), tuple(instructions))
+    return Lowering(name, layout, body.region(), tuple(instructions), full_blocks=full_blocks)
+
+
+def _may_be_full(access: Access) -> bool:
+    """Whether it is worth asking at run time."""
+    mask = access.mask
+    if mask.is_full or varying(mask.terms):
+        return False
+    is_cut_below = any(is_natural(low - 1) for low in mask.lows)
+    is_cut_above = any(is_natural(n - h - 1) for n, h in zip(mask.shape, mask.highs, strict=True))
+    return not (is_cut_below or is_cut_above)
+
+
+def _if_full(
+    code: TensorBuilder, access: Access, build: Callable[[Access], list[Instruction]]
+) -> list[Instruction]:
+    """Most blocks of most launches are full, so the price is that of a full one."""
+    test = code.is_full(access.mask)
+    assert test is not None
+    with code.inside() as full:
+        instructions = build(access.unmasked)
+    with code.inside() as ragged:
+        fallback = build(access)
+    code.branch(test, full, ragged)
+    return [Instruction("guard"), *instructions, *_unpriced(fallback, instructions)]
+
+
+def _unpriced(fallback: Sequence[Instruction], beside: Sequence[Instruction]) -> list[Instruction]:
+    """A path that is seldom taken costs nothing, but is listed so that `--forbid` sees it."""
+    listed = {one.name for one in beside}
+    return [one._replace(amount=0) for one in fallback if one.name not in listed]
 
 
 def _strided(request: _Request) -> _Offers:
-    code, structure, _ = request
+    code, structure = request.code, request.structure
     if not structure.can_copy:
         return
     if obstacle := structure.copy_obstacle:
         yield Rejection(structure.access.op, "strided", obstacle)
-    else:
-        yield _moving(code, "strided", "strided", structure.nested, copies.strided)
+        return
+    yield _moving(code, "strided", "strided", structure.nested, copies.strided)
+    if _may_be_full(structure.nested):
+        yield _moving(code, "strided", "strided", structure.nested, copies.strided, True)
 
 
 def _slices(request: _Request) -> _Offers:
-    code, structure, _ = request
+    code, structure = request.code, request.structure
+    axis = structure.slice_axis
     if not structure.can_copy:
         return
     if obstacle := structure.slice_obstacle:
         yield Rejection(structure.access.op, "slices", obstacle)
+    elif structure.run > 1:
+        by_runs = partial(copies.run_by_run, axis=axis, run=structure.run)
+        yield _moving(code, "slices", "slices", structure.nested, by_runs)
     elif len(structure.long_axes) < 2:
         yield Rejection(structure.access.op, "slices", "each slice would be one element")
     else:
-        move = partial(copies.slices, axis=structure.slice_axis)
-        yield _moving(code, "slices", "slices", structure.nested, move)
+        yield _moving(code, "slices", "slices", structure.nested, partial(copies.slices, axis=axis))
+
+
+def _view(request: _Request) -> _Offers:
+    code, access = request.code, request.structure.access
+    if access.writes or request.structure.row_layout != "strided" or not request.is_only_read:
+        return
+    is_contiguous = access.pointer.lanes.strides[access.inner_axis] == 1
+    if not is_contiguous or not (access.mask.is_full or _may_be_full(access)):
+        return
+    with code.inside() as body:
+        instructions = in_place.view(code, access)
+    lowering = Lowering("strided", "strided", body.region(), tuple(instructions), Buffers.UNWRITTEN)
+    yield replace(lowering, path=Path.VIEW, full_blocks=not access.mask.is_full)
+
+
+def _in_place(request: _Request) -> _Offers:
+    """Its region is left unused, because the stores that read it have loads of their own."""
+    code, access, layout = request.code, request.structure.access, request.structure.row_layout
+    if access.writes or layout is None:
+        return
+    with code.inside() as body:
+        code.yields([elements.gather(code, access)])
+    instructions = in_place.price(code, access, "inplace")
+    yield Lowering(
+        layout, layout, body.region(), instructions, Buffers.UNWRITTEN, path=Path.IN_PLACE
+    )
+
+
+def _direct(request: _Request) -> _Offers:
+    code, structure, fusion = request.code, request.structure, request.fusion
+    access, layout = structure.access, structure.row_layout
+    if fusion is None or layout is None or not (fusion.ops or fusion.loads):
+        return
+    if layout == "strided" and structure.copy_obstacle:
+        layout = "slices"
+    for full_blocks in (False, True) if _may_be_full(access) else (False,):
+        reads: list[Read] = []
+        store = partial(in_place.direct, code, fusion=fusion, reads=reads)
+        with code.inside() as body:
+            instructions = _if_full(code, access, store) if full_blocks else store(access)
+        lowering = Lowering(layout, layout, body.region(), tuple(instructions), path=Path.DIRECT)
+        yield replace(lowering, full_blocks=full_blocks, reads=tuple(reads))
 
 
 def _wrapped(request: _Request) -> _Offers:
-    code, structure, _ = request
+    code, structure = request.code, request.structure
     access = structure.nested
     wraps = [term.source for term in access.pointer.terms if isinstance(term.source, Wrap)]
     if not (wraps and structure.can_copy):
@@ -138,8 +248,7 @@ def _guarded(structure: Structure, conditions: Sequence[tuple[Integer, Integer]]
         test = code.all_of(code.indices.at_least(conditions))
         assert test is not None
         code.branch(test, then, otherwise)
-        # The fallback is unpriced, but listed so that `--forbid` sees it.
-        return [Instruction("test"), *instructions, *(one._replace(amount=0) for one in fallback)]
+        return [Instruction("test"), *instructions, *_unpriced(fallback, instructions)]
 
     return move
 
@@ -192,7 +301,7 @@ def _scatter(request: _Request) -> _Offers:
 
 
 def _parallel_scatter(request: _Request) -> _Offers:
-    code, structure, options = request
+    code, structure, options = request.code, request.structure, request.options
     access, name = structure.access, "parallel-scatter"
     if not (access.writes and structure.can_copy):
         return
@@ -206,4 +315,7 @@ def _parallel_scatter(request: _Request) -> _Offers:
         yield Lowering(name, "elements", body.region(), _per_lane(access, "scatter", "parallel"))
 
 
-_RULES = (_strided, _slices, _wrapped, _scalar, _gather, _scatter, _parallel_scatter)
+_RULES = (
+    *(_strided, _slices, _wrapped, _view, _in_place, _direct),
+    *(_scalar, _gather, _scatter, _parallel_scatter),
+)

@@ -20,6 +20,7 @@ from planner.targets.memref.facts.patterns import (
     Item,
     Lanes,
     Mask,
+    Part,
     Pattern,
     Pointer,
     Term,
@@ -79,7 +80,10 @@ class Merge:
             for position, (a, b) in enumerate(zip(pattern.scalars, reference.scalars, strict=True))
             if a != b or not code.indices.sees([a])
         }
-        if axes is not None or pattern.terms != reference.terms or not self._sees(pattern.terms):
+        # What is passed is a new symbol, of which a doubt would say nothing.
+        has_doubts = any(not isinstance(p, Pointer) and p.doubts for p in (pattern, reference))
+        is_alike = pattern.terms == reference.terms and self._sees(pattern.terms)
+        if axes is not None or not is_alike or (has_doubts and pattern != reference):
             axes = (axes or frozenset()) | {*varying(pattern.terms), *varying(reference.terms)}
         if isinstance(pattern, Pointer) and isinstance(reference, Pointer):
             bases |= pattern.bases != reference.bases or not all(map(code.sees, pattern.bases))
@@ -139,12 +143,19 @@ class Merge:
         return [n if k in (self.carried.axes or ()) else 1 for k, n in enumerate(self._shape)]
 
     def _sees(self, terms: Sequence[Term]) -> bool:
+        return all(self._code.indices.sees([t.factor]) and self._sees_source(t) for t in terms)
+
+    def _sees_source(self, term: Term) -> bool:
         code = self._code
-        return all(
-            code.indices.sees([term.factor, *(term.source if type(term.source) is Wrap else ())])
-            and (not isinstance(term.source, Value) or code.sees(term.source))
-            for term in terms
-        )
+        match term.source:
+            case Wrap(start, step, modulus):
+                return code.indices.sees([start, step, modulus])
+            case Part(dividend, divisor):
+                scalars = [divisor, *dividend.scalars]
+                return code.indices.sees(scalars) and self._sees(dividend.terms)
+            case Value() as source:
+                return code.sees(source)
+        return True
 
     def _check_extras(self, pattern: Pointer, reference: Pointer) -> None:
         which = pattern.which or Lanes(ZERO)

@@ -58,11 +58,11 @@ def bitcast(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]
 
     terms = tuple(replace(term, factor=in_elements(term.factor)) for term in lanes.terms)
     lanes = replace(lanes.with_scalars([in_elements(x) for x in lanes.scalars]), terms=terms)
-    bases = tuple(_retyped(code, base, target, shift) for base in pointer.bases)
+    bases = tuple(retyped(code, base, target, shift) for base in pointer.bases)
     return [Item(None, replace(pointer, bases=bases, lanes=lanes))]
 
 
-def _retyped(code: TensorBuilder, base: Value, element: Type, shift: Integer) -> Value:
+def retyped(code: TensorBuilder, base: Value, element: Type, shift: Integer) -> Value:
     """`memref.view` takes only bytes; any other buffer is cast, which costs nothing in LLVM."""
     type_, result = memref([None], element), base
     if base.type.element != I8 and base.type != type_:
@@ -78,16 +78,25 @@ def _retyped(code: TensorBuilder, base: Value, element: Type, shift: Integer) ->
     return result
 
 
-def _scalars(op: Op, operands: Sequence[Item], entries: Sequence[Entry]) -> tuple[Integer, ...]:
+def _scalars(
+    code: TensorBuilder, op: Op, operands: Sequence[Item], entries: Sequence[Entry]
+) -> tuple[Integer, ...]:
+    """They may bound a box, so each is the value that the source has, however it wrapped."""
     items = dict(zip(op.operands, operands, strict=True))
-    return tuple(Integer(x) if isinstance(x, int) else items[x].lanes.offset for x in entries)
+    return tuple(
+        Integer(x) if isinstance(x, int) else code.indices.wrapped(items[x].lanes.offset, x.type)
+        for x in entries
+    )
 
 
 def make_block(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
     """A block pointer or a descriptor."""
     tile = triton.tile(op)
-    block = _advanced(operands[0].pointer, Lanes(ZERO, _scalars(op, operands, tile.strides)))
-    firsts, extents = _scalars(op, operands, tile.offsets), _scalars(op, operands, tile.shape)
+    block = _advanced(operands[0].pointer, Lanes(ZERO, _scalars(code, op, operands, tile.strides)))
+    firsts, extents = (
+        _scalars(code, op, operands, tile.offsets),
+        _scalars(code, op, operands, tile.shape),
+    )
     pointer = replace(block, firsts=firsts, extents=extents, pads_with_nan=tile.pads_with_nan)
     return [Item(None, pointer)]
 
@@ -97,7 +106,8 @@ def make_structured(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> li
     tile, shape = triton.tile(op), lanes_of(op.result.type)
     items, rank = dict(zip(op.operands, operands, strict=True)), len(shape)
     lists = [
-        _scalars(op, operands, entries) for entries in (tile.strides, tile.offsets, tile.shape)
+        _scalars(code, op, operands, entries)
+        for entries in (tile.strides, tile.offsets, tile.shape)
     ]
     lanes = Lanes.uniform(ZERO, rank)
     for axis, (stride, offset, modulus) in enumerate(zip(*lists, strict=True)):
@@ -129,7 +139,7 @@ def _nonzero(code: TensorBuilder, modulus: Integer) -> Integer:
 
 
 def advance(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    pointer, steps = operands[0].pointer, [item.lanes.offset for item in operands[1:]]
+    pointer, steps = operands[0].pointer, _scalars(code, op, operands, op.operands[1:])
     if not pointer.firsts:
         raise InputError("tt.advance needs a pointer from tt.make_tensor_ptr", op.location)
     firsts = tuple(first + step for first, step in zip(pointer.firsts, steps, strict=True))
@@ -151,11 +161,13 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
     if transfer.offsets:
         pointer = _advanced(pointer, items[transfer.offsets].lanes)
     if transfer.position:
-        pointer = replace(pointer, firsts=_scalars(op, operands, transfer.position))
+        pointer = replace(pointer, firsts=_scalars(code, op, operands, transfer.position))
     mask = Mask.full(shape, *pointer.switches)
     if transfer.mask:
-        mask = mask.both(items[transfer.mask].mask, code.indices)
-    for axis, extent in enumerate(_scalars(op, operands, transfer.box)):
+        mask = mask.both(
+            _undoubted(code, transfer.mask, items[transfer.mask], pointer), code.indices
+        )
+    for axis, extent in enumerate(_scalars(code, op, operands, transfer.box)):
         # On an indirect axis, a literal 0 means no limit.
         if transfer.box[axis] != 0 or axis != pointer.indirect_axis:
             mask = _clipped(code, mask, axis, ZERO, extent)
@@ -170,6 +182,14 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
         other = replace(other, splat=other.value)
     value, expected = (items[v].value if v else None for v in (transfer.value, transfer.expected))
     return Access(op, _placed(pointer, shape), mask, other, value, transfer.atomic, expected)
+
+
+def _undoubted(code: TensorBuilder, source: Value, item: Item, pointer: Pointer) -> Mask:
+    """A mask's box stands only if each sum that may wrap between its lanes is in the address."""
+    mask, address = item.mask, code.indices.origins(pointer.lanes.scalars)
+    if all(symbols & address for symbols in mask.doubts):
+        return replace(mask, doubts=frozenset(), doubted=frozenset())
+    return code.opaque(item.value, f"%{source.name} compares a sum that may wrap", mask.axes).mask
 
 
 def _clipped(code: TensorBuilder, mask: Mask, axis: int, low: Integer, high: Integer) -> Mask:

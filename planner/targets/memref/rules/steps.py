@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from planner.costs import Instruction
 from planner.errors import Notice
 from planner.ir import Function, Op, Region, Value
+from planner.ir.types import I8, memref
 from planner.targets.base import Rejection
 
 LAYOUTS = ("strided", "wrapped", "slices", "elements")
 CHOICE = "planner.choice"
 """The op that stands for an access. It has a region for each lowering, which yields its results."""
+ANYWHERE = Value("(address)", memref([None], I8))
+"""Stands among the arguments for whatever a pointer made of an integer reaches."""
 
 
 class Buffers(Enum):
@@ -25,9 +29,33 @@ class Buffers(Enum):
     """It only stands in for a lowering that needs them unwritten."""
 
 
+class Path(StrEnum):
+    """Where the lanes of an access are, between memory and the code that computes with them."""
+
+    LOCAL = "local"
+    """In a buffer of the kernel's own."""
+    VIEW = "view"
+    """Nowhere: the loaded tensor is a view of memory."""
+    DIRECT = "direct"
+    """Nowhere: the store's loop computes each lane."""
+    IN_PLACE = "in-place"
+    """Nowhere: the loops of direct stores read memory."""
+
+
+class Read(NamedTuple):
+    """One lane of a load, in a direct store's loop. The first region of `choice` reads it from
+    memory, and the second from the load's tensor."""
+
+    load: Step
+    choice: Op
+
+
 @dataclass(frozen=True, eq=False)
 class Lowering:
-    """One legal way to make an access: its code, and the instructions that price that code."""
+    """One legal way to make an access: its code, and the instructions that price that code.
+
+    With `full_blocks`, it tests whether all lanes are active, and then takes an unmasked path.
+    """
 
     name: str
     layout: str
@@ -35,6 +63,9 @@ class Lowering:
     instructions: tuple[Instruction, ...]
     buffers: Buffers = Buffers.ANY
     note: str | None = None
+    path: Path = Path.LOCAL
+    full_blocks: bool = False
+    reads: tuple[Read, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +73,7 @@ class Step:
     """One access of the translated code. A masked load of a row has this `choice`:
 
         %row = "planner.choice"() ({
-          ... memref.copy ...       scf.yield %copied           lowerings[0], strided
+          ... linalg.copy ...       scf.yield %copied           lowerings[0], strided
         }, {
           ... linalg.generic ...    scf.yield %gathered         lowerings[1], gather
         }, ...)
@@ -64,9 +95,13 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Translation:
-    """An entry point on memrefs. `steps` has, in order, the arguments that each step may reach."""
+    """An entry point on memrefs. `steps` has, in order, the arguments that each step may reach.
+
+    `readers` has the stores that use a load, where all its uses could be in their loops.
+    """
 
     function: Function
     body: Region
     steps: dict[Step, list[Value]]
+    readers: dict[Step, list[Step]]
     warnings: tuple[Notice, ...]

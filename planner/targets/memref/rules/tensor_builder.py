@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from planner.algebra.integers import Integer
+from planner.algebra.integers import Bound, Integer
 from planner.ir import Type, Value
 from planner.ir.affine import AffineMap
 from planner.ir.dialects import linalg
@@ -22,10 +22,12 @@ from planner.targets.memref.facts.patterns import (
     Item,
     Lanes,
     Mask,
+    Part,
     Pattern,
     Term,
     Wrap,
     own_axes,
+    varying,
 )
 from planner.targets.memref.rules.flow_builder import FlowBuilder
 
@@ -82,21 +84,46 @@ class TensorBuilder(FlowBuilder):
 
     @contextmanager
     def each_lane(self, mask: Mask) -> Iterator[Lane]:
-        """Loops over the active lanes in row-major order."""
-        with ExitStack() as loops:
-            point = [loops.enter_context(self.along(mask, a)) for a in range(len(mask.shape))]
-            lane = self.lane(point)
-            with self.when(self.all_of(self.truths(mask.terms, lane))):
-                yield lane
+        """Loops over the active lanes in row-major order. Each test stands as far out as it can."""
+        point = [ZERO] * len(mask.shape)
+        with ExitStack() as nest:
+            for axis in range(-1, len(point)):
+                if axis >= 0:
+                    point[axis] = nest.enter_context(self.along(mask, axis))
+                due = [term for term in mask.terms if max(varying([term]), default=-1) == axis]
+                nest.enter_context(self.when(self.all_of(self.truths(due, self.lane(point)))))
+
+            def read(value: Value, axes: Axes) -> Value:
+                """Outside the loops that it does not vary in. LLVM cannot move it out of them
+                where the tensor is a view, which a store might change."""
+                if value.type.name != "tensor":
+                    return value
+                at = (self.indices.value(0 if axis is None else point[axis]) for axis in axes)
+                stem = f"{value.name}_lane"
+                return self.pure("tensor.extract", [value, *at], value.type.scalar, stem=stem)
+
+            yield Lane(point, read)
 
     @contextmanager
     def along(self, mask: Mask, axis: int) -> Iterator[Integer]:
-        low, high = mask.lows[axis], mask.highs[axis]
+        with self.counting(mask.lows[axis], mask.highs[axis], mask.shape[axis]) as counter:
+            yield counter
+
+    @contextmanager
+    def counting(self, low: Integer, high: Integer, end: Bound = math.inf) -> Iterator[Integer]:
+        """A loop from `low`, which is not negative, to `high`, which is at most `end`."""
         if (high - low) == 1:
             yield low
             return
         with self.loop(self.indices.value(low), self.indices.value(high)) as counter:
-            yield self.indices.between(counter, 0, mask.shape[axis] - 1)
+            yield self.indices.between(counter, 0, end - 1)
+
+    def is_full(self, mask: Mask) -> Value | None:
+        """Of a mask whose terms are the same in all lanes."""
+        pairs = [(ZERO, mask.lows[axis]) for axis in mask.clipped]
+        pairs += [(mask.highs[axis], Integer(mask.shape[axis])) for axis in mask.clipped]
+        truths = self.truths(mask.terms, self.lane([ZERO] * len(mask.shape)))
+        return self.all_of([*self.indices.at_least(pairs), *truths])
 
     def evaluate(self, lanes: Lanes, lane: Lane) -> Integer:
         total = lanes.offset + sum(s * i for s, i in zip(lanes.strides, lane.point, strict=True))
@@ -107,8 +134,17 @@ class TensorBuilder(FlowBuilder):
                     value = self.indices.quotient(at, Integer(below))
                     if at.bounds()[1] >= below * extent:
                         value = self.indices.remainder(value, Integer(extent))
-                case Wrap(start, step, modulus):
-                    value = self.indices.remainder(start + at * step, modulus)
+                case Wrap(start, step, modulus, overflows):
+                    dividend = start + at * step
+                    if overflows:
+                        dividend = self.indices.wrapped(dividend, overflows)
+                    value = self.indices.remainder(dividend, modulus)
+                case Part(inner, divisor, is_remainder):
+                    dividend = self.evaluate(inner, self.lane([at]))
+                    if is_remainder:
+                        value = self.indices.remainder(dividend, divisor)
+                    else:
+                        value = self.indices.truncated_quotient(dividend, divisor)
                 case source:
                     value = self.indices.of(lane.read(source, term.axes))
             total += term.factor * value
@@ -125,6 +161,11 @@ class TensorBuilder(FlowBuilder):
     def cast_index(self, polynomial: Integer, type_: Type) -> Value:
         index = self.indices.value(polynomial)
         return index if type_ == INDEX else self.pure("arith.index_cast", [index], type_)
+
+    def address(self, base: Value) -> Integer:
+        """Of a buffer's first element, in bytes."""
+        name = "memref.extract_aligned_pointer_as_index"
+        return self.indices.of(self.pure(name, [base], INDEX, stem=f"{base.name}_address"))
 
     def offsets(self, lanes: Lanes, shape: Sequence[int]) -> Value:
         """A pattern as a tensor of i64. An axis may be cut to 1 where the pattern does not vary."""

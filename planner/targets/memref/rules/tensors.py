@@ -8,11 +8,12 @@ from dataclasses import replace
 
 from planner.algebra.integers import Integer
 from planner.ir import Op, Value
-from planner.ir.dialects import linalg, triton
+from planner.ir.dialects import triton
 from planner.ir.dialects.triton import lanes_of
 from planner.ir.types import INDEX
 from planner.targets.memref.facts.indices import ONE, ZERO
 from planner.targets.memref.facts.patterns import Axes, Item, Lanes, Mask, Pointer, own_axes
+from planner.targets.memref.rules import casts
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 Combine = Callable[[Sequence[Value]], Sequence[Value]]
@@ -75,8 +76,8 @@ def reshape(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]
     def reshaped(lanes: Lanes) -> Lanes:
         step = lanes.strides[long[-1]]
         if not lanes.terms and lanes.strides == _compact(old, step):
-            return Lanes(lanes.offset, _compact(shape, step))
-        offsets = code.reshape(code.offsets(lanes, old), shape)
+            return replace(lanes, strides=_compact(shape, step))
+        offsets = built or code.reshape(code.offsets(lanes, old), shape)
         return code.opaque(offsets, _origin(op)).lanes
 
     match item.pattern:
@@ -183,9 +184,25 @@ def histogram(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Ite
 
 
 def dot(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    a, b, total = _values(operands)
-    name = "linalg.batch_matmul" if len(total.type.shape) == 3 else "linalg.matmul"
-    return [code.opaque(linalg.named(code, name, [a, b], [total]).result, _origin(op))]
+    """The loops go by row, term and column, so that the innermost is contiguous and no sum.
+
+    Each element's terms are still added in order. `linalg.matmul` has the sum innermost.
+    """
+    *factors, total = _values(operands)
+    element = total.type.scalar
+    a, b = (casts.converted(code, factor, element) for factor in factors)
+    *batch, rows, columns = lanes_of(total.type)
+    shape, outer = [*batch, rows, lanes_of(a.type)[-1], columns], tuple(range(len(batch)))
+    row, term, column = range(len(batch), len(shape))
+    kind = "f" if element.is_float else "i"
+
+    def accumulate(lane: Lane, held: Sequence[Value]) -> list[Value]:
+        pair = [lane.read(a, (*outer, row, term)), lane.read(b, (*outer, term, column))]
+        product = code.value(f"arith.mul{kind}", pair, element, stem="product")
+        return [code.value(f"arith.add{kind}", [held[0], product], element, stem="sum")]
+
+    (result,) = code.generic(shape, [total], accumulate, reduced=term)
+    return [code.opaque(result, _origin(op))]
 
 
 def reduce(code: TensorBuilder, op: Op, operands: Sequence[Item], combine: Combine) -> list[Item]:
@@ -193,7 +210,14 @@ def reduce(code: TensorBuilder, op: Op, operands: Sequence[Item], combine: Combi
     values, axis = _values(operands), triton.AlongAxis(op).axis
     shape = list(lanes_of(values[0].type))
     kept = shape[:axis] + shape[axis + 1 :]
-    totals: Sequence[Value] = [code.reshape(_slab(code, value, axis, 0), kept) for value in values]
+    first = (*range(axis), None, *range(axis, len(kept)))
+
+    def start(value: Value) -> Value:
+        """A slice in its place would be copied by a slow library call."""
+        empty = code.empty(kept, value.type.scalar)
+        return code.generic(kept, [empty], lambda at, _: [at.read(value, first)])[0]
+
+    totals: Sequence[Value] = [start(_slab(code, value, axis, 0)) for value in values]
     shape[axis] -= 1
     if shape[axis]:
         rest = [_slab(code, value, axis, 1, shape[axis]) for value in values]

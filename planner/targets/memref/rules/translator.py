@@ -5,6 +5,7 @@ Calls are inlined and forward branches become `scf.if`, so that patterns reach e
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,10 +17,20 @@ from planner.ir.inline import Inliner
 from planner.ir.rewriter import Rewriter
 from planner.ir.types import I1
 from planner.targets.base import Options
+from planner.targets.memref.facts.accesses import Access
 from planner.targets.memref.facts.patterns import Item, Lanes
 from planner.targets.memref.facts.scalars import TritonScalars
-from planner.targets.memref.rules import arithmetic, lowerings, merges, pointers, signature, tensors
+from planner.targets.memref.rules import (
+    addresses,
+    arithmetic,
+    lowerings,
+    merges,
+    pointers,
+    signature,
+    tensors,
+)
 from planner.targets.memref.rules.control import ControlFlow
+from planner.targets.memref.rules.fusion import Fusion, Surroundings
 from planner.targets.memref.rules.steps import Step, Translation
 from planner.targets.memref.rules.tensor_builder import TensorBuilder
 
@@ -48,6 +59,8 @@ _ON_POINTERS_TOO: dict[str, _Rule] = {
     **dict.fromkeys(("tt.make_tensor_ptr", "tt.make_tensor_descriptor"), pointers.make_block),
     "tt.advance": pointers.advance,
     "tt.bitcast": pointers.bitcast,
+    "tt.int_to_ptr": addresses.to_pointer,
+    "tt.ptr_to_int": addresses.to_integer,
 }
 _RULES = _ON_NUMBERS | _ON_POINTERS_TOO
 _WITH_COMBINER = {"tt.reduce": tensors.reduce, "tt.scan": tensors.scan}
@@ -84,16 +97,21 @@ class _Translator:
         self._path: list[Block] = []
         self._grid: dict[str, list[Value]] = {}
         self._warnings: list[Notice] = []
+        self._loads: dict[Value, tuple[Step, Access]] = {}
+        self._fusions: dict[Step, tuple[Op, Fusion]] = {}
+        rewriter = Rewriter()
+        self._inliner.inline_into(function, rewriter)
+        body = rewriter.apply(function.body) if self._inliner.inlined else function.body
+        self._around = Surroundings(Function(function.name, body), self._items, self._loads)
 
     def translate(self) -> Translation:
-        code, function, rewriter = self._code, self._function, Rewriter()
+        code, function = self._code, self._function
         for value in function.arguments:
             signature.check_type(value, self._kernel.limits)
         arguments = [signature.argument(code, value) for value in function.arguments]
         self._grid = signature.grid_arguments(code)
-        self._inliner.inline_into(function, rewriter)
-        inlined = rewriter.apply(function.body) if self._inliner.inlined else function.body
-        results = self._region(inlined, arguments)
+        arguments = signature.with_descriptors(function.arguments, arguments)
+        results = self._region(self._around.function.body, arguments)
         if any(item.built is None for item in results):
             raise InputError("a pointer cannot be returned", function.location, "return an offset")
         code.op("func.return", [item.value for item in results])
@@ -101,7 +119,21 @@ class _Translator:
         # The steps of a loop's dropped trials are not in the body.
         steps = [self._steps[op] for op in body.walk() if op in self._steps]
         reached = {step: code.roots(step.bases) for step in steps}
-        return Translation(function, body, reached, tuple(dict.fromkeys(self._warnings)))
+        warnings = tuple(dict.fromkeys(self._warnings))
+        return Translation(function, body, reached, self._readers(steps), warnings)
+
+    def _readers(self, steps: Sequence[Step]) -> dict[Step, list[Step]]:
+        readers: dict[Step, list[Step]] = defaultdict(list)
+        unfused: dict[Step, set[Op]] = {}
+        for store in steps:
+            if not any(lowering.reads for lowering in store.lowerings):
+                continue
+            op, fusion = self._fusions[store]
+            for value, load in fusion.loads.items():
+                readers[load].append(store)
+                unfused.setdefault(load, set(self._around.function.users[value]))
+                unfused[load] -= {op, *fusion.ops}
+        return {load: stores for load, stores in readers.items() if not unfused[load]}
 
     def _bind(self, values: Sequence[Value], items: Sequence[Item]) -> None:
         for value, item in zip(values, items, strict=True):
@@ -164,8 +196,6 @@ class _Translator:
 
     def _op(self, op: Op) -> None:
         self._code.name_after(op)
-        if op.name in ("tt.int_to_ptr", "tt.ptr_to_int"):
-            raise InputError(f"{op.name} cannot be lowered", op.location, signature.NO_ADDRESSES)
         for result in op.results:
             signature.check_type(result, self._kernel.limits)
         needs_numbers = op.name in _ON_NUMBERS or op.name in _WITH_COMBINER
@@ -208,8 +238,16 @@ class _Translator:
     def _access(self, op: Op, operands: Sequence[Item]) -> list[Item]:
         code = self._code
         access = pointers.access(code, op, operands)
-        step = lowerings.offer(code, access, self._inliner.origin(op), self._options)
+        is_store = access.writes and not access.atomic and bool(access.shape)
+        fusion = Fusion(self._around, access) if is_store else None
+        is_only_read = bool(op.results) and self._around.is_only_read(op.result)
+        source = self._inliner.origin(op)
+        step = lowerings.offer(code, access, source, self._options, fusion, is_only_read)
         self._steps[step.choice] = step
+        if fusion:
+            self._fusions[step] = op, fusion
+        elif not access.writes:
+            self._loads[op.result] = step, access
         loaded = step.choice.results
         return [code.opaque(value, f"%{op.result.name} is loaded from memory") for value in loaded]
 

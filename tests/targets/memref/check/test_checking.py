@@ -6,6 +6,7 @@ import pytest
 import planner
 from planner.errors import DeviceFaultError, InputError, MismatchError, NotCheckedError
 from planner.shipped import shipped
+from tests.targets.memref.test_lowering import PLAIN_COPIES
 from tests.targets.memref.ttir import Kernel
 
 
@@ -30,7 +31,7 @@ def model(name):
 )
 def test_planted_faults(name, right, wrong, error):
     kernel = model(name)
-    text = planner.plan(kernel).emit()
+    text = planner.plan(kernel, **PLAIN_COPIES).emit()
     assert right in text
     with pytest.raises(error):
         planner.verify(
@@ -47,7 +48,9 @@ def test_a_scatter_in_the_wrong_order_is_caught():
         scf.for %k = %c0 to %c64 step %c1 {
         %i = arith.subi %c63, %k : index"""
     with pytest.raises(MismatchError):
-        planner.verify(kernel, emitted=planner.plan(kernel).emit().replace(forwards, backwards))
+        planner.verify(
+            kernel, emitted=planner.plan(kernel, **PLAIN_COPIES).emit().replace(forwards, backwards)
+        )
 
 
 def test_random_inputs_keep_the_declared_divisibility():

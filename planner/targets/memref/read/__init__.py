@@ -1,0 +1,1 @@
+"""What the planner and the checker both need to know of the source."""
