@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from planner.pipeline.plan import Plan as Plan
     from planner.pipeline.planning import plan as plan
     from planner.pipeline.saving import load_plan as load_plan
+    from planner.pipeline.timing import time as time
     from planner.report.page import html_report as html_report
     from planner.report.plots import study_plot as study_plot
     from planner.report.sheets import study_csv as study_csv
@@ -67,6 +68,7 @@ _EXPORTS = {
     "pipeline.plan": ("Plan",),
     "pipeline.planning": ("plan",),
     "pipeline.saving": ("load_plan",),
+    "pipeline.timing": ("time",),
     "report.page": ("html_report",),
     "report.plots": ("study_plot",),
     "report.sheets": ("study_csv",),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from planner.cli import batches, builds, kernels, layout, shipped, studies
+from planner.cli import batches, builds, kernels, layout, shipped, studies, timing
 from planner.version import VERSION
 
 app = typer.Typer(
@@ -34,7 +34,7 @@ def planner(
 
 
 for command in (
-    *(kernels.plan, kernels.emit, kernels.verify, kernels.run),
+    *(kernels.plan, kernels.emit, kernels.verify, kernels.run, timing.time),
     *(studies.explain, studies.alternatives, batches.whatif, studies.calibrate, studies.report),
     *(batches.batch, layout.layout, shipped.costs, shipped.schema, shipped.examples),
 ):

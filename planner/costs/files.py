@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from planner.costs.table import LARGEST_COST, SMALLEST_CAPACITY, CostTable, Entry
+from planner.costs.timing import Figure, InstructionTiming, TimingFigures, Unit
 from planner.errors import InputError, Location, Source, suggest
 from planner.limits import Limits
 from planner.shipped import shipped
@@ -34,6 +35,53 @@ class EntryFile(BaseModel):
     source: str = "estimate"
 
 
+Cycles = Annotated[int, Field(ge=0, le=1000, strict=True)]
+Count = Annotated[Cycles, Field(ge=1)]
+
+
+class CyclesFile(BaseModel):
+    """A number of cycles."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    value: Cycles
+    source: str = "estimate"
+
+
+class CountFile(CyclesFile):
+    """How many of something the core has."""
+
+    value: Count
+
+
+class InstructionTimingFile(BaseModel):
+    """One instruction. A table that extends another may leave out what stays as it was."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    unit: Unit | None = None
+    ports: Annotated[Count, Field(le=2)] | None = None
+    interval: Count | None = None
+    latency: Count | None = None
+    source: str = "estimate"
+
+
+class TimingFile(BaseModel):
+    """The figures of `planner time`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    dispatch: CountFile | None = None
+    queue: CountFile | None = None
+    renamed_registers: CountFile | None = None
+    forwarding: CyclesFile | None = None
+    scope_start: CyclesFile | None = None
+    scope_end: CyclesFile | None = None
+    loop_start: CyclesFile | None = None
+    barrier: CyclesFile | None = None
+    instructions: dict[str, InstructionTimingFile] = {}
+
+
 class TableFile(BaseModel):
     """A cost table. `extends` is a shipped table's name, or a path from this file.
 
@@ -51,6 +99,7 @@ class TableFile(BaseModel):
     forbidden: list[str] | None = None
     units: dict[str, Annotated[Cost, Field(ge=SMALLEST_CAPACITY)]] = {}
     instructions: dict[str, EntryFile] = {}
+    timing: TimingFile = TimingFile()
 
 
 def shipped_tables() -> dict[str, Path]:
@@ -99,11 +148,25 @@ def _parse(source: Source) -> TableFile:
         first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         path, hint = first["loc"], None
         if first["type"] == "extra_forbidden":
-            hint = suggest(str(path[-1]), (TableFile if len(path) == 1 else EntryFile).model_fields)
+            hint = suggest(str(path[-1]), _holder(path).model_fields)
         message = f"{'.'.join(map(str, path))}: {first['msg']}"
         raise InputError(message, _locate(source, *path), hint) from None
     except ValueError:
         raise InputError("a number is too long to read", source.at(0)) from None
+
+
+def _holder(path: tuple[str | int, ...]) -> type[BaseModel]:
+    """The part of the file that a key is in."""
+    match path:
+        case [_]:
+            return TableFile
+        case ["timing", _]:
+            return TimingFile
+        case ["timing", "instructions", *_]:
+            return InstructionTimingFile
+        case ["timing", *_]:
+            return CyclesFile
+    return EntryFile
 
 
 def _load(path: Path, children: tuple[Path, ...]) -> CostTable:
@@ -136,6 +199,7 @@ def parse_table(source: Source, path: Path, children: tuple[Path, ...] = ()) -> 
         forbidden=base.forbidden if file.forbidden is None else tuple(file.forbidden),
         description=file.description,
         location=source.at(0),
+        _timing=_timing(file.timing, base._timing, source),
     )
 
 
@@ -170,3 +234,18 @@ def _entry(key: str, written: EntryFile, base: CostTable, units: Mapping[str, fl
         if unit not in units:
             raise InputError(f"{key} holds the unknown unit {unit}", hint=suggest(unit, units))
     return Entry(written.cost, held, written.source)
+
+
+def _timing(file: TimingFile, base: TimingFigures, source: Source) -> TimingFigures:
+    """An instruction that the parent lacks must be given whole, so a misspelling cannot pass."""
+    core = {key: Figure(x.value, x.source) for key, x in file if isinstance(x, CyclesFile)}
+    rows = {}
+    for key, written in file.instructions.items():
+        inherited = base.instructions[key]._asdict() if key in base.instructions else {}
+        row = inherited | written.model_dump(exclude_none=True)
+        if missing := [name for name in InstructionTiming._fields if name not in row]:
+            message = f"no timing of {key} is inherited, so it must give its {', '.join(missing)}"
+            at = _locate(source, "timing", "instructions", key)
+            raise InputError(message, at, suggest(key, base.instructions))
+        rows[key] = InstructionTiming(**row)
+    return TimingFigures(core, rows).over(base)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Real
@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from immutabledict import immutabledict
 
+from planner.costs.timing import TimingFigures
 from planner.errors import InputError, Location, suggest
 from planner.text import write_whole
 
@@ -35,6 +36,10 @@ class Instruction(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join((self.name, *self.tags[:1]))
+
+    def key_among(self, keys: Container[str]) -> str | None:
+        own = (*(f"{self.name}.{tag}" for tag in self.tags), self.name)
+        return next((key for key in own if key in keys), None)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class CostTable:
     forbidden: tuple[str, ...] = ()
     description: str = ""
     location: Location | None = field(default=None, compare=False)
+    _timing: TimingFigures = field(default_factory=TimingFigures)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "units", immutabledict(self.units))
@@ -68,8 +74,7 @@ class CostTable:
 
     def key(self, instruction: Instruction) -> str | None:
         """The entry that prices an instruction."""
-        keys = (*(f"{instruction.name}.{tag}" for tag in instruction.tags), instruction.name)
-        return next((key for key in keys if key in self.entries), None)
+        return instruction.key_among(self.entries)
 
     def priced_by(self, instruction: Instruction, location: Location | None = None) -> str:
         """As `key`, but an instruction with no price is an error."""
@@ -141,7 +146,21 @@ def table_text(table: CostTable, parent: CostTable | None = None, scale: float =
             row.update(cost=entry.cost, units=dict(entry.units), source=entry.source)
             rows[key] = row
     written = {key: value for key, value in head.items() if value}
-    return tomlkit.dumps({**written, "units": dict(table.units), "instructions": rows})
+    written |= {"units": dict(table.units), "instructions": rows}
+    if timing := table._timing.without(parent._timing) if parent else table._timing:
+        written["timing"] = {**_inline(timing.core), "instructions": _inline(timing.instructions)}
+    return tomlkit.dumps(written)
+
+
+def _inline(records: Mapping[str, NamedTuple]) -> dict[str, object]:
+    """Each record on one line."""
+    import tomlkit
+
+    rows: dict[str, object] = {}
+    for key, record in records.items():
+        rows[key] = row = tomlkit.inline_table()
+        row.update(record._asdict())
+    return rows
 
 
 def _is_scaled(entry: Entry, inherited: Entry | None, scale: float) -> bool:

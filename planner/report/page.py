@@ -9,12 +9,14 @@ from xml.etree.ElementTree import Element, tostring
 
 from planner.errors import InputError, PlannerError
 from planner.ir import Function, Value
+from planner.pipeline import timing
 from planner.pipeline.plan import Plan
 from planner.pipeline.records import FunctionPlan
 from planner.report.colours import distinct
 from planner.report.flow import flow_picture, layouts_of
 from planner.report.lanes import lane_picture
 from planner.report.markup import element
+from planner.report.timeline import timeline
 from planner.report.wording import figure, op_label, tally
 from planner.solver import Candidate
 from planner.targets.base import ELIDED
@@ -60,7 +62,18 @@ class _Page:
 
     def sections(self) -> list[Element]:
         pairs = zip(self._proposal.functions, self._plan.functions, strict=True)
-        return [*(self._function(*pair) for pair in pairs), self._code()]
+        return [*(self._function(*pair) for pair in pairs), *self._timelines(), self._code()]
+
+    def _timelines(self) -> list[Element]:
+        """None where the target has no cycle-level model."""
+        if target_named(self._plan.kernel.target)._timer() is None:
+            return []
+        try:
+            times = timing.time(self._plan).functions
+            panels = [_panel(f"@{each.name}", *timeline(each)) for each in times]
+        except PlannerError as error:
+            panels = [element("p", str(error), class_="warning")]
+        return [element("section", element("h2", "Timeline"), *panels)]
 
     def _function(self, function: Function, summary: FunctionPlan) -> Element:
         chosen = [candidate for candidate in self._chosen if candidate.block in function.owner]

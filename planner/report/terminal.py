@@ -12,6 +12,7 @@ from rich.text import Text
 from planner.pipeline.plan import Plan
 from planner.pipeline.records import FunctionPlan
 from planner.report.wording import figure, op_label, printable, tally
+from planner.targets.timer import FunctionTime, LoopTime
 
 Cell = str | float | None
 
@@ -73,3 +74,25 @@ def _function_tables(function: FunctionPlan) -> Iterator[RenderableType]:
             yield line(f"{name.replace('_', ' ')}: {fact}")
     yield from (line(f"note: {note}") for note in function.notes)
     yield ""
+
+
+def timing_tables(times: Sequence[FunctionTime]) -> Iterator[RenderableType]:
+    for time in times:
+        yield line(f"@{time.name}: {time.cycles} cycles", style="bold")
+        rows = [
+            (
+                f"{'  ' * loop.depth}%{loop.name}",
+                *(loop.trips, loop.cycles, loop.cycles_per_trip, loop.bound_by),
+                _busiest(loop),
+            )
+            for loop in time._loops
+        ]
+        if rows:
+            yield table(("loop", "trips", "cycles", "a trip", "bound by", "busiest"), rows)
+        yield from (line(f"note: {note}") for note in time.notes)
+        yield ""
+
+
+def _busiest(loop: LoopTime) -> str:
+    resource = max(loop.loads, key=loop.loads.__getitem__)
+    return f"{resource}: {figure(loop.loads[resource])} a trip"

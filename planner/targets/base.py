@@ -23,6 +23,7 @@ from planner.errors import InputError, NotCheckedError, Notice, suggest
 from planner.ir import Function, Kernel, Op, Value
 from planner.options import Options
 from planner.solver import Candidate, Conversion, Problem
+from planner.targets.timer import Timer
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -130,6 +131,10 @@ class Target(ABC, Generic[Context, Detail]):
 
     def checker(self) -> Checker:
         raise NotCheckedError("not checked: this target does not say what its ops compute")
+
+    def _timer(self) -> Timer | None:
+        """Its cycle-level model, if it has one. This is not public."""
+        return None
 
     def graph_model(self) -> type[BaseModel] | None:
         """The shape of its JSON graphs; None if it reads none."""

@@ -35,6 +35,7 @@ from planner.targets.base import (
     Review,
     Target,
 )
+from planner.targets.timer import Timer
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -109,6 +110,11 @@ class Ascend(Target[Analysis, Detail]):
         from planner.targets.ascend.check.checker import AscendChecker
 
         return AscendChecker()
+
+    def _timer(self) -> Timer:
+        from planner.targets.ascend.timing.timer import AscendTimer
+
+        return AscendTimer()
 
     def default_costs(self, kernel: Kernel) -> str:
         return "a5"
