@@ -149,6 +149,8 @@ def _parse(source: Source) -> TableFile:
         path, hint = first["loc"], None
         if first["type"] == "extra_forbidden":
             hint = suggest(str(path[-1]), _holder(path).model_fields)
+        elif first["type"] == "model_type" and _holder(path) is TimingFile:
+            hint = f"write {path[-1]} = {{ value = N }}"
         message = f"{'.'.join(map(str, path))}: {first['msg']}"
         raise InputError(message, _locate(source, *path), hint) from None
     except ValueError:

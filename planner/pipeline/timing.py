@@ -84,15 +84,20 @@ def _by_value(kernel: Kernel, given: Mapping[tuple[str, int], int]) -> dict[Valu
     return {
         value: given[function.name, position]
         for function in kernel.functions
-        for position, value in enumerate(function.arguments)
-        if (function.name, position) in given and value.type.is_integer
+        for position, value in enumerate(_integers(function))
+        if (function.name, position) in given
     }
+
+
+def _integers(function: Function) -> list[Value]:
+    """Emitted code keeps these arguments and their order, while a vector may become several."""
+    return [value for value in function.arguments if value.type.is_integer]
 
 
 def _arguments(
     kernel: Kernel, options: Options, arg: Mapping[str, int]
 ) -> dict[tuple[str, int], int]:
-    """By function and position, which emitted code keeps. A promise of one value gives it too."""
+    """By function, and position among its integers. A promise of one value gives it too."""
     entries = kernel.entry_points(options.function)
     promises = parse_promises(options.assume, kernel.selected(options.function))
     numbers = {value: int(p.low) for value, p in promises.items() if p.low == p.high}
@@ -112,8 +117,8 @@ def _arguments(
     return {
         (function.name, position): cast(numbers[value], value.type)
         for function in entries
-        for position, value in enumerate(function.arguments)
-        if value in numbers and value.type.is_integer
+        for position, value in enumerate(_integers(function))
+        if value in numbers
     }
 
 

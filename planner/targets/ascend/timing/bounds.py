@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from planner.costs.timing import InstructionTiming, TimingFigures
 from planner.targets.ascend.timing.core import HELD, OVERHEAD, Tally
 
-# Instructions of unlike intervals leave gaps, so a resource that sets the pace is seldom full.
+# Even a resource that sets the pace is idle now and then, when nothing for it is ready.
 _NEARLY_FULL = 0.75
 _UNIT_NAMES = {"alu": "ALU", "sfu": "SFU"}
 _RESOURCES = (

@@ -32,7 +32,7 @@ _ORDERED = {
     "VST_VST": (("store",), ("store",)),
 }
 """The earlier accesses that a barrier waits for, and the later ones that it holds back."""
-_LONGEST_PAST = 256  # Cycles that calendars keep; dropping the past keeps the integers short.
+_LONGEST_PAST = 256  # In cycles. Dropping the past keeps calendars short.
 
 
 @dataclass(eq=False, slots=True)
@@ -151,26 +151,27 @@ class Core:
         return max(earliest, passed)
 
     def _reserve(self, timing: InstructionTiming, earliest: int) -> int:
-        """A compute instruction takes its port for one cycle, and its sub-unit for its interval."""
+        """A compute instruction takes its port for one cycle, and its sub-unit for its interval.
+
+        The interval may be split around older instructions. A real core would delay those a
+        little; it would not leave a unit idle because they are to come.
+        """
         is_access = timing.unit in _ACCESSES
         units = self._calendars["memory" if is_access else timing.unit]
         ports = self._calendars["port"]
         offset = earliest - self._origin
-        choices = []
-        for port in range(timing.ports):
-            taken = units[port] >> offset
-            blocked = taken if is_access else taken | ports[port] >> offset
-            for cycle in range(1, timing.interval):
-                blocked |= taken >> cycle
-            lowest_free_bit = ~blocked & (blocked + 1)
-            choices.append(lowest_free_bit.bit_length() - 1)
-        wait = min(choices)
+        choices = [
+            _first_free(units[port] if is_access else units[port] | ports[port], offset)
+            for port in range(timing.ports)
+        ]
+        issue = min(choices)
         # A tie leaves the first port to the instructions that have no other.
-        port = timing.ports - 1 if choices[-1] == wait else 0
-        units[port] |= (2**timing.interval - 1) << (offset + wait)
+        port = timing.ports - 1 if choices[-1] == issue else 0
+        for _ in range(timing.interval):
+            units[port] |= 1 << _first_free(units[port], issue)
         if not is_access:
-            ports[port] |= 1 << (offset + wait)
-        return earliest + wait
+            ports[port] |= 1 << issue
+        return self._origin + issue
 
     def _forget_past(self) -> None:
         past, self._origin = self._clock - self._origin, self._clock
@@ -196,3 +197,9 @@ class Core:
             ahead((self.now, *self._finished.values(), *self._held_until.values())),
             ahead(cycle for x in live for cycle in (x.ready, x.needed_until)),
         )
+
+
+def _first_free(calendar: int, start: int) -> int:
+    taken = calendar >> start
+    lowest_clear_bit = ~taken & (taken + 1)
+    return start + lowest_clear_bit.bit_length() - 1

@@ -53,8 +53,9 @@ class Loops:
         pace, ops_before, trip = Pace(self.clock), self.ops_run, 0
         stride = 1
         while trip < trips:
-            before = self.clock.mark() if stride > 1 else start
-            passed = [self._counter(loop, trip), *_varying(carried, loop.op)]
+            run = min(stride, trips - trip)  # The trip in their middle stands for these.
+            before = self.clock.mark() if run > 1 else start
+            passed = [self._counter(loop, trip + run // 2), *_varying(carried, loop.op)]
             carried = self._run_region(loop.region, passed)
             trip += 1
             if trip == 1:
@@ -64,7 +65,7 @@ class Loops:
                 live = [*self._values.registers.values(), *_registers(carried)]
                 skipped = pace.skip(self._core.state(live), ops_run, left)
             else:
-                skipped = min(stride - 1, left)
+                skipped = run - 1
                 if skipped:
                     self.clock.repeat(before, 1, skipped)
                 if stride == 1 and ops_run > _MOST_UNEVEN_OPS:

@@ -34,5 +34,5 @@ class AscendTimer(Timer):
         )
         if table._timing:
             return times
-        note = f"the table {table.name} has no [timing], so that of {_DEFAULT_TABLE} is used"
+        note = f"the table {table.name} has no [timing], so the shipped {_DEFAULT_TABLE}'s is used"
         return tuple(replace(time, notes=(*time.notes, note)) for time in times)
