@@ -16,8 +16,16 @@ def _spelled(words: str) -> str:
     return f"tests/targets/ascend/check/test_spellings.py -k '{words}'"
 
 
-_ASCEND = "tests/targets/ascend"
-_HAZARDS = f"{_ASCEND}/test_hazards.py {_ASCEND}/test_wrong_code.py"
+def _hazards(words: str) -> str:
+    files = "tests/targets/ascend/test_hazards.py tests/targets/ascend/test_wrong_code.py"
+    return f"{files} -k '{words}'"
+
+
+def _boundaries(words: str) -> str:
+    return f"tests/targets/ascend/test_boundaries.py -k '{words}'"
+
+
+_PROMISES = "tests/analysis/test_promises.py"
 _ARITH, _ANALYSIS = "tests/check/test_arith.py", "tests/analysis"
 _SPELLINGS = "targets/ascend/read/vmi/spellings.py"
 _OPERANDS = "targets/ascend/read/vmi/operands.py"
@@ -52,31 +60,31 @@ _DECODERS = (
         "targets/spyre/read/spyreop.py",
         '"ge": "greaterequal"',
         '"ge": "greaterthan"',
-        "tests/targets/spyre/test_spyre_intrinsics.py",
+        "tests/targets/spyre/test_spyreop_views.py",
     ),
     Fault(
         "targets/spyre/read/spyreop.py",
         "number = scalar_value(written, op.result.type)",
         "number = scalar_value(0.0, op.result.type)",
-        "tests/targets/spyre/test_spyre_intrinsics.py",
+        "tests/targets/spyre/test_spyreop_views.py",
     ),
     Fault(
         "targets/spyre/read/linalg.py",
         "return Access(value, loops)",
         "return Access(value, loops[::-1])",
-        "tests/targets/spyre/test_spyre_mlir.py",
+        "tests/targets/spyre/test_spyre_mlir.py -k 'not corpus'",
     ),
     Fault(
         "ir/dialects/triton.py",
         '"tt.precise_divf": "arith.divf"',
         '"tt.precise_divf": "arith.mulf"',
-        "tests/targets/memref -k 'not native'",
+        "tests/ir/test_triton_names.py",
     ),
     Fault(
         "ir/dialects/triton.py",
         '"rint": "roundeven"',
         '"rint": "round"',
-        "tests/targets/memref -k 'not native'",
+        "tests/ir/test_triton_names.py",
     ),
     Fault(
         "ir/numbers.py",
@@ -133,32 +141,38 @@ _ANALYSES = (
         "analysis/assumptions.py",
         'number - (relation == "<")',
         'number - (relation == "<=")',
-        _ANALYSIS,
+        _PROMISES,
     ),
     Fault(
         "analysis/names.py",
         "self.function in (None, function.name)]",
         "function]",
-        f"{_ANALYSIS} {_HAZARDS}",
+        _PROMISES,
     ),
     Fault(
         "targets/ascend/facts/addresses.py",
         "low < b.size and high > -a.size",
         "low < b.size and high >= 0",
-        _HAZARDS,
+        _boundaries("repeated"),
     ),
     Fault(
-        "targets/ascend/facts/addresses.py", "() if may_alias else functions", "functions", _HAZARDS
+        "targets/ascend/facts/addresses.py",
+        "() if may_alias else functions",
+        "functions",
+        _hazards("may_alias"),
     ),
-    Fault("targets/ascend/facts/addresses.py", "offset * size % modulus", "0", _HAZARDS),
+    Fault("targets/ascend/facts/addresses.py", "offset * size % modulus", "0", _hazards("offset")),
     Fault(
         "targets/ascend/facts/aliasing.py",
         "if all(self.are_apart(*pair) for pair in passed):",
         "if True:",
-        _HAZARDS,
+        _hazards("buffer"),
     ),
     Fault(
-        "targets/ascend/facts/places.py", '"""addptr castptr', '"""get_buf addptr castptr', _HAZARDS
+        "targets/ascend/facts/places.py",
+        '"""addptr castptr',
+        '"""get_buf addptr castptr',
+        _hazards("get_buf"),
     ),
 )
 _RULES = (
@@ -166,7 +180,7 @@ _RULES = (
         "targets/ascend/rules/arithmetic.py",
         '"lt": "gt", "gt": "lt"',
         '"lt": "lt", "gt": "gt"',
-        f"{_ASCEND}/check/test_generated.py {_ASCEND}/test_emitted.py {_HAZARDS}",
+        _boundaries("splat"),
     ),
     Fault(
         "targets/ascend/rules/arithmetic.py",
@@ -178,13 +192,13 @@ _RULES = (
         "targets/ascend/rules/lanewise.py",
         "if is_masked and self.gives_reduction():",
         "if False:",
-        _HAZARDS,
+        _hazards("masked"),
     ),
     Fault(
         "targets/ascend/rules/streams.py",
         "and not _varies(program.function, operands, loop)",
         "and False",
-        _HAZARDS,
+        _hazards("squeeze"),
     ),
     Fault(
         "targets/ascend/rules/moves.py",
@@ -196,14 +210,19 @@ _RULES = (
         "targets/ascend/hardware/memory.py",
         "// 2),)) for w in (1, 2))",
         "// 2),), 1) for w in (1, 2))",
-        f"{_ASCEND}/test_addresses.py {_ASCEND}/test_choices.py",
+        _boundaries("repeats"),
     ),
-    Fault("targets/ascend/propose/races.py", "load.copies = False", "pass", _HAZARDS),
+    Fault(
+        "targets/ascend/propose/races.py",
+        "load.copies = False",
+        "pass",
+        _hazards("races or overwritten"),
+    ),
     Fault(
         "targets/ascend/propose/candidates.py",
         "STREAM_BUFFERS - 1 -",
         "STREAM_BUFFERS + 2 -",
-        _HAZARDS,
+        _hazards("streams"),
     ),
 )
-FAULTS = (*_DECODERS, *_MEANINGS, *_ANALYSES, *_RULES)
+FAULTS = (*_RULES, *_ANALYSES, *_MEANINGS, *_DECODERS)
