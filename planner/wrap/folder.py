@@ -46,7 +46,7 @@ def folder_of(program: str) -> Path | None:
 def record(folder: Path, log: str | None, call: dict[str, Any]) -> None:
     """One write in append mode, so parallel calls never mix their lines. A log never stops one."""
     line = f"{json.dumps(call)}\n".encode()
-    for path in filter(None, (folder / CALLS, log)):
+    for path in (folder / CALLS, Path(log)) if log else (folder / CALLS,):
         with suppress(OSError):
             file = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
             try:

@@ -111,7 +111,7 @@ def _stamp(keywords: Mapping[str, Any]) -> str:
 def _python(module: str, arguments: str) -> list[str]:
     """This interpreter and these packages, whatever the build does to its environment."""
     root = Path(__file__).resolve().parents[2]
-    paths = [str(Path(entry).resolve()) for entry in (*sys.path, root)]
+    paths = [str(Path(entry).resolve()) for entry in (*sys.path, str(root))]
     code = f"import sys; sys.path[:] = {paths!r}; from {module} import main; main({arguments})"
     return [sys.executable, "-I", "-S", "-c", code]
 
