@@ -7,6 +7,7 @@ and a VMI mask (lanes, 1). A VPTO register or predicate is 256 cells, of any sha
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from planner.check.arith import Action
 from planner.check.interpreter import Interpreter
 from planner.errors import DeviceFaultError, NotCheckedError, Notice
-from planner.ir import Block, Function, Kernel, Op
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.targets.ascend.check import pipes
 from planner.targets.ascend.check.cells import BLOCK, Cells
 from planner.targets.ascend.check.memory import (
@@ -41,6 +42,7 @@ from planner.targets.ascend.check.ordering import (
     missing_barrier,
     races,
 )
+from planner.targets.ascend.check.provenance import Provenance
 from planner.targets.ascend.read.vmi import is_vmi
 
 Maker = Callable[["Core", Op], Action]
@@ -78,6 +80,8 @@ class Core(Interpreter):
         self.world = world
         self.buffers: dict[object, Buffer] = {}
         """Those that the kernel makes from addresses."""
+        self.cast_pointers: dict[Value, Pointer] = {}
+        """By integer, the pointer that was last cast to it."""
         self.reached: set[Block] = set()
         self.touched: set[Op] = set()
         """The accesses that reached at least a byte."""
@@ -94,6 +98,10 @@ class Core(Interpreter):
         """The special registers AR and SQZN."""
         self.registers: dict[str, Any] = {}
         """Those that configure the core and its DMA, by name, once the kernel has set them."""
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance(self.kernel)
 
     def start(self, function: Function, arguments: Sequence[Any], world: World) -> list[Any]:
         self._reset(world)

@@ -39,6 +39,22 @@ def _at_address(core: Core, value: Value, address: int) -> Pointer:
     return Pointer(core.buffers[value, address], address, element)
 
 
+def _origin(core: Core, op: Op, address: int) -> Pointer | None:
+    """The pointer that an address was computed from; of several, the nearest."""
+    if not core.cast_pointers:
+        return None
+    sources = core.provenance.sources(op.operands[0])
+    is_ub = is_in_ub(op.result.type)
+    pointers = [
+        pointer
+        for integer, pointer in core.cast_pointers.items()
+        if integer in sources and pointer.buffer.memory.is_ub == is_ub
+    ]
+    if not is_ub and len({pointer.buffer for pointer in pointers}) > 1:
+        return None  # Each buffer in global memory starts at 0, so an address tells none apart.
+    return min(pointers, key=lambda pointer: abs(address - pointer.address), default=None)
+
+
 @defines("castptr builtin.unrealized_conversion_cast", ". -> .")
 @defines("tile_buf_addr tensor_view_addr memref.cast memref.memory_space_cast", ". -> .")
 def _cast(core: Core, op: Op) -> Action:
@@ -48,17 +64,21 @@ def _cast(core: Core, op: Op) -> Action:
 
     def step(value: Any) -> Any:
         if isinstance(value, Pointer) and kinds[1] == "n":
+            core.cast_pointers[op.result] = value
             return arith.cast(value.address, result)
         if isinstance(value, Pointer) and kinds[1] in "px":
             return value._replace(element=element_of(result)) if result.element else value
         if kinds == "nn":
             return arith.cast(value, result)
-        if kinds == "np" and is_in_ub(result):
+        if kinds == "np":
             if value % alignment:
                 raise fault(
                     op, f"makes a pointer of {value}, but declares {alignment}-byte alignment"
                 )
-            return _at_address(core, op.result, value)
+            if origin := _origin(core, op, value):
+                return Pointer(origin.buffer, value, element_of(result))
+            if is_in_ub(result):
+                return _at_address(core, op.result, value)
         if op.operands[0].type == result:
             return value
         raise cannot_execute(op, f"from {op.operands[0].type} to {result}")
