@@ -43,7 +43,7 @@ class Style(NamedTuple):
     overlaps: bool = False
 
 
-STYLES = (
+STYLES: tuple[Style, ...] = (
     Style("ample", program=0),  # Every mask is full.
     Style("ample", program=1, lowest=-3),  # A later program has the ragged end.
     Style("small", program=0, lowest=-3),

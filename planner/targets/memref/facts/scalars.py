@@ -35,8 +35,9 @@ def fits(value: Integer, type_: Type) -> bool:
     """Whether a polynomial does not wrap, in a grid of at most 2^31 lanes along each axis."""
     programs = [symbol for symbol in value.symbols if isinstance(symbol, ProgramSymbol)]
     if programs and type_.bits == 32:
-        bounded = {p: Integer.unknown(p.name, low=0, high=p.presumed) for p in programs}
-        value = value.substitute({**bounded})
+        value = value.substitute(
+            {p: Integer.unknown(p.name, low=0, high=p.presumed) for p in programs}
+        )
     return wrapping.fits(value, type_)
 
 

@@ -24,6 +24,7 @@ class _Format(NamedTuple):
 
     mantissa: int
     least: int
+    greatest: float
     dtype: np.dtype[np.generic]
 
     def code(self, number: float) -> int:
@@ -31,7 +32,7 @@ class _Format(NamedTuple):
 
     @property
     def largest(self) -> int:
-        return self.code(float(ml_dtypes.finfo(self.dtype).max))
+        return self.code(self.greatest)
 
     @property
     def has_negative_zero(self) -> bool:
@@ -43,8 +44,8 @@ def _format(type_: Type) -> _Format:
     known = dtype_named(type_.name)
     if known is None or known.numpy is None or known.bits < 8 or type_.name == "f8E8M0FNU":
         raise InputError(f"a cast of {type_} cannot be lowered")
-    limits = ml_dtypes.finfo(known.numpy)
-    return _Format(int(limits.nmant), int(limits.minexp), known.numpy)
+    limits = ml_dtypes.finfo(known.numpy)  # type: ignore[no-untyped-call]
+    return _Format(int(limits.nmant), int(limits.minexp), float(limits.max), known.numpy)
 
 
 def converted(code: TensorBuilder, value: Value, element: Type) -> Value:

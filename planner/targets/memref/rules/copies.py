@@ -213,8 +213,8 @@ def run_by_run(
     mask, lanes, indices = access.mask, access.pointer.lanes, code.indices
     window, point, size = window_of(code, mask, lanes), list(mask.lows), mask.shape[axis]
     low, high = mask.lows[axis], mask.highs[axis]
-    groups = (indices.quotient(edge, Integer(run)) for edge in (low, high + run - 1))
-    with code.when(_switch(code, mask, point)), code.counting(*groups, size // run) as group:
+    begin, end = (indices.quotient(edge, Integer(run)) for edge in (low, high + run - 1))
+    with code.when(_switch(code, mask, point)), code.counting(begin, end, size // run) as group:
         first = point[axis] = indices.maximum(group * run, low)
         count = indices.maximum(indices.minimum(group * run + run, high) - first, ZERO)
         window[axis] = Stretch(size, first, count, lanes.slope(axis), most=run)
