@@ -173,6 +173,8 @@ class Options:
     all. Studies ask what that would save, and never emit the result."""
     refused: tuple[tuple[Function, PlannerError], ...] = ()
     """Nor this: under `keep_refused`, the functions for which the solver found no legal plan."""
+    reshapings: tuple[str, ...] = ()
+    """Nor this: the names of the reshapings that the target is to make before it proposes."""
 
     @cached_property
     def table(self) -> CostTable:

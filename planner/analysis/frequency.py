@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from planner.analysis.names import Name
 from planner.analysis.scalars import Scalars
 from planner.errors import InputError, suggest
-from planner.ir import Block, Function, Kernel, Op
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.ir.calls import callers_first
 from planner.ir.dialects import scf
 
@@ -15,7 +15,10 @@ UNKNOWN_TRIPS = 16
 
 
 class Frequencies:
-    """`weights` has every block; `guesses` says, by function, where a weight is not proved."""
+    """`weights` has every block; `guesses` says, by function, where a weight is not proved.
+
+    `expected` has the trips that are given or guessed, by each loop's first argument.
+    """
 
     def __init__(
         self,
@@ -23,8 +26,10 @@ class Frequencies:
         functions: Sequence[Function],
         scalars: Scalars,
         trips: Mapping[str, float],
+        expected: Mapping[Value, float] | None = None,
     ) -> None:
         self._scalars = scalars
+        self.expected = dict(expected or {})
         self._trips = {Name.parse(text): count for text, count in trips.items()}
         self._loops: list[tuple[Function, str]] = []
         self.weights: dict[Block, float] = {}
@@ -48,14 +53,20 @@ class Frequencies:
         arms, guesses = len(op.regions), self.guesses[function]
         line = f"line {op.location.line}" if op.location else op.name
         if scf.is_loop(op):
-            name = next((argument.name for argument in op.regions[0].entry.arguments), line)
+            counter = next(iter(op.regions[0].entry.arguments), None)
+            if counter in self.expected:
+                return [self.expected[counter]] * arms
+            name = counter.name if counter else line
             self._loops.append((function, name))
             known = self._scalars.trips(op) if scf.For.of(op) else None
             expected = self._trips.get(Name(None, name), known)
             trips = self._trips.get(Name(function.name, name), expected)
             if trips is None:
                 guesses.append(f"the loop over %{name} is guessed to run {UNKNOWN_TRIPS} times")
-            return [UNKNOWN_TRIPS if trips is None else trips] * arms
+                trips = UNKNOWN_TRIPS
+            if counter and trips != known:
+                self.expected[counter] = trips
+            return [trips] * arms
         branch = scf.If.of(op)
         if branch and (taken := self._scalars[branch.condition].constant) is not None:
             return [1, 0] if taken else [0, 1]

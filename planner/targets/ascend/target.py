@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from planner.analysis.assumptions import parse_promises
-from planner.analysis.frequency import Frequencies
 from planner.errors import InputError, NoPlanError, Notice, suggest
 from planner.ir import Function, Kernel, Op, Value
 from planner.solver import Candidate
@@ -26,6 +24,8 @@ from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.refusals import Refusals
 from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
 from planner.targets.ascend.read.offsets import has_offset_types
+from planner.targets.ascend.reshape.shape import Shape
+from planner.targets.ascend.reshape.table import reshaped
 from planner.targets.base import (
     Checker,
     Lanes,
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 class Analysis:
     """What is kept of the analysis. `paddings` has each in words, and as a promise."""
 
+    shape: Shape
     wiring: Wiring
     data: Mapping[Value, Datum]
     layouts: Mapping[Datum, Sequence[Layout]]
@@ -122,13 +123,9 @@ class Ascend(Target[Analysis, Detail]):
     def propose(self, kernel: Kernel, options: Options) -> AscendProposal:
         if kernel.file is None:
             raise InputError("the ascend target reads VMI and Ascend graphs", kernel.source.at(0))
-        functions = kernel.selected(options.function)
-        promises = parse_promises(options.assume, functions)
-        addresses = Addresses(
-            kernel, functions, promises, options.assume_aligned, options.may_alias
-        )
-        frequencies = Frequencies(kernel, functions, addresses, options.trips)
-        refusals = Refusals(kernel, functions)
+        shape = reshaped(Shape.of_source(kernel, options))
+        kernel, addresses, frequencies = shape.kernel, shape.addresses, shape.frequencies
+        refusals = Refusals(kernel, shape.functions)
         translation = _translated(kernel, refusals, addresses, options)
         program = translation.program
         domains = Domains(program.steps)
@@ -146,6 +143,7 @@ class Ascend(Target[Analysis, Detail]):
             refusals.rest,
             draft.problem(),
             Analysis(
+                shape,
                 wiring,
                 program.data,
                 draft.forms.layouts(),
@@ -161,7 +159,8 @@ class Ascend(Target[Analysis, Detail]):
 
     def emit(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> str:
         analysis = proposal.context
-        return module_text(kernel, _emitted(proposal, chosen), analysis.left, analysis.offset_types)
+        emitted = _emitted(proposal, chosen)
+        return module_text(analysis.shape.kernel, emitted, analysis.left, analysis.offset_types)
 
     def review(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> Review:
         peaks = {f: peak_registers(op) for f, op in _emitted(proposal, chosen).items()}

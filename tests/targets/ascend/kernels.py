@@ -1,9 +1,15 @@
 """Small VMI kernels in shorthand: `<64xf32>` is a vector, `<64xpred>` a mask, `*f32` a pointer."""
 
 import re
+import time
 from collections import Counter
+from dataclasses import replace
 
 import planner
+from planner.pipeline.basis import propose
+from planner.pipeline.choosing import choose
+from planner.pipeline.plan import plan_of
+from planner.pipeline.request import options_for
 
 _PREDICATES = re.compile(r"p(set|lt|and|or|xor|not|sel|d?intlv|(un)?pack|bitcast)")
 
@@ -25,6 +31,19 @@ def checked(source, **options):
     plan = planner.plan(source, **options)
     planner.verify(plan)
     return plan
+
+
+def reshaped(source, *names, **keywords):
+    """The verified plan with these reshapings, whether or not they pay."""
+    options = replace(options_for(source, keywords), reshapings=names)
+    plan = plan_of(choose(propose(source, options), time.monotonic()))
+    planner.verify(plan)
+    return plan
+
+
+def made(plan):
+    """The name of each reshaping that was made, once for each place."""
+    return [each.name for each in plan._basis.proposal.context.shape.made]
 
 
 def instructions(text):

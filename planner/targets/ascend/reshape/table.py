@@ -1,0 +1,17 @@
+"""Every reshaping, in the order in which they are tried."""
+
+from __future__ import annotations
+
+from planner.targets.ascend.reshape.shape import Reshaping, Shape
+
+_ALL: tuple[Reshaping, ...] = ()
+RESHAPINGS = {reshaping.name: reshaping for reshaping in _ALL}
+
+
+def reshaped(source: Shape) -> Shape:
+    """With the reshapings that its options ask for, of those that find something to do."""
+    shape = source
+    for name in source.options.reshapings:
+        if name in RESHAPINGS:
+            shape = RESHAPINGS[name].of(shape) or shape
+    return shape
