@@ -77,7 +77,10 @@ def test_a_circle_is_a_fault_of_the_target():
         solved([way("there", "a", "b"), way("back", "b", "a", choice=0)], [0])
 
 
-def test_an_interrupt_stops_the_engine():
+def test_an_interrupt_stops_the_engine(request):
+    # A shell starts a background job with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     stopped = threading.Event()
 
     def run():
