@@ -194,7 +194,9 @@ class Options:
     def shapes_alike(self, other: Options) -> bool:
         """Whether one proposal serves both."""
         shaping = (name for name, option in OPTIONS.items() if option.shapes)
-        return all(getattr(self, name) == getattr(other, name) for name in shaping)
+        if any(getattr(self, name) != getattr(other, name) for name in shaping):
+            return False
+        return self.table.machine == other.table.machine
 
     def given(self) -> Iterator[str]:
         """The names of the options that differ from their defaults."""

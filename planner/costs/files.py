@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from planner.costs.table import LARGEST_COST, SMALLEST_CAPACITY, CostTable, Entry
+from planner.costs.table import LARGEST_COST, MOST_REGISTERS, SMALLEST_CAPACITY, CostTable, Entry
 from planner.costs.timing import Figure, InstructionTiming, TimingFigures, Unit
 from planner.errors import InputError, Location, Source, suggest
 from planner.limits import Limits
@@ -82,6 +82,18 @@ class TimingFile(BaseModel):
     instructions: dict[str, InstructionTimingFile] = {}
 
 
+Registers = Annotated[int, Field(ge=1, le=MOST_REGISTERS, strict=True)]
+
+
+class MachineFile(BaseModel):
+    """How many registers a plan may keep alive. One that is left out is inherited, or A5's."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    vector_registers: Registers | None = None
+    predicate_registers: Registers | None = None
+
+
 class TableFile(BaseModel):
     """A cost table. `extends` is a shipped table's name, or a path from this file.
 
@@ -97,6 +109,7 @@ class TableFile(BaseModel):
     extends: str | None = None
     scale: Annotated[Cost, Field(gt=0)] = 1
     forbidden: list[str] | None = None
+    machine: MachineFile = MachineFile()
     units: dict[str, Annotated[Cost, Field(ge=SMALLEST_CAPACITY)]] = {}
     instructions: dict[str, EntryFile] = {}
     timing: TimingFile = TimingFile()
@@ -162,6 +175,8 @@ def _holder(path: tuple[str | int, ...]) -> type[BaseModel]:
     match path:
         case [_]:
             return TableFile
+        case ["machine", *_]:
+            return MachineFile
         case ["timing", _]:
             return TimingFile
         case ["timing", "instructions", *_]:
@@ -202,6 +217,7 @@ def parse_table(source: Source, path: Path, children: tuple[Path, ...] = ()) -> 
         description=file.description,
         location=source.at(0),
         _timing=_timing(file.timing, base._timing, source),
+        machine={**base.machine, **file.machine.model_dump(exclude_none=True)},
     )
 
 

@@ -22,6 +22,8 @@ from planner.text import write_whole
 
 LARGEST_COST = 1e15
 SMALLEST_CAPACITY = 1e-9
+MACHINE_KEYS = ("vector_registers", "predicate_registers")
+MOST_REGISTERS = 1 << 16
 
 
 class Instruction(NamedTuple):
@@ -54,7 +56,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class CostTable:
-    """`units` maps each unit to its capacity. `forbidden` names what the machine lacks."""
+    """`units` maps each unit to its capacity. `forbidden` names what the machine lacks.
+
+    `machine` has those of the `MACHINE_KEYS` that the table gives; the target knows the others.
+    """
 
     name: str
     units: Mapping[str, float]
@@ -64,10 +69,12 @@ class CostTable:
     description: str = ""
     location: Location | None = field(default=None, compare=False)
     _timing: TimingFigures = field(default_factory=TimingFigures)
+    machine: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "units", immutabledict(self.units))
         object.__setattr__(self, "entries", immutabledict(self.entries))
+        object.__setattr__(self, "machine", immutabledict(self.machine))
 
     def __repr__(self) -> str:
         return f"<cost table {self.name} of {len(self.entries)} entries>"
@@ -107,10 +114,10 @@ class CostTable:
         return [word for key in self.entries for word in (key, *key.split(".", 1))]
 
     def with_settings(self, settings: Mapping[str, float]) -> CostTable:
-        """A copy with entries' costs, or capacities as `units.NAME`, replaced."""
+        """A copy with entries' costs, capacities as `units.NAME`, or `machine.KEY` replaced."""
         if not settings:
             return self
-        units, entries = dict(self.units), dict(self.entries)
+        units, entries, machine = dict(self.units), dict(self.entries), dict(self.machine)
         for word, value in settings.items():
             check_cost(value, word)
             if unit := self.unit_named(word):
@@ -120,15 +127,26 @@ class CostTable:
                 units[unit] = value
             elif keys := self.matching(word):
                 entries |= {k: replace(entries[k], cost=value, source="set by hand") for k in keys}
+            elif key := machine_key(word):
+                if value != int(value) or not 1 <= value <= MOST_REGISTERS:
+                    limits = f"a whole number from 1 to {MOST_REGISTERS}"
+                    raise InputError(f"{word} is {value:g}; it must be {limits}")
+                machine[key] = int(value)
             else:
                 known = [*self.known_words(), *(f"units.{unit}" for unit in units)]
+                known += [f"machine.{key}" for key in MACHINE_KEYS]
                 message = f"the cost table {self.name} has no entry {word}"
                 raise InputError(message, hint=suggest(word, known))
-        return replace(self, units=units, entries=entries)
+        return replace(self, units=units, entries=entries, machine=machine)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as TOML, complete in itself."""
         write_whole(path, table_text(self))
+
+
+def machine_key(word: str) -> str | None:
+    """The entry of the `[machine]` section that `machine.KEY` means."""
+    return next((key for key in MACHINE_KEYS if word == f"machine.{key}"), None)
 
 
 def table_text(table: CostTable, parent: CostTable | None = None, scale: float = 1) -> str:
@@ -146,6 +164,8 @@ def table_text(table: CostTable, parent: CostTable | None = None, scale: float =
             row.update(cost=entry.cost, units=dict(entry.units), source=entry.source)
             rows[key] = row
     written = {key: value for key, value in head.items() if value}
+    if table.machine and (parent is None or table.machine != parent.machine):
+        written["machine"] = dict(table.machine)
     written |= {"units": dict(table.units), "instructions": rows}
     if timing := table._timing.without(parent._timing) if parent else table._timing:
         written["timing"] = {**_inline(timing.core), "instructions": _inline(timing.instructions)}

@@ -137,6 +137,9 @@ class Plan:
         options = options_for(self.kernel, changes, self._options)
         if options.table == self.table:
             return self
+        if isinstance(content, Solved) and not options.shapes_alike(self._options):
+            # The candidates were proposed for another machine, so only the choices are kept.
+            content = Stored(self.kernel, self._options, self.functions, self.warnings, self.emit())
         if isinstance(content, Stored):
             return plan_of(content.repriced(options))
         basis = Basis(self.kernel, options, content.basis.proposal)

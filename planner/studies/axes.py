@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from planner.costs.table import check_cost
+from planner.costs.table import check_cost, machine_key
 from planner.errors import InputError
 from planner.pipeline.basis import Basis, rebased
 from planner.pipeline.choosing import restricted
@@ -67,6 +67,9 @@ class Axis:
 
 
 def check_range(key: str, low: float, high: float) -> None:
+    if machine_key(key):
+        hint = "plan with --set for each count, or pass --compare with a table that has it"
+        raise InputError(f"{key} is not a price, so it cannot be swept", hint=hint)
     check_cost(low, f"the low end of {key}")
     check_cost(high, f"the high end of {key}")
     if low >= high:

@@ -147,6 +147,13 @@ def _scenario(name: str, today: Plan, basis: Basis, started: float) -> Scenario:
         return Scenario(name, "infeasible", None, None, (error.message,))
     basis, chosen = restricted(basis)[0], today._solution.chosen
     kept = rank(basis, chosen) if basis.restrictions.banned.isdisjoint(chosen) else None
-    if kept is not None and not beats(rank(basis, best._solution.chosen), kept):
+    found = rank(basis, best._solution.chosen)
+    if (
+        kept is not None
+        and basis.options.table.machine != today.table.machine
+        and beats(kept, found)
+    ):
+        kept = None  # It could only beat the best plan by using registers that are not there.
+    if kept is not None and not beats(found, kept):
         return Scenario(name, best.status, kept[0], kept[0], ())
     return Scenario(name, best.status, best.cost, kept and kept[0], differences(today, best))

@@ -112,7 +112,9 @@ class Target(ABC, Generic[Context, Detail]):
     """In `emit` and `review`, `chosen` has every candidate after those that it needs."""
 
     options: ClassVar[frozenset[str]] = frozenset()
-    """The fields of `Options` that it heeds, beyond those that the pipeline does for all."""
+    """The fields of `Options` that it heeds, beyond those that the pipeline does for all.
+
+    With "machine", it also heeds that section of the cost table."""
 
     @abstractmethod
     def default_costs(self, kernel: Kernel) -> str | CostTable:

@@ -15,7 +15,7 @@ from planner.targets.ascend.emit.module import module_text
 from planner.targets.ascend.emit.pressure import peak_registers
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum
-from planner.targets.ascend.hardware.machine import REGISTER_FILES
+from planner.targets.ascend.hardware.machine import register_files
 from planner.targets.ascend.layouts.lanes import Layout
 from planner.targets.ascend.layouts.names import named_layout, parse_name
 from planner.targets.ascend.propose.candidates import draft_problem, layoutless_label
@@ -55,6 +55,8 @@ class Analysis:
     left: Sequence[Function]
     """The functions that stay as VMI."""
     offset_types: bool
+    registers: Mapping[str, int]
+    """By file, how many the machine has."""
 
     def labelled(self, value: Value) -> dict[str, Layout]:
         datum = self.data[value]
@@ -94,7 +96,15 @@ def _translated(
 
 class Ascend(Target[Analysis, Detail]):
     options = frozenset(
-        ("assume", "trips", "assume_aligned", "may_alias", "keep_refused", "offset_types")
+        (
+            "assume",
+            "trips",
+            "assume_aligned",
+            "may_alias",
+            "keep_refused",
+            "offset_types",
+            "machine",
+        )
     )
 
     def graph_model(self) -> type[BaseModel]:
@@ -129,7 +139,8 @@ class Ascend(Target[Analysis, Detail]):
         translation = _translated(kernel, refusals, addresses, options)
         program = translation.program
         domains = Domains(program.steps)
-        draft = draft_problem(program, domains, frequencies.weights)
+        registers = register_files(options.table)
+        draft = draft_problem(program, domains, frequencies.weights, registers)
         number = draft.forms.number
         wiring = Wiring(
             {member: number(join) for member, join in translation.join_of.items()},
@@ -150,6 +161,7 @@ class Ascend(Target[Analysis, Detail]):
                 list(paddings),
                 list(refusals.left),
                 typed,
+                registers,
             ),
             [*(found.rejection(op, name) for op, name, found in obstacles), *program.rejections],
             translation.written,
@@ -164,15 +176,16 @@ class Ascend(Target[Analysis, Detail]):
 
     def review(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> Review:
         peaks = {f: peak_registers(op) for f, op in _emitted(proposal, chosen).items()}
+        has = proposal.context.registers
         warnings = [
             Notice(
-                f"@{function.name} needs {peak} {file} registers; A5 has {REGISTER_FILES[file]}",
+                f"@{function.name} needs {peak} {file} registers; the machine has {has[file]}",
                 function.location,
                 "the rest will spill; shorter vectors or fewer live values would avoid that",
             )
             for function, files in peaks.items()
             for file, peak in files.items()
-            if peak > REGISTER_FILES[file]
+            if peak > has[file]
         ]
         facts = {
             f: {f"peak_{file}_registers": n for file, n in files.items()}

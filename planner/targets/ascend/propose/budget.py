@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from planner.ir import Op
 from planner.targets.ascend.facts.data import Datum
-from planner.targets.ascend.hardware.machine import REGISTER_FILES
 from planner.targets.ascend.layouts.lanes import registers_for
 from planner.targets.ascend.propose.draft import Draft, Holds
 from planner.targets.ascend.rules.steps import Step
@@ -23,15 +22,17 @@ class RegisterBudget:
     `hoistable` is how many its hoisted steps would take, if the solver chose them all.
     """
 
-    def __init__(self, draft: Draft, inside: Mapping[Op, Sequence[Step]]) -> None:
-        self._draft, self._inside = draft, inside
+    def __init__(
+        self, draft: Draft, inside: Mapping[Op, Sequence[Step]], registers: Mapping[str, int]
+    ) -> None:
+        self._draft, self._inside, self._registers = draft, inside, registers
         self._needed: dict[Op, Counter[str]] = {}
         self.hoistable: dict[Op, Counter[str]] = defaultdict(Counter)
 
     def room(self, loop: Op, file: str) -> int:
         if loop not in self._needed:
             self._needed[loop] = _peak(loop, self._inside.get(loop, ()))
-        return max(0, REGISTER_FILES[file] - _SCRATCH[file] - self._needed[loop][file])
+        return max(0, self._registers[file] - _SCRATCH[file] - self._needed[loop][file])
 
     def holds(self, loops: Iterable[Op], file: str, registers: int) -> Holds:
         """For a candidate that keeps some registers for as long as these loops run."""

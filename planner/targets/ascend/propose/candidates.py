@@ -27,12 +27,15 @@ SPLAT, CONSTANT_MASK, PREFIX_MASK, UNUSED = "splat", "constant", "prefix", "(unu
 
 
 def draft_problem(
-    program: VectorProgram, domains: Domains, weights: Mapping[Block, float]
+    program: VectorProgram,
+    domains: Domains,
+    weights: Mapping[Block, float],
+    registers: Mapping[str, int],
 ) -> Draft:
     """Each stage supplies what the earlier ones need."""
     find_races(program, domains.steps)
     draft, hoisting = Draft(weights), Hoisting(program, domains.steps)
-    budget = RegisterBudget(draft, hoisting.inside)
+    budget = RegisterBudget(draft, hoisting.inside, registers)
     StepCandidates(draft, program, domains, hoisting).offer()
     Conversions(draft, domains, hoisting, budget).offer()
     Sharing(draft, budget).offer()

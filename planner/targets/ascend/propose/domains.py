@@ -14,15 +14,14 @@ import numpy as np
 from planner.ir import Op
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
-from planner.targets.ascend.hardware.machine import REGISTER_FILES
 from planner.targets.ascend.layouts.lanes import Layout, registers_for
 from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step
 
 # How many layouts of one value its neighbours hear of. A long chain of casts or interleaves would
 # go on inventing them. Of 87 runtime kernels of PTOAS, 5 makes two dearer, and 20 none cheaper.
 _MOST_SPREADING = 10
-# With one element to a register, more elements than this would not fit the register file.
-_MOST_SLOTS = REGISTER_FILES["vector"]
+# With one element to a register, more elements than this would not fit A5's register file.
+_MOST_SLOTS = 32
 
 
 class Domains:
