@@ -37,7 +37,7 @@ def unheeded(kernel: Kernel, options: Options) -> list[Notice]:
     """A warning for each option that was given and means nothing to the kernel's target."""
     heeded = target_named(kernel.target).options
     ignored = [flag(n) for n in options.given() if not OPTIONS[n].general and n not in heeded]
-    if "machine" not in heeded:
+    if "machine" not in heeded and options.costs is not None:
         ignored += [f"machine.{key}" for key in options.table.machine]
     return [
         Notice(f"{name} means nothing to the target {kernel.target}, and is ignored")
