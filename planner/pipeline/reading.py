@@ -21,7 +21,8 @@ _SPYRE_ONLY = re.compile(r"\b(ktdp\.|spyreop\.|tts?\.spyre_|tts\.tensor_layout|e
 # The first pattern found decides; plain linalg and arith are Spyre's.
 _TARGET_MARKS = (
     ("ascend", re.compile(r"\bpto\.")),
-    ("spyre", re.compile(r"\b(ktdp\.|spyreop\.|tt\.spyre_|tt\.make_tensor_desc|element_arrange)")),
+    ("spyre", _SPYRE_ONLY),
+    ("spyre", re.compile(r"\btt\.make_tensor_desc")),
     ("memref", re.compile(r"\btts?\.|\bmemref\.")),
 )
 

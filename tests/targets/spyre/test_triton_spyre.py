@@ -26,7 +26,7 @@ FALLBACK = f"""tts.spyre_op "sigmoid" (%wide) : ({WIDE}) -> {WIDE} {{
 
 
 def planned(text):
-    return planner.plan(planner.loads(text, target="spyre"))
+    return planner.plan(planner.loads(text))
 
 
 def test_a_layout_on_a_view(repairs):
@@ -75,7 +75,7 @@ def test_a_named_intrinsic_is_pointwise_and_stays_as_written(text, repairs):
     assert text[text.index("%s =") : text.index("  %y =")] in plan.emit()
     assert planner.verify(plan).runs
     x = np.linspace(-4, 4, 1024).reshape(8, 128)
-    result = planner.run(planner.loads(plan.emit(), target="spyre"), {"arg0": x}).outputs["result0"]
+    result = planner.run(planner.loads(plan.emit()), {"arg0": x}).outputs["result0"]
     assert result == pytest.approx(1 / (1 + np.exp(-x)), rel=0.01)
 
 
