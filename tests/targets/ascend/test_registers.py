@@ -3,8 +3,7 @@
 import pytest
 
 import planner
-
-from tests.targets.ascend.kernels import checked, in_loop, kernel
+from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel
 
 SMALL = {"machine.vector_registers": 8}
 
@@ -22,6 +21,34 @@ def weighted(weights=12):
         lines.append(f"%p{n + 1} = vmul %p{n}, %e{n} : <64xf32>, <64xf32> -> <64xf32>")
     lines += [f"vstore %p{weights}, %y[%i] : <64xf32>, *f32", "}"]
     return kernel("%x: *f32, %w: *f32, %y: *f32", "\n".join(lines))
+
+
+def two_passes(parts, *, reloads=True, in_a_loop=False):
+    """The maximum of some vectors, and then each less that maximum."""
+    lines = [f"%a{n} = vload %x[%o{n}] : *f32 -> <256xf32>" for n in range(parts)]
+    lines[0] += "\n%m0 = vabs %a0 : <256xf32> -> <256xf32>"
+    for n in range(1, parts):
+        lines[n] += f"\n%m{n} = vmax %m{n - 1}, %a{n} : <256xf32>, <256xf32> -> <256xf32>"
+    for n in range(parts):
+        if reloads:
+            lines.append(f"%b{n} = vload %x[%o{n}] : *f32 -> <256xf32>")
+        part = f"%b{n}" if reloads else f"%a{n}"
+        lines.append(f"%d{n} = vsub {part}, %m{parts - 1} : <256xf32>, <256xf32> -> <256xf32>")
+        lines.append(f"vstore %d{n}, %y[%o{n}] : <256xf32>, *f32")
+    start = "%i" if in_a_loop else "%c0"
+    lines[:0] = [f"%o{n} = arith.addi {start}, %c{256 * n} : index" for n in range(parts)]
+    if in_a_loop:
+        lines = ["scf.for %i = %c0 to %c4096 step %c2048 {", *lines, "}"]
+    return kernel("%x: *f32, %y: *f32", "\n".join(lines))
+
+
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_loads_are_reused_only_while_the_registers_last(in_a_loop):
+    source = two_passes(8, in_a_loop=in_a_loop)
+    plan = checked(source)
+    assert peak(plan) <= 32 and 32 < instructions(plan.emit())["vlds"] < 64
+    roomy = planner.plan(source, set={"machine.vector_registers": 64})
+    assert instructions(roomy.emit())["vlds"] == 32
 
 
 def table(tmp_path, text):

@@ -11,6 +11,7 @@ from planner.ir.builder import Body, Builder
 from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.emit.barriers import first_to_overtake
+from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import FLOATS, element_type, file_of
 from planner.targets.ascend.hardware.trees import Const, Given, In, OpNode, Out, Recipe, Ref
@@ -127,6 +128,17 @@ class Assembler:
             self._scalars[key] = self._op(node, trees)
         return self._scalars[key]
 
+    def cast_bases(self, recipe: Recipe, place: Place) -> None:
+        """Before their loops: PTOAS makes no access post-update whose base is made in the loop."""
+        for node in recipe.nodes:
+            if _is_cast_base(node) and (place.block, node) not in self._scalars:
+                home = place
+                while home.outer is not None and node.depth < home.depth:
+                    home = home.outer
+                if home is not place:
+                    cast = self.build(Recipe([[node]]), home.block, "at")[0]
+                    self._scalars[place.block, node] = cast
+
     def _op(self, node: OpNode, trees: _Trees) -> Built:
         signature, stem = node.signature, trees.stem
         if node == isa.ALL:
@@ -177,3 +189,10 @@ class Assembler:
         if key not in self._casts:
             self._casts[key] = self.builder.value(CASTS[file], [value], type_, stem=value.name)
         return self._casts[key]
+
+
+def _is_cast_base(ref: Ref) -> bool:
+    """Whether it is a pointer or a memref of the source, under one cast or more."""
+    if not isinstance(ref, OpNode) or ref.signature.name != "pto.castptr":
+        return False
+    return isinstance(ref.operands[0], Given) or _is_cast_base(ref.operands[0])

@@ -129,6 +129,7 @@ class _Emitter:
     def _build(self, placement: Placement) -> list[Built]:
         inputs = {slot: self._form(form) for slot, form in placement.inputs.items()}
         shared = {node: self._form(form) for node, form in placement.shared.items()}
+        self._assembler.cast_bases(placement.recipe, placement.place)
         outputs = self._assembler.build(
             placement.recipe, placement.place.block, placement.stem, inputs, shared
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from planner.algebra.integers import Integer
 from planner.ir.types import I64
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type, width_of
-from planner.targets.ascend.hardware.scalars import Scalar, free_op
+from planner.targets.ascend.hardware.scalars import Scalar, formula, free_op, quotient
 from planner.targets.ascend.hardware.trees import Ref
 
 
@@ -49,10 +49,27 @@ class Address:
         return ref
 
     def retyped(self, element: str) -> Address:
-        """With elements as wide as `element`: a mode's width must be that of its pointer."""
+        """With elements as wide as `element`: a mode's width must be that of its pointer.
+
+        PTOAS makes an access post-update only if no trip changes its base, and its offset is made
+        of sums and products. So the base is cast and the offset scaled, wherever that is exact.
+        """
         if width_of(element) == self.size:
             return self
-        return Address(self.pointer(element), False, element, Scalar.of(0), self.fact)
+        ratio = width_of(element) // self.size
+        scaled = self.offset.fact.exact_quotient(ratio) if ratio else None
+        if scaled is None:
+            return Address(self.pointer(element), False, element, Scalar.of(0), self.fact)
+        undivided = quotient(self.offset.ref, ratio) if scaled.constant is None else None
+        offset = Scalar(undivided, scaled) if undivided else self.offset.divided(ratio)
+        base = self.base
+        while (step := formula(base)) and step.signature.name == "pto.addptr":
+            origin, distance = step.operands
+            if (moved := quotient(distance, ratio)) is None:
+                break
+            base, offset = origin, Scalar(moved, Integer.unknown("moved")) + offset
+        start = replace(self, base=base, offset=Scalar.of(0))
+        return Address(start.pointer(element), False, element, offset, self.fact)
 
     def aligned_down(self) -> tuple[Address, Scalar]:
         """The start of the 32-byte block, and how many elements past it this address is."""

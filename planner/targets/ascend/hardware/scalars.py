@@ -9,12 +9,37 @@ from planner.analysis.arithmetic import binary
 from planner.analysis.wrapping import wrapped
 from planner.ir.types import INDEX, Type
 from planner.targets.ascend.hardware.machine import element_type
-from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, signature
+from planner.targets.ascend.hardware.trees import Const, Given, OpNode, Ref, signature
 
 
 def free_op(name: str, result: Type, *operands: Ref, **attributes: str) -> OpNode:
     """An op that costs the vector core nothing."""
     return OpNode(signature(name, (None,) * len(operands), (result,), attributes), operands)
+
+
+def formula(ref: Ref) -> OpNode | None:
+    """The op that computes a scalar, be it the source's or ours."""
+    if isinstance(ref, Given):
+        return ref.formula
+    return ref if isinstance(ref, OpNode) else None
+
+
+def quotient(index: Ref, divisor: int) -> Ref | None:
+    """An index divided without a division, if each of its terms has a factor that allows it."""
+    if isinstance(index, Const):
+        return None if index.bits % divisor else Const(index.bits // divisor, "index")
+    node = formula(index)
+    if node is None or node.signature.name not in ("arith.addi", "arith.subi", "arith.muli"):
+        return None
+    if node.signature.results != (INDEX,):  # A narrower integer may wrap.
+        return None
+    name, (left, right) = node.signature.name, node.operands
+    new_left, new_right = quotient(left, divisor), quotient(right, divisor)
+    if name != "arith.muli":
+        return new_left and new_right and free_op(name, INDEX, new_left, new_right)
+    if new_right is not None:
+        return free_op(name, INDEX, left, new_right)
+    return new_left and free_op(name, INDEX, new_left, right)
 
 
 def _held(fact: Integer, type_: str) -> Integer:

@@ -108,10 +108,14 @@ class Const:
 
 @dataclass(frozen=True, slots=True)
 class Given:
-    """A value that the source computes, `depth` blocks deep."""
+    """A value that the source computes, `depth` blocks deep.
+
+    `formula` is how, for the sums and products that offsets are made of.
+    """
 
     value: Value
     depth: int
+    formula: OpNode | None = field(default=None, compare=False)
     local: ClassVar[bool] = False
 
 

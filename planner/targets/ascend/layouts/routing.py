@@ -249,6 +249,7 @@ def routes(
     """The routes worth offering; with `certain`, never none.
 
     Blending several registers into each of several is so dear that only a need justifies it.
+    One `vselr` for each register holds the port longer than shuffles, but may be done sooner.
     """
     found = shuffles(source, refs, target, element)
     if found and not found[0].recipe.instructions:
@@ -256,4 +257,15 @@ def routes(
     if element is None:
         return found or (mask_selections(source, refs, target) if certain else ())
     few = len(source) == 1 or len(source.elements) <= _FEW_ELEMENTS
-    return found + selections(source, refs, target, element) if certain or few else found
+    if certain or few or (found and _needs_no_blend(source, target)):
+        return found + selections(source, refs, target, element)
+    return found
+
+
+@lru_cache(CACHED)
+def _needs_no_blend(source: Layout, target: Layout) -> bool:
+    """Whether each register of the target has all its elements from one of the source."""
+    return all(
+        any(np.isin(wanted[wanted >= 0], held).all() for held in source.rows)
+        for wanted in target.rows
+    )

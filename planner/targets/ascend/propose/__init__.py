@@ -4,7 +4,8 @@ translate, joins   the kernel as steps, one rule for each op
 refusals           the functions that stay as VMI
 domains            the layouts that each step is asked about, and so its lowerings
 races              the loads that may not be done twice
-hoisting, budget   how far out each step may stand, and the registers that loops have for that
+hoisting           how far out each step may stand
+liveness, budget   the registers that are left for hoisted values and reused loads
 candidates         a candidate for each lowering at each place
 conversions        candidates that take each value to the layouts in which it is read
 sharing            candidates that build constants and masks, once for all their users

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from planner.ir import Block, Value
@@ -15,9 +15,10 @@ from planner.targets.ascend.propose.budget import RegisterBudget
 from planner.targets.ascend.propose.conversions import Conversions
 from planner.targets.ascend.propose.details import Carrying, Detail, Joining
 from planner.targets.ascend.propose.domains import Domains
-from planner.targets.ascend.propose.draft import Draft
+from planner.targets.ascend.propose.draft import Draft, Holds
 from planner.targets.ascend.propose.hoisting import Hoisting
 from planner.targets.ascend.propose.joins import Copy, JoinStep
+from planner.targets.ascend.propose.liveness import Scope
 from planner.targets.ascend.propose.races import find_races
 from planner.targets.ascend.propose.sharing import Sharing
 from planner.targets.ascend.rules.program import VectorProgram
@@ -35,8 +36,10 @@ def draft_problem(
     """Each stage supplies what the earlier ones need."""
     find_races(program, domains.steps)
     draft, hoisting = Draft(weights), Hoisting(program, domains.steps)
-    budget = RegisterBudget(draft, hoisting.inside, registers)
-    StepCandidates(draft, program, domains, hoisting).offer()
+    scopes: dict[Scope, Sequence[Step]] = {None: domains.steps}
+    scopes.update(hoisting.inside.items())
+    budget = RegisterBudget(draft, scopes, registers)
+    StepCandidates(draft, program, domains, hoisting, budget).offer()
     Conversions(draft, domains, hoisting, budget).offer()
     Sharing(draft, budget).offer()
     for value, datum in program.data.items():
@@ -71,9 +74,14 @@ class StepCandidates:
     """A step in a loop that has three lowerings, and may leave the loop, has six candidates."""
 
     def __init__(
-        self, draft: Draft, program: VectorProgram, domains: Domains, hoisting: Hoisting
+        self,
+        draft: Draft,
+        program: VectorProgram,
+        domains: Domains,
+        hoisting: Hoisting,
+        budget: RegisterBudget,
     ) -> None:
-        self._draft, self._forms = draft, draft.forms
+        self._draft, self._forms, self._budget = draft, draft.forms, budget
         self._program, self._domains, self._hoisting = program, domains, hoisting
         self._named = set(program.data.values())
         self._copied = {step.op for step in domains.steps if type(step) is Copy}
@@ -104,6 +112,9 @@ class StepCandidates:
             if state is None:
                 return
             needs[CARRIED] = state
+        holds: Holds = ()
+        if step.reuses and lowering.needs and not is_hoisted:
+            holds = self._budget.reuse_holds(step, len(lowering.needs[0].layout))
         self._draft.add(
             _hoisted(lowering) if is_hoisted else lowering.name,
             lowering.recipe,
@@ -114,6 +125,7 @@ class StepCandidates:
             at=None if is_hoisted else step.op,
             overwrites=step.overwrites,
             choice=None if step.copies else choice,
+            holds=holds,
             shown_as=step.op if self._is_shown(step, lowering) else None,
             layouts=self._layouts(lowering),
             notes=lowering.notes,

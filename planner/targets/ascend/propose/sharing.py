@@ -49,8 +49,7 @@ class Sharing:
 
     def _is_crowded(self, loop: Op, file: str) -> bool:
         """Whether all that could be kept across a loop might not fit."""
-        wanted = self._keepable.get((loop, file), 1) + self._budget.hoistable[loop][file]
-        return wanted > self._budget.room(loop, file)
+        return self._budget.is_crowded(loop, file, self._keepable.get((loop, file), 1))
 
 
 def _outer(node: OpNode, place: Place) -> Place | None:

@@ -53,6 +53,7 @@ class Load(Step):
     """
 
     copies = True
+    reuses = True
 
     def __init__(
         self, program: VectorProgram, result: Datum, access: Access, *, packet: bool = False

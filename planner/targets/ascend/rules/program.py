@@ -193,7 +193,7 @@ class VectorProgram:
             return given
         operands = [self._outermost(operand, reach - 1) for operand in op.operands]
         if any(operand.depth >= given.depth for operand in operands):
-            return given
+            return replace(given, formula=_copy(op, operands))
         return _copy(op, operands)
 
     def on_first_trip(self, ref: Ref, loop: scf.For) -> Ref | None:

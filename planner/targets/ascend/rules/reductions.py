@@ -36,6 +36,7 @@ from planner.targets.ascend.layouts.lanes import (
     counting,
     deinterleavings,
     dense,
+    registers_for,
 )
 from planner.targets.ascend.read.vmi import Vmi
 from planner.targets.ascend.rules.program import VectorProgram
@@ -92,6 +93,12 @@ class Reduction(Step):
             yield Seed(layout, plain=not index)
         if (stride := BLOCK_BYTES / (self._size * source.width)) in (2, 4):
             yield Seed(dense(source.lanes, source.width, stride=int(stride)))
+        # With a part for each of a group's blocks, the parts combine lane-wise and nothing folds.
+        per_block = BLOCK_BYTES // source.width
+        if (parts := self._size / per_block) in (2, 4, 8):
+            by_blocks = dense(source.lanes, source.width, int(parts), per_block).canonical[0]
+            if len(by_blocks) == registers_for(source.lanes, source.width):
+                yield Seed(by_blocks)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if datum not in self.results and layout.width == self._source.datum.width:

@@ -202,6 +202,8 @@ class Step:
 
     copies = False
     """Whether a plan may take several of its lowerings, as when it loads the same bytes twice."""
+    reuses = False
+    """Whether it can do without its operand, which is an earlier result that equals its own."""
     transparent = False
     """Whether it gives any layout directly, as a constant does, and so needs no conversion."""
     moves = True

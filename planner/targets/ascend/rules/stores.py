@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -102,7 +103,7 @@ class Store(Step):
         elif frame == dense(self._value.datum.lanes, frame.width) and (
             streamed := self._streamed(frame, written)
         ):
-            yield streamed
+            yield replace(streamed, name="stream")
 
     def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
         """The predicates, of lanes `width` bytes wide, for just the written elements."""
