@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from planner.targets.ascend.reshape.lanes import KNOWN_BITS, LATE_WIDENING
 from planner.targets.ascend.reshape.shape import Reshaping, Shape
 
-_ALL: tuple[Reshaping, ...] = ()
+_ALL: tuple[Reshaping, ...] = (LATE_WIDENING, KNOWN_BITS)
 RESHAPINGS = {reshaping.name: reshaping for reshaping in _ALL}
 
 
