@@ -30,7 +30,8 @@ def int8_quantiser(low="-128.0"):
         {binary("above", "vmax", "x", "low", "f32")}
         {binary("clamped", "vmin", "above", "high", "f32")}
         %n = vcvt %clamped {{saturate = "SAT"}} : <128xf32> -> <128xsi32>
-        %neg = vcmp %n, %zero, %all {{cmp = "lt"}} : <128xsi32>, <128xsi32>, <128xpred> -> <128xpred>
+        %neg = vcmp %n, %zero, %all {{cmp = "lt"}}
+            : <128xsi32>, <128xsi32>, <128xpred> -> <128xpred>
         {binary("wrapped", "vadd", "n", "bias", "si32")}
         %byte = vsel %neg, %wrapped, %n : <128xpred>, <128xsi32>, <128xsi32> -> <128xsi32>
         %q = vcvt %byte {{saturate = "SAT"}} : <128xsi32> -> <128xui8>

@@ -19,7 +19,7 @@ from planner.solver import Candidate
 from planner.targets.ascend.emit.assembler import Assembler, Built
 from planner.targets.ascend.facts.places import ISOLATED_SCOPE
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.machine import WIDTHS, predicate
+from planner.targets.ascend.hardware.machine import FLOATS, WIDTHS, predicate
 from planner.targets.ascend.hardware.trees import OpNode, Recipe
 from planner.targets.ascend.propose.details import (
     Carrying,
@@ -153,10 +153,20 @@ class _Emitter:
         if streams or _has_vectors(block.arguments):
             self._rewriter.set_arguments(block, (*self._receive(block.arguments), *streams))
         for op in block.ops:
+            if self._is_spent_constant(op):
+                self._rewriter.replace(op, [])
+                continue
             self._assembler.move_before(op, block)
             self._op(op, block)
             if has_constants and (constant := arith.Constant.of(op)):
                 self._assembler.reuse(constant)
+
+    def _is_spent_constant(self, op: Op) -> bool:
+        """One that a reshaping made for VMI ops alone. Instructions bring their own constants."""
+        if op.name != "arith.constant" or not op.result.is_new:
+            return False
+        is_literal = op.result.type.is_integer or op.result.type.name in FLOATS
+        return is_literal and all(map(is_vmi, self._function.users[op.result]))
 
     def _op(self, op: Op, block: Block) -> None:
         placements = self._choices.standing_at.get(op, ())
