@@ -39,6 +39,7 @@ WITHOUT_EFFECT = ("tt.print", "gpu.barrier", "ttg.barrier", "llvm.intr.assume")
 TRANSFERS = (
     *("tt.load", "tt.store", "tts.load", "tts.store", "tts.gather", "tts.scatter"),
     *("tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_load", "tt.descriptor_store"),
+    *("tt.descriptor_reduce", "tt.descriptor_gather", "tt.descriptor_scatter"),
 )
 TILES = (
     *("tt.make_tensor_ptr", "tt.make_tensor_descriptor"),
@@ -50,6 +51,7 @@ class Transfer(NamedTuple):
     """A load, a store (it has a `value`) or an atomic.
 
     `offsets` are added to `pointer` lane by lane, and `position` places a descriptor's block.
+    With `rows`, the block is those rows of the descriptor, and `position` has only its column.
     `box` has the active extent of each axis, and `checked` the axes on which a block is clipped.
     """
 
@@ -64,6 +66,7 @@ class Transfer(NamedTuple):
     pads_with_nan: bool = False
     atomic: str | None = None
     expected: Value | None = None
+    rows: Value | None = None
 
 
 class Tile(NamedTuple):
@@ -166,9 +169,26 @@ def transfer(op: Op) -> Transfer:
             return Transfer(pointer, rest[1], atomic="cas", expected=rest[0])
         case "tt.atomic_rmw":
             return Transfer(pointer, rest[0], _at(rest, 1), atomic=op.attributes["atomic_rmw_op"])
-        case "tt.descriptor_store":
-            return Transfer(pointer, rest[0], position=rest[1:], checked=range(len(rest) - 1))
+        case "tt.descriptor_store" | "tt.descriptor_reduce":
+            value, *position = rest
+            atomic = _descriptor_atomic(op) if op.name == "tt.descriptor_reduce" else None
+            return Transfer(
+                pointer, value, position=position, checked=range(len(position)), atomic=atomic
+            )
+        case "tt.descriptor_gather" | "tt.descriptor_scatter":
+            rows = Rows(op)
+            return Transfer(
+                pointer, rows.value, position=[rows.column], checked=[1], rows=rows.rows
+            )
     return Transfer(pointer, position=rest, checked=range(len(rest)))
+
+
+def _descriptor_atomic(op: Op) -> str:
+    """The one of `ATOMICS` that its kind means for the descriptor's elements."""
+    kind, element = str(op.attributes["kind"]), pointee(op.operands[0].type)
+    if kind == "add" and element.is_float:
+        return "fadd"
+    return f"u{kind}" if kind in ("min", "max") and element.name.startswith("ui") else kind
 
 
 def tile(op: Op) -> Tile:
@@ -230,6 +250,20 @@ class FloatCast(View):
     @property
     def rounds_to_zero(self) -> bool:
         return self.op.attributes.get("rounding") == "rtz"
+
+    @property
+    def saturates(self) -> bool:
+        """Triton's casts to fp8 give the largest number for any beyond it, infinity too."""
+        return self.op.result.type.scalar.bits == 8
+
+
+class Map(View):
+    NAMES = ("tt.map_elementwise",)
+
+    @property
+    def pack(self) -> int:
+        """How many lanes of each operand the region takes at once."""
+        return int(self.op.attributes["pack"])
 
 
 class Assert(View):

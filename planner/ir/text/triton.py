@@ -24,6 +24,7 @@ from planner.ir.types import Type
 _PADDINGS = {1: "zero", 2: "nan"}
 _NAN_RULES = {0: "none", 0xFFFF: "all"}
 _ROUNDINGS = {0: "rtz", 1: "rtne"}
+_REDUCTIONS = {1: "add", 2: "min", 3: "max", 6: "and", 7: "or", 8: "xor"}
 _MANY = 1 << 30
 # The least and most operands of an op, and its results.
 _COUNTS = {
@@ -32,7 +33,7 @@ _COUNTS = {
     **dict.fromkeys(("tt.int_to_ptr", "tt.ptr_to_int", "tt.bitcast"), (1, 1, 1)),
     **dict.fromkeys((*triton.TILES, "tt.advance"), (1, _MANY, 1)),
     **dict.fromkeys(("tts.load", "tt.descriptor_load"), (1, _MANY, 1)),
-    **dict.fromkeys(("tts.store", "tt.descriptor_store"), (2, _MANY, 0)),
+    **dict.fromkeys(("tts.store", "tt.descriptor_store", "tt.descriptor_reduce"), (2, _MANY, 0)),
     **dict.fromkeys(("tt.atomic_cas", "tt.descriptor_gather"), (3, 3, 1)),
     "tt.load": (1, 3, 1),
     "tt.store": (2, 3, 0),
@@ -169,11 +170,21 @@ def _descriptor_store(header: Header) -> None:
         header.operands = [descriptor, value, *indices]
 
 
+def _descriptor_reduce(header: Header) -> None:
+    if header.words:
+        header.attributes["kind"] = header.words[0]
+    if "kind" not in header.attributes:
+        raise malformed(header, "lacks its kind")
+    _numbered("kind", _REDUCTIONS, header)
+    _descriptor_store(header)
+
+
 _RULES: dict[str, Callable[[Header], None]] = {
     **dict.fromkeys(triton.GRID, _grid),
     **dict.fromkeys(("tt.load", "tt.store"), _block_access),
     "tt.make_tensor_descriptor": partial(_numbered, "padding", _PADDINGS),
     "tt.descriptor_store": _descriptor_store,
+    "tt.descriptor_reduce": _descriptor_reduce,
     "tt.atomic_rmw": _atomic,
     "tt.clampf": _clamp,
     "tt.fp_to_fp": partial(_numbered, "rounding", _ROUNDINGS),

@@ -171,7 +171,9 @@ def _grid(op: Op) -> None:
 
 _CHECKS: dict[str, Callable[[Op], None]] = {
     **dict.fromkeys(triton.TRANSFERS, _transfer),
-    **dict.fromkeys(("tt.descriptor_load", "tt.descriptor_store"), _descriptor_transfer),
+    **dict.fromkeys(
+        ("tt.descriptor_load", "tt.descriptor_store", "tt.descriptor_reduce"), _descriptor_transfer
+    ),
     **dict.fromkeys(triton.Rows.NAMES, _rows),
     **dict.fromkeys(triton.TILES, _tile),
     **dict.fromkeys(triton.GRID, _grid),

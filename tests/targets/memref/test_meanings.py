@@ -205,6 +205,32 @@ CASES = {
         + flat("2x4"),
         [X[0], X[1], 0, 0, X[5], X[6], 0, 0],
     ),
+    "tt.descriptor_reduce": (
+        f"%d = tt.make_tensor_descriptor %y, [%c5], [%l1] : <f32>, <tensor<8xf32>>\n"
+        f"tt.descriptor_reduce add, %d[%c2], %v : {DESCRIPTOR}, F",
+        OLD + 6 * np.r_[0, 0, V[:3], 0, 0, 0],
+    ),
+    "tt.descriptor_gather": (
+        "%l2 = arith.constant 2 : i64\n"
+        "%d = tt.make_tensor_descriptor %x, [%c5, %c2], [%l2, %l1] : <f32>, <1x1xf32>\n"
+        "%t = tt.descriptor_gather %d[%k, %c1] : (!tt.tensordesc<1x1xf32>, I, i32) "
+        "-> tensor<8x1xf32>" + flat("8x1"),
+        [0, X[1], X[7], X[7], 0, 0, X[3], 0],
+    ),
+    "tt.descriptor_scatter": (
+        "%l2 = arith.constant 2 : i64\n"
+        "%d = tt.make_tensor_descriptor %y, [%c2, %c2], [%l2, %l1] : <f32>, <1x2xf32>\n"
+        "%rows = arith.constant dense<[1, -1, 2, 0]> : tensor<4xi32>\n"
+        "tt.descriptor_scatter %d[%rows, %c1], %w42 "
+        ": !tt.tensordesc<1x2xf32>, tensor<4xi32>, i32, tensor<4x2xf32>",
+        [100, W[6], 100, W[0], *OLD[4:]],
+    ),
+    "tt.map_elementwise": (
+        '%out = "tt.map_elementwise"(%v, %k) <{pack = 1 : i32}> ({ ^bb0(%a: f32, %b: i32):\n'
+        "%c = arith.sitofp %b : i32 to f32\n%d = arith.subf %a, %c : f32\n"
+        "tt.map_elementwise.return %d : f32 }) : (F, I) -> F",
+        V - IDS,
+    ),
     "tts.make_tptr": (f"%p = tts.make_tptr %x {TPTR.format(2, 1)}\n%out = tt.load %p : P", X[1::2]),
     "tts.load": (
         f"%p = tts.make_tptr %x {TPTR.format(1, 2)}\n"
@@ -258,7 +284,7 @@ def both_sides(kernel, ids=IDS, grid=(2, 3)):
 
 
 def test_every_op_that_we_read_has_an_expected_value():
-    known = {*translator._RULES, *translator._WITH_COMBINER, *triton.TRANSFERS, *triton.GRID}
+    known = {*translator._RULES, *translator._WITH_REGION, *triton.TRANSFERS, *triton.GRID}
     known |= {*pointers.RULES, *tensor_rules.RULES, *tensor_rules.SCALAR_NAMES}
     assert {name for name in known if name.startswith("tt")} == set(CASES)
 
@@ -285,6 +311,40 @@ def test_an_atomic_gives_the_old_value_and_leaves_the_new(kind):
     for outputs in both_sides(kernel, grid=1):
         assert outputs["arg1"].tolist() == IDS.tolist()
         assert outputs["arg2"].tolist() == ATOMICS[kind].tolist()
+
+
+@pytest.mark.parametrize(("element", "kind"), [("si32", "max"), ("ui32", "umax"), ("ui32", "xor")])
+def test_a_descriptor_reduces_with_the_sign_of_its_elements(element, kind):
+    kernel = kernel_of(
+        "%c8 = arith.constant 8 : i32\n%c0 = arith.constant 0 : i32\n"
+        f"%d = tt.make_tensor_descriptor %ids, [%c8], [%l1] : <i32>, <8x{element}>\n"
+        f"tt.descriptor_reduce {kind.lstrip('u')}, %d[%c0], %r : !tt.tensordesc<8x{element}>, I"
+    )
+    for outputs in both_sides(kernel, grid=1):
+        assert outputs["arg2"].tolist() == ATOMICS[kind].tolist()
+
+
+@pytest.mark.parametrize(("row", "expected"), [("%c1", np.r_[X[6:10], [0] * 4]), ("%c2", [0] * 8)])
+def test_a_descriptor_load_may_drop_a_leading_axis(row, expected):
+    kernel = kernel_of(
+        "%d = tt.make_tensor_descriptor %x, [%c2, %c5], [%l5, %l1] : <f32>, <1x8xf32>\n"
+        f"%out = tt.descriptor_load %d[{row}, %c1] : !tt.tensordesc<1x8xf32> -> F"
+    )
+    for outputs in both_sides(kernel, grid=1):
+        np.testing.assert_array_equal(outputs["arg1"], expected)
+
+
+@pytest.mark.parametrize(("name", "largest"), [("f8E4M3FN", 448), ("f8E5M2", 57344)])
+def test_a_cast_to_fp8_saturates(name, largest):
+    """As `cvt.rn.satfinite` does, which Triton compiles it to."""
+    kernel = kernel_of(
+        "%big = arith.constant dense<[1.0e6, -1.0e6, 0x7F800000, 0xFF800000, 0x7FC00000, "
+        "1.0, 0.0, -2.0]> : F\n"
+        f"%t = tt.fp_to_fp %big, rounding = rtne : F -> tensor<8x{name}>\n"
+        f"%out = tt.fp_to_fp %t : tensor<8x{name}> -> F"
+    )
+    for outputs in both_sides(kernel, grid=1):
+        np.testing.assert_array_equal(outputs["arg1"], [*[largest, -largest] * 2, np.nan, 1, 0, -2])
 
 
 def test_a_failed_assertion_stops_the_run():

@@ -107,6 +107,15 @@ def _gather(op: Op) -> None:
     gives(op, (*shape[:axis], None, *shape[axis + 1 :]))
 
 
+def _maps(op: Op) -> None:
+    pack = op.attributes.get("pack")
+    require(op, isinstance(pack, int) and pack > 0, "needs its pack, as a positive integer")
+    gives(op, _shape(op.operands[0]))
+    if pack == 1:
+        taken, given = ([value.type.scalar for value in side] for side in (op.operands, op.results))
+        body_fits(op, taken, given, f"{op.name}.return")
+
+
 def _histogram(op: Op) -> None:
     for value in (*op.operands, op.result):
         is_list = len(value.type.shape) == 1 and value.type.scalar.is_integer
@@ -123,6 +132,7 @@ SHAPES = {
     "tt.trans": Shape("tile -> tile", same_elements, _trans),
     "tt.reduce": Shape("tile+ -> any+", _operands_alike, _combines, regions=1),
     "tt.scan": Shape("tile+ -> tile+", _operands_alike, _combines, regions=1),
+    "tt.map_elementwise": Shape("tile+ -> tile+", _operands_alike, _maps, regions=1),
     "tt.dot": Shape("tile tile tile -> tile", _dot),
     "tt.join": Shape("any any -> tile", _operands_alike, same_elements, _join),
     "tt.split": Shape("tile -> any any", _split),

@@ -16,7 +16,7 @@ import numpy as np
 
 from planner.analysis.assumptions import Promise
 from planner.check.arith import Action
-from planner.check.interpreter import UnsuitableRunError, cannot_execute, results_of
+from planner.check.interpreter import UnsuitableRunError, results_of
 from planner.check.linalg.arrays import Array
 from planner.check.linalg.structured import Structured
 from planner.ir import Kernel, Op, Region, Value
@@ -129,8 +129,6 @@ class Machine(ProgramState):
             return super().prepare(replace(op, name=name)) if name else library.external(op)
         if library.is_libm(op) and self.kernel.callee(self._stack[-1], op) is None:
             return library.libm(op)
-        if (float_cast := triton.FloatCast.of(op)) and float_cast.rounds_to_zero:
-            raise cannot_execute(op, "with rounding to zero")
         if op.name == "arith.select" and op.result.type.name in (
             "memref",
             "!tt.ptr",

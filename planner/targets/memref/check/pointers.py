@@ -6,10 +6,11 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from planner.check.arith import cast, dtype_of
-from planner.check.interpreter import cannot_execute
+from planner.check.interpreter import cannot_execute, results_of
 from planner.check.linalg.arrays import Array
 from planner.errors import DeviceFaultError
 from planner.ir import Op, Value
@@ -96,6 +97,15 @@ def _lanes(op: Op, transfer: triton.Transfer, operands: Sequence[Any]) -> tuple[
     given, width = _given(op, operands), _width(transfer.pointer)
     shape = lanes_of((transfer.offsets or transfer.pointer).type)
     pointer, indirect_axis = given(transfer.pointer), None
+    if transfer.rows:
+        if len(shape) != 2 or shape[0] != 1:
+            raise cannot_execute(op, f"through {transfer.pointer.type}")
+        rows = given(transfer.rows).astype(np.int64)[:, None]
+        columns = given(transfer.position[0]) + np.arange(shape[1])
+        height, length = pointer.extents
+        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < length)
+        offsets = rows * pointer.strides[0] + columns * pointer.strides[1]
+        return pointer.base + width * offsets, inside
     lanes, active = np.indices(shape, sparse=True), np.ones(shape, bool)
     if isinstance(pointer, BlockPointer):
         firsts = list(map(given, transfer.position)) or pointer.firsts
@@ -122,6 +132,8 @@ def access(machine: ProgramState, op: Op, *operands: Any) -> Any:
     addresses, active = _lanes(op, transfer, operands)
     data = (transfer.value or op.result).type
     element = data.scalar
+    while transfer.position and active.ndim > len(data.shape) and len(active) == 1:
+        addresses, active = addresses[0], active[0]
     if lanes_of(data) != active.shape or element.bits != pointee(transfer.pointer.type).bits:
         raise cannot_execute(op, f"of {data} through {transfer.pointer.type}")
     dtype, addresses = dtype_of(element), addresses[active]
@@ -155,6 +167,8 @@ def access(machine: ProgramState, op: Op, *operands: Any) -> Any:
         result[active] = olds
     else:
         result[active] = memory.read(addresses, dtype, op)
+    if not op.results:
+        return None
     return result if result.ndim else cast(result, element)
 
 
@@ -175,6 +189,28 @@ def histogram(machine: ProgramState, op: Op, values: Array, mask: Any = True) ->
     return np.bincount(counted, minlength=bins).astype(dtype_of(op.result.type))
 
 
+def mapped(machine: ProgramState, op: Op, *operands: Array) -> Any:
+    if triton.Map(op).pack != 1:
+        raise cannot_execute(op, "with a pack of several lanes")
+    pairs = zip(operands, op.operands, strict=True)
+    lanes = [[cast(lane, value.type) for lane in array.flat] for array, value in pairs]
+    rows = [machine.region(op.regions[0], list(lane)) for lane in zip(*lanes, strict=True)]
+    columns = zip(zip(*rows, strict=True), op.results, strict=True)
+    arrays = [np.array(column, dtype_of(result.type)) for column, result in columns]
+    return results_of(op, [array.reshape(operands[0].shape) for array in arrays])
+
+
+def float_cast(machine: ProgramState, op: Op, x: Any) -> Any:
+    view, type_ = triton.FloatCast(op), op.result.type
+    if view.rounds_to_zero:
+        raise cannot_execute(op, "with rounding to zero")
+    wide = np.asarray(x).astype(np.float64)
+    if view.saturates:
+        largest = float(ml_dtypes.finfo(dtype_of(type_)).max)  # type: ignore[no-untyped-call]
+        wide = np.clip(wide, -largest, largest)
+    return cast(wide, type_)
+
+
 def high_product(machine: ProgramState, op: Op, a: Any, b: Any) -> Any:
     bits = 8 * dtype_of(op.result.type).itemsize
     x, y = (np.asarray(value).astype(object) % (1 << bits) for value in (a, b))
@@ -192,6 +228,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "tt.unsplat": lambda machine, op, tensor: cast(tensor.reshape(()), op.result.type),
     "tt.clampf": clamp,
     "tt.histogram": histogram,
+    "tt.map_elementwise": mapped,
+    "tt.fp_to_fp": float_cast,
     "tt.mulhiui": high_product,
     "tt.get_num_programs": lambda machine, op: machine.grid[triton.grid_axis(op)],
     "tt.get_program_id": lambda machine, op: machine.grid[3 + triton.grid_axis(op)],

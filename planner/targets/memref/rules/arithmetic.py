@@ -120,7 +120,9 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
         return [library.call(code, op, values)]
     if op.name in _FLOAT_CASTS:
         _check_rounding(op)
-        return [casts.converted(code, values[0], types[0].scalar)]
+        cast = triton.FloatCast.of(op)
+        saturates = cast is not None and cast.saturates
+        return [casts.converted(code, values[0], types[0].scalar, saturates=saturates)]
     if op.name == "tt.mulhiui":
         _, high = code.op("arith.mului_extended", values, types * 2).results
         return [high]

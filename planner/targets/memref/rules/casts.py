@@ -14,7 +14,7 @@ from planner.ir.dialects.triton import lanes_of
 from planner.ir.dtypes import dtype_named
 from planner.ir.types import F32, F64, I8, I32, I64, tensor
 from planner.targets.memref.rules.formulas import Scalar
-from planner.targets.memref.rules.tensor_builder import TensorBuilder
+from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 _SIGN = 0x80
 
@@ -48,8 +48,13 @@ def _format(type_: Type) -> _Format:
     return _Format(int(limits.nmant), int(limits.minexp), float(limits.max), known.numpy)
 
 
-def converted(code: TensorBuilder, value: Value, element: Type) -> Value:
-    """A tensor or a scalar with another type of element. Floats round to the nearest even."""
+def converted(
+    code: TensorBuilder, value: Value, element: Type, *, saturates: bool = False
+) -> Value:
+    """A tensor or a scalar with another type of element. Floats round to the nearest even.
+
+    `saturates` bears only on a cast to an 8-bit float.
+    """
     old = value.type.scalar
     if old == element:
         return value
@@ -62,20 +67,22 @@ def converted(code: TensorBuilder, value: Value, element: Type) -> Value:
             ("arith.extsi", "arith.trunci") if old.is_integer else ("arith.extf", "arith.truncf")
         )
         return code.value(names[(element.bits or 0) < (old.bits or 0)], [value], type_)
+
+    def convert(lane: Lane) -> Value:
+        return _through_wide(Scalar(code, lane.element(value)), element, saturates).value
+
     try:
-        return code.generate(
-            shape, element, lambda at: _through_wide(Scalar(code, at.element(value)), element).value
-        )
+        return code.generate(shape, element, convert)
     except InputError as error:
         error.location = error.location or code.location
         raise
 
 
-def _through_wide(x: Scalar, element: Type) -> Scalar:
+def _through_wide(x: Scalar, element: Type, saturates: bool) -> Scalar:
     """The wide type holds every narrower number exactly, so this rounds once."""
     wide = F64 if x.type == F64 else F32
     x = _from_byte(x) if (x.type.bits or 0) <= 8 else x.resized(wide)
-    return _to_byte(x, element) if (element.bits or 0) <= 8 else x.resized(element)
+    return _to_byte(x, element, saturates) if (element.bits or 0) <= 8 else x.resized(element)
 
 
 def _from_byte(x: Scalar) -> Scalar:
@@ -94,8 +101,8 @@ def _from_byte(x: Scalar) -> Scalar:
     return number.unless(byte > (_SIGN - 1), -number)
 
 
-def _to_byte(x: Scalar, element: Type) -> Scalar:
-    """Past the largest number it gives what infinity does: itself, or else a NaN."""
+def _to_byte(x: Scalar, element: Type, saturates: bool) -> Scalar:
+    """Unless it saturates, too large a number gives infinity, or a NaN where there is none."""
     small, wide, integer = _format(element), _format(x.type), I64 if x.type == F64 else I32
     dropped, size = wide.mantissa - small.mantissa, abs(x)
     bits = size.cast("bitcast", integer)
@@ -105,7 +112,7 @@ def _to_byte(x: Scalar, element: Type) -> Scalar:
     shifter = 2.0 ** (small.least + dropped)
     subnormal = (size + shifter).cast("bitcast", integer) - wide.code(shifter)
     byte = normal.unless(size < 2.0**small.least, subnormal)
-    byte = byte.unless(byte > small.largest, small.code(math.inf))
+    byte = byte.unless(byte > small.largest, small.largest if saturates else small.code(math.inf))
     byte = byte.unless(x.is_nan, small.code(math.nan))
     is_negative = x.cast("bitcast", integer) < 0
     if not small.has_negative_zero:

@@ -17,7 +17,7 @@ from planner.algebra.integers import Integer
 from planner.algebra.trees import Leaf, merge_runs
 from planner.analysis import wrapping
 from planner.costs import Instruction
-from planner.ir import Value
+from planner.ir import Type, Value
 from planner.ir.attributes import UNIT
 from planner.ir.dialects import linalg
 from planner.ir.dialects.view import split_lists
@@ -65,9 +65,8 @@ def coalesce(stretches: Sequence[Stretch]) -> list[Stretch]:
     return merged or [Stretch(1, ZERO, ONE, ONE)]
 
 
-def allocate(code: TensorBuilder, access: Access) -> Value:
-    type_ = memref(access.shape, access.element)
-    return code.value("memref.alloc", (), type_, stem=f"{code.stem}_buffer")
+def allocate(code: TensorBuilder, shape: Sequence[int], element: Type) -> Value:
+    return code.value("memref.alloc", (), memref(shape, element), stem=f"{code.stem}_buffer")
 
 
 def pad(code: TensorBuilder, access: Access, buffer: Value | None) -> list[Instruction]:

@@ -76,11 +76,11 @@ def gather(code: TensorBuilder, access: Access) -> Value:
 def ordered(code: TensorBuilder, access: Access, buffer: Value | None) -> None:
     """A loop nest in row-major order; whatever it reads goes into the buffer."""
     with code.each_lane(access.mask) as lane:
-        if buffer is None:
+        if access.writes and not access.atomic:
             _store(code, access, lane)
-        else:
-            read = _update if access.atomic else load
-            value = read(code, access, lane)
+            return
+        value = (_update if access.atomic else load)(code, access, lane)
+        if buffer is not None:
             code.op("memref.store", [value, buffer, *map(code.indices.value, lane.point)])
 
 

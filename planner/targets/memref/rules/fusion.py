@@ -24,7 +24,10 @@ from planner.targets.memref.rules.steps import CHOICE, Path, Read, Step
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 _LANEWISE = frozenset((*arithmetic.ELEMENTWISE, "arith.select", "tt.bitcast"))
-_ONLY_READ = _LANEWISE | {"tt.reduce", "tt.trans", "tt.broadcast", "tt.expand_dims"}
+_ONLY_READ = _LANEWISE | {
+    *("tt.reduce", "tt.scan", "tt.histogram", "tt.map_elementwise", "tt.gather"),
+    *("tt.trans", "tt.broadcast", "tt.split", "tt.join", "tt.cat"),
+}
 
 
 class Surroundings(NamedTuple):
@@ -39,6 +42,7 @@ class Surroundings(NamedTuple):
         that writes it, reshapes it or passes it on."""
         return all(
             user.name in _ONLY_READ
+            or (user.name == "tt.expand_dims" and self.is_only_read(user.result))
             or (user.name == "tt.dot" and value is not user.operands[2])
             or (user.name in triton.TRANSFERS and len(value.type.shape) == 1)
             for user in self.function.users[value]

@@ -28,7 +28,7 @@ def view(code: TensorBuilder, access: Access) -> list[Instruction]:
     def yield_as_either(buffer: Value) -> None:
         code.yields([code.value("memref.cast", [buffer], either)])
 
-    buffer = copies.allocate(code, access)
+    buffer = copies.allocate(code, access.shape, access.element)
     with code.inside() as full:
         yield_as_either(copies.whole_view(code, access))
     with code.inside() as ragged:

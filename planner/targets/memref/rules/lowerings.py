@@ -92,7 +92,7 @@ def _moving(
 ) -> Lowering:
     """A store goes straight to memory. Whatever has a result fills a local buffer."""
     with code.inside() as body:
-        buffer = copies.allocate(code, access) if access.op.results else None
+        buffer = copies.allocate(code, access.shape, access.element) if access.op.results else None
 
         def moved(lanes: Access) -> list[Instruction]:
             return [*copies.pad(code, lanes, buffer), *move(code, lanes, buffer)]

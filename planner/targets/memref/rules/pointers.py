@@ -13,12 +13,12 @@ from planner.ir import Op, Type, Value
 from planner.ir.dialects import triton
 from planner.ir.dialects.triton import lanes_of, pointee
 from planner.ir.dialects.view import Entry
-from planner.ir.types import I8, INDEX, memref
+from planner.ir.types import I1, I8, INDEX, memref
 from planner.targets.memref.facts.accesses import Access, bytes_of
 from planner.targets.memref.facts.indices import ZERO
 from planner.targets.memref.facts.patterns import Item, Lanes, Mask, Pointer, Term, Wrap
 from planner.targets.memref.rules.arithmetic import elementwise
-from planner.targets.memref.rules.tensor_builder import TensorBuilder
+from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 _NEVER_WRAPS = 1 << 62
 
@@ -155,13 +155,20 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
         lanes_of((transfer.offsets or transfer.pointer).type),
     )
     data = (transfer.value or op.result).type
-    if (lanes_of(data), data.scalar) != (shape, element):
+    if transfer.rows and len(shape) == 2 and shape[0] == 1:
+        shape = (*lanes_of(transfer.rows.type), shape[1])
+    # Triton folds a reshape that drops leading axes of extent 1 into a descriptor's access.
+    dropped = max(len(shape) - len(lanes_of(data)), 0) if transfer.position else 0
+    if ((1,) * dropped + lanes_of(data), data.scalar) != (shape, element) or (
+        transfer.rows and len(shape) != 2
+    ):
         message = f"a {op.name} of {data} through {transfer.pointer.type} cannot be lowered"
         raise InputError(message, op.location, "move the whole block, and reshape or cast it")
     if transfer.offsets:
         pointer = _advanced(pointer, items[transfer.offsets].lanes)
     if transfer.position:
-        pointer = replace(pointer, firsts=_scalars(code, op, operands, transfer.position))
+        firsts = _scalars(code, op, operands, transfer.position)
+        pointer = replace(pointer, firsts=(ZERO, *firsts) if transfer.rows else firsts)
     mask = Mask.full(shape, *pointer.switches)
     if transfer.mask:
         mask = mask.both(
@@ -181,7 +188,40 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
     if other.value.type.name != "tensor":
         other = replace(other, splat=other.value)
     value, expected = (items[v].value if v else None for v in (transfer.value, transfer.expected))
-    return Access(op, _placed(pointer, shape), mask, other, value, transfer.atomic, expected)
+    placed = _placed(pointer, shape)
+    if transfer.rows:
+        placed, mask = _at_rows(code, pointer, mask, items[transfer.rows])
+    if dropped:
+        placed, mask = _without_leading(code, placed, mask, dropped)
+    return Access(op, placed, mask, other, value, transfer.atomic, expected)
+
+
+def _at_rows(code: TensorBuilder, block: Pointer, mask: Mask, rows: Item) -> tuple[Pointer, Mask]:
+    """The given rows of a descriptor. One that lies outside it is inactive."""
+    count, columns = mask.shape
+
+    def is_inside(lane: Lane) -> Value:
+        row = code.indices.of(lane.element(rows.value))
+        tests = code.indices.at_least([(row, ZERO), (block.extents[0], row + 1)])
+        return code.all_of(tests) or code.constant(1, I1)
+
+    origin = f"%{rows.value.name} picks the rows"
+    inside = code.opaque(code.generate([count], I1, is_inside), origin).mask
+    starts = rows.lanes.moved((0, None), mask.shape) * block.lanes.strides[0]
+    pointer = _advanced(_placed(block, (1, columns)), starts)
+    return pointer, mask.both(inside.moved((0, None), mask.shape), code.indices)
+
+
+def _without_leading(
+    code: TensorBuilder, pointer: Pointer, mask: Mask, count: int
+) -> tuple[Pointer, Mask]:
+    """Drops axes of extent 1. Whether they lie inside the descriptor is one test for all lanes."""
+    kept, shape = tuple(range(count, len(mask.shape))), mask.shape[count:]
+    test = code.is_full(Mask(mask.shape[:count], mask.lows[:count], mask.highs[:count]))
+    rest = mask.moved(kept, shape)
+    if test is not None:
+        rest = rest.both(Mask.full(shape, Term(test, ())), code.indices)
+    return pointer.moved(kept, shape), rest
 
 
 def _undoubted(code: TensorBuilder, source: Value, item: Item, pointer: Pointer) -> Mask:

@@ -243,11 +243,6 @@ class TensorBuilder(FlowBuilder):
         stem = f"{value.name}_part"
         return self.value("tensor.extract_slice", [value, *dynamic], type_, lists, stem)
 
-    def insert(self, part: Value, whole: Value, firsts: Sequence[Integer]) -> Value:
-        offsets, sizes = map(self.indices.entry, firsts), lanes_of(part.type)
-        dynamic, lists = split_lists(offsets=offsets, sizes=sizes, strides=[1] * len(sizes))
-        return self.value("tensor.insert_slice", [part, whole, *dynamic], whole.type, lists)
-
 
 def _groups(coarse: Sequence[int], fine: Sequence[int]) -> list[list[int]] | None:
     """The dimensions of `fine` that make up each of `coarse`, if they do."""

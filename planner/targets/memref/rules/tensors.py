@@ -1,4 +1,8 @@
-"""Lowers Triton's ops on tensors that touch no memory."""
+"""Lowers Triton's ops on tensors that touch no memory.
+
+A result is never a slice, nor made by `tensor.insert_slice`: bufferization would copy those with a
+slow library call.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +11,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from planner.algebra.integers import Integer
+from planner.errors import InputError
 from planner.ir import Op, Value
 from planner.ir.dialects import triton
 from planner.ir.dialects.triton import lanes_of
-from planner.ir.types import INDEX
 from planner.targets.memref.facts.indices import ONE, ZERO
 from planner.targets.memref.facts.patterns import Axes, Item, Lanes, Mask, Pointer, own_axes
 from planner.targets.memref.rules import casts
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
 Combine = Callable[[Sequence[Value]], Sequence[Value]]
-"""Builds an op's region on the running values, followed by the next elements."""
+"""Builds an op's region on scalars: for a combiner the running values, and then the next ones."""
 
 
-def _origin(op: Op) -> str:
+def origin_of(op: Op) -> str:
     return f"%{op.result.name} comes from {op.name}"
 
 
@@ -43,7 +47,7 @@ def splat(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
 
 def unsplat(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
     (value,) = _values(operands)
-    return [code.opaque(code.extract(value, [ZERO] * len(value.type.shape)), _origin(op))]
+    return [code.opaque(code.extract(value, [ZERO] * len(value.type.shape)), origin_of(op))]
 
 
 def _moved(item: Item, built: Value | None, sources: Axes, shape: Sequence[int]) -> list[Item]:
@@ -78,7 +82,7 @@ def reshape(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]
         if not lanes.terms and lanes.strides == _compact(old, step):
             return replace(lanes, strides=_compact(shape, step))
         offsets = built or code.reshape(code.offsets(lanes, old), shape)
-        return code.opaque(offsets, _origin(op)).lanes
+        return code.opaque(offsets, origin_of(op)).lanes
 
     match item.pattern:
         case Lanes() as lanes:
@@ -86,7 +90,7 @@ def reshape(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]
         case Pointer(bases, lanes, which):
             return [Item(None, Pointer(bases, reshaped(lanes), which and reshaped(which)))]
     assert built is not None
-    return [replace(code.opaque(built, _origin(op)), splat=item.splat)]
+    return [replace(code.opaque(built, origin_of(op)), splat=item.splat)]
 
 
 def _compact(shape: Sequence[int], step: Integer) -> tuple[Integer, ...]:
@@ -98,37 +102,33 @@ def _values(operands: Sequence[Item]) -> list[Value]:
     return [item.value for item in operands]
 
 
-def _at(rank: int, axis: int, position: Integer | int) -> list[Integer]:
-    return [Integer.of(position) if k == axis else ZERO for k in range(rank)]
-
-
-def _slab(
-    code: TensorBuilder, value: Value, axis: int, first: Integer | int, count: int = 1
-) -> Value:
+def slab(code: TensorBuilder, value: Value, axis: int, first: int, count: int = 1) -> Value:
     shape = lanes_of(value.type)
     sizes = [Integer(count if k == axis else size) for k, size in enumerate(shape)]
-    return code.slice(value, _at(len(shape), axis, first), sizes)
+    firsts = [Integer(first if k == axis else 0) for k in range(len(shape))]
+    return code.slice(value, firsts, sizes)
 
 
 def join(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
     """`tt.cat` lays its operands end to end, and `tt.join` along a new last axis."""
-    shape = lanes_of(op.result.type)
-    axis = len(shape) - 1 if op.name == "tt.join" else 0
-    half = [size // 2 if k == axis else size for k, size in enumerate(shape)]
+    shape, half = lanes_of(op.result.type), lanes_of(op.operands[0].type)
+    axis = len(half) if op.name == "tt.join" else 0
+    stacked = (*half[:axis], 2, *half[axis:])
+    others = tuple(k for k in range(len(stacked)) if k != axis)
 
     def joined(a: Value, b: Value) -> Value:
-        whole = code.empty(shape, a.type.scalar)
-        for number, part in enumerate((a, b)):
-            firsts = _at(len(shape), axis, number * half[axis])
-            whole = code.insert(code.reshape(part, half), whole, firsts)
-        return whole
+        def pick(lane: Lane) -> Value:
+            is_first = code.indices.compare("eq", lane.point[axis], ZERO)
+            return code.select(is_first, lane.read(a, others), lane.read(b, others))
+
+        return code.reshape(code.generate(stacked, a.type.scalar, pick), shape)
 
     def of_patterns(patterns: Sequence[Lanes]) -> Lanes:
         parts = [code.offsets(lanes, lanes_of(op.operands[0].type)) for lanes in patterns]
-        return code.opaque(joined(*parts), _origin(op)).lanes
+        return code.opaque(joined(*parts), origin_of(op)).lanes
 
     if operands[0].built is not None:
-        return [code.opaque(joined(*(item.value for item in operands)), _origin(op))]
+        return [code.opaque(joined(*(item.value for item in operands)), origin_of(op))]
     pointers = [item.pointer for item in operands]
     bases, which = shared_bases(pointers)
     lanes = of_patterns([pointer.lanes for pointer in pointers])
@@ -149,9 +149,12 @@ def shared_bases(pointers: Sequence[Pointer]) -> tuple[tuple[Value, ...], list[L
 
 def split(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
     (value,), shape = _values(operands), lanes_of(op.result.type)
-    halves = [_slab(code, value, len(shape), half) for half in (0, 1)]
-    parts = [code.reshape(h, shape) if shape else code.extract(h, [ZERO]) for h in halves]
-    return [code.opaque(part, _origin(op)) for part in parts]
+
+    def part(number: int) -> Value:
+        half, axes = slab(code, value, len(shape), number), (*range(len(shape)), None)
+        return code.generate(shape, value.type.scalar, lambda at: at.read(half, axes))
+
+    return [code.opaque(part(number), origin_of(op)) for number in (0, 1)]
 
 
 def gather(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
@@ -163,24 +166,7 @@ def gather(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
         return code.extract(table, point)
 
     built = code.generate(lanes_of(op.result.type), table.type.scalar, pick)
-    return [code.opaque(built, _origin(op))]
-
-
-def histogram(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    values, *masks = _values(operands)
-    (bins,), element = lanes_of(op.result.type), op.result.type.scalar
-
-    def count(lane: Lane, held: Sequence[Value]) -> list[Value]:
-        value, number = code.indices.of(lane.read(values, (1,))), lane.point[0]
-        tests = code.indices.at_least([(value, number), (number, value)])
-        hit = code.all_of([*tests, *(lane.read(mask, (1,)) for mask in masks)])
-        assert hit is not None  # Nothing is known of a lane's value, so it is always tested.
-        one = code.value("arith.extui", [hit], element)
-        return [code.value("arith.addi", [held[0], one], element)]
-
-    zeros = code.fill(code.constant(0, element), [bins])
-    (counts,) = code.generic([bins, *lanes_of(values.type)], [zeros], count, reduced=1)
-    return [code.opaque(counts, _origin(op))]
+    return [code.opaque(built, origin_of(op))]
 
 
 def dot(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
@@ -202,52 +188,17 @@ def dot(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
         return [code.value(f"arith.add{kind}", [held[0], product], element, stem="sum")]
 
     (result,) = code.generic(shape, [total], accumulate, reduced=term)
-    return [code.opaque(result, _origin(op))]
+    return [code.opaque(result, origin_of(op))]
 
 
-def reduce(code: TensorBuilder, op: Op, operands: Sequence[Item], combine: Combine) -> list[Item]:
-    """Starts from the first slice, so that any region works without knowing its identity."""
-    values, axis = _values(operands), triton.AlongAxis(op).axis
-    shape = list(lanes_of(values[0].type))
-    kept = shape[:axis] + shape[axis + 1 :]
-    first = (*range(axis), None, *range(axis, len(kept)))
-
-    def start(value: Value) -> Value:
-        """A slice in its place would be copied by a slow library call."""
-        empty = code.empty(kept, value.type.scalar)
-        return code.generic(kept, [empty], lambda at, _: [at.read(value, first)])[0]
-
-    totals: Sequence[Value] = [start(_slab(code, value, axis, 0)) for value in values]
-    shape[axis] -= 1
-    if shape[axis]:
-        rest = [_slab(code, value, axis, 1, shape[axis]) for value in values]
-        totals = code.generic(
-            shape, totals, lambda lane, held: combine([*held, *map(lane.element, rest)]), axis
-        )
-    return [
-        code.opaque(total if kept else code.extract(total, ()), _origin(op)) for total in totals
-    ]
-
-
-def scan(code: TensorBuilder, op: Op, operands: Sequence[Item], combine: Combine) -> list[Item]:
-    """A loop that combines each slice, in place, with the finished one before it."""
-    values, view, stem = _values(operands), triton.AlongAxis(op), code.stem
-    shape, axis = lanes_of(values[0].type), view.axis
-    with code.inside() as body:
-        trip = code.indices.of(code.argument(INDEX, "i"))
-        running = [code.argument(value.type) for value in values]
-        here = shape[axis] - 1 - trip if view.is_reversed else trip
-        before = here + 1 if view.is_reversed else here - 1
-        slabs = [_slab(code, value, axis, at) for at in (before, here) for value in running]
-        sizes = lanes_of(slabs[0].type)
-        empties = [code.empty(sizes, value.type.scalar) for value in values]
-        totals = code.generic(sizes, empties, lambda at, _: combine([*map(at.element, slabs)]))
-        firsts = _at(len(shape), axis, here)
-        code.yields([code.insert(*pair, firsts) for pair in zip(totals, running, strict=True)])
-    code.stem = stem
-    one = code.constant(1)
-    results = code.counted(body, (one, code.constant(shape[axis]), one), values)
-    return [code.opaque(result, _origin(op)) for result in results]
+def mapped(code: TensorBuilder, op: Op, operands: Sequence[Item], apply: Combine) -> list[Item]:
+    """`tt.map_elementwise`, whose region takes one lane of each operand."""
+    if triton.Map(op).pack != 1:
+        raise InputError("only a tt.map_elementwise with pack = 1 can be lowered", op.location)
+    values, shape = _values(operands), lanes_of(op.operands[0].type)
+    empties = [code.empty(shape, result.type.scalar) for result in op.results]
+    results = code.generic(shape, empties, lambda at, _: apply([*map(at.element, values)]))
+    return [code.opaque(result, origin_of(op)) for result in results]
 
 
 def assertion(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:

@@ -26,6 +26,7 @@ from planner.targets.memref.rules import (
     lowerings,
     merges,
     pointers,
+    reductions,
     signature,
     tensors,
 )
@@ -43,7 +44,7 @@ _ON_NUMBERS: dict[str, _Rule] = {
     "tt.unsplat": tensors.unsplat,
     "tt.split": tensors.split,
     "tt.gather": tensors.gather,
-    "tt.histogram": tensors.histogram,
+    "tt.histogram": reductions.histogram,
     "tt.dot": tensors.dot,
     **dict.fromkeys(triton.Assert.NAMES, tensors.assertion),
 }
@@ -63,7 +64,11 @@ _ON_POINTERS_TOO: dict[str, _Rule] = {
     "tt.ptr_to_int": addresses.to_integer,
 }
 _RULES = _ON_NUMBERS | _ON_POINTERS_TOO
-_WITH_COMBINER = {"tt.reduce": tensors.reduce, "tt.scan": tensors.scan}
+_WITH_REGION = {
+    "tt.reduce": reductions.reduce,
+    "tt.scan": reductions.scan,
+    "tt.map_elementwise": tensors.mapped,
+}
 
 
 def translate(
@@ -198,7 +203,7 @@ class _Translator:
         self._code.name_after(op)
         for result in op.results:
             signature.check_type(result, self._kernel.limits)
-        needs_numbers = op.name in _ON_NUMBERS or op.name in _WITH_COMBINER
+        needs_numbers = op.name in _ON_NUMBERS or op.name in _WITH_REGION
         if needs_numbers and any(triton.is_pointer(v.type) for v in (*op.operands, *op.results)):
             hint = "apply it to the offsets, and add the base afterwards"
             raise InputError(f"{op.name} of pointers cannot be lowered", op.location, hint)
@@ -208,9 +213,9 @@ class _Translator:
         code = self._code
         if op.name in _RULES:
             return _RULES[op.name](code, op, operands)
-        if op.name in _WITH_COMBINER:
+        if op.name in _WITH_REGION:
             combine = partial(self._combine, op.regions[0])
-            return _WITH_COMBINER[op.name](code, op, operands, combine)
+            return _WITH_REGION[op.name](code, op, operands, combine)
         if op.name in triton.TRANSFERS:
             return self._access(op, operands)
         if op.name in triton.GRID:
