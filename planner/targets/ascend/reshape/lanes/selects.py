@@ -41,7 +41,7 @@ def select_by_order(term: Term, demanded: int) -> Iterator[Term]:
         return
     arms = (on if answer else off for answer in TRUE_WHEN[mask.operator.predicate])
     if_less, _, if_greater = arms  # Where they are equal, so are the arms of each case below.
-    if {if_less, if_greater} == {a, b}:
+    if a is not b and {if_less, if_greater} == {a, b}:
         yield apply(Operator("min" if if_less is a else "max", element), a, b)
     if b.constant == 0 and is_signed(element) and if_greater is a and _negates(if_less, a):
         yield apply(Operator("abs", element), a)
