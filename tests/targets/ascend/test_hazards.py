@@ -190,6 +190,30 @@ def test_a_load_is_copied_only_where_no_store_races_with_it(barrier, may_alias, 
     assert (instructions(plan.emit())["vlds"] > 2) == is_copied
 
 
+@pytest.mark.parametrize(
+    ("change", "is_read_again", "barriers"),
+    [
+        ("vmul %v, %v, %m : <128xf32>, <128xf32>, <128xpred>", True, 1),
+        ("vmul %v, %v, %m : <128xf32>, <128xf32>, <128xpred>", False, 0),
+        ("vsel %m, %v, %ones : <128xpred>, <128xf32>, <128xf32>", True, 1),
+        ("vsel %m, %v, %square : <128xpred>, <128xf32>, <128xf32>", True, 0),
+    ],
+)
+def test_lanes_that_a_constant_mask_turns_off_wait_at_a_barrier(change, is_read_again, barriers):
+    """The second register of the store is a constant, so no data makes it wait for its load."""
+    body = f"""
+      %one = arith.constant 1.0 : f32
+      %ones = vbrc %one : f32 -> <128xf32>
+      %m = create_mask %c64 : index -> <128xpred>
+      %v = vload %x[%c0] : *f32 -> <128xf32>
+      %square = vmul %v, %v : <128xf32>, <128xf32> -> <128xf32>
+      %new = {change} -> <128xf32>
+      vstore %new, %x[%c0] : <128xf32>, *f32
+      {"vstore %v, %old[%c0] : <128xf32>, *f32" if is_read_again else ""}"""
+    plan = checked(kernel("%x: *f32, %old: *f32", body))
+    assert plan.emit().count('mem_bar "VLD_VST"') == barriers
+
+
 def test_indices_wrap_before_they_are_added_to_the_pointer():
     body = """
       %half = arith.constant -2147483648 : i32

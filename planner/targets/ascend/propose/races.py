@@ -8,11 +8,15 @@ So would the load of one register, if another register's store goes to its bytes
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.layouts.lanes import Flags
 from planner.targets.ascend.propose.joins import JoinStep
 from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.rules.casts import Cast
@@ -53,14 +57,40 @@ def _is_lane_for_lane(load: Step, store: Step, readers: dict[Datum, list[Step]])
         return False
     if not (load.access.is_one_run and store.access.is_one_run):
         return False
-    reached: list[Step] = [load]
-    for step in reached:
-        for reader in (reader for result in step.results for reader in readers[result]):
-            if reader is store:
-                return True
-            if isinstance(reader, Lanewise | Cast | Rewidth | JoinStep) and reader not in reached:
-                reached.append(reader)
-    return False
+    waiting, value = _lanes_waiting(load, readers), store.readers[0]
+    if waiting.keys().isdisjoint(store.operands):
+        return False
+    # A lane that a constant mask turns off is stored without its load, which others may still read.
+    at_risk = value.demanded()
+    for reader in store.readers:
+        if reader.datum in waiting:
+            at_risk &= ~waiting[reader.datum]
+    loaded = (_resized(r.live[r.classes.numbers], len(at_risk)) for r in load.results)
+    return not any((at_risk & live).any() for live in loaded)
+
+
+def _lanes_waiting(load: Step, readers: dict[Datum, list[Step]]) -> dict[Datum, Flags]:
+    """For each value that is computed lane by lane from a load, the lanes that do need it."""
+    waiting = {result: np.ones(result.lanes, bool) for result in load.results}
+    pending = list(waiting)
+    while pending:
+        datum = pending.pop()
+        for step in readers[datum]:
+            if not isinstance(step, Lanewise | Cast | Rewidth | JoinStep):
+                continue
+            read = np.any([r.demanded() for r in step.readers if r.datum is datum], axis=0)
+            for result in step.results:
+                lanes = _resized(waiting[datum] & read, result.lanes)
+                if result not in waiting or (lanes & ~waiting[result]).any():
+                    waiting[result] = lanes | waiting.get(result, lanes)
+                    pending.append(result)
+    return waiting
+
+
+def _resized(flags: Flags, lanes: int) -> Flags:
+    """For the same bytes as lanes of another width."""
+    common = math.lcm(len(flags), lanes)
+    return np.asarray(flags.repeat(common // len(flags)).reshape(lanes, -1).any(axis=1))
 
 
 def _stores_fed(load: Step, readers: dict[Datum, list[Step]]) -> list[tuple[Step, bool]]:

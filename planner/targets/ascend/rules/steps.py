@@ -144,6 +144,13 @@ class Reader:
         self.datum.live[self.numbers.numbers[wanted]] = True
         self._wanted = kept(wanted)
 
+    def demanded(self) -> Flags:
+        """The operand's lanes that this reader needs. For use after the analysis."""
+        needed = np.zeros(self.datum.count, bool)
+        wanted = slice(None) if self._wanted is None else self._wanted.numbers != UNDEFINED
+        needed[self.numbers.numbers[wanted]] = True
+        return needed[self.datum.classes.numbers]
+
     @property
     def active(self) -> Flags:
         """Of a mask: which elements may be on."""
