@@ -88,8 +88,12 @@ class Addresses(Scalars):
         self._of_arguments = {symbol for a in arguments for symbol in self[a].symbols}
         self._merged = {symbol for symbol, value in self._named.items() if value in self._joins}
 
+    def are_apart(self, a: Integer, b: Integer) -> bool:
+        """Whether two addresses are in different buffers."""
+        return self._buffers.are_apart(a, b)
+
     def may_overlap(self, a: Extent, b: Extent) -> bool:
-        if self._buffers.are_apart(a.address, b.address):
+        if self.are_apart(a.address, b.address):
             return False
         if a.size is None or b.size is None:
             return True

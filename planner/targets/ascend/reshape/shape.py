@@ -104,13 +104,18 @@ class Changes:
 
 
 class Reshaping(NamedTuple):
-    """`name` is what the plan reports and `--forbid` takes. `rewrite` may find nothing to do."""
+    """`name` is what the plan reports and `--forbid` takes. `rewrite` may find nothing to do.
+
+    `then` is a second rewrite, of what the first leaves, where the two pay only together.
+    """
 
     name: str
     rewrite: Callable[[Function, Changes], None]
+    then: Callable[[Function, Changes], None] | None = None
 
     def of(self, shape: Shape) -> Shape | None:
         changes = Changes(shape, self.name)
         for function in shape.functions:
             self.rewrite(function, changes)
-        return changes.applied()
+        first = changes.applied()
+        return (self.then and Reshaping(self.name, self.then).of(first or shape)) or first

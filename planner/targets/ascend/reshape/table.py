@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 from planner.targets.ascend.reshape.lanes import KNOWN_BITS, LATE_WIDENING
+from planner.targets.ascend.reshape.loops import INTERLEAVE_TRIPS, PACK_TRIPS, UNROLL_LOOPS
 from planner.targets.ascend.reshape.shape import Reshaping, Shape
 
-_ALL: tuple[Reshaping, ...] = (LATE_WIDENING, KNOWN_BITS)
+_ALL: tuple[Reshaping, ...] = (
+    LATE_WIDENING,
+    KNOWN_BITS,
+    UNROLL_LOOPS,
+    PACK_TRIPS,
+    INTERLEAVE_TRIPS,
+)
 RESHAPINGS = {reshaping.name: reshaping for reshaping in _ALL}
 
 

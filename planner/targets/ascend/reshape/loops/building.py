@@ -1,0 +1,93 @@
+"""New loops, and copies of old ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from planner.ir import Op, Value
+from planner.ir.builder import Builder
+from planner.ir.dialects import scf
+from planner.ir.inline import Cloner
+from planner.targets.ascend.reshape.loops.body import LoopBody
+from planner.targets.ascend.reshape.shape import Changes
+
+Fill = Callable[[Value, Sequence[Value]], Sequence[Value]]
+"""Builds a body from its counter and its carried values, and gives what it yields."""
+
+
+def new_loop(
+    builder: Builder,
+    like: scf.For,
+    counter: Value,
+    bounds: Sequence[Value],
+    carried: Sequence[tuple[Value, Value]],
+    fill: Fill,
+) -> Op:
+    """`carried` has a carried value of `like`, and its initial value, for each of the new loop."""
+    with builder.inside() as body:
+        body.arguments.append(counter)
+        arguments = [builder.argument(old.type, old.name) for old, _ in carried]
+        if yielded := fill(counter, arguments):
+            builder.op("scf.yield", yielded)
+    result_of = dict(zip(like.carried, like.op.results, strict=True))
+    results = tuple(builder.new(old.type, result_of[old].name) for old, _ in carried)
+    operands = (*bounds, *(initial for _, initial in carried))
+    regions = (body.region(),)
+    return builder.add(
+        Op("scf.for", operands, results, like.op.attributes, regions, like.op.location)
+    )
+
+
+def current(cloner: Cloner, values: Sequence[Value]) -> list[Value]:
+    return [cloner.values.get(value, value) for value in values]
+
+
+def barrier(builder: Builder, kind: str) -> None:
+    builder.op("pto.mem_bar", attributes={"kind": kind})
+
+
+def replace_loop(changes: Changes, builder: Builder, loop: Op, results: Sequence[Value]) -> None:
+    """With all that the builder holds."""
+    changes.rewriter.replace(loop, builder.take())
+    for old, new in zip(loop.results, results, strict=True):
+        changes.rewriter.replace_uses(old, new)
+
+
+def in_bundles(
+    body: LoopBody, changes: Changes, builder: Builder, size: int, fill: Fill
+) -> Sequence[Value]:
+    """A loop of which each trip stands for `size` of the old, then the old loop for the rest.
+
+    The first ends at `lower + (upper - lower) // stride * stride`, which is at most `upper`. So it
+    runs only trips that the source runs, and the second starts on the first that is left.
+    """
+    loop, trips = body.loop, body.trips
+    type_, stride = loop.counter.type, size * body.step
+    length = body.addresses[loop.upper] - body.addresses[loop.lower]
+    is_whole = length.is_multiple_of(stride) if trips is None else trips % size == 0
+    step = builder.constant(stride, type_)
+    end = loop.upper
+    if not is_whole:
+        if trips is None:
+            upper = builder.value("arith.maxsi", [loop.upper, loop.lower], type_, stem="upper")
+            span = builder.value("arith.subi", [upper, loop.lower], type_, stem="length")
+            count = builder.value("arith.divui", [span, step], type_, stem="bundles")
+            covered = builder.value("arith.muli", [count, step], type_, stem="covered")
+        else:
+            covered = builder.constant(trips // size * stride, type_)
+        end = builder.value("arith.addi", [loop.lower, covered], type_, stem="end")
+    counter = changes.cloner({}).value(loop.counter)
+    carried = list(zip(loop.carried, loop.initial, strict=True))
+    last = new_loop(builder, loop, counter, (loop.lower, end, step), carried, fill)
+    expected = changes.shape.frequencies.expected.get(loop.counter)
+    if expected is not None:
+        changes.expect(counter, expected / size)
+    if not is_whole:
+        operands = (end, loop.upper, loop.step, *last.results)
+        last = builder.add(
+            replace(changes.cloner({}).op(loop.op), operands=operands, spelling=None)
+        )
+        if expected is not None:
+            changes.expect(scf.For(last).counter, min(expected, (size - 1) / 2))
+    return last.results

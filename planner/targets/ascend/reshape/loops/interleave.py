@@ -1,0 +1,125 @@
+"""Unroll and jam: two trips of a loop run op by op, through the same inner loops.
+
+    for t: for j: a(t, j); b(t, j)
+    for t step 2: for j: a(t, j); a(t + 1, j); b(t, j); b(t + 1, j)
+
+While one trip waits for a reduction, the ports then work on the other. Each trip runs its own ops
+in their order, and no trip touches what another stores, so the results are the same. An inner loop
+is shared only if its bounds are the same for both. What is the same for both is computed once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from planner.ir import Function, Op, Value
+from planner.ir.builder import Builder
+from planner.ir.dialects import scf
+from planner.targets.ascend.read.host import MemoryBarrier
+from planner.targets.ascend.reshape.loops.body import LoopBody, is_scalar, outermost_first
+from planner.targets.ascend.reshape.loops.building import (
+    barrier,
+    current,
+    in_bundles,
+    new_loop,
+    replace_loop,
+)
+from planner.targets.ascend.reshape.loops.memory import Memory
+from planner.targets.ascend.reshape.shape import Changes
+
+_TRIPS = 2  # Each trip holds registers of its own, and four seldom fit.
+
+
+def interleave_trips(function: Function, changes: Changes) -> None:
+    memory = Memory(function, changes.shape.addresses)
+
+    def interleave(body: LoopBody) -> bool:
+        if not _waits(body) or (body.trips is not None and body.trips < _TRIPS):
+            return False
+        recurrence = body.slice(body.loop.carried)
+        if not all(is_scalar(op) for op in body.ops if op in recurrence):
+            return False
+        if not memory.has_independent_trips(body):
+            return False
+        builder = Builder(location=body.loop.op.location)
+        # One trip's barrier also stood between the other trip and the code outside the loop.
+        barriers = filter(None, map(MemoryBarrier.of, body.loop.op.walk()))
+        kinds = list(dict.fromkeys(each.kind or "VV_ALL" for each in barriers))
+        for kind in kinds:
+            barrier(builder, kind)
+        results = in_bundles(body, changes, builder, _TRIPS, _Jam(body, changes, builder).fill)
+        for kind in kinds:
+            barrier(builder, kind)
+        replace_loop(changes, builder, body.loop.op, results)
+        changes.made(function, body.loop.op, f"interleaved {_TRIPS} trips of the loop")
+        return True
+
+    outermost_first(function, changes.shape.addresses, interleave)
+
+
+def _waits(body: LoopBody) -> bool:
+    """Whether a trip has waits that the next one cannot fill by itself."""
+    return any(map(scf.For.of, body.ops)) or body.has_barrier
+
+
+class _Jam:
+    """Each trip has a cloner of its own."""
+
+    def __init__(self, body: LoopBody, changes: Changes, builder: Builder) -> None:
+        self._body, self._builder = body, builder
+        self._trips = [changes.cloner({}) for _ in range(_TRIPS)]
+
+    def fill(self, counter: Value, carried: Sequence[Value]) -> Sequence[Value]:
+        """The carried scalars come first, for one trip after the other."""
+        body, builder, loop = self._body, self._builder, self._body.loop
+        recurrence = body.slice(loop.carried)
+        for number, trip in enumerate(self._trips):
+            own = counter
+            if number:
+                ahead = builder.constant(number * body.step, counter.type)
+                own = trip.value(loop.counter)
+                builder.add(Op("arith.addi", (counter, ahead), (own,), location=builder.location))
+            trip.values.update(zip(loop.body.arguments, (own, *carried), strict=True))
+            for op in body.ops:
+                if op in recurrence:
+                    builder.add(trip.op(op))
+            carried = current(trip, scf.yielded(loop.body))
+        self._jam(op for op in body.ops if op not in recurrence)
+        return carried
+
+    def _jam(self, ops: Iterable[Op]) -> None:
+        varying = self._body.varying
+        for op in ops:
+            inner = scf.For.of(op)
+            if inner and varying.isdisjoint(inner.bounds):
+                self._shared_loop(inner)
+            elif op.regions or not varying.isdisjoint(op.operands):
+                for trip in self._trips:
+                    self._builder.add(trip.op(op))
+            else:
+                self._share(op.results, self._builder.add(self._trips[0].op(op)).results)
+
+    def _share(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        for trip in self._trips:
+            trip.values.update(zip(old, new, strict=True))
+
+    def _deal(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        for number, trip in enumerate(self._trips):
+            trip.values.update(zip(old, new[number * len(old) :], strict=False))
+
+    def _shared_loop(self, loop: scf.For) -> None:
+        def fill(counter: Value, carried: Sequence[Value]) -> Sequence[Value]:
+            self._share([loop.counter], [counter])
+            self._deal(loop.carried, carried)
+            self._jam(op for op in loop.body.ops if not op.is_terminator)
+            return [v for trip in self._trips for v in current(trip, scf.yielded(loop.body))]
+
+        first = self._trips[0]
+        carried = [
+            pair
+            for trip in self._trips
+            for pair in zip(loop.carried, current(trip, loop.initial), strict=True)
+        ]
+        bounds, counter = current(first, loop.bounds), first.value(loop.counter)
+        made = new_loop(self._builder, loop, counter, bounds, carried, fill)
+        self._deal(loop.op.results, made.results)

@@ -1,0 +1,214 @@
+"""Which loads and stores may touch the same byte: on one trip, on different trips, or ever.
+
+An address is a polynomial in the trip numbers, so another trip is a substitution. A store of 256
+bytes to `out + 256*t` ends at `out + 256*t + 256`, and on a later trip starts at
+`out + 256*(t + 1 + d)` with `d >= 0`. The difference, `256*d`, is never negative: they are apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from planner.algebra.integers import Integer, Symbol
+from planner.ir import Function, Op, Value
+from planner.ir.dialects import scf
+from planner.targets.ascend.facts.addresses import Addresses
+from planner.targets.ascend.facts.memrefs import is_dense
+from planner.targets.ascend.read.vmi import Vmi, decode, element_of, is_vmi, lanes_of
+from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_store
+
+# Rows are compared pair by pair. More than these are taken as one span, gaps included.
+_MOST_ROWS = 8
+_IN_ROWS = ("load", "store", "group_load", "group_store", "broadcast_load", "unpack_load")
+_PAIRED = ("deinterleave_load", "interleave_store")
+
+
+class Span(NamedTuple):
+    """Bytes from `start` up to the least of `ends`. With no end, any bytes of the buffer."""
+
+    start: Integer
+    ends: tuple[Integer, ...] = ()
+
+    def substitute(self, values: Mapping[Symbol, Integer]) -> Span:
+        start, *ends = (bound.substitute(values) for bound in (self.start, *self.ends))
+        return Span(start, tuple(ends))
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """`known` narrows symbols to what holds whenever the access runs."""
+
+    op: Op
+    is_store: bool
+    spans: tuple[Span, ...]
+    known: Mapping[Symbol, Integer]
+
+    @property
+    def symbols(self) -> set[Symbol]:
+        bounds = (bound for span in self.spans for bound in (span.start, *span.ends))
+        return {symbol for bound in bounds for symbol in bound.symbols}
+
+
+class Memory:
+    """Answers for the accesses of one function. What is not proved apart may meet."""
+
+    def __init__(self, function: Function, addresses: Addresses) -> None:
+        self._function, self._addresses = function, addresses
+
+    def accesses(self, vmis: Iterable[Vmi]) -> list[Access]:
+        return [self.access(vmi) for vmi in vmis if vmi.pointer is not None]
+
+    def access(self, vmi: Vmi) -> Access:
+        loops = [scf.For(op) for op in around(self._function, vmi.op) if scf.For.of(op)]
+        spans = [
+            Span(start, (*ends, *self._on_last_trips(ends, loops)))
+            for start, ends in self._spans(vmi)
+        ]
+        return Access(vmi.op, is_store(vmi), tuple(spans), dict(self._entered(loops)))
+
+    def address(self, vmi: Vmi) -> Integer:
+        assert vmi.pointer is not None
+        offset = Integer() if vmi.offset is None else self._addresses[vmi.offset]
+        return self._addresses[vmi.pointer] + offset * element_bytes(vmi.pointer)
+
+    def is_one_run(self, vmi: Vmi) -> bool:
+        """Whether a load or a store moves every lane, to or from consecutive elements."""
+        if vmi.kind not in ("load", "store", "group_load", "group_store"):
+            return False
+        assert vmi.pointer is not None
+        lanes = lanes_of(moved(vmi))
+        has_gaps = vmi.groups > 1 and self._stride(vmi) != lanes // vmi.groups
+        is_masked = vmi.mask is not None and not self._is_all_true(vmi.mask)
+        return is_dense(vmi.pointer.type) and not (has_gaps or is_masked)
+
+    def step(self, vmi: Vmi, loop: Op) -> int | None:
+        """How many bytes further the access starts on each trip, if that is a constant."""
+        trip, address = self._trip(loop), self.address(vmi)
+        if trip is None or any(symbol.serial > trip.serial for symbol in address.symbols):
+            return None
+        return (address.substitute({trip: _value(trip) + 1}) - address).constant
+
+    def meet_ever(self, a: Access, b: Access) -> bool:
+        trips = (s for trip in self._addresses.counters.values() for s in trip.symbols)
+        first = min((trip.serial for trip in trips), default=None)
+        return self._meet(a, b, {} if first is None else _anew(b, first))
+
+    def meet_on_one_trip(self, a: Access, b: Access, loop: Op) -> bool:
+        trip = self._trip(loop)
+        return self._meet(a, b, _anew(b, trip.serial + 1)) if trip else self.meet_ever(a, b)
+
+    def meet_across_trips(self, a: Access, b: Access, loop: Op) -> bool:
+        """On two different trips of one run of the loop, in either order."""
+        trip = self._trip(loop)
+        if trip is None:  # It has one trip at most.
+            return False
+        if not self._meet(a, b, _anew(b, trip.serial)):
+            return False
+        later = {trip: _value(trip) + 1 + Integer.unknown("later", low=0)}
+        return any(self._meet(x, y, _anew(y, trip.serial) | later) for x, y in ((a, b), (b, a)))
+
+    def has_independent_trips(self, body: LoopBody) -> bool:
+        """Whether no byte that one trip stores is touched by another."""
+        accesses = self.accesses(body.vmi.values())
+        pairs = ((a, b) for a in accesses if a.is_store for b in accesses)
+        return not any(self.meet_across_trips(a, b, body.loop.op) for a, b in pairs)
+
+    def _meet(self, a: Access, b: Access, then: Mapping[Symbol, Integer]) -> bool:
+        """`then` has the symbols that stand for something else when `b` runs."""
+        if self._addresses.are_apart(a.spans[0].start, b.spans[0].start):
+            return False
+        known = {**{s: value for s, value in b.known.items() if s not in then}, **a.known}
+        first = [span.substitute(known) for span in a.spans]
+        second = [span.substitute(then).substitute(known) for span in b.spans]
+        return not all(_is_before(x, y) or _is_before(y, x) for x in first for y in second)
+
+    def _trip(self, loop: Op) -> Symbol | None:
+        return next(iter(self._addresses.counters[loop].symbols), None)
+
+    def _stride(self, vmi: Vmi) -> int | None:
+        return None if vmi.stride is None else self._addresses[vmi.stride].constant
+
+    def _spans(self, vmi: Vmi) -> list[Span]:
+        assert vmi.pointer is not None
+        start, size = self.address(vmi), element_bytes(vmi.pointer)
+        if vmi.kind in _PAIRED:
+            return [Span(start, (start + 2 * lanes_of(moved(vmi)) * size,))]
+        if vmi.kind not in _IN_ROWS:
+            return [Span(start)]
+        run = size * (1 if vmi.kind == "broadcast_load" else lanes_of(moved(vmi)) // vmi.groups)
+        if vmi.groups == 1:
+            count = self._prefix(vmi.mask) if vmi.mask and is_store(vmi) else None
+            return [Span(start, (start + run, *([] if count is None else [start + count * size])))]
+        if (stride := self._stride(vmi)) is None:
+            return [Span(start)]
+        rows = [row * stride * size for row in range(vmi.groups)]
+        if abs(stride) * size <= run or len(rows) > _MOST_ROWS:
+            return [Span(start + min(rows), (start + max(rows) + run,))]
+        return [Span(start + row, (start + row + run,)) for row in rows]
+
+    def _prefix(self, mask: Value) -> Integer | None:
+        """The count of a mask whose first lanes are on."""
+        op = self._function.producer.get(mask)
+        if op is None or not is_vmi(op):
+            return None
+        vmi = decode(op)
+        if vmi.kind != "prefix_mask" or vmi.groups > 1:
+            return None
+        return self._addresses[vmi.inputs[0]] if vmi.inputs else Integer(int(vmi.numbers[0]))
+
+    def _is_all_true(self, mask: Value) -> bool:
+        count = self._prefix(mask)
+        return count is not None and count.bounds()[0] >= lanes_of(mask)
+
+    def _length(self, loop: scf.For) -> Integer:
+        return self._addresses[loop.upper] - self._addresses[loop.lower]
+
+    def _on_last_trips(self, ends: Iterable[Integer], loops: list[scf.For]) -> Iterator[Integer]:
+        """An end that grows with a loop's trips is at most what it is on the last."""
+        for loop in loops:
+            trip, step = self._trip(loop.op), self._addresses[loop.step].constant
+            trips = self._length(loop).exact_quotient(step) if step and step > 0 else None
+            if trip is None or trips is None or trips.constant is not None:
+                continue
+            for end in ends:
+                growth = (end.substitute({trip: _value(trip) + 1}) - end).constant
+                if growth is not None and growth > 0:
+                    yield end.substitute({trip: trips - 1})
+
+    def _entered(self, loops: list[scf.For]) -> Iterator[tuple[Symbol, Integer]]:
+        """Inside a loop from 0 to `n`, `n` is at least 1."""
+        for loop in loops:
+            length = self._length(loop)
+            if len(length.symbols) != 1 or "unsignedCmp" in loop.op.attributes:
+                continue
+            (symbol,) = length.symbols
+            factor = length.terms.get((symbol,), 0)
+            if factor > 0 and (rest := (length - _value(symbol) * factor).constant) is not None:
+                least = -((rest - 1) // factor)
+                if symbol.low < least <= symbol.high:
+                    yield symbol, Integer.unknown(symbol.name, low=least, high=symbol.high)
+
+
+def moved(vmi: Vmi) -> Value:
+    """The vector that a load gives or a store takes."""
+    return vmi.inputs[0] if is_store(vmi) else vmi.op.results[0]
+
+
+def element_bytes(value: Value) -> int:
+    return max(1, (element_of(value).bits or 8) // 8)
+
+
+def _value(symbol: Symbol) -> Integer:
+    return Integer({(symbol,): 1})
+
+
+def _anew(access: Access, serial: int) -> dict[Symbol, Integer]:
+    """Fresh unknowns for the symbols made since some point. A loop's trip precedes its body's."""
+    changing = (s for s in (*access.symbols, *access.known) if s.serial >= serial)
+    return {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in changing}
+
+
+def _is_before(a: Span, b: Span) -> bool:
+    return bool(b.ends) and any((b.start - end).bounds()[0] >= 0 for end in a.ends)
