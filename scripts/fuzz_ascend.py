@@ -112,7 +112,9 @@ def main() -> int:
         planning = options_for(seed, text, options.costs)
         kind, message = outcome(text, planning)
         tally[kind] += 1
-        if kind not in (VERIFIED, UNCHECKED) and tally[kind] <= options.keep:
+        if kind == UNCHECKED:
+            print(f"seed {seed}: {message.splitlines()[0]}", flush=True)
+        elif kind != VERIFIED and tally[kind] <= options.keep:
             if options.out:
                 text = minimise(text, kind, planning)
                 message = outcome(text, planning)[1]

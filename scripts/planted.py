@@ -219,6 +219,12 @@ _RULES = (
         _hazards("races or overwritten"),
     ),
     Fault(
+        "targets/ascend/propose/races.py",
+        "waiting[datum] & read",
+        "waiting[datum]",
+        _hazards("barrier"),
+    ),
+    Fault(
         "targets/ascend/propose/candidates.py",
         "STREAM_BUFFERS - 1 -",
         "STREAM_BUFFERS + 2 -",

@@ -141,9 +141,10 @@ def test_the_stand_in_loads_nothing_but_the_standard_library():
     ("text", "options", "reason"),
     [
         (VMI.replace("%v,", "%nothing,"), (), "refused: line 5: %nothing is not defined"),
+        ("module {\n" + UNSUPPORTED, (), "refused: line 5: @odd is left as VMI"),
         (VMI, ("--timeout", 0.01), "out of time"),
     ],
-    ids=["refused", "slow"],
+    ids=["malformed", "nothing to plan", "slow"],
 )
 def test_it_falls_back_when_we_cannot(project, toolchain, text, options, reason):
     call = project.compile(toolchain, text, *options)
@@ -193,21 +194,21 @@ def test_it_falls_back_when_ptoas_rejects_our_output(project, toolchain, monkeyp
     assert_original(project, VMI)
 
 
-def test_a_build_that_failed_fails_as_it_did(project, monkeypatch):
+def test_a_build_that_failed_fails_as_it_did(project, toolchain, monkeypatch):
     monkeypatch.setenv("REJECT", "func")
-    project.compile("ptoas", VMI)
+    project.compile(toolchain, VMI)
     assert (project.status, project["stderr"]) == (7, "my kernel.pto:3: error: no\n")
 
 
 def test_one_unsupported_function_is_left_as_vmi(project, toolchain):
     call = project.compile(toolchain, VMI.removesuffix("}\n") + UNSUPPORTED)
-    assert (call["outcome"] in ("planned", "not checked"), call["left_as_vmi"]) == (True, ["odd"])
+    assert (call["outcome"], call["left_as_vmi"]) == ("planned", ["odd"])
     assert "pto.vlds" in project["out.o"] and UNSUPPORTED in project["out.o"]
     assert "left as VMI: my kernel.pto: @odd" in project.summary
 
 
-def test_code_that_cannot_be_checked_is_used_and_counted(project):
-    call = project.compile("ptoas", VMI, "--limit", "steps=1")
+def test_code_that_cannot_be_checked_is_used_and_counted(project, toolchain):
+    call = project.compile(toolchain, VMI, "--limit", "steps=1")
     assert (call["outcome"], "pto.vlds" in project["out.o"]) == ("not checked", True)
     assert "1 planned (1 not checked)" in project.summary
 
