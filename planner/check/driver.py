@@ -152,8 +152,11 @@ def no_valid_run(comparison: Comparison[Any, Any]) -> NotCheckedError:
         return NotCheckedError(message, function.location, _GIVE_INPUTS)
     reason = refusal.message.removeprefix("not checked: ")
     hint = refusal.hint if isinstance(refusal, StepLimitError) else None
+    outcome = "ran on no inputs tried"
+    if comparison.runs:
+        outcome = "gave nothing on some inputs tried, and did not run on the others"
     return NotCheckedError(
-        f"not checked: the source of @{function.name} ran on no inputs tried: {reason}",
+        f"not checked: the source of @{function.name} {outcome}: {reason}",
         refusal.location,
         hint or _GIVE_INPUTS,
     )

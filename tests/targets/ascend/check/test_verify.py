@@ -206,6 +206,15 @@ def test_tiles_hold_data_and_every_block_may_run():
     assert "block" in caught.value.hint
 
 
+def test_a_source_that_stores_nothing_or_faults_is_not_said_never_to_run():
+    source = """%none = pto.vmi.create_mask %c0 : index -> K<64>
+        %at = arith.muli %n, %c8192 : index
+        %x = pto.vmi.vload %in[%at] : P<f32> -> L<64xf32>
+        pto.vmi.vstore %x, %in[%c0], %none : L<64xf32>, P<f32>, K<64>"""
+    with pytest.raises(NotCheckedError, match=r"gave nothing on some inputs.*outside UB"):
+        verify("%in: P<f32>, %n: index", source, "")
+
+
 @pytest.mark.parametrize(
     ("before", "reason"),
     [
