@@ -1,8 +1,8 @@
-"""`known-bits` and `late-widening` on what kernels hold: what goes, and what has to stay."""
+"""The reshapings of lanes on what kernels hold: what goes, and what has to stay."""
 
 import pytest
 
-from tests.targets.ascend.kernels import instructions, kernel, made, reshaped
+from tests.targets.ascend.kernels import in_loop, instructions, kernel, made, reshaped
 
 BOTH = ("late-widening", "known-bits")
 
@@ -47,9 +47,9 @@ def test_a_clamp_and_a_wrap_to_a_byte_become_saturating_casts():
     assert "q" in {value.name for value in plan.functions[0].values}
 
 
-def test_a_bound_inside_the_narrow_range_stays():
+def test_a_bound_inside_the_narrow_range_stays_but_follows_the_cast():
     counts = instructions(reshaped(int8_quantiser("-127.0"), "known-bits").emit())
-    assert (counts["vmaxs"], counts["vmins"], counts["vsel"]) == (2, 0, 0)
+    assert (counts["vmaxs"], counts["vmins"], counts["vsel"]) == (1, 0, 0)
 
 
 def test_a_pinned_value_stays():
@@ -137,3 +137,22 @@ def test_the_least_of_ordered_indices_is_a_chain_of_selects():
     source = kernel("%in: *ui32, %out: *ui32", f"{body}\nvstore %b, %out[%c0] : <64xui32>, *ui32")
     counts = instructions(reshaped(source, "known-bits").emit())
     assert (counts["vmin"], counts["vsel"]) == (0, 3)
+
+
+@pytest.mark.parametrize("out", ["%out", "%in_place"])
+def test_the_parts_of_a_narrowed_vector_are_stored_apart(out):
+    source = kernel(
+        "%in: *bf16, %out: *f8E4M3FN",
+        f"""
+        %in_place = pto.castptr %in : *bf16 -> *f8E4M3FN
+        scf.for %i = %c0 to %c4096 step %c256 {{
+          %twice = arith.muli %i, %c2 : index
+          %h = vload %in[%i] : *bf16 -> <256xbf16>
+          %x = vcvt %h : <256xbf16> -> <256xf32>
+          %q = vcvt %x {{saturate = "SAT"}} : <256xf32> -> <256xf8E4M3FN>
+          vstore %q, {out}[%twice] : <256xf8E4M3FN>, *f8E4M3FN
+        }}
+        """,
+    )
+    counts = in_loop(reshaped(source, "store-parts").emit())
+    assert (counts["vsts"], counts["vor"]) == (4, 0)

@@ -60,6 +60,10 @@ def _mask(table: Table, width: int) -> Ref:
                 return isa.compare(
                     relation, unsigned(width), places, isa.number(edge << shift, width)
                 )
+        place = int(on[0]) % period
+        if (on % period == place).all() and (off % period != place).all():
+            places = isa.shifted(unsigned(width), lane_numbers(width), shift)
+            return isa.compare("eq", unsigned(width), places, isa.number(place << shift, width))
     known = np.flatnonzero(lanes >= 0)
     changes = np.flatnonzero(np.diff(lanes[known]))
     prefixes = [prefix_mask(int(known[at]) + 1, int(known[at + 1]), width) for at in changes]

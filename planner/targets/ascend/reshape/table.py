@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planner.targets.ascend.reshape.lanes import KNOWN_BITS, LATE_WIDENING
+from planner.targets.ascend.reshape.lanes import KNOWN_BITS, LATE_WIDENING, STORE_PARTS
 from planner.targets.ascend.reshape.loops import INTERLEAVE_TRIPS, PACK_TRIPS, UNROLL_LOOPS
 from planner.targets.ascend.reshape.shape import Reshaping, Shape
 
@@ -11,6 +11,7 @@ _ALL: tuple[Reshaping, ...] = (
     KNOWN_BITS,
     UNROLL_LOOPS,
     PACK_TRIPS,
+    STORE_PARTS,
     INTERLEAVE_TRIPS,
 )
 RESHAPINGS = {reshaping.name: reshaping for reshaping in _ALL}

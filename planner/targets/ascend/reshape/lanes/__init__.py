@@ -8,6 +8,7 @@ the other modules      the rules, each with its reason
 Which NaN an op gives is left open by the hardware, and is the one thing that may change.
 """
 
+from planner.targets.ascend.reshape.lanes.parts import STORE_PARTS
 from planner.targets.ascend.reshape.lanes.reshapings import KNOWN_BITS, LATE_WIDENING
 
-__all__ = ["KNOWN_BITS", "LATE_WIDENING"]
+__all__ = ["KNOWN_BITS", "LATE_WIDENING", "STORE_PARTS"]

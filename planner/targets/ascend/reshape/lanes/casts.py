@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from planner.targets.ascend.reshape.lanes.bits import all_ones, is_within, limits
-from planner.targets.ascend.reshape.lanes.operators import EXTREMES, integer, is_integer, is_signed
-from planner.targets.ascend.reshape.lanes.terms import Term, binary, converted, resized
+from planner.targets.ascend.reshape.lanes.operators import (
+    EXTREMES,
+    Operator,
+    exact_bits,
+    float_of,
+    integer,
+    is_integer,
+    is_signed,
+)
+from planner.targets.ascend.reshape.lanes.terms import (
+    Term,
+    apply,
+    binary,
+    constant,
+    converted,
+    resized,
+)
 from planner.targets.ascend.reshape.lanes.transfer import saturation_limits
 
 _MOST_CLAMPS = 4  # Two on each side.
@@ -59,6 +75,24 @@ def _unclamped(term: Term, source: str, result: str, reach: int = _MOST_CLAMPS) 
     least, greatest = saturation_limits(result)
     is_needless = high <= least if term.kind == "max" else low >= greatest
     return inner if is_needless else term.on([inner, bound])
+
+
+def clamp_after_narrowing(term: Term, demanded: int) -> Iterator[Term]:
+    """A cast keeps the order, so a bound that it does not round can follow it."""
+    operator, clamp = term.operator, term.operands[0]
+    if term.kind != "convert" or clamp.kind not in EXTREMES or clamp.element != operator.source:
+        return
+    a, bound = clamp.operands
+    keeps_order = operator.saturate or not is_integer(term.element)
+    if is_integer(operator.source) or bound.constant is None or not keeps_order:
+        return
+    number = float_of(bound.constant, operator.source)
+    # Saturation makes +0 of a NaN, which the bound then has to leave as it is.
+    keeps_zero = bound.constant == 0 or (number < 0 if clamp.kind == "max" else number > 0)
+    bits = exact_bits(number, term.element) if math.isfinite(number) else None
+    if bits is not None and (keeps_zero or not operator.saturate):
+        narrow_bound = constant(bits, term.width, term.lanes)
+        yield apply(Operator(clamp.kind, term.element), term.on([a]), narrow_bound)
 
 
 def float_to_narrow_integer(term: Term, demanded: int) -> Iterator[Term]:

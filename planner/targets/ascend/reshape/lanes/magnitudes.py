@@ -25,6 +25,17 @@ from planner.targets.ascend.reshape.lanes.terms import (
 _REACH = 6  # Enough for a floor on a reduction of the maxima of eight vectors.
 
 
+def plain_magnitude(term: Term, demanded: int) -> Iterator[Term]:
+    """`abs(-x)` and `max(x, -x)` are `abs(x)`, of floats: +0 is the greater zero."""
+    if term.element not in MANTISSA_BITS or term.kind not in ("abs", "max"):
+        return
+    for negated in term.operands:
+        if negated.operator == Operator("neg", term.element):
+            (a,) = negated.operands
+            if term.kind == "abs" or a in term.operands:
+                yield apply(Operator("abs", term.element), a)
+
+
 def exponent_first(term: Term, demanded: int) -> Iterator[Term]:
     if term.kind != "and" or term.element == MASK or not term.operands[1].constant:
         return

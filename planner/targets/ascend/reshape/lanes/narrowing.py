@@ -9,11 +9,8 @@ op is exact in a narrow type that holds its operands.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
-from planner.ir import Type
-from planner.ir.numbers import Float
 from planner.targets.ascend.reshape.lanes.bits import all_ones, is_within, limits
 from planner.targets.ascend.reshape.lanes.casts import saturated
 from planner.targets.ascend.reshape.lanes.magnitudes import high_bits
@@ -24,6 +21,7 @@ from planner.targets.ascend.reshape.lanes.operators import (
     REDUCTIONS,
     WRAPPING,
     Operator,
+    exact_bits,
     float_of,
     integer,
     is_integer,
@@ -64,10 +62,8 @@ def narrow_floats(term: Term, demanded: int) -> Iterator[Term]:
 def as_half(term: Term, half: str, reach: int = _REACH) -> Term | None:
     """The f16 or bf16 that widens to this f32, if no op but exact ones leads to it."""
     if term.constant is not None:
-        number = float_of(term.constant, "f32")
-        bits = Float(number, Type(half)).bits
-        is_exact = not math.isnan(number) and float_of(bits, half) == number
-        return constant(bits, 16, term.lanes) if is_exact else None
+        bits = exact_bits(float_of(term.constant, "f32"), half)
+        return None if bits is None else constant(bits, 16, term.lanes)
     if term.kind == "convert":
         is_widened = term.operator.widens_float and term.operator.source == half
         return term.operands[0] if is_widened else None
@@ -190,7 +186,7 @@ def _from_high_half(shift: Term) -> Term | None:
     return binary("shr", half, count - 16, signed=is_signed(shift.element))
 
 
-def exponent_of_bf16(term: Term, demanded: int) -> Iterator[Term]:
-    """The part of `narrow_integers` that shortens what `exponent_first` leaves."""
+def narrow_truncation(term: Term, demanded: int) -> Iterator[Term]:
+    """What is widened only to be truncated is not widened at all."""
     if term.operator.truncates:
         yield from _narrow_source(term)

@@ -10,6 +10,7 @@ import ml_dtypes
 from planner.ir import Type
 from planner.ir.dtypes import dtype_named
 from planner.ir.numbers import Float
+from planner.targets.ascend.reshape.lanes.bits import limits
 
 MASK = "pred"
 WRAPPING = ("add", "sub", "mul", "neg")
@@ -77,6 +78,17 @@ def is_signed(element: str) -> bool:
 
 def float_of(bits: int, element: str) -> float:
     return float(Float.from_bits(bits, Type(element)))
+
+
+def exact_bits(number: float, element: str) -> int | None:
+    """None unless the number is one of this type's, and the type is one that A5 computes in."""
+    if is_integer(element):
+        least, greatest = limits(width_of(element), is_signed(element))
+        return int(number) if number.is_integer() and least <= number <= greatest else None
+    if element not in MANTISSA_BITS:
+        return None
+    bits = Float(number, Type(element)).bits
+    return bits if float_of(bits, element) == number else None
 
 
 def largest_finite(element: str) -> float:

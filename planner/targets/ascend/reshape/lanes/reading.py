@@ -50,6 +50,13 @@ def element_read(value: Value, signed: bool = False) -> str:
     return integer(element.bits or 0, signed) if element.is_integer else element.name
 
 
+def is_fixed(value: Value, shape: Shape) -> bool:
+    """Whether the source or an option says something of this value's layout."""
+    has_width = is_mask(value.type) and element_of(value).name != MASK
+    is_named = any(name == value.name for name, _ in shape.options.wanted)
+    return bool(value.type.params) or has_width or is_named
+
+
 class Reading:
     """`terms` has the term of each vector, and `roots` that of each use by an op with no term.
 
@@ -64,14 +71,11 @@ class Reading:
         self.pure: set[Op] = set()
         self.truncating: set[Use] = set()
         self._shape = shape
-        self._named = {name for name, _ in shape.options.wanted}
         self._loops = 0
         self._block(function.body.entry)
 
     def is_fixed(self, value: Value) -> bool:
-        """Whether the source or an option says something of this value's layout."""
-        has_width = is_mask(value.type) and element_of(value).name != MASK
-        return bool(value.type.params) or has_width or value.name in self._named
+        return is_fixed(value, self._shape)
 
     def _block(self, block: Block) -> None:
         self._give(block.arguments)

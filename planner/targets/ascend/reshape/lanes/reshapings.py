@@ -27,12 +27,15 @@ _KNOWN_BITS: tuple[Rule, ...] = (
     sums.one_sum,
     selects.plain_select,
     selects.select_by_order,
+    selects.rounded_up,
     selects.extreme_of_selects,
     casts.plain_resize,
     casts.needless_clamp,
+    casts.clamp_after_narrowing,
     casts.float_to_narrow_integer,
+    magnitudes.plain_magnitude,
     magnitudes.exponent_first,
-    narrowing.exponent_of_bf16,
+    narrowing.narrow_truncation,
 )
 _LATE_WIDENING: tuple[Rule, ...] = (narrowing.narrow_floats, narrowing.narrow_integers)
 _MOST_NAMED = 4

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from planner.targets.ascend.reshape.lanes.bits import all_ones
 from planner.targets.ascend.reshape.lanes.integers import surely_picked
 from planner.targets.ascend.reshape.lanes.operators import EXTREMES, Operator, is_integer, is_signed
-from planner.targets.ascend.reshape.lanes.terms import Term, apply, is_maskable, select
+from planner.targets.ascend.reshape.lanes.terms import Term, apply, binary, is_maskable, select
 from planner.targets.ascend.reshape.lanes.transfer import TRUE_WHEN
 
 _LONGEST_CHAIN = 16  # Of selects: one for each vector of candidates in a search for an index.
@@ -50,6 +51,36 @@ def select_by_order(term: Term, demanded: int) -> Iterator[Term]:
 def _negates(term: Term, a: Term) -> bool:
     from_zero = term.kind == "sub" and term.operands[0].constant == 0
     return (term.kind == "neg" or from_zero) and is_integer(term.element) and term.operands[-1] is a
+
+
+def rounded_up(term: Term, demanded: int) -> Iterator[Term]:
+    """A field plus one if any bit below it is set, as an exponent is rounded up.
+
+    With `low` for those bits, `x & low ? (x >> k) + 1 : x >> k` is `(x + low) >> k`.
+    """
+    if term.kind != "select" or term.operands[0].kind != "cmp":
+        return
+    mask, on, off = term.operands
+    rest, zero = mask.operands
+    if rest.kind != "and" or zero.constant != 0 or not is_integer(mask.operator.source):
+        return
+    _, field, raised = (on if answer else off for answer in TRUE_WHEN[mask.operator.predicate])
+    is_raised = raised.kind == "add" and raised.operands[1].constant == 1
+    shift, kept = _without_mask(field)
+    if not is_raised or raised.operands[0] is not field or shift.kind != "shr" or not shift.count:
+        return
+    (x, kept_first), low = _without_mask(shift.operands[0]), all_ones(shift.count)
+    if rest.operands[0] is x and rest.operands[1].constant == low:
+        whole = binary("and", x, kept << shift.count & kept_first | low)
+        # With the top bit clear, the sum cannot wrap, and the field holds no copy of a sign.
+        if whole.bits.signed[0] >= 0 and field.bits.unsigned[1] <= all_ones(x.width) >> shift.count:
+            yield binary("shr", binary("add", whole, low), shift.count)
+
+
+def _without_mask(term: Term) -> tuple[Term, int]:
+    """A term as another, and the bits that it keeps of that."""
+    kept = term.operands[1].constant if term.kind == "and" else None
+    return (term, all_ones(term.width)) if kept is None else (term.operands[0], kept)
 
 
 def extreme_of_selects(term: Term, demanded: int) -> Iterator[Term]:
