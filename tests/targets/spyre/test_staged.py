@@ -142,7 +142,8 @@ def test_an_output_may_be_at_the_address_of_an_input(graph):
     [
         ({"x": "f16 4x64"}, ("y", "tanh", "x"), "math.tanh in a body: %y"),
         ({"x": "f16 1x100"}, ("y", "sum", "x"), "linalg.index in a body"),
-        ({"x": "f16 8x64", "i": "i32 4"}, ("y", "gather", "x i"), "a gather"),
+        ({"x": "f16 8x64", "i": "i32 4"}, ("y", "gather", "x i"), "a loop that carries"),
+        ({"x": "f16 8x64", "i": "i32 300"}, ("y", "gather", "x i"), "a gather"),
         ({"x": "f16 4x64"}, ("y", "iota", "", {"shape": [64], "dtype": "i32"}), "a group that"),
         ({"x": "f16 4x64"}, ("y", "clamp", "x", {"min": -1e9}), "a cast that is not alone"),
     ],

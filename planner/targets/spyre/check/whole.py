@@ -83,12 +83,22 @@ def _described(op: Op) -> list[Sticks]:
 
 def check_indexed_writes(function: Function) -> None:
     """The device finds a row at its index times the row's size, whatever the text says."""
+    loops = (op for op in function.walk() if op.name == "scf.for")
+    counters = {
+        loop.regions[0].entry.arguments[0] for loop in loops if _has_fixed_trips(loop, function)
+    }
     for op in function.walk():
         if op.name != "tensor.insert_slice":
             continue
         sizes = shape_of(op.result.type)
         for axis, offset in enumerate(shaped.Window(op).offsets):
-            if isinstance(offset, Value) and math.prod(sizes[:axis]) > 1:
+            is_from_data = isinstance(offset, Value) and offset not in counters
+            if is_from_data and math.prod(sizes[:axis]) > 1:
                 message = f"this writes by index along dimension {axis} of {list(sizes)}"
                 hint = "the device writes the right rows only if that dimension is outermost"
                 raise DeviceFaultError(message, op.location, hint)
+
+
+def _has_fixed_trips(loop: Op, function: Function) -> bool:
+    makers = (function.producer.get(bound) for bound in loop.operands[:3])
+    return all(maker and maker.name == "arith.constant" for maker in makers)

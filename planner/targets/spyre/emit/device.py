@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -36,6 +36,24 @@ class Held(NamedTuple):
 
 def parts_of(value: Value) -> range:
     return range(2 if is_pair(value) else 1)
+
+
+def index_value(builder: Builder, expression: Expr, counter: Callable[[int], Value]) -> Value:
+    """Adds the ops that compute an expression. `counter` gives the value of a loop."""
+    match expression:
+        case Dim(loop):
+            return counter(loop)
+        case Binary(operator, left, right):
+            operands = [index_value(builder, side, counter) for side in (left, right)]
+            return builder.value(_INDEX_OPS[operator], operands, INDEX)
+        case Sum(terms):
+            total = index_value(builder, terms[0], counter)
+            for term in terms[1:]:
+                operands = [total, index_value(builder, term, counter)]
+                total = builder.value("arith.addi", operands, INDEX)
+            return total
+    assert isinstance(expression, int)
+    return constant(builder, expression, INDEX)
 
 
 class Device:
@@ -173,19 +191,10 @@ class Nest(Generic):
 
     def index(self, expression: Expr) -> Value:
         """A position's value in the body."""
-        match expression:
-            case Dim(position):
-                return self.body.value("linalg.index", (), INDEX, {"dim": position})
-            case Binary(operator, left, right):
-                operands = (self.index(left), self.index(right))
-                return self.body.value(_INDEX_OPS[operator], operands, INDEX)
-            case Sum(terms):
-                total = self.index(terms[0])
-                for term in terms[1:]:
-                    total = self.body.value("arith.addi", (total, self.index(term)), INDEX)
-                return total
-        assert isinstance(expression, int)
-        return constant(self.body, expression, INDEX)
+        return index_value(self.body, expression, self._counter)
+
+    def _counter(self, loop: int) -> Value:
+        return self.body.value("linalg.index", (), INDEX, {"dim": loop})
 
     def below(self, position: Subscript, limit: int) -> Value:
         operands = (self.index(position.expression), self.index(limit))

@@ -6,15 +6,15 @@ import math
 from collections.abc import Sequence
 from typing import assert_never
 
-from planner.ir import Value
-from planner.ir.attributes import Attributes
+from planner.ir.attributes import Opaque
 from planner.ir.dialects.view import split_lists
-from planner.ir.types import I1, I32, INDEX, tensor
+from planner.ir.types import I1, I32, tensor
 from planner.targets.spyre import ops
+from planner.targets.spyre.emit import indexed
 from planner.targets.spyre.emit.device import ON_HOST, Device, Held, Nest, parts_of
 from planner.targets.spyre.emit.generic import compute
 from planner.targets.spyre.layouts.affine import ZERO
-from planner.targets.spyre.layouts.geometry import Geometry, lanes, on_device
+from planner.targets.spyre.layouts.geometry import lanes, on_device
 from planner.targets.spyre.layouts.names import NO_DIM, QFP8WT, STANDARD, Layout, element
 from planner.targets.spyre.layouts.orders import Outermost
 from planner.targets.spyre.read.spyreop import COUNT
@@ -89,9 +89,9 @@ def _write(
         case ops.Concatenation():
             _concat(device, op, lowering)
         case ops.Gather():
-            _gather(device, op, layout, operands)
+            indexed.gather(device, op, layout, operands)
         case ops.IndexPut():
-            _index_put(device, op, lowering, operands)
+            indexed.index_put(device, op, lowering, operands)
         case ops.Iota():
             _iota(device, op, layout)
         case ops.Barrier():
@@ -207,73 +207,15 @@ def _concat(device: Device, op: ops.Concatenation, lowering: Lowering) -> None:
     device.hold(op.result, Held((whole,), geometry, layout))
 
 
-def _gather(device: Device, op: ops.Gather, layout: Layout, operands: Sequence[Held]) -> None:
-    (table, indices), axis = operands, op.axis
-    nest, rank = Nest(device, op.result, layout), len(extents(op.operands[1]))
-    row = nest.take(indices, nest.positions[axis : axis + rank], STANDARD)
-    row = nest.body.value("arith.index_cast", [row], INDEX)
-    positions = [*nest.positions[:axis], ZERO, *nest.positions[axis + rank :]]
-    place = zip(table.geometry.place(positions), table.geometry.dims, strict=True)
-    subscripts = [row if dim == axis else nest.index(at.expression) for at, dim in place]
-    nest.finish([nest.scalar("tensor.extract", table.tensors[0], *subscripts)])
-
-
-def _index_put(
-    device: Device, op: ops.IndexPut, lowering: Lowering, operands: Sequence[Held]
-) -> None:
-    """One `tensor.insert_slice` for each index, in order, so that the last of equal ones wins."""
-    (cache, _, rows), layout, builder = op.operands, lowering.gives[0], device.builder
-    geometry, count = device.geometry(op.result, layout), extents(rows)[op.axis]
-    if op.axis not in geometry.dims:  # A sparse cache with one position holds the last row.
-        nest = Nest(device, op.result, layout)
-        nest.copy(operands[2], [*nest.positions[:-1], ZERO + (count - 1)])
-        return
-    whole = device.exactly(cache, lowering.needs[0], geometry)
-    dims, name = geometry.dims, op.result.name
-    sizes = [1 if dim == op.axis else size for size, dim in zip(*geometry, strict=True)]
-    counted = tuple(count if dim == op.axis else n for n, dim in zip(sizes, dims, strict=True))
-    nest = Nest(device, op.result, layout, geometry=Geometry(counted, dims))
-    new_rows = nest.finish([nest.take(operands[2], nest.positions)]).tensors[0]
-
-    def at(position: Value) -> tuple[Sequence[Value], Attributes]:
-        offsets = [position if dim == op.axis else 0 for dim in dims]
-        return split_lists(offsets=offsets, sizes=sizes, strides=[1] * len(dims))
-
-    bounds = [builder.constant(number) for number in (0, count, 1)]
-    with builder.inside() as body:
-        number = builder.argument(INDEX, f"{name}_number")
-        before = builder.argument(whole.type, f"{name}_before")
-        index = _element_of_vector(device, operands[1], number)
-        offsets, window = at(number)
-        row_type = tensor(sizes, nest.element)
-        row = builder.value(
-            "tensor.extract_slice", (new_rows, *offsets), row_type, window, f"{name}_row"
-        )
-        offsets, window = at(builder.value("arith.index_cast", [index], INDEX, stem=f"{name}_at"))
-        after = builder.value(
-            "tensor.insert_slice", (row, before, *offsets), whole.type, window, f"{name}_after"
-        )
-        builder.op("scf.yield", [after])
-    loop = builder.op("scf.for", [*bounds, whole], [whole.type], regions=[body.region()], stem=name)
-    device.replace(op.result, Held((loop.result,), geometry, layout))
-
-
-def _element_of_vector(device: Device, vector: Held, number: Value) -> Value:
-    """The vector is in STANDARD order: sparse, or in sticks and then lanes."""
-    builder, (sizes, dims) = device.builder, vector.geometry
-    parts = [number]
-    if dims.count(0) == 2:
-        width = builder.constant(sizes[-1])
-        names = ("arith.divui", "arith.remui")
-        parts = [builder.value(name, (number, width), INDEX, stem="place") for name in names]
-    place = [parts.pop(0) if dim == 0 else builder.constant(0) for dim in dims]
-    return builder.value("tensor.extract", (vector.tensors[0], *place), I32, stem="index")
-
-
 def _iota(device: Device, op: ops.Iota, layout: Layout) -> None:
+    """The count is a constant: neither the scheduler nor ktir-cpu casts an index in a body."""
     nest = Nest(device, op.result, layout)
-    index = nest.index(nest.positions[op.axis].expression)
-    number = nest.body.value("arith.index_castui", [index], I32)
+    position = nest.positions[op.axis]
+    numbers = list(range(position.high + 1))
+    type_ = tensor([len(numbers)], I32)
+    listed = {"value": Opaque(f"dense<{numbers}>", type_)}
+    count = device.builder.value("arith.constant", (), type_, listed, f"{op.result.name}_count")
+    number = nest.read(count, [position])
     nest.finish([number if nest.element == I32 else nest.scalar("arith.sitofp", number)])
 
 

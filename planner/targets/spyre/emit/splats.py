@@ -1,7 +1,7 @@
 """Gives a generic the constants of its body as inputs, where upstream's tools need that.
 
-ktir-cpu takes no scalar in a maximum or a minimum, and the scheduler's older revisions take no
-constant in a body at all. So `relu(x)` is
+ktir-cpu takes no scalar in a maximum, a minimum or a power, and the scheduler's older revisions
+take no constant in a body at all. So `relu(x)` is
 
     %zero = arith.constant dense<0.0> : tensor<1x4x64xf16>
     %y = linalg.generic ins(%x, %zero) { arith.maximumf %x_in, %zero_in }
@@ -17,7 +17,7 @@ from planner.ir.builder import Builder
 from planner.ir.dialects import arith, linalg
 from planner.targets.spyre.emit.generic import blank
 
-_TAKE_NO_SCALAR = ("arith.maximumf", "arith.minimumf")
+_TAKE_NO_SCALAR = ("arith.maximumf", "arith.minimumf", "math.powf")
 
 
 def kernel_with_splats(kernel: Op) -> Op:

@@ -44,9 +44,10 @@ def refusals(source: Function, body: Region) -> list[Notice]:
 
 
 def _outside_bodies(region: Region) -> Iterator[Op]:
+    """A loop that carries values is refused whole, so its ops are left out."""
     for op in (op for block in region.blocks for op in block.ops):
         yield op
-        if op.dialect == "scf":
+        if op.dialect == "scf" and not (op.name == "scf.for" and op.results):
             for inner in op.regions:
                 yield from _outside_bodies(inner)
 
@@ -71,7 +72,7 @@ def _reasons(op: Op, function: Function) -> Iterator[str]:
         yield from _in_its_group(op, function)
         yield from _in_itself(op)
     elif op.name == "scf.for" and op.results:
-        yield "a loop that carries values"
+        yield "a loop that carries values, as a gather's or a cache write's does"
     elif op.dialect in ("tt", "tts"):
         yield "Triton's ops, which must first be lowered to KTIR"
     elif op.name in _NO_TENSORS:
