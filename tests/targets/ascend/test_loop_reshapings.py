@@ -41,7 +41,7 @@ def test_one_division_serves_the_scales_of_four_trips():
     assert barriers(plan) == ["VST_VLD"]
 
 
-@pytest.mark.parametrize("groups", [1, 8])
+@pytest.mark.parametrize("groups", [1, 2, 8])
 def test_a_scale_that_is_not_stored_borrows_bytes_of_the_output(groups):
     plan = reshaped(Rows(groups=groups, scale=None).kernel(), PACK)
     assert barriers(plan) == ["VST_VLD", "VST_VST"]
@@ -69,11 +69,10 @@ def test_a_loop_of_run_time_length_runs_just_its_trips(source, name):
 @pytest.mark.parametrize(
     "rows",
     [
-        Rows(trips=1),
+        Rows(trips=1, blocks=8),
         Rows(out=("src", None, 256)),  # The next trip reads what this one stores.
         Rows(out=("src", None, 16)),
-        Rows(scale=("scale", 1, 0)),  # The next trip overwrites one of the scales.
-        Rows(scale=None),  # Two lanes are never lent bytes.
+        Rows(scale=("scale", 1, 0), masked_out=True),  # The next trip overwrites a scale.
         Rows(groups=8, scale=None, masked_out=True),
         Rows(groups=8, scale=None, out=("src", None, 0)),
         Rows(groups=8, scale=None, out=("out", 128, 0)),

@@ -1,11 +1,11 @@
 """Reshapings that change the order in which a loop's trips do their work.
 
-body, memory    what flows through a loop's body, and which of its accesses may meet
-building        new loops, and copies of old ones
-cut, split      one loop becomes two, with short values passed through memory
-widen           several trips become one, on longer vectors
-interleave      several trips run side by side
-unroll          a short inner loop becomes straight code
+body, memory        what flows through a loop's body, and which of its accesses may meet
+building            new loops, and copies of old ones
+cut, slots, split   one loop becomes two, with short values passed through memory
+widen               several trips become one, on longer vectors
+interleave          several trips run side by side
+unroll              a short inner loop becomes straight code
 """
 
 from planner.targets.ascend.reshape.loops.interleave import interleave_trips

@@ -11,8 +11,9 @@ from planner.ir import Function, Op, Region, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.places import is_opaque
+from planner.targets.ascend.hardware.machine import BLOCKS
 from planner.targets.ascend.read.host import MemoryBarrier
-from planner.targets.ascend.read.vmi import Vmi, decode, is_planned, is_vmi
+from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
 
 # A few steps then still fit a counter of 32 bits.
 _LONGEST_STEP = 1 << 24
@@ -35,7 +36,7 @@ class LoopBody:
     @staticmethod
     def of(function: Function, op: Op, addresses: Addresses) -> LoopBody | None:
         loop = scf.For.of(op)
-        if loop is None or "unsignedCmp" in op.attributes or (loop.counter.type.bits or 64) < 32:
+        if loop is None or (loop.counter.type.bits or 64) < 32:
             return None
         step = addresses[loop.step].constant
         if step is None or not 0 < step <= _LONGEST_STEP or not all(map(_is_known, op.walk())):
@@ -100,6 +101,25 @@ class LoopBody:
     def level_before(self, op: Op) -> int:
         return max((self.levels.get(value, 0) for value in reads(op)), default=0)
 
+    def is_short(self, value: Value) -> bool:
+        """Whether it is a vector of eight lanes at most, or of no more than a reduction gives."""
+        is_vector = is_planned(value.type) and not is_mask(value.type)
+        return is_vector and lanes_of(value) <= max(BLOCKS, self.groups)
+
+    def stores_short(self, op: Op) -> bool:
+        return op in self.vmi and is_store(self.vmi[op]) and self.is_short(op.operands[0])
+
+    @cached_property
+    def groups(self) -> int:
+        """The most that any reduction has; 0 if there is none."""
+        return max((vmi.groups for vmi in self.vmi.values() if is_reduction(vmi)), default=0)
+
+    @property
+    def waits_for_reduction(self) -> bool:
+        """Whether some long vector that is stored comes from a reduction of the same trip."""
+        long = (op for op in self.ops if self.stores(op) and not self.stores_short(op))
+        return any(map(self.level_before, long))
+
     def slice(self, roots: Iterable[Op | Value], given: Collection[Value] = ()) -> set[Op | Value]:
         """The roots, and the ops and values that they need, on this trip or an earlier one."""
         needed: set[Op | Value] = set()
@@ -118,8 +138,9 @@ class LoopBody:
 
 
 def _is_known(op: Op) -> bool:
-    is_structured = all(len(region.blocks) == 1 for region in op.regions)
-    return is_structured and (not is_opaque(op) or MemoryBarrier.of(op) is not None)
+    if "unsignedCmp" in op.attributes or any(len(region.blocks) != 1 for region in op.regions):
+        return False
+    return not is_opaque(op) or MemoryBarrier.of(op) is not None
 
 
 def is_store(vmi: Vmi) -> bool:
@@ -134,6 +155,16 @@ def is_scalar(op: Op) -> bool:
     """Whether it only computes numbers or addresses from others."""
     has_vectors = any(is_planned(value.type) for value in (*op.operands, *op.results))
     return not (has_vectors or op.regions or is_opaque(op))
+
+
+def prefix_mask_of(function: Function, mask: Value) -> Vmi | None:
+    """The op behind a mask, if it turns on the first lanes of each group."""
+    op = function.producer.get(mask)
+    try:
+        vmi = decode(op) if op is not None and is_vmi(op) else None
+    except InputError:
+        return None
+    return vmi if vmi and vmi.kind == "prefix_mask" else None
 
 
 def reads(op: Op) -> Iterator[Value]:

@@ -15,6 +15,14 @@ from planner.targets.ascend.reshape.shape import Changes
 Fill = Callable[[Value, Sequence[Value]], Sequence[Value]]
 """Builds a body from its counter and its carried values, and gives what it yields."""
 
+_FEWEST_TRIPS = 4  # No corpus kernel gains from a split with fewer, and each try costs a planning.
+
+
+def runs_often(body: LoopBody, changes: Changes) -> bool:
+    """Whether the body is expected to run often enough for its trips to help each other."""
+    weight = changes.shape.frequencies.weights[body.loop.body]
+    return body.trips != 1 and weight >= _FEWEST_TRIPS
+
 
 def new_loop(
     builder: Builder,
@@ -41,6 +49,15 @@ def new_loop(
 
 def current(cloner: Cloner, values: Sequence[Value]) -> list[Value]:
     return [cloner.values.get(value, value) for value in values]
+
+
+def count_on(builder: Builder, cloner: Cloner, loop: scf.For, start: Value, past: int) -> None:
+    """Gives the cloner a counter that is `past` further than `start`."""
+    if past == 0:
+        cloner.values[loop.counter] = start
+        return
+    operands, counter = (start, builder.constant(past, start.type)), cloner.value(loop.counter)
+    builder.add(Op("arith.addi", operands, (counter,), location=builder.location))
 
 
 def barrier(builder: Builder, kind: str) -> None:

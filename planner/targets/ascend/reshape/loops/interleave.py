@@ -1,4 +1,4 @@
-"""Unroll and jam: two trips of a loop run op by op, through the same inner loops.
+"""Unroll and jam: two trips of a loop run side by side, through the same inner loops.
 
     for t: for j: a(t, j); b(t, j)
     for t step 2: for j: a(t, j); a(t + 1, j); b(t, j); b(t + 1, j)
@@ -10,7 +10,7 @@ is shared only if its bounds are the same for both. What is the same for both is
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from planner.ir import Function, Op, Value
 from planner.ir.builder import Builder
@@ -19,6 +19,7 @@ from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.reshape.loops.body import LoopBody, is_scalar, outermost_first
 from planner.targets.ascend.reshape.loops.building import (
     barrier,
+    count_on,
     current,
     in_bundles,
     new_loop,
@@ -27,7 +28,7 @@ from planner.targets.ascend.reshape.loops.building import (
 from planner.targets.ascend.reshape.loops.memory import Memory
 from planner.targets.ascend.reshape.shape import Changes
 
-_TRIPS = 2  # Each trip holds registers of its own, and four seldom fit.
+_TRIPS = 2  # Each trip holds registers of its own, and a third gained nothing on top-k.
 
 
 def interleave_trips(function: Function, changes: Changes) -> None:
@@ -59,7 +60,7 @@ def interleave_trips(function: Function, changes: Changes) -> None:
 
 def _waits(body: LoopBody) -> bool:
     """Whether a trip has waits that the next one cannot fill by itself."""
-    return any(map(scf.For.of, body.ops)) or body.has_barrier
+    return any(map(scf.For.of, body.ops)) or body.has_barrier or body.waits_for_reduction
 
 
 class _Jam:
@@ -74,30 +75,43 @@ class _Jam:
         body, builder, loop = self._body, self._builder, self._body.loop
         recurrence = body.slice(loop.carried)
         for number, trip in enumerate(self._trips):
-            own = counter
-            if number:
-                ahead = builder.constant(number * body.step, counter.type)
-                own = trip.value(loop.counter)
-                builder.add(Op("arith.addi", (counter, ahead), (own,), location=builder.location))
-            trip.values.update(zip(loop.body.arguments, (own, *carried), strict=True))
+            count_on(builder, trip, loop, counter, number * body.step)
+            trip.values.update(zip(loop.carried, carried, strict=True))
             for op in body.ops:
                 if op in recurrence:
                     builder.add(trip.op(op))
             carried = current(trip, scf.yielded(loop.body))
-        self._jam(op for op in body.ops if op not in recurrence)
+        self._jam([op for op in body.ops if op not in recurrence])
         return carried
 
-    def _jam(self, ops: Iterable[Op]) -> None:
+    def _jam(self, ops: Sequence[Op]) -> None:
+        """Op by op, unless there are reductions. In step, the trips would wait for those together,
+        so each then runs up to its next one in turn.
+        """
         varying = self._body.varying
+        is_in_step = not any(self._body.reduces(op) for op in ops if not op.regions)
+        turn: list[Op] = []
         for op in ops:
             inner = scf.For.of(op)
             if inner and varying.isdisjoint(inner.bounds):
+                self._take_turns(turn)
                 self._shared_loop(inner)
             elif op.regions or not varying.isdisjoint(op.operands):
-                for trip in self._trips:
-                    self._builder.add(trip.op(op))
+                turn.append(op)
+                if is_in_step or self._body.reduces(op):
+                    self._take_turns(turn)
             else:
+                if MemoryBarrier.of(op):
+                    self._take_turns(turn)
                 self._share(op.results, self._builder.add(self._trips[0].op(op)).results)
+        self._take_turns(turn)
+
+    def _take_turns(self, ops: list[Op]) -> None:
+        """Builds the ops for one trip after the other, and empties the list."""
+        for trip in self._trips:
+            for op in ops:
+                self._builder.add(trip.op(op))
+        ops.clear()
 
     def _share(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         for trip in self._trips:
@@ -111,7 +125,7 @@ class _Jam:
         def fill(counter: Value, carried: Sequence[Value]) -> Sequence[Value]:
             self._share([loop.counter], [counter])
             self._deal(loop.carried, carried)
-            self._jam(op for op in loop.body.ops if not op.is_terminator)
+            self._jam([op for op in loop.body.ops if not op.is_terminator])
             return [v for trip in self._trips for v in current(trip, scf.yielded(loop.body))]
 
         first = self._trips[0]

@@ -16,12 +16,13 @@ from planner.ir import Function, Op, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.memrefs import is_dense
-from planner.targets.ascend.read.vmi import Vmi, decode, element_of, is_vmi, lanes_of
-from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_store
+from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
+from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_store, prefix_mask_of
 
 # Rows are compared pair by pair. More than these are taken as one span, gaps included.
 _MOST_ROWS = 8
-_IN_ROWS = ("load", "store", "group_load", "group_store", "broadcast_load", "unpack_load")
+_CONSECUTIVE = ("load", "store", "group_load", "group_store")
+_IN_ROWS = (*_CONSECUTIVE, "broadcast_load", "unpack_load")
 _PAIRED = ("deinterleave_load", "interleave_store")
 
 
@@ -75,13 +76,20 @@ class Memory:
 
     def is_one_run(self, vmi: Vmi) -> bool:
         """Whether a load or a store moves every lane, to or from consecutive elements."""
-        if vmi.kind not in ("load", "store", "group_load", "group_store"):
-            return False
+        return self.leading_lanes(vmi, {}) == lanes_of(moved(vmi))
+
+    def leading_lanes(self, vmi: Vmi, when: Mapping[Symbol, int]) -> int:
+        """How many of its first lanes an access surely moves, to or from consecutive elements."""
         assert vmi.pointer is not None
+        if vmi.kind not in _CONSECUTIVE or not is_dense(vmi.pointer.type):
+            return 0
         lanes = lanes_of(moved(vmi))
-        has_gaps = vmi.groups > 1 and self._stride(vmi) != lanes // vmi.groups
-        is_masked = vmi.mask is not None and not self._is_all_true(vmi.mask)
-        return is_dense(vmi.pointer.type) and not (has_gaps or is_masked)
+        if vmi.groups > 1 and self._stride(vmi) != lanes // vmi.groups:
+            return lanes // vmi.groups
+        if vmi.mask is None:
+            return lanes
+        count = self._prefix(vmi.mask)
+        return 0 if count is None else int(max(0, min(lanes, count.substitute(when).bounds()[0])))
 
     def step(self, vmi: Vmi, loop: Op) -> int | None:
         """How many bytes further the access starts on each trip, if that is a constant."""
@@ -91,9 +99,10 @@ class Memory:
         return (address.substitute({trip: _value(trip) + 1}) - address).constant
 
     def meet_ever(self, a: Access, b: Access) -> bool:
-        trips = (s for trip in self._addresses.counters.values() for s in trip.symbols)
-        first = min((trip.serial for trip in trips), default=None)
-        return self._meet(a, b, {} if first is None else _anew(b, first))
+        """At any two times in one call of the function."""
+        arguments = (a for a in self._function.arguments if self._addresses.tracks(a.type))
+        fixed = {symbol for argument in arguments for symbol in self._addresses[argument].symbols}
+        return self._meet(a, b, {s: value for s, value in _anew(b, 0).items() if s not in fixed})
 
     def meet_on_one_trip(self, a: Access, b: Access, loop: Op) -> bool:
         trip = self._trip(loop)
@@ -150,17 +159,10 @@ class Memory:
 
     def _prefix(self, mask: Value) -> Integer | None:
         """The count of a mask whose first lanes are on."""
-        op = self._function.producer.get(mask)
-        if op is None or not is_vmi(op):
-            return None
-        vmi = decode(op)
-        if vmi.kind != "prefix_mask" or vmi.groups > 1:
+        vmi = prefix_mask_of(self._function, mask)
+        if vmi is None or vmi.groups > 1:
             return None
         return self._addresses[vmi.inputs[0]] if vmi.inputs else Integer(int(vmi.numbers[0]))
-
-    def _is_all_true(self, mask: Value) -> bool:
-        count = self._prefix(mask)
-        return count is not None and count.bounds()[0] >= lanes_of(mask)
 
     def _length(self, loop: scf.For) -> Integer:
         return self._addresses[loop.upper] - self._addresses[loop.lower]

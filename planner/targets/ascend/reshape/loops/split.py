@@ -6,25 +6,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.errors import InputError
-from planner.ir import Function, Op, Value
+from planner.ir import Function, Op, Type, Value
 from planner.ir.builder import Builder
 from planner.ir.dialects import scf
 from planner.ir.inline import Cloner
 from planner.ir.types import INDEX
-from planner.targets.ascend.facts.places import SCOPES, is_opaque
+from planner.targets.ascend.facts.places import SCOPES
+from planner.targets.ascend.hardware.machine import BLOCKS
 from planner.targets.ascend.read.vmi import decode, element_of, is_vmi
 from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_scalar, outermost_first
-from planner.targets.ascend.reshape.loops.building import barrier, current, new_loop
-from planner.targets.ascend.reshape.loops.cut import Cut, Slot, address_code, find_cut
+from planner.targets.ascend.reshape.loops.building import barrier, current, new_loop, runs_often
+from planner.targets.ascend.reshape.loops.cut import Cut, find_cut
 from planner.targets.ascend.reshape.loops.memory import Access, Memory, element_bytes
+from planner.targets.ascend.reshape.loops.slots import Slot, address_code, eight_lanes
 from planner.targets.ascend.reshape.shape import Changes
+
+# Ops that may be, or hold, vector accesses which are not VMI's.
+_UNSEEN = ("pto.vld", "pto.vs", "pto.vg", "pto.pld", "pto.pst", "func.call")
 
 
 def split_loops(function: Function, changes: Changes) -> None:
     memory = Memory(function, changes.shape.addresses)
 
     def split(body: LoopBody) -> bool:
-        cut = find_cut(body, memory) if body.trips is None or body.trips > 1 else None
+        cut = find_cut(body, memory) if runs_often(body, changes) else None
         if cut is None:
             return False
         _Split(cut, changes).build()
@@ -114,10 +119,7 @@ class _Split:
         if scope is None and len(self._changes.shape.kernel.functions) > 1:
             return None
         ops = [op for op in (scope or function).walk() if op not in inside]
-        if any(
-            is_opaque(op) and op.name.startswith(("pto.vld", "pto.vs", "pto.vg", "func.call"))
-            for op in ops
-        ):
+        if any(op.name.startswith(_UNSEEN) for op in ops if not is_vmi(op)):
             return None
         try:
             return self._cut.memory.accesses(decode(op) for op in ops if is_vmi(op))
@@ -152,9 +154,17 @@ class _Split:
             if op in self._cut.first:
                 self._builder.add(cloner.op(op))
         for value, slot in self._cut.passed.items():
-            if slot.borrowed is not None:
-                place = self._place(value, slot, cloner)
-                self._builder.op("pto.vmi.vstore", [cloner.values[value], *place])
+            if slot.borrowed is None:
+                continue
+            if vmi := slot.broadcast:
+                short = cloner.values[vmi.inputs[0]]
+                written = self._broadcast(short, eight_lanes(value), vmi.groups, short.name)
+            else:
+                written = cloner.values[value]
+            self._builder.op("pto.vmi.vstore", [written, *self._place(value, slot, cloner)])
+
+    def _broadcast(self, short: Value, type_: Type, groups: int, stem: str) -> Value:
+        return self._builder.value("pto.vmi.vbrc", [short], type_, {"group": groups}, stem)
 
     def _second_body(self, cloner: Cloner) -> None:
         """Addresses first, so that each passed value can be loaded before any use."""
@@ -165,7 +175,10 @@ class _Split:
         loaded = {}
         for value, slot in cut.passed.items():
             place = self._place(value, slot, cloner)
-            loaded[value] = builder.value("pto.vmi.vload", place, value.type, stem=value.name)
+            type_ = eight_lanes(value) if slot.broadcast else value.type
+            loaded[value] = builder.value("pto.vmi.vload", place, type_, stem=value.name)
+            if slot.broadcast:
+                loaded[value] = self._broadcast(loaded[value], value.type, BLOCKS, value.name)
         for op in self._body.ops:
             cloner.values.update(loaded)
             if op in cut.second and op not in cut.addressing:
@@ -190,12 +203,14 @@ class _Split:
         if offset.type != INDEX:
             offset = builder.value("arith.index_cast", [offset], INDEX, stem="slot")
         lent, wanted = element_bytes(store.pointer), element_bytes(value)
-        steps = [("muli", lent // wanted), ("divsi", wanted // lent)]
-        for name, number in (step for step in steps if step[1] > 1):
-            offset = builder.value(
-                f"arith.{name}", [offset, builder.constant(number)], INDEX, stem="slot"
-            )
+        if lent > wanted:
+            offset = self._computed("arith.muli", offset, lent // wanted)
+        if lent < wanted:  # The quotient is exact, as the slot is aligned.
+            offset = self._computed("arith.divsi", offset, wanted // lent)
         if slot.borrowed:
-            past = builder.constant(slot.borrowed // wanted)
-            offset = builder.value("arith.addi", [offset, past], INDEX, stem="slot")
+            offset = self._computed("arith.addi", offset, slot.borrowed // wanted)
         return [pointer, offset]
+
+    def _computed(self, name: str, offset: Value, number: int) -> Value:
+        operands = [offset, self._builder.constant(number)]
+        return self._builder.value(name, operands, INDEX, stem="slot")

@@ -9,7 +9,7 @@ from planner.ir import Function
 from planner.ir.builder import Builder
 from planner.ir.dialects import scf
 from planner.targets.ascend.reshape.loops.body import LoopBody, around, outermost_first
-from planner.targets.ascend.reshape.loops.building import current, replace_loop
+from planner.targets.ascend.reshape.loops.building import count_on, current, replace_loop
 from planner.targets.ascend.reshape.shape import Changes
 
 _MOST_TRIPS = 8
@@ -25,16 +25,9 @@ def unroll_loops(function: Function, changes: Changes) -> None:
         if not is_innermost or not scf.For.of(next(around(function, loop.op), None)):
             return False
         builder, carried = Builder(location=loop.op.location), list(loop.initial)
-        type_, lower = loop.counter.type, body.addresses[loop.lower].constant
         for past in range(0, trips * body.step, body.step):
-            counter = builder.constant((lower or 0) + past, type_)
-            if lower is None:
-                counter = builder.value(
-                    "arith.addi", [loop.lower, counter], type_, stem=loop.counter.name
-                )
-            cloner = changes.cloner(
-                dict(zip(loop.body.arguments, (counter, *carried), strict=True))
-            )
+            cloner = changes.cloner(dict(zip(loop.carried, carried, strict=True)))
+            count_on(builder, cloner, loop, loop.lower, past)
             for op in body.ops:
                 builder.add(cloner.op(op))
             carried = current(cloner, scf.yielded(loop.body))

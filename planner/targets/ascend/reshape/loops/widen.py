@@ -19,16 +19,21 @@ from planner.ir.attributes import DenseArray
 from planner.ir.builder import Builder
 from planner.ir.types import I64
 from planner.targets.ascend.hardware.machine import BLOCKS, REGISTER_BYTES
-from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
+from planner.targets.ascend.read.vmi import Vmi, is_mask, is_planned, lanes_of
 from planner.targets.ascend.reshape.loops.body import (
     LoopBody,
     is_reduction,
     is_scalar,
     is_store,
     outermost_first,
+    prefix_mask_of,
 )
-from planner.targets.ascend.reshape.loops.building import current, in_bundles, replace_loop
-from planner.targets.ascend.reshape.loops.cut import is_short
+from planner.targets.ascend.reshape.loops.building import (
+    current,
+    in_bundles,
+    replace_loop,
+    runs_often,
+)
 from planner.targets.ascend.reshape.loops.memory import Memory, element_bytes, moved
 from planner.targets.ascend.reshape.shape import Changes
 
@@ -44,7 +49,7 @@ def widen_loops(function: Function, changes: Changes) -> None:
     memory = Memory(function, changes.shape.addresses)
 
     def widen(body: LoopBody) -> bool:
-        size = _trips_to_pack(body)
+        size = _trips_to_pack(body) if runs_often(body, changes) else 1
         if size < 2 or not all(_can_widen(body, memory, op) for op in body.ops):
             return False
         if not memory.has_independent_trips(body):
@@ -63,22 +68,13 @@ def _trips_to_pack(body: LoopBody) -> int:
 
     A long store that waits for a reduction rules it out: it would wait for those of all the trips.
     """
-    groups = [vmi.groups for vmi in body.vmi.values() if is_reduction(vmi)]
-    long = [vmi.op for vmi in body.vmi.values() if is_store(vmi) and not is_short(moved(vmi))]
-    if not groups or body.loop.carried or any(map(body.level_before, long)):
+    if not body.groups or body.loop.carried or body.waits_for_reduction:
         return 1
     vectors = (v for op in body.vmi for v in (*op.operands, *op.results) if is_planned(v.type))
     largest = max(lanes_of(value) * element_bytes(value) for value in vectors)
-    most = min(
-        BLOCKS // max(groups), _MOST_BYTES // largest, BLOCKS if body.trips is None else body.trips
-    )
-    return 1 << most.bit_length() - 1 if most else 1
-
-
-def _prefix_mask(body: LoopBody, mask: Value) -> Vmi | None:
-    op = body.function.producer.get(mask)
-    vmi = decode(op) if op is not None and is_vmi(op) else None
-    return vmi if vmi and vmi.kind == "prefix_mask" else None
+    trips = BLOCKS if body.trips is None else body.trips
+    most = min(BLOCKS // body.groups, _MOST_BYTES // largest, trips)
+    return 1 << (most.bit_length() - 1) if most else 1
 
 
 def _is_wide(body: LoopBody, op: Op) -> bool:
@@ -92,7 +88,7 @@ def _can_widen(body: LoopBody, memory: Memory, op: Op) -> bool:
     vectors = [value for value in (*op.operands, *op.results) if is_planned(value.type)]
     fixed_masks = (v for v in vectors if is_mask(v.type) and v not in body.varying)
     has_layout = any(value.type.params for value in vectors)
-    if has_layout or not all(_prefix_mask(body, mask) for mask in fixed_masks):
+    if has_layout or not all(prefix_mask_of(body.function, mask) for mask in fixed_masks):
         return False
     if vmi.pointer is not None:
         step = memory.step(vmi, body.loop.op)
@@ -170,7 +166,7 @@ class _Widening:
 
     def _repeated(self, value: Value) -> Value:
         builder, lanes, type_ = self._builder, lanes_of(value), self._type(value)
-        if mask := _prefix_mask(self._body, value):
+        if mask := prefix_mask_of(self._body.function, value):
             count = current(self._cloner, mask.inputs) or [builder.constant(mask.numbers[0])]
             groups = {"num_groups": mask.groups * self._size, "group_size": lanes // mask.groups}
             return builder.value("pto.vmi.create_group_mask", count, type_, groups, value.name)
