@@ -103,7 +103,7 @@ class Options:
         general=True,
     )
     forbid: tuple[str, ...] = _option(
-        (), Kind.STRINGS, "INSTRUCTION", "Never emit this.", general=True
+        (), Kind.STRINGS, "INSTRUCTION", "Never emit this, or make this reshaping.", general=True
     )
     assume: tuple[str, ...] = _option(
         (),
@@ -164,6 +164,15 @@ class Options:
         choices=("default", "staged"),
         shapes=True,
     )
+    effort: str = _option(
+        "full",
+        Kind.NAME,
+        "EFFORT",
+        "quick: one solve. full: also reshape, and time a few plans.",
+        choices=("quick", "full"),
+        shapes=True,
+        general=True,
+    )
     time_limit: float | None = _option(
         None, Kind.SECONDS, "SECONDS", "Then return the best plan so far.", general=True
     )
@@ -174,7 +183,7 @@ class Options:
     refused: tuple[tuple[Function, PlannerError], ...] = ()
     """Nor this: under `keep_refused`, the functions for which the solver found no legal plan."""
     reshapings: tuple[str, ...] = ()
-    """Nor this: the names of the reshapings that the target is to make before it proposes."""
+    """Nor this: the names of the reshapings that the target is to make."""
 
     @cached_property
     def table(self) -> CostTable:
@@ -196,7 +205,9 @@ class Options:
         shaping = (name for name, option in OPTIONS.items() if option.shapes)
         if any(getattr(self, name) != getattr(other, name) for name in shaping):
             return False
-        return self.table.machine == other.table.machine
+        if {*self.reshapings} != {*other.reshapings} or self.table.machine != other.table.machine:
+            return False
+        return self.effort == "quick" or self.table._timing == other.table._timing
 
     def given(self) -> Iterator[str]:
         """The names of the options that differ from their defaults."""

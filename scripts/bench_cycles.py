@@ -3,8 +3,9 @@
 
 Usage: bench_cycles.py VFSIM_FOLDER [--set long|production|runtime] [--effort E] [WORD...]
 
-VFSIM_FOLDER is what `../shared/tools/time_vpto.py` takes. Only cases whose name has one of the words
-are run. Each plan is verified. `own` is the plan's own estimate, and `s` the CPU time of planning.
+VFSIM_FOLDER is what `../shared/tools/time_vpto.py` takes. Only cases whose name has one of the
+words are run. Each plan is verified. `own` is the plan's own estimate, and `s` the CPU time of
+planning and emitting.
 """
 
 import argparse

@@ -84,6 +84,11 @@ class Builder:
         body.arguments.append(self.new(type_, stem, body))
         return body.arguments[-1]
 
+    def adopt(self, argument: Value) -> None:
+        """As `argument`, for a value that is made already."""
+        self.body.arguments.append(argument)
+        self._homes[argument] = self.body
+
     def add(self, op: Op) -> Op:
         """An op that is made already, as one must be to define given values."""
         self.body.ops.append(op)

@@ -19,13 +19,19 @@ from planner.ir.ops import Block, Op, Region, Successor, Value
 
 
 class Rewriter:
-    """Ops inserted at one place keep their order. Other changes apply inside new ops too."""
+    """Ops inserted at one place keep their order. Other changes apply inside new ops too.
+
+    After `apply`, `copies` and `blocks` lead from each op and block that had to change to its copy.
+    """
 
     def __init__(self) -> None:
+        self.copies: dict[Op, Op] = {}
+        self.blocks: dict[Block, Block] = {}
         self._instead: dict[Op, Sequence[Op]] = {}
         self._before: dict[Op, list[Op]] = defaultdict(list)
         self._after: dict[Op, list[Op]] = defaultdict(list)
         self._first: dict[Block, list[Op]] = defaultdict(list)
+        self._orders: dict[Block, Sequence[Op]] = {}
         self._arguments: dict[Block, tuple[Value, ...]] = {}
         self._operands: dict[Op, dict[int, Value]] = defaultdict(dict)
         self._uses: dict[Value, Value] = {}
@@ -46,6 +52,10 @@ class Rewriter:
 
     def insert_at_start(self, block: Block, ops: Iterable[Op]) -> None:
         self._first[block] += ops
+
+    def reorder(self, block: Block, ops: Sequence[Op]) -> None:
+        """`ops` are all of the block's own."""
+        self._orders[block] = ops
 
     def set_arguments(self, block: Block, arguments: Iterable[Value]) -> None:
         """An op that declares them, as a loop or a function does, needs an `update` too."""
@@ -71,8 +81,8 @@ class Rewriter:
             ops, comments = self._ops(block, comments)
             arguments = self._arguments.get(block, block.arguments)
             if (arguments, ops) != (block.arguments, block.ops):
-                block = replace(block, arguments=arguments, ops=ops)
-            blocks.append(block)
+                self.blocks[block] = replace(block, arguments=arguments, ops=ops)
+            blocks.append(self.blocks.get(block, block))
         if tuple(blocks) == region.blocks:
             return region
         trailing = _after(comments, region.trailing)
@@ -81,13 +91,16 @@ class Rewriter:
     def _ops(self, block: Block, comments: str) -> tuple[tuple[Op, ...], str]:
         """The comments before an op go to whatever takes its place, or else to the next op."""
         ops = [self._copy(op) for op in self._first.get(block, ())]
-        for old in block.ops:
+        for old in self._orders.get(block, block.ops):
             group = [*self._before.get(old, ()), *self._instead.get(old, (old,))]
             group += self._after.get(old, ())
             leading = _after(comments, old.leading)
             comments = "" if group else (leading or "").rstrip()
-            for op in map(self._copy, group):
-                ops.append(op if op.leading == leading else replace(op, leading=leading))
+            for op in group:
+                copy = self._copy(op)
+                ops.append(copy if copy.leading == leading else replace(copy, leading=leading))
+                if ops[-1] is not op:
+                    self.copies[op] = ops[-1]
                 leading = None
         return tuple(ops), comments
 

@@ -15,14 +15,15 @@ from planner.costs import CostTable
 from planner.errors import Notice
 from planner.ir import Kernel
 from planner.options import Costs, Options
-from planner.pipeline.basis import Basis, propose, rebased
-from planner.pipeline.choosing import choose, imposed
+from planner.pipeline.basis import Basis, propose
+from planner.pipeline.choosing import imposed
 from planner.pipeline.plain import JSON_FORMAT, plain
 from planner.pipeline.records import FunctionPlan
 from planner.pipeline.recovery import recover
 from planner.pipeline.request import options_for
 from planner.pipeline.stored import Stored
 from planner.pipeline.summary import Solved
+from planner.pipeline.tuning import fastest
 from planner.solver import Solution
 from planner.text import write_whole
 
@@ -124,11 +125,9 @@ class Plan:
         The analysis is kept unless the changes bear on it, as prices and `forbid` do not.
         """
         started, content = time.monotonic(), self._content
-        if isinstance(content, Solved):
-            basis = rebased(content.basis, changes)
-        else:
-            basis = propose(self.kernel, options_for(self.kernel, changes, content.options))
-        return plan_of(choose(basis, started))
+        options = options_for(self.kernel, changes, content.options)
+        known = content.basis if isinstance(content, Solved) else None
+        return plan_of(fastest(self.kernel, options, started, known))
 
     def reprice(self, costs: Costs | None = None, set: Mapping[str, float] | None = None) -> Plan:
         """These same choices under another table, or under this one with entries set."""

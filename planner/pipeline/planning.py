@@ -8,11 +8,10 @@ from typing import Any
 
 from planner.ir import Kernel
 from planner.options import Costs
-from planner.pipeline.basis import propose
-from planner.pipeline.choosing import choose
 from planner.pipeline.collection import paused
 from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.request import options_for
+from planner.pipeline.tuning import fastest
 
 
 @paused()
@@ -36,12 +35,13 @@ def plan(
     keep_refused: bool = False,
     offset_types: bool | None = None,
     form: str = "default",
+    effort: str = "full",
     time_limit: float | None = None,
 ) -> Plan:
-    """The cheapest legal plan. The keywords mirror the command line's options."""
+    """The best legal plan. The keywords mirror the command line's options."""
     keywords = {name: value for name, value in locals().items() if name != "kernel"}
     started = time.monotonic()
-    return plan_of(choose(propose(kernel, options_for(kernel, keywords)), started))
+    return plan_of(fastest(kernel, options_for(kernel, keywords), started))
 
 
 def planned(subject: Plan | Kernel, keywords: Mapping[str, Any]) -> Plan:
@@ -49,4 +49,10 @@ def planned(subject: Plan | Kernel, keywords: Mapping[str, Any]) -> Plan:
     if isinstance(subject, Plan):
         return subject.replan(**keywords) if keywords else subject
     started = time.monotonic()
-    return plan_of(choose(propose(subject, options_for(subject, keywords)), started))
+    return plan_of(fastest(subject, options_for(subject, keywords), started))
+
+
+def cheapest(plan: Plan) -> Plan:
+    """Studies ask about prices, so they start from the plan that a faster one may have replaced."""
+    least = plan._solved.cheapest
+    return plan if least is None else plan_of(least)

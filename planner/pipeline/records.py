@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -95,3 +95,9 @@ class FunctionPlan:
 def charges(function: FunctionPlan) -> list[Charge]:
     """Those of its steps, then those of its conversions."""
     return [*(s._charge for s in function.steps), *(c._charge for c in function.conversions)]
+
+
+def reshapings_of(functions: Iterable[FunctionPlan]) -> tuple[str, ...]:
+    """The names of those that a plan made."""
+    made = (each for function in functions for each in function.facts.get("reshapings", ()))
+    return tuple(dict.fromkeys(each["name"] for each in made))

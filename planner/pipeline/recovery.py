@@ -137,16 +137,16 @@ class _Match:
     def as_saved(self, found: FunctionPlan, solution: Solution) -> FunctionPlan | None:
         """With the saved layouts and bound. None if it lacks one of them, or costs more."""
         saved = self._saved
-        own = (
-            candidate for candidate in solution.chosen if candidate.block in self._function.owner
-        )
+        own = [c for c in solution.chosen if c.block in self._function.owner]
         given = {(value.name, label) for candidate in own for value, label in candidate.layouts}
-        is_dearer = found.cost > saved.cost * (1 + _SAME_COST)
+        unspilled = self._prices.cost(own) + found.surcharge  # Format 1 did not price spills.
+        is_dearer = unspilled > saved.cost * (1 + _SAME_COST)
         if is_dearer or any((value.name, value.layout) not in given for value in saved.values):
             return None
-        is_proved = saved.status == "optimal"
+        is_proved = saved.status == "optimal" and found.cost <= unspilled * (1 + _SAME_COST)
         bound = found.cost if is_proved else min(saved.bound, found.cost)
-        return replace(found, values=saved.values, status=saved.status, bound=bound)
+        status = "optimal" if is_proved else "feasible"
+        return replace(found, values=saved.values, status=status, bound=bound)
 
     def missing(self, found: Sequence[PlannedStep]) -> Iterator[Notice]:
         """The saved steps that a plan with the saved layouts does without."""

@@ -26,13 +26,14 @@ from planner.ir.outline import outline
 from planner.options import Options
 from planner.pipeline.basis import propose
 from planner.pipeline.checking import verify
-from planner.pipeline.choosing import choose
 from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.plan_file import FirstFormat, SavedWarning, SecondFormat, digest
 from planner.pipeline.reading import read
+from planner.pipeline.records import reshapings_of
 from planner.pipeline.recovery import corrected, recover
 from planner.pipeline.request import options_for
 from planner.pipeline.stored import Stored
+from planner.pipeline.tuning import fastest
 from planner.text import read_source
 from planner.version import VERSION
 
@@ -101,10 +102,12 @@ def _opened(document: Document, kernel: Kernel) -> Plan:
     if lines:
         _renumber(document.data, lines)
         file = document.validate(SecondFormat)
+    functions = tuple(f.record(paid) for f, paid in zip(file.functions, saved.charges, strict=True))
+    options = _options(document, kernel, saved.keywords, saved.table)
     stored = Stored(
         kernel,
-        _options(document, kernel, saved.keywords, saved.table),
-        tuple(f.record(paid) for f, paid in zip(file.functions, saved.charges, strict=True)),
+        replace(options, reshapings=reshapings_of(functions)),
+        functions,
         tuple(_notice(warning, kernel) for warning in file.saved.warnings),
         "\n".join(saved.code),
     )
@@ -151,6 +154,6 @@ def _checked(stored: Stored) -> Plan:
     except NotCheckedError:
         pass  # Nothing is known against it.
     except (MismatchError, DeviceFaultError) as error:
-        best = choose(propose(stored.kernel, stored.options), started)
+        best = fastest(stored.kernel, stored.options, started)
         return plan_of(corrected(best, Notice(f"the saved code is wrong: {error.message}")))
     return plan

@@ -35,12 +35,23 @@ _MOST_REVIEWS = 64
 
 @dataclass(frozen=True, eq=False)
 class Solved:
-    """A solution, with all that it was chosen from and its description."""
+    """A solution, with all that it was chosen from and its description.
+
+    `dropped` are the warnings about its terms. `spills` counts the instructions of those.
+    `cheapest` is set where that plan gave way to this one, which takes fewer cycles.
+    """
 
     basis: Basis
     solution: Solution
     functions: tuple[FunctionPlan, ...]
     warnings: tuple[Notice, ...]
+    dropped: tuple[Notice, ...] = ()
+    spills: float = 0
+    cheapest: Solved | None = None
+
+    @property
+    def cost(self) -> float:
+        return sum(function.cost for function in self.functions)
 
     @property
     def kernel(self) -> Kernel:
@@ -74,6 +85,11 @@ def summarize(
             if piece.bound < piece.cost:
                 cost = prices.cost(share) + sum(surcharges.get(c, 0) for c in share)
                 gaps[function] += (1 - piece.bound / piece.cost) * cost
+    spills = [c for c in review.spills if all(map(prices.table.key, c.instructions))]
+    for spill in spills:
+        own = chosen[home[spill.block]]
+        gaps[home[spill.block]] += prices.cost([*own, spill]) - prices.cost(own)
+        own.append(spill)
     functions = tuple(
         _Summary(function, chosen[function], prices).plan(
             gaps[function],
@@ -86,7 +102,10 @@ def summarize(
     )
     asked = (*unheeded(basis.kernel, basis.options), *ambiguous(basis.kernel, basis.options))
     notices = (*basis.kernel.warnings, *asked, *proposal.warnings, *warnings, *review.warnings)
-    return Solved(basis, solution, functions, tuple(dict.fromkeys(notices)))
+    spilled = sum(prices.weights[spill.block] * len(spill.instructions) for spill in spills)
+    return Solved(
+        basis, solution, functions, tuple(dict.fromkeys(notices)), tuple(warnings), spilled
+    )
 
 
 def _review(basis: Basis, chosen: tuple[Candidate, ...]) -> Review:

@@ -43,9 +43,15 @@ def forbidden(options: Options) -> dict[str, str]:
 def hard_terms(basis: Basis) -> list[Term]:
     """Instructions that are forbidden or have no price, and pins."""
     options = basis.options
-    terms = [Term(text, frozenset(_uses(basis, w, text))) for w, text in forbidden(options).items()]
+    words = {w: text for w, text in forbidden(options).items() if w not in _reshapings(basis)}
+    terms = [Term(text, frozenset(_uses(basis, word, text))) for word, text in words.items()]
     terms += _unpriced(basis, banned_by(terms))
     return terms + [pin_term(basis, *pin, "--pin") for pin in options.pin.items()]
+
+
+def _reshapings(basis: Basis) -> tuple[str, ...]:
+    tuner = target_named(basis.kernel.target)._tuner()
+    return (*tuner.reshapings, *tuner.schedules) if tuner else ()
 
 
 def _unpriced(basis: Basis, banned: frozenset[Candidate]) -> list[Term]:
@@ -121,6 +127,6 @@ def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
     counts = {c: sum(one in named for one in c.instructions) for c in holders}
     if not counts and not table.matching(word):
         offered = (w for i in used for w in (i.name, *i.tags))
-        hint = suggest(word, (*table.known_words(), *offered))
+        hint = suggest(word, (*table.known_words(), *offered, *_reshapings(basis)))
         raise InputError(f"{context}: there is no such instruction", hint=hint)
     return counts

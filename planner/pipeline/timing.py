@@ -20,9 +20,11 @@ from planner.pipeline.loading import loads
 from planner.pipeline.plain import JSON_FORMAT
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned
+from planner.pipeline.records import reshapings_of
 from planner.pipeline.request import options_for
+from planner.pipeline.summary import Solved
 from planner.targets.registry import target_named
-from planner.targets.timer import FunctionTime, Timer
+from planner.targets.timer import FunctionTime, Timer, Trips
 
 _HEEDED_WITHOUT_A_PLAN = ("function", "costs", "assume", "trips")
 
@@ -57,8 +59,18 @@ def time(
     plan = planned(subject, keywords)
     options = plan._options
     given = _arguments(kernel, options, arg or {})
+    emitted, trips = _emitted(plan)
+    return Timing(timer.time(emitted, options, _by_value(emitted, given), trips), plan.warnings)
+
+
+def _emitted(plan: Plan) -> tuple[Kernel, Trips]:
+    """The names in `--trips` are the source's, and mean nothing to the loops of a reshaping."""
+    kernel, content = plan.kernel, plan._content
+    tuner = target_named(kernel.target)._tuner()
+    if tuner and isinstance(content, Solved) and reshapings_of(plan.functions):
+        return tuner.built(content.basis.proposal, content.solution.chosen)
     emitted = loads(plan.emit(), name="<emitted>", target=kernel.target, limits=kernel.limits)
-    return Timing(timer.time(emitted, options, _by_value(emitted, given)), plan.warnings)
+    return emitted, plan._options.trips
 
 
 def _timer(kernel: Kernel) -> Timer:
@@ -76,7 +88,7 @@ def _time_as_written(kernel: Kernel, options: Options, arg: Mapping[str, int]) -
     given = _arguments(kernel, options, arg)
     ignored = (name for name in options.given() if name not in _HEEDED_WITHOUT_A_PLAN)
     warnings = [Notice(f"{flag(x)} is ignored: this code needs no plan") for x in ignored]
-    times = _timer(kernel).time(kernel, options, _by_value(kernel, given))
+    times = _timer(kernel).time(kernel, options, _by_value(kernel, given), options.trips)
     return Timing(times, (*kernel.warnings, *warnings))
 
 

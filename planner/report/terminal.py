@@ -72,6 +72,9 @@ def _function_tables(function: FunctionPlan) -> Iterator[RenderableType]:
     for name, fact in function.facts.items():
         if isinstance(fact, int | float | str):
             yield line(f"{name.replace('_', ' ')}: {fact}")
+    for made in function.facts.get("reshapings", ()):
+        place = f" on line {made['line']}" if made["line"] else ""
+        yield line(f"{made['name']}{place}: {made['text']}")
     yield from (line(f"note: {note}") for note in function.notes)
     yield ""
 

@@ -18,7 +18,7 @@ from planner.pipeline.choosing import restricted
 from planner.pipeline.conflicts import minimal
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
-from planner.pipeline.planning import planned
+from planner.pipeline.planning import cheapest, planned
 from planner.pipeline.terms import Term, banned_by
 from planner.solver import Candidate, Infeasible, Problem, Solution, solve
 from planner.solver.reduce import independent_parts, supported, useful
@@ -97,7 +97,7 @@ def explain(
             raise InputError(
                 f"the kernel has no planned value {value}", hint=suggest(name.value, known)
             )
-    advice = advise(plan, {topic.function for topic in topics}, started)
+    advice = advise(cheapest(plan), {topic.function for topic in topics}, started)
     explainer = _Explainer(plan, topics, plan._basis.options.deadline(started))
     decisions = []
     for topic in topics:

@@ -17,7 +17,7 @@ from planner.errors import InputError
 from planner.ir import Kernel
 from planner.pipeline.basis import Basis
 from planner.pipeline.plan import Plan, plan_of
-from planner.pipeline.planning import planned
+from planner.pipeline.planning import cheapest, planned
 from planner.pipeline.summary import summarize
 from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
@@ -36,7 +36,7 @@ def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
     if not isinstance(k, int) or k < 1:
         raise InputError(f"k is {k!r}; it must be 1 or more")
     started = time.monotonic()
-    best = planned(subject, keywords)
+    best = cheapest(planned(subject, keywords))
     basis, deadline = best._basis, best._basis.options.deadline(started)
     search, plans, latest = _Search(basis), [best], best
     texts, skips = {best.emit()}, _SKIPS_PER_PLAN * k

@@ -18,7 +18,7 @@ from planner.pipeline.basis import Basis, rebased
 from planner.pipeline.choosing import choose, restricted
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan, plan_of
-from planner.pipeline.planning import planned
+from planner.pipeline.planning import cheapest, planned
 from planner.studies.axes import check_range
 from planner.studies.batch import Progress, Subject, name_of, run_each, with_folders_opened
 from planner.studies.comparing import beats, differences, nearest, rank
@@ -129,7 +129,7 @@ def _check(questions: _Questions) -> None:
 
 def _study(questions: _Questions, subject: Plan | Kernel) -> Finding:
     started = time.monotonic()
-    today = planned(subject, questions.keywords)
+    today = cheapest(planned(subject, questions.keywords))
     forbid = today._basis.options.forbid
     changes: list[tuple[str, dict[str, Any]]] = [
         *((f"table {table.name}", {"costs": table, "set": {}}) for table in questions.tables),

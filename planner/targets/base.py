@@ -24,6 +24,7 @@ from planner.ir import Function, Kernel, Op, Value
 from planner.options import Options
 from planner.solver import Candidate, Conversion, Problem
 from planner.targets.timer import Timer
+from planner.targets.tuner import Tuner
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -87,10 +88,14 @@ AnyProposal = Proposal[Any, Any]
 
 @dataclass(frozen=True)
 class Review:
-    """What a target has to say of a finished plan. `facts` join each function's JSON."""
+    """What a target has to say of a finished plan. `facts` join each function's JSON.
+
+    `spills` is code that a later tool will have to add. It is priced, and proved of no plan.
+    """
 
     warnings: Sequence[Notice] = ()
     facts: Mapping[Function, Mapping[str, Any]] = field(default_factory=dict)
+    spills: Sequence[Candidate] = ()
 
 
 class Lanes(NamedTuple):
@@ -136,6 +141,10 @@ class Target(ABC, Generic[Context, Detail]):
 
     def _timer(self) -> Timer | None:
         """Its cycle-level model, if it has one. This is not public."""
+        return None
+
+    def _tuner(self) -> Tuner | None:
+        """Nor is this."""
         return None
 
     def graph_model(self) -> type[BaseModel] | None:

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from planner.ir import Kernel, Value
 from planner.options import Options
 
+Trips = Mapping[str, float] | Mapping[Value, float]
+"""How often loops are expected to run, by their counters or the names of those."""
+
 
 @dataclass(frozen=True)
 class LoopTime:
@@ -45,6 +48,6 @@ class Timer(ABC):
 
     @abstractmethod
     def time(
-        self, kernel: Kernel, options: Options, arguments: Mapping[Value, int]
+        self, kernel: Kernel, options: Options, arguments: Mapping[Value, int], trips: Trips
     ) -> tuple[FunctionTime, ...]:
         """Of each entry point of emitted code."""

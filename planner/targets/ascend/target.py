@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
-from planner.errors import InputError, NoPlanError, Notice, suggest
-from planner.ir import Function, Kernel, Op, Value
+from planner.errors import InputError, NoPlanError, suggest
+from planner.ir import Kernel, Value
 from planner.solver import Candidate
-from planner.targets.ascend.emit.emitter import emit_functions
-from planner.targets.ascend.emit.module import module_text
-from planner.targets.ascend.emit.pressure import peak_registers
+from planner.targets.ascend.code import code_of
 from planner.targets.ascend.facts.addresses import Addresses
-from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware.machine import register_files
-from planner.targets.ascend.layouts.lanes import Layout
 from planner.targets.ascend.layouts.names import named_layout, parse_name
+from planner.targets.ascend.propose.analysis import Analysis, AscendProposal
 from planner.targets.ascend.propose.candidates import draft_problem, layoutless_label
 from planner.targets.ascend.propose.details import Detail, Wiring
 from planner.targets.ascend.propose.domains import Domains
@@ -26,6 +21,7 @@ from planner.targets.ascend.propose.translate import UNNAMED, Translation, witho
 from planner.targets.ascend.read.offsets import has_offset_types
 from planner.targets.ascend.reshape.shape import Shape
 from planner.targets.ascend.reshape.table import reshaped
+from planner.targets.ascend.tuner import AscendTuner
 from planner.targets.base import (
     Checker,
     Lanes,
@@ -36,6 +32,7 @@ from planner.targets.base import (
     Target,
 )
 from planner.targets.timer import Timer
+from planner.targets.tuner import Tuner
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -43,39 +40,7 @@ if TYPE_CHECKING:
     from planner.ir.document import Document
 
 
-@dataclass(frozen=True)
-class Analysis:
-    """What is kept of the analysis. `paddings` has each in words, and as a promise."""
-
-    shape: Shape
-    wiring: Wiring
-    data: Mapping[Value, Datum]
-    layouts: Mapping[Datum, Sequence[Layout]]
-    paddings: Sequence[tuple[str, str]]
-    left: Sequence[Function]
-    """The functions that stay as VMI."""
-    offset_types: bool
-    registers: Mapping[str, int]
-    """By file, how many the machine has."""
-
-    def labelled(self, value: Value) -> dict[str, Layout]:
-        datum = self.data[value]
-        return {datum.label(layout): layout for layout in self.layouts.get(datum, ())}
-
-
-AscendProposal = Proposal[Analysis, Detail]
 Chosen = Sequence[Candidate[Detail]]
-_LATEST: WeakKeyDictionary[AscendProposal, tuple[Chosen, Mapping[Function, Op]]]
-_LATEST = WeakKeyDictionary()
-
-
-def _emitted(proposal: AscendProposal, chosen: Chosen) -> Mapping[Function, Op]:
-    """Each function in VPTO. A plan is reviewed and then emitted, so the latest is kept."""
-    latest, chosen = _LATEST.get(proposal), tuple(chosen)
-    if latest is None or latest[0] != chosen:
-        functions = emit_functions(proposal.functions, proposal.context.wiring, chosen)
-        latest = _LATEST[proposal] = chosen, functions
-    return latest[1]
 
 
 def _translated(
@@ -127,6 +92,9 @@ class Ascend(Target[Analysis, Detail]):
 
         return AscendTimer()
 
+    def _tuner(self) -> Tuner:
+        return AscendTuner()
+
     def default_costs(self, kernel: Kernel) -> str:
         return "a5"
 
@@ -170,28 +138,10 @@ class Ascend(Target[Analysis, Detail]):
         )
 
     def emit(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> str:
-        analysis = proposal.context
-        emitted = _emitted(proposal, chosen)
-        return module_text(analysis.shape.kernel, emitted, analysis.left, analysis.offset_types)
+        return code_of(proposal, chosen).text()
 
     def review(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> Review:
-        peaks = {f: peak_registers(op) for f, op in _emitted(proposal, chosen).items()}
-        has = proposal.context.registers
-        warnings = [
-            Notice(
-                f"@{function.name} needs {peak} {file} registers; the machine has {has[file]}",
-                function.location,
-                "the rest will spill; shorter vectors or fewer live values would avoid that",
-            )
-            for function, files in peaks.items()
-            for file, peak in files.items()
-            if peak > has[file]
-        ]
-        facts = {
-            f: {f"peak_{file}_registers": n for file, n in files.items()}
-            for f, files in peaks.items()
-        }
-        return Review(warnings, facts)
+        return code_of(proposal, chosen).review()
 
     def layout_label(self, proposal: AscendProposal, value: Value, text: str) -> str:
         datum, offered = proposal.context.data[value], proposal.context.labelled(value)

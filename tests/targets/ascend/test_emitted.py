@@ -10,11 +10,11 @@ import pytest
 import planner
 from planner.ir.rewriter import Rewriter
 from planner.ir.text import kernel_of
-from planner.targets.ascend.emit.pressure import peak_registers
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.trees import Const, In
 from planner.targets.ascend.rules import steps
 from planner.targets.ascend.rules.table import RULES
+from planner.targets.ascend.schedule.pressure import Pressure
 from tests.targets.ascend.kernels import checked, instructions, kernel
 
 ABSOLUTE = """
@@ -96,7 +96,7 @@ def test_a_register_that_a_loop_reads_lives_until_the_loop_ends():
               return
             }}"""
         function = planner.loads("!v = !pto.vreg<64xf32>" + text).functions[0].op
-        return peak_registers(function)
+        return Pressure(function).peak
 
     assert peaks("", "") == {"vector": 1, "predicate": 1}
     assert peaks("scf.for %n = %i to %i step %i {", "}") == {"vector": 2, "predicate": 1}

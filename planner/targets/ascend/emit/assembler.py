@@ -12,12 +12,11 @@ from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.emit.barriers import first_to_overtake
 from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.machine import FLOATS, element_type, file_of
+from planner.targets.ascend.hardware.machine import CASTS, FLOATS, element_type, file_of
 from planner.targets.ascend.hardware.trees import Const, Given, In, OpNode, Out, Recipe, Ref
 
-CASTS = {"vector": "pto.vbitcast", "predicate": "pto.pbitcast"}
-"""By register file, the op that gives a register another type and costs nothing."""
 _SCALAR_STEMS = {"!pto.align": "align", "!pto.ptr": "at", "index": "offset"}
 
 Built = Sequence[Value | None]
@@ -40,16 +39,19 @@ class _Trees:
     stem: str
     inputs: Mapping[int, Built]
     built: dict[OpNode, Built]
+    access: Access
 
 
 class Assembler:
     """Each block has a cursor, where its new ops go, so hoisted code lands before the loop.
 
-    `all_true` is the mask that stands for `isa.ALL`.
+    `all_true` is the mask that stands for `isa.ALL`. `accesses` has each op that a recipe built,
+    unless it uses memory and its step does not say which.
     """
 
     def __init__(self, rewriter: Rewriter, all_true: OpNode) -> None:
         self.builder = Builder()
+        self.accesses: dict[Op, Access] = {}
         self._rewriter = rewriter
         self._all_true = all_true
         self._cursors: dict[Block, Body] = {}
@@ -107,9 +109,10 @@ class Assembler:
         stem: str,
         inputs: Mapping[int, Built] | None = None,
         shared: Mapping[OpNode, Built] | None = None,
+        access: Access = NO_ACCESS,
     ) -> list[Built]:
         """The recipe's outputs, given the registers of its slots and of its shared nodes."""
-        trees = _Trees(block, stem, inputs or {}, dict(shared or {}))
+        trees = _Trees(block, stem, inputs or {}, dict(shared or {}), access)
         with self.builder.inside(self._cursors[block]):
             for node in recipe.nodes:
                 trees.built[node] = self._node(node, trees)
@@ -152,9 +155,12 @@ class Assembler:
             builder.new(type_, stem if file_of(type_) else _SCALAR_STEMS.get(type_.name, "n"))
             for type_ in signature.results
         )
-        builder.add(
-            Op(signature.name, operands, results, signature.attributes, (), builder.location)
-        )
+        op = Op(signature.name, operands, results, signature.attributes, (), builder.location)
+        builder.add(op)
+        if not signature.uses_memory:
+            self.accesses[op] = NO_ACCESS
+        elif any(trees.access):
+            self.accesses[op] = trees.access
         return results
 
     def _value(self, ref: Ref | None, trees: _Trees) -> Value | None:

@@ -7,9 +7,10 @@ call, passes their registers instead: a vector of two registers becomes two oper
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from planner.ir import Block, Function, Op, Region, Successor, Type, Value
 from planner.ir.attributes import Attributes
@@ -17,6 +18,7 @@ from planner.ir.dialects import arith, scf
 from planner.ir.rewriter import Rewriter
 from planner.solver import Candidate
 from planner.targets.ascend.emit.assembler import Assembler, Built
+from planner.targets.ascend.facts.addresses import Access
 from planner.targets.ascend.facts.places import ISOLATED_SCOPE
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import FLOATS, WIDTHS, predicate
@@ -33,10 +35,23 @@ from planner.targets.ascend.read.vmi import is_planned, is_vmi
 from planner.targets.ascend.rules.steps import CARRIED
 
 
+class Emitted(NamedTuple):
+    """The `func.func` that takes a function's place, and the source's block for each of its own."""
+
+    op: Op
+    accesses: Mapping[Op, Access]
+    sources: Mapping[Block, Block]
+
+    def rewritten(self, rewriter: Rewriter) -> Emitted:
+        op = replace(self.op, regions=(rewriter.apply(self.op.regions[0]),))
+        accesses = {rewriter.copies.get(old, old): each for old, each in self.accesses.items()}
+        sources = {rewriter.blocks.get(old, old): each for old, each in self.sources.items()}
+        return Emitted(op, accesses, sources)
+
+
 def emit_functions(
     functions: Sequence[Function], wiring: Wiring, chosen: Sequence[Candidate[Detail]]
-) -> dict[Function, Op]:
-    """The `func.func` that takes each function's place."""
+) -> dict[Function, Emitted]:
     choices = _Choices(candidate.detail for candidate in chosen)
     return {function: _Emitter(function, wiring, choices).emit() for function in functions}
 
@@ -75,15 +90,15 @@ class _Emitter:
         self._advanced: dict[int, Built] = {}
         """By the form of a stream's state, that state at the end of a trip."""
 
-    def emit(self) -> Op:
+    def emit(self) -> Emitted:
         function, op = self._function, self._function.op
         assert op is not None
         self._isolated(function.body)
         self._assembler.finish()
-        op = replace(op, regions=(self._rewriter.apply(function.body),))
         if _has_vectors(function.arguments) or any(map(is_planned, function.result_types)):
-            return replace(op, attributes={**op.attributes, **self._signature()}, spelling=None)
-        return op
+            op = replace(op, attributes={**op.attributes, **self._signature()}, spelling=None)
+        sources = {block: block for block in function.owner}
+        return Emitted(op, self._assembler.accesses, sources).rewritten(self._rewriter)
 
     def _signature(self) -> Attributes:
         function = self._function
@@ -130,8 +145,9 @@ class _Emitter:
         inputs = {slot: self._form(form) for slot, form in placement.inputs.items()}
         shared = {node: self._form(form) for node, form in placement.shared.items()}
         self._assembler.cast_bases(placement.recipe, placement.place)
+        block = placement.place.block
         outputs = self._assembler.build(
-            placement.recipe, placement.place.block, placement.stem, inputs, shared
+            placement.recipe, block, placement.stem, inputs, shared, placement.access
         )
         for forms, registers in zip(placement.outputs, outputs, strict=False):
             for form in forms:

@@ -16,9 +16,9 @@ from planner.targets.ascend.hardware.memory import SQUEEZE_NUMBER
 from planner.targets.ascend.read.vmi import external_with_vectors, is_planned
 
 
-def module_text(
+def module_of(
     kernel: Kernel, emitted: Mapping[Function, Op], left: Collection[Function], offset_types: bool
-) -> str:
+) -> Region:
     """Only the functions that are `left` keep their VMI. Any other that needs it unplanned goes."""
     assert kernel.file is not None
     rewriter = Rewriter()
@@ -35,6 +35,10 @@ def module_text(
     file = rewriter.apply(kernel.file)
     if len(kernel.functions) > 1 and any(call_sites(kernel, kernel.functions)):
         file = with_calls_inlined(file, kernel, {function.name for function in left})
+    return file
+
+
+def module_text(file: Region, offset_types: bool) -> str:
     return print_file(_with_squeezes_apart(file), WITH_OFFSET_TYPES if offset_types else FORMS)
 
 

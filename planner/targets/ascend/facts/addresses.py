@@ -54,6 +54,14 @@ class Extent(NamedTuple):
     size: int | None
 
 
+class Access(NamedTuple):
+    reads: Extent | None
+    writes: Extent | None
+
+
+NO_ACCESS = Access(None, None)
+
+
 def _element_bytes(pointer: Type) -> int:
     return max(1, ((pointer.element.bits if pointer.element else None) or 8) // 8)
 

@@ -17,6 +17,8 @@ STREAM_BUFFERS = 4
 WIDTHS = (1, 2, 4)
 FLOATS = ("f32", "f16", "bf16")
 ALIGN = Type("!pto.align")
+CASTS = {"vector": "pto.vbitcast", "predicate": "pto.pbitcast"}
+"""By register file, the op that gives a register another type and costs nothing."""
 _FILES = {"!pto.vreg": "vector", "!pto.mask": "predicate"}
 
 

@@ -8,6 +8,7 @@ from itertools import chain
 from planner.ir import Block, Value
 from planner.ir.dialects import scf
 from planner.solver import Candidate
+from planner.targets.ascend.facts.addresses import Access
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.machine import STREAM_BUFFERS
@@ -124,6 +125,7 @@ class StepCandidates:
             [self._forms.give(held, place) for held in lowering.gives],
             at=None if is_hoisted else step.op,
             overwrites=step.overwrites,
+            access=Access(step.reads, step.writes),
             choice=None if step.copies else choice,
             holds=holds,
             shown_as=step.op if self._is_shown(step, lowering) else None,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from planner.ir import Function, Op, Value
+from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
@@ -19,7 +20,7 @@ class Placement(NamedTuple):
 
     `inputs` has the form behind each slot of the recipe, and `outputs` the forms that each of its
     outputs is. `stem` names the new values. With `at`, the code stands where that op stood;
-    without, just before its first use. `overwrites` is that of its `Step`.
+    without, just before its first use. `overwrites` and `access` are its `Step`'s.
     """
 
     recipe: Recipe
@@ -30,6 +31,7 @@ class Placement(NamedTuple):
     outputs: Sequence[Sequence[int]]
     at: Op | None = None
     overwrites: tuple[Op, ...] = ()
+    access: Access = NO_ACCESS
 
 
 class Joining(NamedTuple):

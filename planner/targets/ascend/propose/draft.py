@@ -8,6 +8,7 @@ from itertools import chain
 
 from planner.ir import Block, Op, Value
 from planner.solver import Candidate, Conversion, Problem
+from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.trees import OpNode, Recipe
 from planner.targets.ascend.propose.details import Detail, Placement
@@ -64,6 +65,7 @@ class Draft:
         *,
         at: Op | None = None,
         overwrites: tuple[Op, ...] = (),
+        access: Access = NO_ACCESS,
         choice: int | None = None,
         holds: Holds = (),
         shown_as: Op | None = None,
@@ -85,7 +87,7 @@ class Draft:
             layouts=layouts,
             conversions=conversions,
             notes=notes,
-            detail=Placement(recipe, place, stem, needs, shared, outputs, at, overwrites),
+            detail=Placement(recipe, place, stem, needs, shared, outputs, at, overwrites, access),
         )
         self.candidates.append(candidate)
 

@@ -20,7 +20,7 @@ RESHAPINGS = {reshaping.name: reshaping for reshaping in _ALL}
 def reshaped(source: Shape) -> Shape:
     """With the reshapings that its options ask for, of those that find something to do."""
     shape = source
-    for name in source.options.reshapings:
-        if name in RESHAPINGS:
-            shape = RESHAPINGS[name].of(shape) or shape
+    for name, reshaping in RESHAPINGS.items():
+        if name in source.options.reshapings:
+            shape = reshaping.of(shape) or shape
     return shape

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from planner.analysis.frequency import UNKNOWN_TRIPS
 from planner.analysis.names import Name
 from planner.costs.timing import TimingFigures
@@ -12,6 +10,7 @@ from planner.ir import Function, Op, Region, Successor, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.timing.instructions import is_instruction
 from planner.targets.ascend.timing.values import ARGUMENTS, Known, Values
+from planner.targets.timer import Trips
 
 
 def _place(op: Op) -> str:
@@ -26,9 +25,12 @@ def loop_name(loop: Op) -> str:
 class Decisions:
     """`steering` has the origins of every integer that has decided something."""
 
-    def __init__(self, values: Values, trips: Mapping[str, float], figures: TimingFigures) -> None:
+    def __init__(self, values: Values, trips: Trips, figures: TimingFigures) -> None:
         self._values, self._figures = values, figures
-        self._trips = {Name.parse(text): round(count) for text, count in trips.items()}
+        self._trips = {
+            Name.parse(loop) if isinstance(loop, str) else loop: round(count)
+            for loop, count in trips.items()
+        }
         self._longest: dict[Op, Region] = {}
         self.steering: set[Op | str] = set()
         self.notes: dict[str, None] = {}
@@ -45,7 +47,8 @@ class Decisions:
 
     def given_trips(self, function: Function, loop: Op) -> int | None:
         name = loop_name(loop)
-        return self._trips.get(Name(function.name, name), self._trips.get(Name(None, name)))
+        keys = (*loop.regions[0].entry.arguments[:1], Name(function.name, name), Name(None, name))
+        return next((self._trips[key] for key in keys if key in self._trips), None)
 
     def guessed_trips(self, loop: Op) -> int:
         self.note(f"the loop over %{loop_name(loop)} is guessed to run {UNKNOWN_TRIPS} times")
@@ -56,6 +59,8 @@ class Decisions:
         given = self.given_trips(function, loop.op)
         bounds = [x for x in self._values.read(loop.bounds) if isinstance(x, Known)]
         if len(bounds) < len(loop.bounds):
+            if loop.counter in self._trips:  # The plan's figure, which may be a guess.
+                self.note(f"the loop over %{loop.counter.name} is taken to run {given} times")
             return self.guessed_trips(loop.op) if given is None else given
         origins = {origin for bound in bounds for origin in bound.origins}
         if given is not None and ARGUMENTS not in origins:

@@ -25,7 +25,7 @@ from planner.targets.ascend.timing.instructions import (
 )
 from planner.targets.ascend.timing.loops import Loops
 from planner.targets.ascend.timing.values import ARGUMENTS, Content, Known, Values, last_uses
-from planner.targets.timer import FunctionTime
+from planner.targets.timer import FunctionTime, Trips
 
 
 class _Prepared(NamedTuple):
@@ -41,14 +41,14 @@ def time_function(
     function: Function,
     figures: TimingFigures,
     arguments: Mapping[Value, int],
-    trips: Mapping[str, float],
+    trips: Trips,
 ) -> FunctionTime:
     """Of VPTO, read or built. `kernel` gives the functions that it calls, and the limits."""
     return _Execution(kernel, figures, trips).time(function, arguments)
 
 
 class _Execution:
-    def __init__(self, kernel: Kernel, figures: TimingFigures, trips: Mapping[str, float]) -> None:
+    def __init__(self, kernel: Kernel, figures: TimingFigures, trips: Trips) -> None:
         self._kernel, self._figures = kernel, figures
         self._core = Core(figures)
         self._values = Values(self._core)

@@ -1,0 +1,142 @@
+"""The second level of cost: among a few plans that the solver finds, the one of fewest cycles.
+
+The solver's prices are linear, which gives it a proof, but they cannot see latency. At full effort
+it is therefore asked more than once: for each reshaping of the source, kept if it helps, and then
+with latency added to the prices. The source's own shape and its cheapest plan are always in the
+race, so the result is never slower than they are, on the target's own model.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from planner.errors import InputError, NoPlanError
+from planner.ir import Kernel
+from planner.options import Options
+from planner.pipeline.basis import Basis, propose
+from planner.pipeline.choosing import choose
+from planner.pipeline.collection import paused
+from planner.pipeline.summary import Solved, summarize
+from planner.pipeline.terms import forbidden
+from planner.solver import Solution, solve
+from planner.solver.solve import Piece
+from planner.targets.registry import target_named
+from planner.targets.tuner import Tuner
+
+# What a cycle of latency is taken to cost: next to nothing, which breaks ties; and as much as in
+# code that has only a few chains to overlap.
+_PRICES_OF_LATENCY = (0.01, 0.5)
+_LEAST_GAIN = 1.015  # For a plan that the table finds dearer. Less is within the model's error.
+
+
+@paused()
+def fastest(kernel: Kernel, options: Options, started: float, known: Basis | None = None) -> Solved:
+    """The plan that the options ask for. The proposal of `known` is used again, if it serves."""
+    tuner = target_named(kernel.target)._tuner() if options.effort == "full" else None
+    if tuner is None:
+        return choose(_basis(kernel, replace(options, reshapings=()), known), started)
+    return _Search(kernel, options, started, known, tuner).run()
+
+
+def _basis(kernel: Kernel, options: Options, known: Basis | None) -> Basis:
+    options = replace(options, refused=())
+    if known and options.shapes_alike(known.options) and not known.options.refused:
+        return Basis(kernel, options, known.proposal)
+    return propose(kernel, options)
+
+
+class _Search:
+    def __init__(
+        self, kernel: Kernel, options: Options, started: float, known: Basis | None, tuner: Tuner
+    ) -> None:
+        self._kernel, self._options, self._known, self._tuner = kernel, options, known, tuner
+        self._started, self._deadline = started, options.deadline(started)
+        self._forbidden = forbidden(options)
+        self._trusts_cycles = tuner.is_trusted(options.table) and not options.surcharge
+
+    def run(self) -> Solved:
+        best = self._planned(tuple(n for n in self._tuner.schedules if n not in self._forbidden))
+        self._longest = time.monotonic() - self._started
+        if not _cycles(best):
+            return best
+        for name in self._tuner.reshapings:
+            best = self._reshaped(best, name)
+        cheapest = best
+        for other in self._minding_latency(cheapest) if self._trusts_cycles else ():
+            if self._beats(other, best):
+                best = other
+        seconds = time.monotonic() - self._started
+        return replace(best, functions=tuple(replace(f, seconds=seconds) for f in best.functions))
+
+    def _planned(self, reshapings: tuple[str, ...]) -> Solved:
+        options = replace(self._options, reshapings=reshapings)
+        return choose(_basis(self._kernel, options, self._known), self._started)
+
+    def _has_time(self) -> bool:
+        """For another plan that takes as long as the first."""
+        return self._deadline is None or time.monotonic() + self._longest < self._deadline
+
+    def _reshaped(self, best: Solved, name: str) -> Solved:
+        if name in self._forbidden or not self._has_time():
+            return best
+        if not self._tuner.can_reshape(best.basis.proposal, name):
+            return best
+        try:
+            other = self._planned((*best.options.reshapings, name))
+        except (InputError, NoPlanError):
+            return best  # The user's terms name a value that is gone, or rule this shape out.
+        return other if self._beats(other, best) else best
+
+    def _minding_latency(self, cheapest: Solved) -> Iterator[Solved]:
+        """Their bound is that of the cheapest plan, so a dearer one is not called optimal."""
+        basis, prices = cheapest.basis, cheapest.basis.prices()
+        latencies = self._tuner.latencies(basis.proposal, basis.options.table)
+        seen = [set(cheapest.solution.chosen)]
+        for price in _PRICES_OF_LATENCY:
+            if not self._has_time():
+                return
+            extra = {c: price * cycles * prices.weights[c.block] for c, cycles in latencies.items()}
+            terms = replace(basis.restrictions, surcharges=extra)
+            found = solve(basis.proposal.problem, prices, terms, self._deadline)
+            if isinstance(found, Solution) and set(found.chosen) not in seen:
+                seen.append(set(found.chosen))
+                yield _beside(cheapest, found)
+
+    def _beats(self, other: Solved, best: Solved) -> bool:
+        """No function may lose by it, and it may not spill more or draw a new warning."""
+        new, old = _cycles(other), _cycles(best)
+        if len(new) != len(old) or not {*other.warnings} <= {*best.warnings}:
+            return False
+        if other.spills != best.spills:
+            return other.spills < best.spills and other.cost < best.cost
+        is_dearer = other.cost > best.cost * (1 + 1e-9)
+        if not self._trusts_cycles and (is_dearer or other.cost < best.cost * (1 - 1e-9)):
+            return not is_dearer
+        gain = _LEAST_GAIN if is_dearer else 1
+        return sum(new) * gain < sum(old) and all(a <= b for a, b in zip(new, old, strict=True))
+
+
+def _cycles(plan: Solved) -> list[int]:
+    return [function.facts["cycles"] for function in plan.functions if "cycles" in function.facts]
+
+
+def _beside(cheapest: Solved, found: Solution) -> Solved:
+    """`found` at the table's own prices. Both solutions have the same independent parts."""
+    prices, pieces = cheapest.basis.prices(), []
+    for piece, least in zip(found.pieces, cheapest.solution.pieces, strict=True):
+        cost = prices.cost(piece.chosen)
+        is_tie = cost <= least.bound * (1 + 1e-9)
+        pieces.append(Piece(piece.chosen, cost, cost if is_tie else least.bound))
+    other = summarize(cheapest.basis, Solution(tuple(pieces)), 0, cheapest.dropped)
+    if other.cost <= cheapest.cost * (1 + 1e-9):
+        return other
+    pairs = zip(other.functions, cheapest.functions, strict=True)
+    functions = tuple(
+        replace(f, notes=(*f.notes, f"a plan of cost {least.cost:g} takes more cycles"))
+        if f.cost > least.cost
+        else f
+        for f, least in pairs
+    )
+    return replace(other, functions=functions, cheapest=cheapest)

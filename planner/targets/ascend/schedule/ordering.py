@@ -1,0 +1,131 @@
+"""Orders a block's instructions so that live ranges are short.
+
+The emitter builds each step for all of a vector before the next. Here each result is computed just
+before its first use, so a long vector goes through its steps part by part, and a compare stands
+beside its select. An instruction that frees a register does not wait.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+
+from planner.ir import Block, Op, Value
+from planner.targets.ascend.hardware.machine import ALIGN, CASTS, file_of
+from planner.targets.ascend.schedule.effects import Effects
+
+
+def with_short_live_ranges(block: Block, read: Counter[Value], effects: Effects) -> list[Op]:
+    """`read` counts each value's uses in the whole function. No op passes one that cannot move."""
+    ops: list[Op] = []
+    for is_movable, group in groupby(block.ops, effects.is_movable):
+        stretch = list(group)
+        ops += _Stretch(stretch, read, effects).ordered() if is_movable else stretch
+    return ops
+
+
+class _Stretch:
+    """Movable ops. `_needs` has those that must stand before each, the longest chain first."""
+
+    def __init__(self, ops: Sequence[Op], read: Counter[Value], effects: Effects) -> None:
+        self._ops = ops
+        self._register: dict[Value, Value] = {}
+        """For a cast, the value whose register it shares."""
+        self._unread: Counter[Value] = Counter()
+        self._readers: dict[Value, list[Op]] = defaultdict(list)
+        self._needs: dict[Op, list[Op]] = {}
+        self._placed: dict[Op, None] = {}
+        producer: dict[Value, Op] = {}
+        depth: dict[Op, int] = {}
+        for op, earlier in zip(ops, _ordered_by_memory(ops, effects), strict=True):
+            needs = [*earlier, *(producer[value] for value in op.operands if value in producer)]
+            self._needs[op] = sorted(needs, key=depth.__getitem__, reverse=True)
+            depth[op] = 1 + max((depth[other] for other in needs), default=0)
+            producer |= dict.fromkeys(op.results, op)
+            self._count_uses(op, read)
+
+    def _count_uses(self, op: Op, read: Counter[Value]) -> None:
+        if op.name in CASTS.values():
+            register = self._register[op.result] = self._held_in(op.operands[0])
+            self._unread[register] += read[op.result] - 1
+            return
+        self._unread.update({result: read[result] for result in op.results})
+        self._unread.update({v: read[v] for v in op.operands if v not in self._unread})
+        for register in self._registers_read(op):
+            self._readers[register].append(op)
+
+    def _held_in(self, value: Value) -> Value:
+        return self._register.get(value, value)
+
+    def _registers_read(self, op: Op) -> list[Value]:
+        return [self._held_in(value) for value in op.operands if file_of(value.type)]
+
+    def ordered(self) -> list[Op]:
+        needed = {other for needs in self._needs.values() for other in needs}
+        for op in self._ops:
+            if op not in needed:
+                self._place_after_its_needs(op)
+        return list(self._placed)
+
+    def _place_after_its_needs(self, last: Op) -> None:
+        pending = [last]  # A chain can be longer than Python's stack.
+        while pending:
+            op = pending[-1]
+            lacking = next((other for other in self._needs[op] if other not in self._placed), None)
+            if lacking is not None:
+                pending.append(lacking)
+            elif pending.pop() not in self._placed:
+                pending += self._place(op)
+
+    def _place(self, op: Op) -> list[Op]:
+        """Gives the ops that are now ready, and would free as many registers as they take."""
+        self._placed[op] = None
+        if op.name in CASTS.values():
+            return []
+        registers = self._registers_read(op)
+        self._unread.subtract(registers)
+        # Only a register with few readers left can be about to die.
+        touched = (value for value in (*registers, *op.results) if self._unread[value] <= 2)
+        readers = dict.fromkeys(reader for value in touched for reader in self._readers[value])
+        return [other for other in readers if self._is_ready(other) and self._is_no_burden(other)]
+
+    def _is_ready(self, op: Op) -> bool:
+        """Casts and scalar arithmetic take no register, so they are made as they are needed."""
+        lacking = [other for other in self._needs[op] if other not in self._placed]
+        is_free = all(_takes_no_register(other) and self._is_ready(other) for other in lacking)
+        return op not in self._placed and is_free
+
+    def _is_no_burden(self, op: Op) -> bool:
+        reads = Counter(self._registers_read(op))
+        freed = Counter(file_of(v.type) for v, uses in reads.items() if self._unread[v] == uses)
+        return Counter(filter(None, (file_of(v.type) for v in op.results))) <= freed
+
+
+def _takes_no_register(op: Op) -> bool:
+    return op.name in CASTS.values() or not any(file_of(value.type) for value in op.results)
+
+
+def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[Collection[Op]]:
+    """For each op, the earlier ones that it must follow though it reads nothing of theirs.
+
+    Stores keep their order, and so do streams, of which no more are then alive than before.
+    """
+    loads: list[Op] = []
+    stores: list[Op] = []
+    streams: list[Op] = []
+    for op in ops:
+        earlier = []
+        if any(value.type == ALIGN for value in (*op.operands, *op.results)):
+            earlier += streams[-1:]
+            streams.append(op)
+        if effects.touches_memory(op) and effects.accesses[op].writes:
+            overwritten = [load for load in loads if effects.conflict(load, op)]
+            loads = [load for load in loads if load not in overwritten]
+            earlier += (*stores[-1:], *overwritten)
+            stores.append(op)
+        elif effects.touches_memory(op):
+            written = (store for store in reversed(stores) if effects.conflict(store, op))
+            earlier += filter(None, [next(written, None)])
+            loads.append(op)
+        yield earlier

@@ -1,0 +1,41 @@
+"""What a target with a cycle-level model offers to the search for the fastest plan. Not public."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from planner.costs import CostTable
+from planner.ir import Kernel, Value
+from planner.solver import Candidate
+
+if TYPE_CHECKING:
+    from planner.targets.base import AnyProposal
+
+
+class Tuner(ABC):
+    """Its target makes the reshapings that `Options.reshapings` names, and reports `cycles`."""
+
+    reshapings: Sequence[str]
+    """Changes to the source, in the order in which they are tried."""
+    schedules: Sequence[str]
+    """Changes to the chosen code. The target times these itself, and makes them where they pay."""
+
+    @abstractmethod
+    def can_reshape(self, proposal: AnyProposal, name: str) -> bool:
+        """Whether a reshaping finds something to do in the shape that was proposed."""
+
+    @abstractmethod
+    def is_trusted(self, table: CostTable) -> bool:
+        """Whether the cycles are those of the machine that the table prices."""
+
+    @abstractmethod
+    def latencies(self, proposal: AnyProposal, table: CostTable) -> Mapping[Candidate, int]:
+        """How many cycles each candidate adds to a chain of dependent instructions."""
+
+    @abstractmethod
+    def built(
+        self, proposal: AnyProposal, chosen: Sequence[Candidate]
+    ) -> tuple[Kernel, Mapping[Value, float]]:
+        """The emitted code, and the expected trips of its loops by their counters."""
