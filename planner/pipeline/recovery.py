@@ -141,6 +141,7 @@ class _Match:
         given = {(value.name, label) for candidate in own for value, label in candidate.layouts}
         unspilled = self._prices.cost(own) + found.surcharge  # Format 1 did not price spills.
         is_dearer = unspilled > saved.cost * (1 + _SAME_COST)
+        given |= {(value.name, value.layout) for value in found.values}
         if is_dearer or any((value.name, value.layout) not in given for value in saved.values):
             return None
         is_proved = saved.status == "optimal" and found.cost <= unspilled * (1 + _SAME_COST)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from immutabledict import immutabledict
 
 from planner.errors import Notice
-from planner.ir import Function, Kernel, Op, Value
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.options import Options
 from planner.pipeline.basis import Basis
 from planner.pipeline.collection import paused
@@ -37,7 +36,7 @@ _MOST_REVIEWS = 64
 class Solved:
     """A solution, with all that it was chosen from and its description.
 
-    `dropped` are the warnings about its terms. `spills` counts the instructions of those.
+    `dropped` are the warnings about its terms. `spills` is the part of the cost that spills add.
     `cheapest` is set where that plan gave way to this one, which takes fewer cycles.
     """
 
@@ -85,24 +84,27 @@ def summarize(
             if piece.bound < piece.cost:
                 cost = prices.cost(share) + sum(surcharges.get(c, 0) for c in share)
                 gaps[function] += (1 - piece.bound / piece.cost) * cost
-    spills = [c for c in review.spills if all(map(prices.table.key, c.instructions))]
-    for spill in spills:
-        own = chosen[home[spill.block]]
-        gaps[home[spill.block]] += prices.cost([*own, spill]) - prices.cost(own)
-        own.append(spill)
+    spilled = 0.0
+    for block, instructions in review.spills.items():
+        if all(map(prices.table.key, instructions)):
+            # The work around a spill waits for it, so it is priced as a block of its own.
+            spill: Candidate = Candidate("spills", Block(), instructions=instructions)
+            prices = Prices(prices.table, {**prices.weights, spill.block: prices.weights[block]})
+            chosen[home[block]].append(spill)
+            gaps[home[block]] += prices.alone(spill)
+            spilled += prices.alone(spill)
     functions = tuple(
         _Summary(function, chosen[function], prices).plan(
             gaps[function],
             sum(surcharges.get(candidate, 0) for candidate in chosen[function]),
             seconds,
             proposal.guesses.get(function, ()),
-            review.facts.get(function, {}),
+            review,
         )
         for function in proposal.functions
     )
     asked = (*unheeded(basis.kernel, basis.options), *ambiguous(basis.kernel, basis.options))
     notices = (*basis.kernel.warnings, *asked, *proposal.warnings, *warnings, *review.warnings)
-    spilled = sum(prices.weights[spill.block] * len(spill.instructions) for spill in spills)
     return Solved(
         basis, solution, functions, tuple(dict.fromkeys(notices)), tuple(warnings), spilled
     )
@@ -167,7 +169,7 @@ class _Summary:
         surcharge: float,
         seconds: float,
         guesses: Sequence[str],
-        facts: Mapping[str, Any],
+        review: Review,
     ) -> FunctionPlan:
         prices, cost = self._prices, self._prices.cost(self._chosen) + surcharge
         notes = (note for candidate in self._chosen for note in candidate.notes)
@@ -177,22 +179,25 @@ class _Summary:
             cost=cost,
             bound=max(0.0, cost - gap),
             seconds=seconds,
-            values=self._values(),
+            values=self._values(review.elided.get(self._function, ())),
             steps=self._steps(),
             conversions=self._conversions(),
             loads=immutabledict(prices.totals(self._chosen)),
             notes=tuple(dict.fromkeys((*guesses, *notes))),
-            facts=frozen(facts),
+            facts=frozen(review.facts.get(self._function, {})),
             surcharge=surcharge,
         )
 
-    def _values(self) -> tuple[PlannedValue, ...]:
+    def _values(self, elided: Sequence[Value]) -> tuple[PlannedValue, ...]:
         layouts: dict[Value, str] = {}
         for candidate in self._chosen:
             for value, label in candidate.layouts:
                 layouts.setdefault(value, label)
         ordered = [value for value in self._function.values if value in layouts]
-        return tuple(PlannedValue(v.name, _dtype(v), v.type.shape, layouts[v]) for v in ordered)
+        return tuple(
+            PlannedValue(value.name, _dtype(value), value.type.shape, layouts.get(value, ELIDED))
+            for value in (*ordered, *elided)
+        )
 
     def _steps(self) -> tuple[PlannedStep, ...]:
         """Shared helpers, such as a constant mask, belong to no op and come first."""
@@ -239,9 +244,8 @@ class _Summary:
 
     def _charge(self, candidate: Candidate) -> Charge:
         block = candidate.block
-        return Charge(
-            self._blocks[block], float(self._prices.weights[block]), candidate.instructions
-        )
+        number = self._blocks.setdefault(block, len(self._blocks))
+        return Charge(number, float(self._prices.weights[block]), candidate.instructions)
 
     def _first_reader(self, candidate: Candidate) -> Op | None:
         ops = self._readers.of(candidate)

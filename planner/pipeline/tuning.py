@@ -8,6 +8,7 @@ race, so the result is never slower than they are, on the target's own model.
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +29,9 @@ from planner.targets.tuner import Tuner
 # What a cycle of latency is taken to cost: next to nothing, which breaks ties; and as much as in
 # code that has only a few chains to overlap.
 _PRICES_OF_LATENCY = (0.01, 0.5)
-_LEAST_GAIN = 1.015  # For a plan that the table finds dearer. Less is within the model's error.
+# The model is some percent off, so a plan of more work must win by more: by 7% for a third more.
+_WEIGHT_OF_WORK = 0.25
+_TOLERATED_LOSS = 1.01
 
 
 @paused()
@@ -61,9 +64,7 @@ class _Search:
         self._longest = time.monotonic() - self._started
         if not _cycles(best):
             return best
-        for name in self._tuner.reshapings:
-            best = self._reshaped(best, name)
-        cheapest = best
+        cheapest = best = self._best_shape(best)
         for other in self._minding_latency(cheapest) if self._trusts_cycles else ():
             if self._beats(other, best):
                 best = other
@@ -78,10 +79,20 @@ class _Search:
         """For another plan that takes as long as the first."""
         return self._deadline is None or time.monotonic() + self._longest < self._deadline
 
+    def _best_shape(self, best: Solved) -> Solved:
+        """One reshaping may only prepare another, so each that lost gets a second try."""
+        lost_to: dict[str, Solved] = {}
+        for name in self._tuner.reshapings:
+            if name not in self._forbidden and self._tuner.can_reshape(best.basis.proposal, name):
+                lost_to[name] = best
+                best = self._reshaped(best, name)
+        for name, winner in lost_to.items():
+            if name not in best.options.reshapings and winner is not best:
+                best = self._reshaped(best, name)
+        return best
+
     def _reshaped(self, best: Solved, name: str) -> Solved:
-        if name in self._forbidden or not self._has_time():
-            return best
-        if not self._tuner.can_reshape(best.basis.proposal, name):
+        if not self._has_time():
             return best
         try:
             other = self._planned((*best.options.reshapings, name))
@@ -111,11 +122,15 @@ class _Search:
             return False
         if other.spills != best.spills:
             return other.spills < best.spills and other.cost < best.cost
-        is_dearer = other.cost > best.cost * (1 + 1e-9)
-        if not self._trusts_cycles and (is_dearer or other.cost < best.cost * (1 - 1e-9)):
-            return not is_dearer
-        gain = _LEAST_GAIN if is_dearer else 1
-        return sum(new) * gain < sum(old) and all(a <= b for a, b in zip(new, old, strict=True))
+        if not self._trusts_cycles and not math.isclose(other.cost, best.cost):
+            return other.cost < best.cost
+        is_no_loss = all(a <= b * _TOLERATED_LOSS for a, b in zip(new, old, strict=True))
+        return is_no_loss and _score(other) < _score(best)
+
+
+def _score(plan: Solved) -> float:
+    work = sum(sum(function.loads.values()) for function in plan.functions)
+    return float(sum(_cycles(plan)) * work**_WEIGHT_OF_WORK)
 
 
 def _cycles(plan: Solved) -> list[int]:
@@ -127,10 +142,10 @@ def _beside(cheapest: Solved, found: Solution) -> Solved:
     prices, pieces = cheapest.basis.prices(), []
     for piece, least in zip(found.pieces, cheapest.solution.pieces, strict=True):
         cost = prices.cost(piece.chosen)
-        is_tie = cost <= least.bound * (1 + 1e-9)
+        is_tie = math.isclose(cost, least.bound)
         pieces.append(Piece(piece.chosen, cost, cost if is_tie else least.bound))
     other = summarize(cheapest.basis, Solution(tuple(pieces)), 0, cheapest.dropped)
-    if other.cost <= cheapest.cost * (1 + 1e-9):
+    if math.isclose(other.cost, cheapest.cost):
         return other
     pairs = zip(other.functions, cheapest.functions, strict=True)
     functions = tuple(

@@ -19,6 +19,7 @@ from planner.pipeline.conflicts import minimal
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import cheapest, planned
+from planner.pipeline.records import reshapings_of
 from planner.pipeline.terms import Term, banned_by
 from planner.solver import Candidate, Infeasible, Problem, Solution, solve
 from planner.solver.reduce import independent_parts, supported, useful
@@ -93,6 +94,9 @@ def explain(
     if value is not None:
         name, known = Name.parse(value), [topic.name for topic in topics]
         topics = [topic for topic in topics if name.means(topic.function, topic.name)]
+        if not topics and (made := reshapings_of(plan.functions)):
+            # A reshaping may have done away with it, so it is explained in the source's shape.
+            return explain(plan, value, progress=progress, forbid=(*plan._options.forbid, *made))
         if not topics:
             raise InputError(
                 f"the kernel has no planned value {value}", hint=suggest(name.value, known)

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 from planner.check.base import Checker, Outcome, Trial
 from planner.costs import CostTable, Instruction
 from planner.errors import InputError, NotCheckedError, Notice, suggest
-from planner.ir import Function, Kernel, Op, Value
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.options import Options
 from planner.solver import Candidate, Conversion, Problem
 from planner.targets.timer import Timer
@@ -90,12 +90,14 @@ AnyProposal = Proposal[Any, Any]
 class Review:
     """What a target has to say of a finished plan. `facts` join each function's JSON.
 
-    `spills` is code that a later tool will have to add. It is priced, and proved of no plan.
+    `spills` is the code that a later tool will have to add to some blocks. It is priced on top.
+    `elided` has the source's values that the proposal did away with.
     """
 
     warnings: Sequence[Notice] = ()
     facts: Mapping[Function, Mapping[str, Any]] = field(default_factory=dict)
-    spills: Sequence[Candidate] = ()
+    spills: Mapping[Block, tuple[Instruction, ...]] = field(default_factory=dict)
+    elided: Mapping[Function, Sequence[Value]] = field(default_factory=dict)
 
 
 class Lanes(NamedTuple):

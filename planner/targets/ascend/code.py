@@ -18,6 +18,7 @@ from planner.targets.ascend.emit.emitter import emit_functions
 from planner.targets.ascend.emit.module import module_of, module_text
 from planner.targets.ascend.propose.analysis import AscendProposal
 from planner.targets.ascend.propose.details import Detail
+from planner.targets.ascend.read.vmi import is_planned
 from planner.targets.ascend.reshape.shape import Made
 from planner.targets.ascend.schedule.fitting import fitted, spills
 from planner.targets.ascend.schedule.overlap import PIPELINING, Overlap
@@ -102,9 +103,16 @@ class Code:
         file = module_of(self._shape.kernel, self._functions, analysis.left, analysis.offset_types)
         return module_text(file, analysis.offset_types)
 
-    def review(self) -> Review:
+    def review(self, source: Kernel) -> Review:
         facts = {function: self._facts(function) for function in self._functions}
-        return Review(list(self._overflows()), facts, list(self._spills()))
+        spilled = {
+            block: _SPILL * count
+            for emitted, pressure in self._fitted.values()
+            for block, count in spills(emitted, pressure, self._analysis.registers).items()
+        }
+        reshaped = self._functions if self._shape.made else ()
+        elided = {function: _elided(source, function) for function in reshaped}
+        return Review(list(self._overflows()), facts, spilled, elided)
 
     def _facts(self, function: Function) -> dict[str, Any]:
         facts: dict[str, Any] = {
@@ -131,10 +139,12 @@ class Code:
                         "the rest will spill; shorter vectors or fewer live values avoid that",
                     )
 
-    def _spills(self) -> Iterator[Candidate]:
-        for emitted, pressure in self._fitted.values():
-            for block, count in spills(emitted, pressure, self._analysis.registers).items():
-                yield Candidate("spills", block, instructions=_SPILL * count)
+
+def _elided(source: Kernel, reshaped: Function) -> list[Value]:
+    """The source's vectors whose names are gone."""
+    kept = {value.name for value in reshaped.values if is_planned(value.type)}
+    written = next(function for function in source.functions if _key(function) == _key(reshaped))
+    return [value for value in written.values if is_planned(value.type) and value.name not in kept]
 
 
 _LATEST: WeakKeyDictionary[AscendProposal, list[Code]] = WeakKeyDictionary()

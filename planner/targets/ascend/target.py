@@ -141,7 +141,7 @@ class Ascend(Target[Analysis, Detail]):
         return code_of(proposal, chosen).text()
 
     def review(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> Review:
-        return code_of(proposal, chosen).review()
+        return code_of(proposal, chosen).review(kernel)
 
     def layout_label(self, proposal: AscendProposal, value: Value, text: str) -> str:
         datum, offered = proposal.context.data[value], proposal.context.labelled(value)

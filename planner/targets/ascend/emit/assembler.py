@@ -11,8 +11,8 @@ from planner.ir.builder import Body, Builder
 from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.emit.barriers import first_to_overtake
-from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
+from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import CASTS, FLOATS, element_type, file_of
 from planner.targets.ascend.hardware.trees import Const, Given, In, OpNode, Out, Recipe, Ref
