@@ -1,5 +1,6 @@
 """The order of device dimensions, cache writes, and the layouts that torch-spyre is given."""
 
+import json
 import re
 from pathlib import Path
 
@@ -249,3 +250,10 @@ def test_bad_orders_and_writes_are_located(graph, inputs, message):
 def test_mlir_has_no_device_order():
     with pytest.raises(InputError, match="keeps its logical shape"):
         planner.plan(planner.load(KERNELS / "f32-transpose.mlir"), pin={"y": "STANDARD/0"})
+
+
+def test_a_stagger_cannot_come_from_the_host():
+    x = {"name": "x", "dtype": "f16", "shape": [64], "layout": "FP32_TO_DL16", "from_host": True}
+    document = {"format": 1, "target": "spyre", "inputs": [x], "outputs": [{"value": "x"}]}
+    with pytest.raises(planner.InputError, match="x cannot come from the host as FP32_TO_DL16"):
+        planner.loads(json.dumps(document))

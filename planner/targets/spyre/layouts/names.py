@@ -17,6 +17,8 @@ QFP8CH = "QFP8CH"
 QFP8WT = "QFP8WT"
 EXX2 = "EXX2"
 ANY = "any"
+SENT_FROM_HOST = (STANDARD, QFP8WT)
+"""The arrangements that a transfer gives. Only a cast on the device staggers lanes."""
 NO_DIM = -1
 """In the `dims` of a device array, one that walks no logical dimension."""
 _WIDTHS = {

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
 from planner.errors import InputError, Location, Source
 from planner.ir import Block, Function, Kernel, Op, Region, Type, Value
 from planner.ir.document import Document, GraphHeader, Strict
 from planner.limits import Limits
-from planner.targets.spyre.layouts.names import ANY, EXX2, STANDARD, parse_dtype
+from planner.targets.spyre.layouts.names import ANY, EXX2, SENT_FROM_HOST, STANDARD, parse_dtype
 from planner.targets.spyre.layouts.orders import parse_ordered
 from planner.targets.spyre.read.graph_ops import OP_NAMES, GraphBuilder
 from planner.targets.spyre.shapes import checked
@@ -23,6 +23,7 @@ class Input(Strict):
     dtype: str
     shape: list[StrictInt]
     layout: str = Field(STANDARD, description=_LAYOUT)
+    from_host: StrictBool = Field(False, description="keeps `any` to what the host can send")
 
 
 class GraphOp(Strict):
@@ -95,8 +96,16 @@ def _input(entry: Input, index: int, document: Document) -> Value:
         raise InputError(f"{entry.name}: {error}", document.at("inputs", index, "shape")) from None
     type_ = Type("tensor", shape, parse_dtype(entry.dtype, document.at("inputs", index, "dtype")))
     layout = _layout(entry.layout, Value(entry.name, type_), document.at("inputs", index, "layout"))
-    pair = {"pair": True} if layout.startswith(EXX2) else {}
-    return Value(entry.name, type_, document.at("inputs", index), {"layout": layout, **pair})
+    attributes: dict[str, Any] = {"layout": layout}
+    if layout.startswith(EXX2):
+        attributes["pair"] = True
+    if entry.from_host:
+        if not layout.startswith((ANY, *SENT_FROM_HOST)):
+            message = f"{entry.name} cannot come from the host as {entry.layout}"
+            hint = "only a cast on the device gives that arrangement; leave from_host out"
+            raise InputError(message, document.at("inputs", index, "from_host"), hint)
+        attributes["from_host"] = True
+    return Value(entry.name, type_, document.at("inputs", index), attributes)
 
 
 def _output_layout(text: str | None, value: Value, location: Location) -> str:

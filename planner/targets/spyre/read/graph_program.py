@@ -5,7 +5,7 @@ from __future__ import annotations
 from planner.ir import Function, Op, Value
 from planner.targets.spyre import ops
 from planner.targets.spyre.layouts.geometry import all_layouts
-from planner.targets.spyre.layouts.names import ANY, Layout, element
+from planner.targets.spyre.layouts.names import ANY, SENT_FROM_HOST, Layout, element
 from planner.targets.spyre.layouts.orders import Outermost, parse_ordered
 from planner.targets.spyre.layouts.spaces import broadcasting
 from planner.targets.spyre.shapes import elements
@@ -22,6 +22,8 @@ def graph_program(function: Function) -> ops.SpyreFunction:
     for argument in function.arguments:
         text = argument.attributes["layout"]
         layouts, outermost = _layouts(argument, text)
+        if argument.attributes.get("from_host"):
+            layouts = [layout for layout in layouts if layout.arrangement in SENT_FROM_HOST]
         program.ops.append(ops.Source(argument, layouts, None, text != ANY, outermost))
     *body, end = function.body.entry.ops
     done: set[Op] = set()

@@ -201,6 +201,19 @@ def test_tensors_that_were_not_planned_are_refused(plan, model, layout_of, chang
     assert model.embed.weight is model.head.weight
 
 
+def test_a_free_weight_is_not_staggered_unless_the_user_frees_it(layout_of):
+    class Widened(torch.nn.Embedding):
+        def forward(self, tokens):
+            return super().forward(tokens).float()
+
+    model, tokens = Widened(50, 128).half(), torch.arange(4)
+    plan = planner.plan(planner.from_torch(model, tokens))
+    freed = planner.plan(planner.from_torch(model, tokens, layouts={"weight": "any"}))
+    assert freed.cost < plan.cost
+    planner.to_device(plan, model)
+    assert layout_of(model.weight)["element_arrangement"] == "STANDARD"
+
+
 def test_a_stagger_cannot_be_sent(model, inputs, layout_of):
     plan = planner.plan(planner.from_torch(model, inputs, layouts={"gain": "FP32_TO_DL16"}))
     with pytest.raises(planner.InputError, match="gain is planned as FP32_TO_DL16"):

@@ -71,6 +71,12 @@ def host_steps(plan):
     return ops | {move["value"] for move in moves}
 
 
+def input_arrangements(plan):
+    (function,) = plan.to_json()["functions"]
+    keys = (entry["layout"] for entry in function["device_arguments"] if entry["role"] == "input")
+    return {function["device_layouts"][key]["element_arrangement"] for key in keys}
+
+
 def assert_close(found, expected):
     """Upstream's tolerance for DL16, for results of about unit size."""
     expected = expected.double().numpy()
@@ -94,6 +100,7 @@ def test_a_tiny_model(outputs_of, build, on_the_host):
     kernel = planner.from_torch(model.half().eval(), inputs)
     plan = planner.plan(kernel)
     assert host_steps(plan) == on_the_host
+    assert input_arrangements(plan) == {"STANDARD"}, "to_device cannot send a stagger"
     assert plan.status == "optimal"
     planner.verify(plan)
     with torch.no_grad():
@@ -106,7 +113,8 @@ def test_a_tiny_model(outputs_of, build, on_the_host):
 def test_explicit_positions_may_have_any_layout():
     model, inputs = granite()
     kernel = planner.from_torch(model.half().eval(), inputs, layouts={"position_ids": "any"})
-    assert host_steps(planner.plan(kernel)) == {"cos", "sin"}
+    plan = planner.plan(kernel)
+    assert (host_steps(plan), input_arrangements(plan)) == ({"cos", "sin"}, {"STANDARD"})
 
 
 def test_granite_decodes_with_a_static_cache(outputs_of, tmp_path):
@@ -125,7 +133,7 @@ def test_granite_decodes_with_a_static_cache(outputs_of, tmp_path):
     assert "broadcast" not in {op.name for op in kernel.functions[0].walk()}, "K or V is copied"
     plan = planner.plan(kernel)
     assert plan.status == "optimal"
-    assert host_steps(plan) == {"cos", "sin"}
+    assert (host_steps(plan), input_arrangements(plan)) == ({"cos", "sin"}, {"STANDARD"})
     planner.verify(plan)
 
     function = plan.to_json()["functions"][0]

@@ -55,8 +55,16 @@ def graph_text(program: Program, layouts: Mapping[str, str], limits: Limits) -> 
     def laid_out(key: str, **entry: Any) -> dict[str, Any]:
         return entry | ({"layout": chosen[key]} if key in chosen else {})
 
+    def declared(x: Tensor) -> dict[str, Any]:
+        entry = laid_out(x.name, name=x.name, dtype=x.dtype, shape=x.shape)
+        # `to_device` must be able to apply the plan. Only a float that the user has freed may
+        # be one that an earlier kernel left staggered.
+        is_free_by_default = x in free and x.name not in layouts
+        is_free_integer = x.dtype == "i32" and layouts.get(x.name) == ANY
+        return entry | ({"from_host": True} if is_free_by_default or is_free_integer else {})
+
     sections = {
-        "inputs": [laid_out(x.name, name=x.name, dtype=x.dtype, shape=x.shape) for x in inputs],
+        "inputs": [declared(x) for x in inputs],
         "ops": [tensor.entry() for tensor in ops],
         "outputs": [laid_out(key, value=x.name) for key, x in zip(keys, outputs, strict=True)],
     }

@@ -10,7 +10,7 @@ import torch
 
 from planner.errors import InputError, suggest
 from planner.ir import Value
-from planner.targets.spyre.layouts.names import QFP8WT, STANDARD, element, parse_dtype
+from planner.targets.spyre.layouts.names import SENT_FROM_HOST, STANDARD, element, parse_dtype
 from planner.targets.spyre.read.pytorch.writer import DTYPES
 
 _DEVICE = "spyre"
@@ -39,7 +39,7 @@ def send(
         if entry["role"] == "input" and entry["tensor"] in tensors
     ]
     for name, _, fields in wanted:
-        if (arrangement := fields["element_arrangement"]) not in (STANDARD, QFP8WT):
+        if (arrangement := fields["element_arrangement"]) not in SENT_FROM_HOST:
             raise InputError(
                 f"{name} is planned as {arrangement}, which no transfer from the host gives",
                 hint=f'plan with layouts={{"{name}": "{STANDARD}"}}, or make it on the device',
