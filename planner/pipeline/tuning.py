@@ -26,12 +26,13 @@ from planner.solver.solve import Piece
 from planner.targets.registry import target_named
 from planner.targets.tuner import Tuner
 
-# What a cycle of latency is taken to cost: next to nothing, which breaks ties; and as much as in
-# code that has only a few chains to overlap.
-_PRICES_OF_LATENCY = (0.01, 0.5)
+# What a cycle of latency is taken to cost: from next to nothing, which breaks ties, to as much as
+# in code that has only two chains to overlap.
+_PRICES_OF_LATENCY = (0.01, 0.1, 0.5)
 # The model is some percent off, so a plan of more work must win by more: by 7% for a third more.
 _WEIGHT_OF_WORK = 0.25
 _TOLERATED_LOSS = 1.01
+_LEAST_GAIN = 1.02
 
 
 @paused()
@@ -66,7 +67,7 @@ class _Search:
             return best
         cheapest = best = self._best_shape(best)
         for other in self._minding_latency(cheapest) if self._trusts_cycles else ():
-            if self._beats(other, best):
+            if self._beats(other, best) and _is_worth_its_price(other, cheapest):
                 best = other
         seconds = time.monotonic() - self._started
         return replace(best, functions=tuple(replace(f, seconds=seconds) for f in best.functions))
@@ -128,9 +129,19 @@ class _Search:
         return is_no_loss and _score(other) < _score(best)
 
 
+def _is_worth_its_price(other: Solved, cheapest: Solved) -> bool:
+    """A proof is not given up for a gain that the model cannot resolve."""
+    if other.cheapest is None or _work(other) < _work(cheapest):
+        return True
+    return _score(other) * _LEAST_GAIN < _score(cheapest)
+
+
 def _score(plan: Solved) -> float:
-    work = sum(sum(function.loads.values()) for function in plan.functions)
-    return float(sum(_cycles(plan)) * work**_WEIGHT_OF_WORK)
+    return float(sum(_cycles(plan)) * _work(plan) ** _WEIGHT_OF_WORK)
+
+
+def _work(plan: Solved) -> float:
+    return sum(sum(function.loads.values()) for function in plan.functions)
 
 
 def _cycles(plan: Solved) -> list[int]:
