@@ -32,8 +32,8 @@ _PREFERRED = {
     "gather.ordered": ["gather"],
     "gather": ["element"],
     "element": ["inplace.strided"],
-    "scatter": ["scatter.parallel", "element.stored", "element.computed"],
-    "element.computed": ["direct.strided"],
+    "scatter": ["scatter.parallel", "element.stored"],
+    "element.stored": ["direct.strided"],
 }
 _LANES = 1 << 15  # Of one launch: its buffers then lie in the second-level cache.
 
@@ -45,26 +45,34 @@ class Case(NamedTuple):
     columns: int
     order: tuple[str, str] = ("rows", "rows")
     masked: bool = False
-    computes: bool = True
+    additions: int = 1
     ending: str = "store"
 
 
 CASES = [
     Case(1, 16),
+    Case(1, 32, masked=True, additions=0),
     Case(1, 64, masked=True),
-    Case(1, 256, computes=False),
+    Case(1, 128, additions=3),
+    Case(1, 256, additions=0),
     Case(1, 1024, masked=True),
-    Case(32, 16, masked=True, computes=False),
+    Case(1, 2048, masked=True, additions=3),
+    Case(32, 16, masked=True, additions=0),
+    Case(64, 8, additions=0),
+    Case(8, 32, masked=True, additions=3),
     Case(16, 64),
     Case(32, 128, masked=True),
     Case(32, 32, ("columns", "rows"), masked=True),
+    Case(16, 16, ("columns", "rows"), additions=0),
     Case(16, 32, ("rows", "columns")),
-    Case(32, 16, ("rows", "columns"), computes=False),
-    Case(16, 16, ("indexed", "rows"), computes=False),
+    Case(32, 16, ("rows", "columns"), additions=0),
+    Case(16, 16, ("indexed", "rows"), additions=0),
+    Case(64, 8, ("indexed", "rows")),
     Case(8, 128, ("indexed", "rows"), masked=True),
-    Case(1, 256, ("shuffled", "rows"), computes=False),
+    Case(1, 256, ("shuffled", "rows"), additions=0),
+    Case(4, 64, ("shuffled", "rows"), masked=True),
     Case(8, 64, ("shuffled", "shuffled"), masked=True),
-    Case(1, 512, ("rows", "shuffled"), computes=False),
+    Case(1, 512, ("rows", "shuffled"), additions=0),
     Case(1, 256, ending="in place"),
     Case(1, 128, ("shuffled", "rows"), ending="in place"),
     Case(1, 128, ending="atomic"),
@@ -83,7 +91,8 @@ def source(case: Case) -> str:
         "shuffled": "%by_bits",
     }
     mask = ", %mask" if case.masked else ""
-    value = "%sum" if case.computes else "%v"
+    value = f"%v{case.additions}"
+    sums = (f"%v{n + 1} = arith.addf %v{n}, %v0 : {tile}f32>" for n in range(case.additions))
     ending = f"tt.store %to, {value}{mask} : {pointers}"
     if case.ending == "atomic":
         types = f"({pointers}, {tile}f32>) -> {tile}f32>"
@@ -122,8 +131,8 @@ def source(case: Case) -> str:
       %ys = tt.splat {"%x" if case.ending == "in place" else "%y"} : !tt.ptr<f32> -> {pointers}
       %from = tt.addptr %xs, {offsets[case.order[0]]} : {pointers}, {whole}
       %to = tt.addptr %ys, {offsets[case.order[1]]} : {pointers}, {whole}
-      %v = tt.load %from{mask} : {pointers}
-      {f"%sum = arith.addf %v, %v : {tile}f32>" if case.computes else ""}
+      %v0 = tt.load %from{mask} : {pointers}
+      {" ".join(sums)}
       {ending}
       tt.return
     }}"""
@@ -176,8 +185,15 @@ def main() -> None:
         for plan in plans(planner.loads(source(case)), ladder):
             measured.append((plan, native_seconds(plan.emit(), given) / given["grid"] * 1e9))
     fit = planner.calibrate(measured, costs="memref", overhead=True)
+    # These have moved with the measurements too, so they are more than estimates.
+    loosely = f"fitted to {len(measured)} measurements, which leave it open by over a fifth"
+    entries = dict(fit.table.entries)
+    for entry in fit.entries:
+        if not entry.determined:
+            entries[entry.key] = replace(entries[entry.key], source=loosely)
+    fitted = with_ties_broken(replace(fit.table, entries=entries))
     about = "Loads and stores lowered to memrefs, in nanoseconds of one CPU core."
-    replace(with_ties_broken(fit.table), name=table.stem, description=about).save(table)
+    replace(fitted, name=table.stem, description=about).save(table)
     for entry in fit.entries:
         print(
             f"{entry.key:18} {entry.after:8.4f}{'' if entry.determined else '  (not determined)'}"

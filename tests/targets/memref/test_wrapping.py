@@ -60,6 +60,25 @@ def test_a_mask_on_the_address_itself_stays_a_box():
     assert access["mask"] == "box"
 
 
+def test_a_mask_that_one_address_has_settled_is_a_box_for_a_gather_too():
+    k = Kernel(x="*f32", y="*f32", ids="*i32", start="i32", n="i32")
+    i = k.start + k.range(64)
+    mask = i < k.n
+    k.store(k.y + i, k.load(k.x + k.load(k.ids + i, mask), mask), mask)
+    plan = planner.plan(planner.loads(str(k)))
+    assert {access["mask"] for access in plan.to_json()["functions"][0]["accesses"]} == {"box"}
+    planner.verify(plan)
+
+
+def test_an_address_with_only_part_of_the_sum_settles_nothing():
+    k = Kernel(x="*f32", y="*f32", a="i32", b="i32")
+    i = k.a + k.range(16)
+    k.store(k.y + k.range(16), k.load(k.x + i, i + k.b > 0, -1.0))
+    emitted = planner.loads(planner.plan(planner.loads(str(k))).emit())
+    inputs = {"arg0": X, "arg1": np.zeros(16, np.float32), "arg2": 2, "arg3": 2**31 - 6}
+    assert planner.run(emitted, inputs).outputs["arg1"].tolist() == [*X[2:6], *[-1] * 12]
+
+
 def test_advice_names_the_function_where_a_name_repeats():
     k = Kernel(x="*f32", y="*f32", n="i32")
     k.store(k.y + k.range(64), k.load(k.x + (k.range(64) + 6) % k.n))

@@ -25,7 +25,13 @@ from planner.ir.types import memref, tensor
 from planner.targets.memref.facts.accesses import Access, bytes_of
 from planner.targets.memref.facts.indices import ONE, ZERO
 from planner.targets.memref.facts.patterns import Lanes, Mask, Wrap, varying
+from planner.targets.memref.rules import elements
 from planner.targets.memref.rules.tensor_builder import TensorBuilder
+
+# A copy of an unknown length is a call of memcpy. Up to this many bytes, masked vector loads are
+# faster: by a seventh for 24 of 32 floats, and no longer for 96 of 128.
+_SHORT_ROW = 256
+_NARROWEST_MASKED = 4  # Bytes. AVX2 has no masked loads of narrower elements.
 
 
 @dataclass(frozen=True)
@@ -189,6 +195,17 @@ def strided(code: TensorBuilder, access: Access, buffer: Value | None) -> list[I
     with code.when(_switch(code, mask, mask.lows)):
         offset = code.evaluate(lanes, code.lane(mask.lows))
         return _copy(code, access, buffer, offset, window_of(code, mask, lanes))
+
+
+def padded(code: TensorBuilder, access: Access, buffer: Value | None) -> list[Instruction]:
+    """As `pad` and then `strided`, for either side of a test for a full block."""
+    axis, width = access.inner_axis, bytes_of(access.element)
+    is_cut = axis in access.mask.clipped and access.pointer.lanes.strides[axis] == 1
+    is_short = width >= _NARROWEST_MASKED and access.shape[axis] * width <= _SHORT_ROW
+    if buffer is not None and is_cut and is_short:
+        elements.selected(code, access, buffer)
+        return []
+    return [*pad(code, access, buffer), *strided(code, access, buffer)]
 
 
 def slices(

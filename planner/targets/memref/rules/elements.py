@@ -9,7 +9,7 @@ from planner.errors import InputError
 from planner.ir import Value
 from planner.ir.types import I1, I64, memref
 from planner.targets.memref.facts.accesses import Access, bytes_of
-from planner.targets.memref.facts.patterns import Pointer
+from planner.targets.memref.facts.patterns import Mask, Pointer
 from planner.targets.memref.rules import atomics
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
@@ -82,6 +82,13 @@ def ordered(code: TensorBuilder, access: Access, buffer: Value | None) -> None:
         value = (_update if access.atomic else load)(code, access, lane)
         if buffer is not None:
             code.op("memref.store", [value, buffer, *map(code.indices.value, lane.point)])
+
+
+def selected(code: TensorBuilder, access: Access, buffer: Value) -> None:
+    """Fills a load's whole buffer, in loops of a fixed length that test each lane."""
+    with code.each_lane(Mask.full(access.shape)) as lane:
+        point = map(code.indices.value, lane.point)
+        code.op("memref.store", [_if_active(code, access, lane), buffer, *point])
 
 
 def parallel_scatter(code: TensorBuilder, access: Access) -> None:

@@ -32,7 +32,7 @@ def view(code: TensorBuilder, access: Access) -> list[Instruction]:
     with code.inside() as full:
         yield_as_either(copies.whole_view(code, access))
     with code.inside() as ragged:
-        fallback = [*copies.pad(code, access, buffer), *copies.strided(code, access, buffer)]
+        fallback = copies.padded(code, access, buffer)
         yield_as_either(buffer)
     (lanes,) = code.branch(test, full, ragged)
     code.yields([copies.as_tensor(code, lanes, is_local=False)])

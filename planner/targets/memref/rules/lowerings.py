@@ -21,7 +21,7 @@ from planner.ir import Op, Value
 from planner.ir.dialects import scf
 from planner.ir.dialects.triton import lanes_of
 from planner.targets.base import Options, Rejection
-from planner.targets.memref.facts.accesses import Access, Structure
+from planner.targets.memref.facts.accesses import Access, Structure, bytes_of
 from planner.targets.memref.facts.patterns import Wrap, varying
 from planner.targets.memref.rules import copies, elements, in_place
 from planner.targets.memref.rules.fusion import Fusion
@@ -56,8 +56,8 @@ def offer(
     request = _Request(code, structure, options, fusion, is_only_read)
     offers = [one for rule in _RULES for one in rule(request)]
     lowerings = tuple(one for one in offers if isinstance(one, Lowering))
-    if fusion and fusion.ops:
-        lowerings = tuple(map(_after_computing, lowerings))
+    if fusion and fusion.ops and structure.row_layout:
+        lowerings = tuple(_after_computing(one, fusion) for one in lowerings)
     regions = [lowering.region for lowering in lowerings]
     types = [value.type for value in scf.yielded(regions[0].entry)]
     return Step(
@@ -73,13 +73,14 @@ def offer(
     )
 
 
-def _after_computing(lowering: Lowering) -> Lowering:
-    """A store that is not direct also pays for the local buffer that its value is computed into."""
-    instructions = (
-        one._replace(tags=("computed", *one.tags)) if one.tags == ("stored",) else one
-        for one in lowering.instructions
-    )
-    return replace(lowering, instructions=tuple(instructions))
+def _after_computing(lowering: Lowering, fusion: Fusion) -> Lowering:
+    """Where a store could be direct and is not, each op that would fuse fills a local buffer."""
+    if lowering.path is Path.DIRECT:
+        return lowering
+    types = (op.result.type for op in fusion.ops)
+    count = sum(math.prod(lanes_of(type_)) * bytes_of(type_.scalar) for type_ in types)
+    passes = Instruction("byte", ("computed",), count)
+    return replace(lowering, instructions=(*lowering.instructions, passes))
 
 
 def _moving(
@@ -94,10 +95,10 @@ def _moving(
     with code.inside() as body:
         buffer = copies.allocate(code, access.shape, access.element) if access.op.results else None
 
-        def moved(lanes: Access) -> list[Instruction]:
-            return [*copies.pad(code, lanes, buffer), *move(code, lanes, buffer)]
-
-        instructions = _if_full(code, access, moved) if full_blocks else moved(access)
+        if full_blocks:
+            instructions = _if_full(code, access, lambda lanes: move(code, lanes, buffer))
+        else:
+            instructions = [*copies.pad(code, access, buffer), *move(code, access, buffer)]
         if buffer is not None:
             loaded = copies.as_tensor(code, buffer)
             code.yields([code.reshape(loaded, lanes_of(access.op.result.type))])
@@ -143,7 +144,7 @@ def _strided(request: _Request) -> _Offers:
         return
     yield _moving(code, "strided", "strided", structure.nested, copies.strided)
     if _may_be_full(structure.nested):
-        yield _moving(code, "strided", "strided", structure.nested, copies.strided, True)
+        yield _moving(code, "strided", "strided", structure.nested, copies.padded, True)
 
 
 def _slices(request: _Request) -> _Offers:

@@ -225,11 +225,19 @@ def _without_leading(
 
 
 def _undoubted(code: TensorBuilder, source: Value, item: Item, pointer: Pointer) -> Mask:
-    """A mask's box stands only if each sum that may wrap between its lanes is in the address."""
-    mask, address = item.mask, code.indices.origins(pointer.lanes.scalars)
-    if all(symbols & address for symbols in mask.doubts):
-        return replace(mask, doubts=frozenset(), doubted=frozenset())
+    """A mask's box stands only if the access settles its doubts."""
+    mask = settled(code, item.mask, pointer)
+    if not mask.doubts:
+        return mask
     return code.opaque(item.value, f"%{source.name} compares a sum that may wrap", mask.axes).mask
+
+
+def settled(code: TensorBuilder, mask: Mask, pointer: Pointer) -> Mask:
+    """Without its doubts, if each sum that may wrap between its lanes is in the address."""
+    address = code.indices.origins(pointer.lanes.scalars)
+    if all(symbols and symbols <= address for symbols in mask.doubts):
+        return replace(mask, doubts=frozenset(), doubted=frozenset())
+    return mask
 
 
 def _clipped(code: TensorBuilder, mask: Mask, axis: int, low: Integer, high: Integer) -> Mask:

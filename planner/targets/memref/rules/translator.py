@@ -243,6 +243,7 @@ class _Translator:
     def _access(self, op: Op, operands: Sequence[Item]) -> list[Item]:
         code = self._code
         access = pointers.access(code, op, operands)
+        self._settle_mask(op, access)
         is_store = access.writes and not access.atomic and bool(access.shape)
         fusion = Fusion(self._around, access) if is_store else None
         is_only_read = bool(op.results) and self._around.is_only_read(op.result)
@@ -255,6 +256,14 @@ class _Translator:
             self._loads[op.result] = step, access
         loaded = step.choice.results
         return [code.opaque(value, f"%{op.result.name} is loaded from memory") for value in loaded]
+
+    def _settle_mask(self, op: Op, access: Access) -> None:
+        """What an access presumes of its mask holds for the later uses, if it comes before all."""
+        mask, blocks = triton.transfer(op).mask, self._around.function.block_of
+        if mask and blocks[mask] is blocks[op]:
+            item = self._items[mask]
+            settled = pointers.settled(self._code, item.mask, access.pointer)
+            self._items[mask] = replace(item, pattern=settled)
 
     def _combine(self, region: Region, values: Sequence[Value]) -> list[Value]:
         arguments = [self._code.opaque(value, "") for value in values]
