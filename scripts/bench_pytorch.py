@@ -28,18 +28,19 @@ def main() -> None:
         model = LlamaForCausalLM(config).half().eval()
         tokens = torch.zeros(1, options.tokens, dtype=torch.long)
 
-    start, start_cpu = time.perf_counter(), time.process_time()
+    start = time.process_time()
     kernel = planner.from_torch(model, (tokens,))
-    traced = time.perf_counter()
+    traced = time.process_time()
     plan = planner.plan(kernel)
-    end, cpu = time.perf_counter(), time.process_time() - start_cpu
+    end = time.process_time()
 
-    ops = [op.name for op in kernel.functions[0].walk()]
-    conversions = plan.to_json()["functions"][0]["conversions"]
-    print(f"{options.layers} layers: {len(ops)} ops, {ops.count('host')} on the host")
-    print(f"{plan.status}, cost {plan.cost:.0f}, {len(conversions)} conversions")
-    print(f"from_torch {traced - start:.1f} s, plan {end - traced:.1f} s")
-    print(f"together {end - start:.1f} s ({cpu:.1f} s of CPU)")
+    (function,) = plan.functions
+    work = (*function.steps, *function.conversions)
+    on_host = sum("unsupported host" in entry.instructions for entry in work)
+    print(f"{options.layers} layers: {len(list(kernel.functions[0].walk()))} ops")
+    print(f"{len(function.conversions)} conversions, {on_host} steps on the host")
+    print(f"{plan.status}, cost {plan.cost:.0f}")
+    print(f"CPU time: from_torch {traced - start:.1f} s, plan {end - traced:.1f} s")
 
 
 if __name__ == "__main__":
