@@ -19,16 +19,17 @@ from planner.options import Options
 from planner.pipeline.basis import Basis, propose
 from planner.pipeline.choosing import choose
 from planner.pipeline.collection import paused
+from planner.pipeline.records import FunctionPlan
 from planner.pipeline.summary import Solved, summarize
 from planner.pipeline.terms import forbidden
-from planner.solver import Solution, solve
+from planner.solver import Restrictions, Solution, solve
 from planner.solver.solve import Piece
 from planner.targets.registry import target_named
 from planner.targets.tuner import Tuner
 
-# What a cycle of latency is taken to cost: from next to nothing, which breaks ties, to as much as
-# in code that has only two chains to overlap.
-_PRICES_OF_LATENCY = (0.01, 0.1, 0.5)
+# What a cycle of latency is taken to cost: next to nothing, which breaks ties; and as much as in
+# code that has only two chains to overlap.
+_LOW_PRICE, _HIGH_PRICE = 0.01, 0.5
 # The model is some percent off, so a plan of more work must win by more: by 7% for a third more.
 _WEIGHT_OF_WORK = 0.25
 _TOLERATED_LOSS = 1.01
@@ -106,11 +107,18 @@ class _Search:
         basis, prices = cheapest.basis, cheapest.basis.prices()
         latencies = self._tuner.latencies(basis.proposal, basis.options.table)
         seen = [set(cheapest.solution.chosen)]
-        for price in _PRICES_OF_LATENCY:
+        used = {one.name for candidate in seen[0] for one in candidate.instructions}
+        slow = [name for name in self._tuner.slow_moves if name in used]
+        for price, avoided in [
+            (_LOW_PRICE, ""),
+            (_HIGH_PRICE, ""),
+            *((_LOW_PRICE, x) for x in slow),
+        ]:
             if not self._has_time():
                 return
             extra = {c: price * cycles * prices.weights[c.block] for c, cycles in latencies.items()}
-            terms = replace(basis.restrictions, surcharges=extra)
+            unwanted = (c for c in latencies if any(i.name == avoided for i in c.instructions))
+            terms = Restrictions(basis.restrictions.banned.union(unwanted), surcharges=extra)
             found = solve(basis.proposal.problem, prices, terms, self._deadline)
             if isinstance(found, Solution) and set(found.chosen) not in seen:
                 seen.append(set(found.chosen))
@@ -149,20 +157,19 @@ def _cycles(plan: Solved) -> list[int]:
 
 
 def _beside(cheapest: Solved, found: Solution) -> Solved:
-    """`found` at the table's own prices. Both solutions have the same independent parts."""
-    prices, pieces = cheapest.basis.prices(), []
-    for piece, least in zip(found.pieces, cheapest.solution.pieces, strict=True):
-        cost = prices.cost(piece.chosen)
-        is_tie = math.isclose(cost, least.bound)
-        pieces.append(Piece(piece.chosen, cost, cost if is_tie else least.bound))
-    other = summarize(cheapest.basis, Solution(tuple(pieces)), 0, cheapest.dropped)
-    if math.isclose(other.cost, cheapest.cost):
-        return other
+    """`found` at the table's own prices."""
+    cost, bound = cheapest.basis.prices().cost(found.chosen), cheapest.solution.bound
+    piece = Piece(tuple(found.chosen), cost, cost if math.isclose(cost, bound) else bound)
+    other = summarize(cheapest.basis, Solution((piece,)), 0, cheapest.dropped)
     pairs = zip(other.functions, cheapest.functions, strict=True)
-    functions = tuple(
-        replace(f, notes=(*f.notes, f"a plan of cost {least.cost:g} takes more cycles"))
-        if f.cost > least.cost
-        else f
-        for f, least in pairs
-    )
-    return replace(other, functions=functions, cheapest=cheapest)
+    functions = tuple(_with_bound_of(least, function) for function, least in pairs)
+    is_dearer = not math.isclose(other.cost, cheapest.cost)
+    return replace(other, functions=functions, cheapest=cheapest if is_dearer else None)
+
+
+def _with_bound_of(least: FunctionPlan, function: FunctionPlan) -> FunctionPlan:
+    if math.isclose(function.cost, least.cost):
+        return replace(function, status=least.status, bound=min(least.bound, function.cost))
+    note = f"the cheapest plan costs {least.cost:g}, but takes more cycles or more work"
+    bound = min(least.bound, function.cost)
+    return replace(function, status="feasible", bound=bound, notes=(*function.notes, note))

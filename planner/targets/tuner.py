@@ -21,6 +21,8 @@ class Tuner(ABC):
     """Changes to the source, in the order in which they are tried."""
     schedules: Sequence[str]
     """Changes to the chosen code. The target times these itself, and makes them where they pay."""
+    slow_moves: Sequence[str]
+    """Instructions that only move lanes, and take longer than their price suggests."""
 
     @abstractmethod
     def can_reshape(self, proposal: AnyProposal, name: str) -> bool:

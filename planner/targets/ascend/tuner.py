@@ -20,6 +20,8 @@ from planner.targets.tuner import Tuner
 class AscendTuner(Tuner):
     reshapings = tuple(RESHAPINGS)
     schedules = (PIPELINING,)
+    # `vsldb` takes over twice as long as `vlds`, and interleaves come in chains.
+    slow_moves = ("vsldb", "vintlv")
 
     def can_reshape(self, proposal: AscendProposal, name: str) -> bool:
         """A function that is left as VMI must stay as it was written."""
