@@ -97,6 +97,16 @@ def test_a_mean_is_a_sum_of_whole_sticks_and_then_a_product(graph):
     assert re.findall(r"arith.constant (\S+) : \S*f16", plan.emit()) == ["dense<0.0078125>"]
 
 
+@pytest.mark.parametrize(
+    ("axis", "loops", "written"),
+    [(1, "rprpp", "(d3, d1, d4)"), (0, "prpp", "(d0, d3, d2)")],
+)
+def test_a_reduction_loops_in_the_order_of_its_input(graph, axis, loops, written):
+    plan = staged(graph({"x": "f16 16x256"}, [("y", "sum", "x", {"axis": axis})]))
+    assert maps(plan) == [IDENTITY, written]
+    assert "".join(re.findall(r'"(p|r)(?:arallel|eduction)"', plan.emit())) == loops
+
+
 def test_slices_and_concatenations_are_places_of_tiles(graph):
     ops = [
         ("low", "slice", "x", {"stop": 64}),

@@ -2,7 +2,7 @@
 
 a mean            a sum, and then a scaling
 two results       two ops
-a reduction       starts from `tensor.empty`, and yields whole sticks
+a reduction       starts from `tensor.empty`, yields whole sticks, and loops in its input's order
 a slice           the place of the access tile, and not an offset in the map
 a stagger         upstream's own map, on the side of the staggered 32-bit tensor
 """
@@ -96,7 +96,8 @@ def computes(generic: linalg.Structured) -> Iterator[Compute]:
         inputs, ops = tuple(operands[:count]), body.ops[:-1]
         compute = _pruned(Compute(inputs, output, generic.iterators, ops, yielded, marks))
         for part in _scaled_afterwards(_in_whole_sticks(compute)):
-            yield _with_upstream_stagger(_with_windows(_never_folded(part)))
+            ordered = _in_input_order(_with_windows(_never_folded(part)))
+            yield _with_upstream_stagger(ordered)
 
 
 def copy(source: Value, destination: Value, window: Sequence[range]) -> Compute:
@@ -180,6 +181,33 @@ def _windowed(operand: Operand, grid: Sequence[Any]) -> Operand:
                 results[dim], window[dim] = Dim(loop), range(start, start + grid[loop].size)
     index_map = replace(operand.index_map, results=tuple(results))
     return replace(operand, index_map=index_map, window=tuple(window))
+
+
+def _in_input_order(compute: Compute) -> Compute:
+    """The scheduler takes a reduction's n-th loop for its input's n-th dimension.
+
+    So `(d3, d1, d4) -> (d0, d1, d2)` becomes `(d0, d1, d2) -> (d3, d1, d4)`.
+    """
+    counts_loops = any(op.name == "linalg.index" for op in compute.ops)
+    if not compute.reduces or len(compute.inputs) != 1 or counts_loops:
+        return compute
+    subscripts = compute.inputs[0].index_map.results
+    if not all(isinstance(subscript, int | Dim) for subscript in subscripts):
+        return compute
+    read = [loop for subscript in subscripts for loop in dims_of(subscript)]
+    order = list(dict.fromkeys((*read, *range(len(compute.iterators)))))
+    renamed: dict[Expr, Expr] = {Dim(old): Dim(new) for new, old in enumerate(order)}
+
+    def renumbered(operand: Operand) -> Operand:
+        results = tuple(renamed.get(result, result) for result in operand.index_map.results)
+        return replace(operand, index_map=replace(operand.index_map, results=results))
+
+    return replace(
+        compute,
+        inputs=(renumbered(compute.inputs[0]),),
+        output=renumbered(compute.output),
+        iterators=tuple(compute.iterators[old] for old in order),
+    )
 
 
 def _with_upstream_stagger(compute: Compute) -> Compute:
