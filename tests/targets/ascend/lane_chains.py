@@ -4,6 +4,7 @@ Bounds, masks and counts are drawn from those at which a rule starts or stops to
 """
 
 import random
+import re
 
 import ml_dtypes
 import numpy as np
@@ -21,6 +22,10 @@ BOUNDS = (0.0, -0.0, 0.1, 1.0, -1.0, 127.0, -127.0, -128.0, 127.5, 255.0, 256.0,
 BOUNDS += (65504.0, -65504.0, np.inf, -np.inf)
 NUMBERS = (0, 1, 2, 3, 8, 15, 127, 128, 254, 255, 256, 0x7F80, 0x7FFF, 0xFF00, 0xFFFF, 1 << 23)
 NUMBERS += (0x7F800000, 0x7FFFFF, 0x7FFFFFFF, 1 << 31, -1, -8, -128, -256, -32768)
+CLAMPS = {
+    "vmax": (0, 1, -127, -128, -129, -32768, -65504),
+    "vmin": (-1, 127, 128, 254, 255, 256, 32767, 65504),
+}
 CASTS = {
     **dict.fromkeys(INTEGERS, INTEGERS),
     "si32": [*INTEGERS, "f32", "f32"],
@@ -32,7 +37,7 @@ CASTS = {
 
 
 def width(element):
-    return int(element.lstrip("suibf"))
+    return int(re.search(r"\d+", element)[0])
 
 
 def bits_type(element):
@@ -180,22 +185,27 @@ def _step(rng, chain, values):
         rest = chain.with_constant("vand", a, (1 << count) - 1)
         any_set = chain.compare(rest, rng.choice(["ne", "gt", "ge"]), chain.splat(0, element))
         return chain.select(any_set, chain.with_constant("vadd", field, 1), field)
-    if draw < 0.55:
+    if draw < 0.5:
         return lanewise()
-    if draw < 0.68:
+    if draw < 0.63:
         arms = [rng.choice([lambda: a, other, lanewise])() for _ in range(2)]
         return chain.select(mask(), *arms)
-    if draw < 0.76:
+    if draw < 0.7:
         name, active = rng.choice(["vcmax", "vcmax", "vcmin"]), rng.choice([mask(), "%all"])
         return chain.reduce(name, a, active, rng.choice([1, 8]))
-    if draw < 0.81 and is_float:  # The exponent, which every NaN has alike.
+    if draw < 0.75 and is_float:  # The exponent, which every NaN has alike.
         field = int(np.array(np.inf, FLOATS[element]).view(bits_type(element)))
         bits = chain.op("vinterpret_cast", [a], f"ui{width(element)}")
         return chain.with_constant("vand", bits, field)
+    for name in rng.sample(["vmax", "vmin"], rng.choice([0, 1, 2])):
+        a = chain.with_constant(name, a, rng.choice(CLAMPS[name]))
     result = rng.choice([each for each in CASTS[element] if each != element])
     is_exact = result == "f32" or (width(result) >= width(element) and not is_float)
     rounding = rng.choice("RRAFCZ") if is_float and result in INTEGERS else "R"
-    return chain.cast(a, result, not is_exact and rng.random() < 0.6, rounding)
+    cast = chain.cast(a, result, not is_exact and rng.random() < 0.6, rounding)
+    if is_float and result in INTEGERS and rng.random() < 0.6:
+        return chain.cast(cast, rng.choice(["si8", "ui8", "si16"]), rng.random() < 0.5)
+    return cast
 
 
 def random_bits(seed, element, lanes):

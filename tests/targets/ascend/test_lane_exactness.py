@@ -101,3 +101,10 @@ def test_an_exponent_is_rounded_up_by_a_sum(element):
     assert_exact(chain, output)
     ops = shape_of(chain.kernel(output), *BOTH).functions[0].walk()
     assert "pto.vmi.vsel" not in {op.name for op in ops}
+
+
+@pytest.mark.parametrize(("byte", "largest"), [("f8E4M3FN", 448), ("f8E5M2", 57344)])
+def test_only_a_bound_at_which_a_cast_saturates_is_dropped(byte, largest):
+    chain = Chain("bf16", LANES)
+    above = chain.with_constant("vmax", chain.cast("%x", "f32", saturate=False), -largest)
+    assert_exact(chain, chain.cast(chain.with_constant("vmin", above, largest * 0.9), byte))

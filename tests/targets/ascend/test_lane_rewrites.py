@@ -156,3 +156,29 @@ def test_the_parts_of_a_narrowed_vector_are_stored_apart(out):
     )
     counts = in_loop(reshaped(source, "store-parts").emit())
     assert (counts["vsts"], counts["vor"]) == (4, 0)
+
+
+def test_nested_loops_carry_a_maximum_narrow_beside_a_wide_sum():
+    carried = "(<128xf32>, <128xf32>)"
+    source = kernel(
+        "%in: *bf16, %out: *f32, %n: index",
+        f"""
+        {splat("zero", "0.0", "f32")}
+        %most, %sum = scf.for %row = %c0 to %n step %c1
+            iter_args(%m0 = %zero, %s0 = %zero) -> {carried} {{
+          %m2, %s2 = scf.for %i = %c0 to %c512 step %c128
+              iter_args(%m1 = %m0, %s1 = %s0) -> {carried} {{
+            %h = vload %in[%i] : *bf16 -> <128xbf16>
+            %x = vcvt %h : <128xbf16> -> <128xf32>
+            %abs = vabs %x : <128xf32> -> <128xf32>
+            {binary("m", "vmax", "m1", "abs", "f32")} {binary("s", "vadd", "s1", "x", "f32")}
+            scf.yield %m, %s : <128xf32>, <128xf32>
+          }}
+          scf.yield %m2, %s2 : <128xf32>, <128xf32>
+        }}
+        vstore %most, %out[%c0] : <128xf32>, *f32
+        vstore %sum, %out[%c128] : <128xf32>, *f32
+        """,
+    )
+    counts = in_loop(reshaped(source, "late-widening").emit())
+    assert (counts["vmax"], counts["vadd"]) == (1, 2)

@@ -17,6 +17,7 @@ from planner.targets.ascend.reshape.lanes.terms import Term, apply, binary, cons
 
 # How many ops deep a sum is opened. Opening all may undo what other sums share, so two are tried.
 _REACHES = (2, 5)
+_MOST_PARTS = 3  # A longer sum is tidied piece by piece, which keeps the time for each op short.
 
 
 def one_sum(term: Term, demanded: int) -> Iterator[Term]:
@@ -25,7 +26,8 @@ def one_sum(term: Term, demanded: int) -> Iterator[Term]:
     for reach in _REACHES:
         factors: dict[Term, int] = defaultdict(int)
         offset = _gather(term, 1, reach, factors)
-        if built := _built(term, factors, offset, demanded.bit_length()):
+        is_short = sum(factor != 0 for factor in factors.values()) <= _MOST_PARTS
+        if is_short and (built := _built(term, factors, offset, demanded.bit_length())):
             yield built
 
 
