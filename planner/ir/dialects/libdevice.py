@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from planner.ir.ops import Op
 
+DIRECTED = ("rd", "ru", "rz")
+"""Rounding down, up and towards zero. A function that does so ends in one, as `add_rz` does."""
 # A signature has a letter for each operand, and then one for the result.
 _LETTERS = {"f32": "f", "f64": "d", "i32": "i", "i64": "l"}
 _FOR_BOTH = {
@@ -50,7 +52,13 @@ def _symbols() -> dict[tuple[str, str], str]:
         found |= {(name, "ii"): name, (f"{name}ll", "li"): name}
     for name in ("int", "uint"):
         found |= {(f"float_as_{name}", "fi"): "bitcast", (f"{name}_as_float", "if"): "bitcast"}
+    for mode in DIRECTED:
+        for name, count in _ROUNDED.items():
+            found[f"f{name}_{mode}", "f" * (count + 1)] = f"{name}_{mode}"
+        found[f"fmaf_{mode}", "ffff"] = f"fma_{mode}"
+        found[f"double2float_{mode}", "df"] = f"narrow_{mode}"
     return found | {
+        ("double2float_rn", "df"): "narrow",
         ("double_as_longlong", "dl"): "bitcast",
         ("longlong_as_double", "ld"): "bitcast",
         ("finitef", "fi"): "finite",

@@ -175,3 +175,42 @@ def test_libdevice_is_lowered_to_what_scipy_computes(side):
 def test_libdevice_gives_known_values(symbol, expected):
     after = run("emitted", library_kernel([(symbol, "ff")]), *library_inputs(1))
     assert after["arg4"][0] == pytest.approx(expected, rel=2e-7)
+
+
+TINY, LARGEST = 2.0**-149, float(np.finfo(np.float32).max)
+# Operands, and then the result rounded down, up and towards zero.
+DIRECTED = {
+    "fadd": [
+        ((1, 1e-30), (1, 1 + 2**-23, 1)),
+        ((-1, 1e-30), (-1, -1 + 2**-24, -1 + 2**-24)),
+        ((LARGEST, LARGEST), (LARGEST, np.inf, LARGEST)),
+        ((np.inf, 1), (np.inf,) * 3),
+    ],
+    "fsub": [((3, 3), (-0.0, 0.0, 0.0)), ((1, 1e-30), (1 - 2**-24, 1, 1 - 2**-24))],
+    "fmul": [((-TINY, 0.25), (-TINY, -0.0, -0.0)), ((TINY, 0.75), (0.0, TINY, 0.0))],
+    "fdiv": [((1, 3), (11184810 / 2**25, 11184811 / 2**25, 11184810 / 2**25))],
+    "fsqrt": [((4,), (2, 2, 2)), ((2,), (11863283 / 2**23, 11863284 / 2**23, 11863283 / 2**23))],
+    "fmaf": [((1 + 2**-23, 1 + 2**-23, -(2**-22)), (1, 1 + 2**-23, 1))],
+}
+
+
+@pytest.mark.parametrize("side", ["source", "emitted"])
+@pytest.mark.parametrize("name", DIRECTED)
+def test_directed_roundings_give_known_values(side, name):
+    operands, expected = (np.array(x, np.float32).T for x in zip(*DIRECTED[name], strict=True))
+    signature, (count, cases) = "f" * (len(operands) + 1), operands.shape
+    kernel = library_kernel([(f"{name}_{mode}", signature) for mode in ("rd", "ru", "rz")])
+    inputs = library_inputs(3)
+    inputs[0].reshape(4, 16)[:count, :cases] = operands
+    found = run(side, kernel, *inputs)["arg4"].reshape(3, 16)[:, :cases]
+    assert found.view(np.uint32).tolist() == expected.view(np.uint32).tolist()
+
+
+@pytest.mark.parametrize("side", SIDES)
+def test_a_cast_towards_zero_drops_the_low_bits(side):
+    k = Kernel(x="*f32", y="*bf16")
+    x = k.load(k.x + k.range(16))
+    k.store(k.y + k.range(16), x.to(f"tt.fp_to_fp {x}, rounding = rtz", [16], "bf16"))
+    data = np.array([*FLOATS[:-2], -0.999, LARGEST], np.float32)
+    after = run(side, planner.loads(str(k)), data, np.zeros(16, np.uint16))
+    assert after["arg1"].tolist() == (data.view(np.uint32) >> 16).tolist()

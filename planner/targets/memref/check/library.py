@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -22,6 +23,11 @@ _LIBM = frozenset(
     )
 )
 _ROUNDINGS = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
+_TERMS: dict[str, Callable[..., list[Array]]] = {
+    "add": lambda a, b: [a, b],
+    "sub": lambda a, b: [a, -b],
+    "fma": lambda a, b, c: [a * b, c],
+}
 _UPSTREAM = {
     **{"bitcast": "arith.bitcast", "from_int": "arith.sitofp", "from_uint": "arith.uitofp"},
     **{"fma": "math.fma", "abs": "math.absi", "popc": "math.ctpop"},
@@ -46,7 +52,32 @@ def external(op: Op) -> Action:
         step = arith.prepare(Op(_UPSTREAM[name], op.operands, op.results, location=op.location))
         assert step is not None
         return step
+    stem, _, mode = name.rpartition("_")
+    if mode in libdevice.DIRECTED and not stem.startswith("to_"):
+        return partial(_rounded, stem, mode, op.result.type)
     return _step(op, name)
+
+
+def _rounded(name: str, mode: str, type_: Type, *operands: Any) -> Any:
+    x = [np.asarray(operand, np.float64) for operand in operands]
+    with np.errstate(all="ignore"):
+        if name in _TERMS:
+            return directed(_TERMS[name](*x), mode, type_)
+        return directed([_functions()[name](*x)], mode, type_)
+
+
+def directed(terms: Sequence[Array], mode: str, type_: Type) -> Any:
+    """The exact sum of one or two f64, rounded as one of `libdevice.DIRECTED` says."""
+    # Rounding down, terms that cancel give -0.
+    total = -reduce(np.add, map(np.negative, terms)) if mode == "rd" else reduce(np.add, terms)
+    nearest = np.asarray(cast(total, type_))
+    parts = np.stack(np.broadcast_arrays(*terms, -nearest.astype(np.float64)), -1)
+    rows = parts.reshape(-1, len(terms) + 1).tolist()
+    exact = [math.fsum(row) if math.isfinite(sum(row[:-1])) else 0.0 for row in rows]
+    missing = np.reshape(exact, nearest.shape)
+    goal = {"rd": -np.inf, "ru": np.inf, "rz": 0.0}[mode]
+    is_past = np.sign(missing) == np.where(goal > total, 1, -1)
+    return cast(np.where(is_past, np.nextafter(nearest, cast(goal, type_)), nearest), type_)
 
 
 def _step(op: Op, name: str) -> Action:
@@ -125,6 +156,7 @@ def _functions() -> dict[str, Callable[..., Any]]:
         **{"yn": second_kind, "y0": partial(second_kind, 0), "y1": partial(second_kind, 1)},
         "lgamma": lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x)),
         "tgamma": special.gamma,
+        "narrow": lambda x: x,
         "clz": _leading_zeros,
         "cyl_bessel_i0": lambda x: np.where(np.isinf(x), np.inf, special.i0(x)),
         "cyl_bessel_i1": lambda x: np.where(np.isinf(x), x, special.i1(x)),

@@ -17,6 +17,7 @@ from planner.ir import Op, Value
 from planner.ir.dialects import triton
 from planner.ir.dialects.triton import lanes_of, pointee
 from planner.ir.dialects.view import Entry
+from planner.targets.memref.check.library import directed
 from planner.targets.memref.check.state import ProgramState
 
 
@@ -202,13 +203,11 @@ def mapped(machine: ProgramState, op: Op, *operands: Array) -> Any:
 
 def float_cast(machine: ProgramState, op: Op, x: Any) -> Any:
     view, type_ = triton.FloatCast(op), op.result.type
-    if view.rounds_to_zero:
-        raise cannot_execute(op, "with rounding to zero")
     wide = np.asarray(x).astype(np.float64)
     if view.saturates:
         largest = float(ml_dtypes.finfo(dtype_of(type_)).max)  # type: ignore[no-untyped-call]
         wide = np.clip(wide, -largest, largest)
-    return cast(wide, type_)
+    return directed([wide], "rz", type_) if view.rounds_to_zero else cast(wide, type_)
 
 
 def high_product(machine: ProgramState, op: Op, a: Any, b: Any) -> Any:

@@ -16,7 +16,7 @@ from planner.ir.numbers import Number
 from planner.ir.types import F64, I1, I32
 from planner.targets.memref.facts.patterns import Item, Lanes, Mask, Pattern, Term
 from planner.targets.memref.facts.propagation import pattern_of
-from planner.targets.memref.rules import casts, library
+from planner.targets.memref.rules import casts, library, rounding
 from planner.targets.memref.rules.formulas import Scalar
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
@@ -119,10 +119,7 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
     if is_expanded(op):
         return [library.call(code, op, values)]
     if op.name in _FLOAT_CASTS:
-        _check_rounding(op)
-        cast = triton.FloatCast.of(op)
-        saturates = cast is not None and cast.saturates
-        return [casts.converted(code, values[0], types[0].scalar, saturates=saturates)]
+        return [_float_cast(code, op, values[0])]
     if op.name == "tt.mulhiui":
         _, high = code.op("arith.mului_extended", values, types * 2).results
         return [high]
@@ -139,8 +136,17 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
     return code.op(triton.upstream_name(op) or op.name, values, types, attributes).results
 
 
-def _check_rounding(op: Op) -> None:
-    cast = triton.FloatCast.of(op)
-    is_directed = op.name == "arith.truncf" and arith.rounding(op) != "to_nearest_even"
-    if is_directed or (cast and cast.rounds_to_zero):
+def _float_cast(code: TensorBuilder, op: Op, value: Value) -> Value:
+    cast, element = triton.FloatCast.of(op), op.result.type.scalar
+    if op.name == "arith.truncf" and arith.rounding(op) != "to_nearest_even":
         raise InputError("only rounding to the nearest even can be lowered", op.location)
+    if cast is None or not cast.rounds_to_zero:
+        return casts.converted(code, value, element, saturates=bool(cast and cast.saturates))
+    if cast.saturates:
+        raise InputError("a cast to fp8 can only round to the nearest even", op.location)
+
+    def towards_zero(lane: Lane) -> Value:
+        wide = casts.converted(code, lane.element(value), F64)
+        return rounding.directed("rz", element, Scalar(code, wide)).value
+
+    return code.generate(lanes_of(value.type), element, towards_zero)

@@ -15,6 +15,7 @@ from planner.ir.attributes import Symbol
 from planner.ir.dialects import libdevice
 from planner.ir.dialects.triton import lanes_of
 from planner.ir.types import F64, I32, I64
+from planner.targets.memref.rules import rounding
 from planner.targets.memref.rules.formulas import Scalar
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
@@ -36,6 +37,9 @@ def call(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Value:
         if function in _ON_BITS:
             return _ON_BITS[function](element, *operands).value
         wide = [x.resized(F64) if x.type.is_float else x for x in operands]
+        stem, _, mode = function.rpartition("_")
+        if mode in libdevice.DIRECTED:
+            return _directed(stem, mode, element, wide).value
         result = _FORMULAS.get(function, partial(_libm, function))(*wide)
         if result.type.bits == 1:
             return result.cast("extui", element).value
@@ -44,6 +48,18 @@ def call(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Value:
         return result.resized(element).value
 
     return code.generate(lanes_of(op.result.type), element, compute)
+
+
+def _directed(name: str, mode: str, element: Type, operands: Sequence[Scalar]) -> Scalar:
+    """In f64 a product of f32 is exact, and an inexact quotient or root is never an f32."""
+    match name, operands:
+        case "add", [a, b]:
+            return rounding.directed_sum(mode, element, a, b)
+        case "sub", [a, b]:
+            return rounding.directed_sum(mode, element, a, -b)
+        case "fma", [a, b, c]:
+            return rounding.directed_sum(mode, element, a * b, c)
+    return rounding.directed(mode, element, _FORMULAS[name](*operands))
 
 
 def _libm(name: str, *operands: Scalar, type_: Type = F64) -> Scalar:
@@ -61,8 +77,8 @@ def _saturated(x: Scalar, element: Type, *, signed: bool) -> Scalar:
     return number.unless(is_too_large, end - 1 if signed else -1)
 
 
-def _to_integer(rounding: str, signed: bool, element: Type, x: Scalar) -> Scalar:
-    return _saturated(x.resized(F64).math(rounding), element, signed=signed)
+def _to_integer(to_whole: str, signed: bool, element: Type, x: Scalar) -> Scalar:
+    return _saturated(x.resized(F64).math(to_whole), element, signed=signed)
 
 
 def _next_after(element: Type, x: Scalar, y: Scalar) -> Scalar:
@@ -151,6 +167,7 @@ _FORMULAS: dict[str, Callable[..., Scalar]] = {
     "sub": lambda a, b: a - b,
     "mul": lambda a, b: a * b,
     "div": lambda a, b: a / b,
+    "narrow": lambda x: x,
     "rcp": lambda x: 1 / x,
     "sqrt": lambda x: x.math("sqrt"),
     "rsqrt": lambda x: 1 / x.math("sqrt"),
