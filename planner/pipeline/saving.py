@@ -34,6 +34,7 @@ from planner.pipeline.recovery import corrected, recover
 from planner.pipeline.request import options_for
 from planner.pipeline.stored import Stored
 from planner.pipeline.tuning import fastest
+from planner.targets.registry import target_named
 from planner.text import read_source
 from planner.version import VERSION
 
@@ -85,6 +86,9 @@ def _migrated(document: Document, kernel: Kernel) -> Plan:
     basis = propose(kernel, _options(document, kernel, file.saved.keywords, file.saved.table))
     if len(file.functions) != len(basis.proposal.functions):
         raise InputError("this plan lacks a function", document.at("functions"), _PLAN_AGAIN)
+    problem, target = basis.proposal.problem, target_named(kernel.target)
+    problem = replace(problem, candidates=list(map(target._in_first_format, problem.candidates)))
+    basis = replace(basis, proposal=replace(basis.proposal, problem=problem))
     return plan_of(recover(basis, [function.record() for function in file.functions]))
 
 

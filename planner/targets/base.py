@@ -149,6 +149,10 @@ class Target(ABC, Generic[Context, Detail]):
         """Nor is this."""
         return None
 
+    def _in_first_format(self, candidate: Candidate[Detail]) -> Candidate[Detail]:
+        """With the instructions that a saved plan of format 1 lists for it. Not public."""
+        return candidate
+
     def graph_model(self) -> type[BaseModel] | None:
         """The shape of its JSON graphs; None if it reads none."""
         from planner.ir.plain_graph import Graph

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from planner.errors import InputError, suggest
 from planner.ir import Kernel, Value
@@ -30,6 +31,15 @@ class Memref(Target[Sequence[Translation], Pick]):
         if kernel.syntax != "mlir":
             raise InputError("the memref target reads Triton IR only", kernel.source.at(0))
         return propose(kernel, options)
+
+    def _in_first_format(self, candidate: Candidate[Pick]) -> Candidate[Pick]:
+        """Its tables had one price for each kind of copy, and none for intermediate results."""
+        instructions = (
+            one._replace(tags=tuple(tag for tag in one.tags if tag not in ("masked", "stored")))
+            for one in candidate.instructions
+            if "computed" not in one.tags
+        )
+        return replace(candidate, instructions=tuple(instructions))
 
     def layout_label(self, proposal: MemrefProposal, value: Value, text: str) -> str:
         word = text.strip().lower()

@@ -129,7 +129,9 @@ def _if_full(
     return [Instruction("guard"), *instructions, *_unpriced(fallback, instructions)]
 
 
-def _unpriced(fallback: Sequence[Instruction], beside: Sequence[Instruction]) -> list[Instruction]:
+def _unpriced(
+    fallback: Sequence[Instruction], beside: Sequence[Instruction] = ()
+) -> list[Instruction]:
     """A path that is seldom taken costs nothing, but is listed so that `--forbid` sees it."""
     listed = {one.name for one in beside}
     return [one._replace(amount=0) for one in fallback if one.name not in listed]
@@ -249,7 +251,7 @@ def _guarded(structure: Structure, conditions: Sequence[tuple[Integer, Integer]]
         test = code.all_of(code.indices.at_least(conditions))
         assert test is not None
         code.branch(test, then, otherwise)
-        return [Instruction("test"), *instructions, *_unpriced(fallback, instructions)]
+        return [Instruction("test"), *instructions, *_unpriced(fallback)]
 
     return move
 
