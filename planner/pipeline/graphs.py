@@ -84,7 +84,8 @@ def _name(graph: nx.DiGraph[Any], key: Hashable) -> str:
 
 def plan_graph(basis: Basis, solution: Solution) -> nx.DiGraph[str]:
     """A conversion is one more node, between its value and the ops that read it so converted."""
-    functions = basis.kernel.functions
+    is_reshaped = bool(basis.options.reshapings)
+    functions = basis.proposal.functions if is_reshaped else basis.kernel.functions
     graph, names = dataflow(functions), node_names(functions)
     prices, readers = basis.prices(), Readers(solution.chosen)
     # A target may plan stand-ins for the kernel's values; those have the same name and place.

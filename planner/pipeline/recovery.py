@@ -87,7 +87,9 @@ class _Match:
             if candidate.op is not None:
                 self._of_op[candidate.op].append(candidate)
         self._layouts: dict[str, set[str]] = defaultdict(set)
-        for value in saved.values:
+        # A reshaping's new values may take the name of one of the source, which alone is listed.
+        self._listed = () if saved.facts.get("reshapings") else saved.values
+        for value in self._listed:
             self._layouts[value.name].add(value.layout)
         self._steps: dict[tuple[str, str], list[PlannedStep]] = defaultdict(list)
         for step in saved.steps:
@@ -141,8 +143,7 @@ class _Match:
         given = {(value.name, label) for candidate in own for value, label in candidate.layouts}
         unspilled = self._prices.cost(own) + found.surcharge  # Format 1 did not price spills.
         is_dearer = unspilled > saved.cost * (1 + _SAME_COST)
-        given |= {(value.name, value.layout) for value in found.values}
-        if is_dearer or any((value.name, value.layout) not in given for value in saved.values):
+        if is_dearer or any((value.name, value.layout) not in given for value in self._listed):
             return None
         is_proved = saved.status == "optimal" and found.cost <= unspilled * (1 + _SAME_COST)
         bound = found.cost if is_proved else min(saved.bound, found.cost)

@@ -179,7 +179,7 @@ class _Summary:
             cost=cost,
             bound=max(0.0, cost - gap),
             seconds=seconds,
-            values=self._values(review.elided.get(self._function, ())),
+            values=self._values(review.values.get(self._function)),
             steps=self._steps(),
             conversions=self._conversions(),
             loads=immutabledict(prices.totals(self._chosen)),
@@ -188,16 +188,18 @@ class _Summary:
             surcharge=surcharge,
         )
 
-    def _values(self, elided: Sequence[Value]) -> tuple[PlannedValue, ...]:
+    def _values(self, source: Sequence[Value] | None) -> tuple[PlannedValue, ...]:
         layouts: dict[Value, str] = {}
         for candidate in self._chosen:
             for value, label in candidate.layouts:
                 layouts.setdefault(value, label)
         ordered = [value for value in self._function.values if value in layouts]
-        return tuple(
-            PlannedValue(value.name, _dtype(value), value.type.shape, layouts.get(value, ELIDED))
-            for value in (*ordered, *elided)
-        )
+        if source is not None:
+            # A copy of a value stands for it, but one of another type has layouts of its own.
+            copies = {(value.name, value.type): layouts[value] for value in reversed(ordered)}
+            layouts = {v: layouts.get(v) or copies.get((v.name, v.type), ELIDED) for v in source}
+            ordered = list(source)
+        return tuple(PlannedValue(v.name, _dtype(v), v.type.shape, layouts[v]) for v in ordered)
 
     def _steps(self) -> tuple[PlannedStep, ...]:
         """Shared helpers, such as a constant mask, belong to no op and come first."""

@@ -10,8 +10,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+
+from immutabledict import immutabledict
 
 from planner.errors import InputError, NoPlanError
 from planner.ir import Kernel
@@ -24,6 +26,7 @@ from planner.pipeline.summary import Solved, summarize
 from planner.pipeline.terms import forbidden
 from planner.solver import Restrictions, Solution, solve
 from planner.solver.solve import Piece
+from planner.targets.base import ELIDED, AnyProposal
 from planner.targets.registry import target_named
 from planner.targets.tuner import Tuner
 
@@ -33,16 +36,23 @@ _LOW_PRICE, _HIGH_PRICE = 0.01, 0.5
 # The model is some percent off, so a plan of more work must win by more: by 7% for a third more.
 _WEIGHT_OF_WORK = 0.25
 _TOLERATED_LOSS = 1.01
-_LEAST_GAIN = 1.02
+_LEAST_GAIN = 1.015
 
 
 @paused()
 def fastest(kernel: Kernel, options: Options, started: float, known: Basis | None = None) -> Solved:
     """The plan that the options ask for. The proposal of `known` is used again, if it serves."""
-    tuner = target_named(kernel.target)._tuner() if options.effort == "full" else None
-    if tuner is None:
+    tuner = target_named(kernel.target)._tuner()
+    if tuner is not None:
+        options = replace(options, pin=_held(options.pin), prefer=_held(options.prefer))
+    if tuner is None or options.effort == "quick":
         return choose(_basis(kernel, replace(options, reshapings=()), known), started)
     return _Search(kernel, options, started, known, tuner).run()
+
+
+def _held(layouts: Mapping[str, str]) -> Mapping[str, str]:
+    """Any label that a plan shows can be pinned. That of a reshaped value asks for nothing."""
+    return immutabledict({name: label for name, label in layouts.items() if label != ELIDED})
 
 
 def _basis(kernel: Kernel, options: Options, known: Basis | None) -> Basis:
@@ -54,7 +64,12 @@ def _basis(kernel: Kernel, options: Options, known: Basis | None) -> Basis:
 
 class _Search:
     def __init__(
-        self, kernel: Kernel, options: Options, started: float, known: Basis | None, tuner: Tuner
+        self,
+        kernel: Kernel,
+        options: Options,
+        started: float,
+        known: Basis | None,
+        tuner: Tuner[AnyProposal],
     ) -> None:
         self._kernel, self._options, self._known, self._tuner = kernel, options, known, tuner
         self._started, self._deadline = started, options.deadline(started)
@@ -139,17 +154,12 @@ class _Search:
 
 def _is_worth_its_price(other: Solved, cheapest: Solved) -> bool:
     """A proof is not given up for a gain that the model cannot resolve."""
-    if other.cheapest is None or _work(other) < _work(cheapest):
-        return True
-    return _score(other) * _LEAST_GAIN < _score(cheapest)
+    return other.cheapest is None or _score(other) * _LEAST_GAIN < _score(cheapest)
 
 
 def _score(plan: Solved) -> float:
-    return float(sum(_cycles(plan)) * _work(plan) ** _WEIGHT_OF_WORK)
-
-
-def _work(plan: Solved) -> float:
-    return sum(sum(function.loads.values()) for function in plan.functions)
+    work = sum(sum(function.loads.values()) for function in plan.functions)
+    return float(sum(_cycles(plan)) * work**_WEIGHT_OF_WORK)
 
 
 def _cycles(plan: Solved) -> list[int]:

@@ -91,13 +91,13 @@ class Review:
     """What a target has to say of a finished plan. `facts` join each function's JSON.
 
     `spills` is the code that a later tool will have to add to some blocks. It is priced on top.
-    `elided` has the source's values that the proposal did away with.
+    `values` are those to list, where the proposal is of a reshaped function: the source's own.
     """
 
     warnings: Sequence[Notice] = ()
     facts: Mapping[Function, Mapping[str, Any]] = field(default_factory=dict)
     spills: Mapping[Block, tuple[Instruction, ...]] = field(default_factory=dict)
-    elided: Mapping[Function, Sequence[Value]] = field(default_factory=dict)
+    values: Mapping[Function, Sequence[Value]] = field(default_factory=dict)
 
 
 class Lanes(NamedTuple):
@@ -145,7 +145,7 @@ class Target(ABC, Generic[Context, Detail]):
         """Its cycle-level model, if it has one. This is not public."""
         return None
 
-    def _tuner(self) -> Tuner | None:
+    def _tuner(self) -> Tuner[Proposal[Context, Detail]] | None:
         """Nor is this."""
         return None
 

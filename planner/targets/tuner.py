@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import Any, Generic, TypeVar
 
 from planner.costs import CostTable
 from planner.ir import Kernel, Value
 from planner.solver import Candidate
 
-if TYPE_CHECKING:
-    from planner.targets.base import AnyProposal
+Proposed = TypeVar("Proposed")
+"""The target's kind of `Proposal`."""
 
 
-class Tuner(ABC):
+class Tuner(ABC, Generic[Proposed]):
     """Its target makes the reshapings that `Options.reshapings` names, and reports `cycles`."""
 
     reshapings: Sequence[str]
@@ -25,7 +25,7 @@ class Tuner(ABC):
     """Instructions that only move lanes, and take longer than their price suggests."""
 
     @abstractmethod
-    def can_reshape(self, proposal: AnyProposal, name: str) -> bool:
+    def can_reshape(self, proposal: Proposed, name: str) -> bool:
         """Whether a reshaping finds something to do in the shape that was proposed."""
 
     @abstractmethod
@@ -33,11 +33,11 @@ class Tuner(ABC):
         """Whether the cycles are those of the machine that the table prices."""
 
     @abstractmethod
-    def latencies(self, proposal: AnyProposal, table: CostTable) -> Mapping[Candidate, int]:
+    def latencies(self, proposal: Proposed, table: CostTable) -> Mapping[Candidate, int]:
         """How many cycles each candidate adds to a chain of dependent instructions."""
 
     @abstractmethod
     def built(
-        self, proposal: AnyProposal, chosen: Sequence[Candidate]
+        self, proposal: Proposed, chosen: Sequence[Candidate[Any]]
     ) -> tuple[Kernel, Mapping[Value, float]]:
         """The emitted code, and the expected trips of its loops by their counters."""

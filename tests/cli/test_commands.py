@@ -163,6 +163,6 @@ def test_a_closed_stream_is_named(cli, monkeypatch, stream, file):
 
 def test_a_fault_in_the_planner_has_a_status_of_its_own_and_no_traceback(cli, monkeypatch):
     monkeypatch.delenv("PLANNER_DEBUG", raising=False)
-    monkeypatch.setattr("planner.pipeline.planning.choose", lambda *_: 1 / 0)
+    monkeypatch.setattr("planner.pipeline.tuning.choose", lambda *_: 1 / 0)
     status, out, err = cli("plan", CONV)
     assert (status, out, "Traceback" in err, "ZeroDivisionError" in err) == (70, "", False, True)

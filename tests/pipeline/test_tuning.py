@@ -60,6 +60,12 @@ def test_a_value_that_a_reshaping_removes_can_be_pinned_and_explained(full, quic
     assert planner.explain(full, gone).decisions[0].value == gone
 
 
+def test_all_that_a_plan_shows_can_be_pinned(full):
+    shown = {value.name: value.layout for value in full.functions[0].values}
+    again = {value.name: value.layout for value in full.replan(pin=shown).functions[0].values}
+    assert all(label in ("(fused)", again[name]) for name, label in shown.items())
+
+
 def test_a_saved_plan_keeps_its_reshapings(kernel, full, tmp_path):
     full.save(tmp_path / "plan.json")
     opened = planner.load_plan(tmp_path / "plan.json", kernel)
@@ -83,7 +89,8 @@ def test_prices_that_the_timing_does_not_follow_are_never_overruled(kernel, keyw
 def test_a_plan_that_gives_up_cost_for_cycles_says_so():
     source = planner.KernelBuilder("ascend", "k")
     x, y = (source.input(name, dtype="f32", memory="ub") for name in "xy")
-    sums = source.op("vcadd", source.op("vload", x, 0, shape=[256]), attrs={"group": 8})
+    rows = source.op("vadds", source.op("vload", x, 0, shape=[256]), 1.0)
+    sums = source.op("vcadd", rows, attrs={"group": 8})
     source.effect("vstore", sums, y, 0, 1, attrs={"group": 8})
     plan, quick = (planner.plan(source.build(), effort=effort) for effort in ("full", "quick"))
     assert cycles(plan) < cycles(quick) and plan.cost > quick.cost

@@ -58,6 +58,6 @@ def test_a_saved_plan_opens_whole(path):
 def test_a_full_cost_table_still_plans(path):
     kernel = planner.load(path)
     table = path.parents[1] / f"{kernel.target}.toml"
-    plan = planner.plan(kernel, costs=table if table.exists() else None)
+    plan = planner.plan(kernel, costs=table if table.exists() else None, effort="quick")
     assert plan.status == "optimal"
-    assert plan.emit()
+    assert plan.replan(effort="full").emit()

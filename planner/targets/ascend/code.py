@@ -111,8 +111,8 @@ class Code:
             for block, count in spills(emitted, pressure, self._analysis.registers).items()
         }
         reshaped = self._functions if self._shape.made else ()
-        elided = {function: _elided(source, function) for function in reshaped}
-        return Review(list(self._overflows()), facts, spilled, elided)
+        values = {function: _vectors_as_written(source, function) for function in reshaped}
+        return Review(list(self._overflows()), facts, spilled, values)
 
     def _facts(self, function: Function) -> dict[str, Any]:
         facts: dict[str, Any] = {
@@ -140,11 +140,9 @@ class Code:
                     )
 
 
-def _elided(source: Kernel, reshaped: Function) -> list[Value]:
-    """The source's vectors whose names are gone."""
-    kept = {value.name for value in reshaped.values if is_planned(value.type)}
+def _vectors_as_written(source: Kernel, reshaped: Function) -> list[Value]:
     written = next(function for function in source.functions if _key(function) == _key(reshaped))
-    return [value for value in written.values if is_planned(value.type) and value.name not in kept]
+    return [value for value in written.values if is_planned(value.type)]
 
 
 _LATEST: WeakKeyDictionary[AscendProposal, list[Code]] = WeakKeyDictionary()

@@ -32,7 +32,6 @@ from planner.targets.base import (
     Target,
 )
 from planner.targets.timer import Timer
-from planner.targets.tuner import Tuner
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -92,7 +91,7 @@ class Ascend(Target[Analysis, Detail]):
 
         return AscendTimer()
 
-    def _tuner(self) -> Tuner:
+    def _tuner(self) -> AscendTuner:
         return AscendTuner()
 
     def default_costs(self, kernel: Kernel) -> str:

@@ -17,7 +17,7 @@ from planner.targets.ascend.timing.latency import latency_of
 from planner.targets.tuner import Tuner
 
 
-class AscendTuner(Tuner):
+class AscendTuner(Tuner[AscendProposal]):
     reshapings = tuple(RESHAPINGS)
     schedules = (PIPELINING,)
     # `vsldb` takes over twice as long as `vlds`, and interleaves come in chains.

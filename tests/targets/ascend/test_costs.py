@@ -20,7 +20,8 @@ def test_no_runtime_case_is_dearer_than_ptoas(corpus, count_vpto, costs):
     for row in rows:
         folder = corpus / "ascend" / "runtime" / row["case"]
         entry = json.loads((folder / "case.json").read_text())["entry"]
-        plan = planner.plan(planner.load(folder / "kernel.pto"), costs=costs, function=entry)
+        source = planner.load(folder / "kernel.pto")
+        plan = planner.plan(source, costs=costs, function=entry, effort="quick")
         ours, theirs = plan.cost, float(row[MEASURES[costs]])
         assert ours == count_vpto(plan.emit())["total"]["dynamic"][MEASURES[costs]], row["case"]
         assert ours <= theirs, row["case"]
@@ -28,16 +29,17 @@ def test_no_runtime_case_is_dearer_than_ptoas(corpus, count_vpto, costs):
             assert plan.status == "optimal", row["case"]
             production.append(ours / theirs)
     assert len(rows) == 87
-    assert statistics.geometric_mean(production) <= {"a5": 0.85, "a5-count": 0.90}[costs]
+    assert statistics.geometric_mean(production) <= {"a5": 0.775, "a5-count": 0.775}[costs]
 
 
 @pytest.mark.parametrize("costs", MEASURES)
 def test_the_counter_agrees_on_calls_branches_and_streams(corpus, count_vpto, costs):
     paths = sorted((corpus / "ascend" / "compile").glob("vmi_*.pto"))[::2]
     for path in [*paths, *sorted((corpus / "ascend-reports").glob("*.pto"))]:
-        plan = planner.plan(planner.load(path), costs=costs)
+        plan = planner.plan(planner.load(path), costs=costs, effort="quick")
         counted = count_vpto(plan.emit())["total"]["dynamic"][MEASURES[costs]]
-        assert plan.cost == pytest.approx(counted), path.name
+        spills = sum(s.cost for f in plan.functions for s in f.steps if s.lowering == "spills")
+        assert plan.cost - spills == pytest.approx(counted), path.name
 
 
 def test_a_changed_table_prices_the_emitted_text():
@@ -73,7 +75,7 @@ def test_the_layout_flips_when_arithmetic_becomes_the_busiest_unit():
           %h = vcvt %w{additions} {{saturate = "SAT"}} : <256xf32> -> <256xf16>
           vstore %h, %y[%i] : <256xf16>, *f16
         }}"""
-        return checked(kernel("%x: *f32, %y: *f16", body))
+        return checked(kernel("%x: *f32, %y: *f16", body), effort="quick")
 
     light, heavy = plan(0), plan(4)
     loads = light.functions[0].loads

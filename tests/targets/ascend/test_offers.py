@@ -27,7 +27,7 @@ def test_blocks_are_dealt_out_around_a_group_reduction():
 @pytest.mark.parametrize(("banned", "other"), [("vintlv", "vselr"), ("vselr", "vintlv")])
 def test_a_group_is_broadcast_by_interleaves_or_by_one_selection(banned, other):
     source = kernel("%in: *f32, %out: *f32", GROUP_SCALE)
-    plan = checked(source, pin={"size": "bd4"}, forbid=[banned])
+    plan = checked(source, pin={"size": "bd4"}, forbid=[banned], effort="quick")
     assert in_loop(plan.emit())[other] == {"vselr": 1, "vintlv": 3}[other]
 
 

@@ -57,7 +57,7 @@ def table(tmp_path, text):
 
 
 def test_a_smaller_machine_hoists_less():
-    roomy = checked(weighted())
+    roomy = checked(weighted(), effort="quick")
     assert in_loop(roomy.emit())["vlds"] == 1 and peak(roomy) == 13
     for small in (checked(weighted(), set=SMALL), roomy.replan(set=SMALL)):
         assert peak(small) <= 8 and small.status == "optimal" and not small.warnings

@@ -54,11 +54,12 @@ def test_the_plan_names_the_promise_that_would_help(three):
 )
 def test_best_known_count(corpus, name, count):
     source = planner.load(corpus / "ascend-reports" / f"{name}.pto")
-    text = checked(source, costs="a5-count").emit()
+    text = checked(source, costs="a5-count", effort="quick").emit()
     assert (in_loop if "scf.for" in text else instructions)(text).total() <= count
 
 
 def test_the_fp4_kernel_keeps_pairs_deinterleaved(corpus):
-    plan = planner.plan(planner.load(corpus / "ascend-reports" / "e2b-fp4-dequant.pto"))
+    source = planner.load(corpus / "ascend-reports" / "e2b-fp4-dequant.pto")
+    plan = planner.plan(source, effort="quick")
     assert layouts(plan)["scaled"] == "deinterleaved = 2, block = 2"
     assert in_loop(plan.emit()).total() == 7

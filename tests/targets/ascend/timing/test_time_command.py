@@ -55,11 +55,12 @@ def test_other_targets_have_no_model(cli):
 
 
 def test_logical_code_takes_the_time_of_its_emitted_code(cli, plan, tmp_path):
-    expected = planner.time(planner.loads(plan.emit())).to_json()
-    assert planner.time(plan).to_json() == expected
+    expected = planner.time(planner.loads(plan.emit()), arg={"rows": 20}).to_json()
+    assert planner.time(plan, arg={"rows": 20}).to_json() == expected
     plan.save(tmp_path / "plan.json")
     for words in ((), ("--plan", tmp_path / "plan.json")):
-        assert json.loads(cli("time", SOFTMAX, "--json", *words).out) == expected
+        printed = cli("time", SOFTMAX, "--json", "--arg", "rows=20", *words).out
+        assert json.loads(printed) == expected
 
 
 def test_an_argument_is_found_after_a_vector_that_is_split():

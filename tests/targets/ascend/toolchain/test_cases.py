@@ -54,7 +54,7 @@ def test_every_case_has_a_test():
 @pytest.mark.parametrize("name", OUTCOMES)
 def test_a_case_plans_and_verifies(name):
     expected, kept = OUTCOMES[name]
-    text = checked(case(name)).emit()
+    text = checked(case(name), effort="quick").emit()
     assert {op: n for op, n in instructions(text).items() if op.startswith("v")} == expected
     assert kept in text
     assert "pto.vmi." not in text
@@ -109,4 +109,5 @@ def test_a_production_kernel_costs_the_same_with_the_scalar_ops_of_ptoas(corpus,
     source = planner.load(corpus / "ascend" / "runtime" / name / "kernel.pto")
     text = respelled(source.source.text)
     assert "arith." not in text
-    assert checked(planner.loads(text)).cost == pytest.approx(planner.plan(source).cost)
+    plan = checked(planner.loads(text), effort="quick")
+    assert plan.cost == pytest.approx(planner.plan(source, effort="quick").cost)
