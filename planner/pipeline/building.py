@@ -24,8 +24,9 @@ class KernelBuilder:
     kernel = graph.build()
     """
 
-    def __init__(self, target: str, name: str = "kernel") -> None:
-        self._graph: dict[str, Any] = {"format": 1, "target": target, "name": name, "ops": []}
+    def __init__(self, target: str, name: str = "kernel", **members: Any) -> None:
+        self._graph: dict[str, Any] = {"format": 1, "target": target, "name": name, **members}
+        self._graph["ops"] = []
         self._open = [self._graph]
         self._count = 0
 

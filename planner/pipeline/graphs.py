@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import networkx as nx
@@ -31,11 +32,11 @@ def from_networkx(
 
     A node with an `op` or `options` is an op, and any other an input. An op's `inputs` are the
     nodes with edges to it, by each edge's `position` or else in the order in which they were added.
-    `graph.graph` has any other member, such as `target`, `outputs` and `conversions`.
+    `graph.graph` has any other member, such as `target`, `outputs` and `rules`.
     """
     expect("from_networkx", graph, nx.DiGraph, "a directed networkx graph")
     members = dict(graph.graph)
-    has_options = any("options" in node for _, node in graph.nodes(data=True))
+    has_options = "rules" in members or any("options" in node for _, node in graph.nodes(data=True))
     members["target"] = target or members.get("target") or ("custom" if has_options else None)
     if members["target"] is None:
         hint = 'pass target="spyre", or set graph.graph["target"]'
@@ -51,16 +52,19 @@ def from_networkx(
             inputs.append({"name": str(key), **node})
     if "outputs" not in members:
         sinks = (key for key in graph if graph.in_degree(key) and not graph.out_degree(key))
-        members["outputs"] = [key for key in sinks if _has_result(graph.nodes[key])]
+        members["outputs"] = [key for key in sinks if _has_result(graph.nodes[key], members)]
     outputs = [x if isinstance(x, Mapping) else {"value": str(x)} for x in members["outputs"]]
     return kernel_from(
         {"format": 1, **members, "inputs": inputs, "ops": ops, "outputs": outputs}, limits
     )
 
 
-def _has_result(node: _Members) -> bool:
+def _has_result(node: _Members, members: _Members) -> bool:
     """A store is a node like any other, with `name=None` to say that it defines no value."""
     options = node.get("options")
+    if options is None:
+        with suppress(LookupError, TypeError):  # Malformed rules are the reader's to report.
+            options = members["rules"]["ops"][node["op"]]
     if isinstance(options, list | tuple):
         return any(isinstance(option, Mapping) and "gives" in option for option in options)
     return node.get("name", "") is not None

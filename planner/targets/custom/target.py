@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from planner.costs import CostTable, Entry, Instruction
+from planner.costs import CostTable, Entry
 from planner.errors import InputError, NotCheckedError
 from planner.ir import Function, Kernel, Op, Value
 from planner.solver import Candidate, Conversion, Problem
@@ -18,16 +18,17 @@ if TYPE_CHECKING:
     from planner.ir.document import Document
 
 
-class Custom(Target[None, float]):
+class Custom(Target[None, None]):
     """A conversion starts from a value as produced, so each value has two kinds of form."""
 
     def graph_model(self) -> type[BaseModel]:
-        from planner.targets.custom.read import Graph
+        from planner.targets.custom.graph import Graph
 
         return Graph
 
     def read_graph(self, document: Document) -> Kernel:
-        from planner.targets.custom.read import Graph, build
+        from planner.targets.custom.graph import Graph
+        from planner.targets.custom.read import build
 
         return build(document.validate(Graph), document)
 
@@ -36,17 +37,11 @@ class Custom(Target[None, float]):
 
     def default_costs(self, kernel: Kernel) -> CostTable:
         _require_graph(kernel)
-        entries: dict[str, Entry] = {}
-        for candidate in _candidates(kernel.functions[0], frozenset()):
-            for instruction in candidate.instructions:
-                key = ".".join((instruction.name, *instruction.tags))
-                if key in entries:
-                    location = candidate.op.location if candidate.op else kernel.source.at(0)
-                    raise InputError(f"two prices would be named {key}", location, "rename one")
-                entries[key] = Entry(candidate.detail, {"time": 1}, "graph")
+        prices = kernel.functions[0].attributes["prices"]
+        entries = {key: Entry(price, {"time": 1}, "graph") for key, price in prices}
         return CostTable("custom", {"time": 1}, entries, target="custom")
 
-    def propose(self, kernel: Kernel, options: Options) -> Proposal[None, float]:
+    def propose(self, kernel: Kernel, options: Options) -> Proposal[None, None]:
         _require_graph(kernel)
         (function,) = kernel.selected(options.function)
         candidates = list(_candidates(function, options.freed))
@@ -60,7 +55,7 @@ class Custom(Target[None, float]):
         return Proposal((function,), problem, None, written=written)
 
     def emit(
-        self, kernel: Kernel, proposal: Proposal[None, float], chosen: Sequence[Candidate[float]]
+        self, kernel: Kernel, proposal: Proposal[None, None], chosen: Sequence[Candidate[None]]
     ) -> str:
         """The schedule as JSON: each option and conversion, after those that it needs."""
         schedule = []
@@ -93,39 +88,37 @@ def _ops(function: Function, freed: frozenset[Value]) -> list[Op]:
     ]
 
 
-def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candidate[float]]:
+def _candidates(function: Function, freed: frozenset[Value]) -> Iterator[Candidate[None]]:
     block = function.body.entry
     for value in function.arguments:
         written = None if value in freed else value.attributes["written"]
         for layout in (written,) if written else value.attributes["layouts"]:
             gives = _produced(value, layout)
             yield Candidate("input", block, (), gives, choice=value, layouts=((value, layout),))
-    for value, source, destination, cost in function.attributes["conversions"]:
+    for value, source, destination, instruction in function.attributes["conversions"]:
         yield Candidate(
             "conversion",
             block,
             needs=(("produced", value, source),),
             gives=(("usable", value, destination),),
-            instructions=(Instruction(value.name, (f"{source}->{destination}",)),),
+            instructions=(instruction,),
             conversions=(Conversion(value, source, destination),),
-            detail=cost,
         )
     for op in _ops(function, freed):
         yield from _options(op, function)
 
 
-def _options(op: Op, function: Function) -> Iterator[Candidate[float]]:
-    for name, needs, gives, cost in op.attributes["options"]:
+def _options(op: Op, function: Function) -> Iterator[Candidate[None]]:
+    for name, needs, gives, instructions in op.attributes["options"]:
         yield Candidate(
             name,
             function.body.entry,
             needs=tuple(("usable", *pair) for pair in zip(op.operands, needs, strict=True)),
             gives=_produced(op.result, gives) if op.results else (),
-            instructions=() if _is_output(op) else (Instruction(op.attributes["name"], (name,)),),
+            instructions=instructions,
             choice=op,
             op=None if _is_output(op) else op,
             layouts=((op.result, gives),) if op.results else (),
-            detail=cost,
         )
 
 
