@@ -35,6 +35,8 @@ from planner.targets.tuner import Tuner
 _LOW_PRICE, _HIGH_PRICE = 0.01, 0.5
 # The model is some percent off, so a plan of more work must win by more: by 7% for a third more.
 _WEIGHT_OF_WORK = 0.25
+# Over all the solves of one search: some seconds. A production kernel has up to 5,000 in each.
+_MOST_CANDIDATES = 40_000
 _TOLERATED_LOSS = 1.01
 _LEAST_GAIN = 1.015
 
@@ -74,11 +76,12 @@ class _Search:
         self._kernel, self._options, self._known, self._tuner = kernel, options, known, tuner
         self._started, self._deadline = started, options.deadline(started)
         self._forbidden = forbidden(options)
+        self._spent, self._first_seconds = 0, 0.0
         self._trusts_cycles = tuner.is_trusted(options.table) and not options.surcharge
 
     def run(self) -> Solved:
         best = self._planned(tuple(n for n in self._tuner.schedules if n not in self._forbidden))
-        self._longest = time.monotonic() - self._started
+        self._first_seconds = time.monotonic() - self._started
         if not _cycles(best):
             return best
         cheapest = best = self._best_shape(best)
@@ -90,27 +93,31 @@ class _Search:
 
     def _planned(self, reshapings: tuple[str, ...]) -> Solved:
         options = replace(self._options, reshapings=reshapings)
-        return choose(_basis(self._kernel, options, self._known), self._started)
+        basis = _basis(self._kernel, options, self._known)
+        self._spent += len(basis.proposal.problem.candidates)
+        return choose(basis, self._started)
 
-    def _has_time(self) -> bool:
-        """For another plan that takes as long as the first."""
-        return self._deadline is None or time.monotonic() + self._longest < self._deadline
+    def _can_afford(self, like: Basis) -> bool:
+        """Another solve. The budget is counted in candidates, so that a plan repeats."""
+        if self._spent + len(like.proposal.problem.candidates) > _MOST_CANDIDATES:
+            return False
+        return self._deadline is None or time.monotonic() + self._first_seconds < self._deadline
 
     def _best_shape(self, best: Solved) -> Solved:
         """One reshaping may only prepare another, so each that lost gets a second try."""
         lost_to: dict[str, Solved] = {}
         for name in self._tuner.reshapings:
-            if name not in self._forbidden and self._tuner.can_reshape(best.basis.proposal, name):
+            is_open = name not in self._forbidden and self._can_afford(best.basis)
+            if is_open and self._tuner.can_reshape(best.basis.proposal, name):
                 lost_to[name] = best
                 best = self._reshaped(best, name)
         for name, winner in lost_to.items():
-            if name not in best.options.reshapings and winner is not best:
+            has_new_rival = name not in best.options.reshapings and winner is not best
+            if has_new_rival and self._can_afford(best.basis):
                 best = self._reshaped(best, name)
         return best
 
     def _reshaped(self, best: Solved, name: str) -> Solved:
-        if not self._has_time():
-            return best
         try:
             other = self._planned((*best.options.reshapings, name))
         except (InputError, NoPlanError):
@@ -129,8 +136,9 @@ class _Search:
             (_HIGH_PRICE, ""),
             *((_LOW_PRICE, x) for x in slow),
         ]:
-            if not self._has_time():
+            if not self._can_afford(basis):
                 return
+            self._spent += len(basis.proposal.problem.candidates) // 2  # Nothing is proposed.
             extra = {c: price * cycles * prices.weights[c.block] for c, cycles in latencies.items()}
             unwanted = (c for c in latencies if any(i.name == avoided for i in c.instructions))
             terms = Restrictions(basis.restrictions.banned.union(unwanted), surcharges=extra)
