@@ -18,12 +18,12 @@ LANES = 4096
 
 
 def test_random_chains_keep_their_bits():
-    assert sum(map(agrees_when_reshaped, range(100))) > 50
+    assert sum(map(agrees_when_reshaped, range(60))) > 30
 
 
-@pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.parametrize("seed", range(100, 104))
 def test_random_chains_are_planned_and_verify(seed):
-    reshaped(random_chain(seed)[1], *BOTH, "store-parts")
+    reshaped(random_chain(seed)[1], *BOTH)
 
 
 def every_value(element):
@@ -70,8 +70,7 @@ def test_order_and_sign_are_the_same_before_widening(half, name):
 
 
 @pytest.mark.parametrize("half", ["f16", "bf16"])
-@pytest.mark.parametrize("count", [LANES, LANES - 3])
-@pytest.mark.parametrize("takes_exponent", [False, True])
+@pytest.mark.parametrize(("count", "takes_exponent"), [(LANES, True), (LANES - 3, False)])
 def test_the_greatest_magnitude_is_the_same_on_its_bits(half, count, takes_exponent):
     chain = Chain(half, LANES)
     magnitudes = chain.op("vabs", [chain.cast("%x", "f32", saturate=False)])

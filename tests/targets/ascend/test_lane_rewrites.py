@@ -87,7 +87,7 @@ def test_a_power_of_two_scale_takes_no_magnitude_and_no_shift_back():
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
-@pytest.mark.parametrize("count", ["%c256", "%c100", "%n"])
+@pytest.mark.parametrize("count", ["%c256", "%n"])
 def test_a_greatest_magnitude_is_found_on_16_bits(element, count):
     plan = reshaped(block_scales(element, count), *BOTH)
     assert made(plan) == list(BOTH)

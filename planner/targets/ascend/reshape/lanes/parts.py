@@ -16,6 +16,7 @@ from dataclasses import replace
 from planner.ir import Function, Op, Value
 from planner.ir.attributes import Opaque
 from planner.ir.builder import Builder
+from planner.ir.dialects import scf
 from planner.targets.ascend.hardware.machine import REGISTER_BYTES
 from planner.targets.ascend.read.vmi import Vmi, decode, element_of, is_vmi, lanes_of
 from planner.targets.ascend.read.vmi.record import PREFIX
@@ -30,7 +31,7 @@ _STORES = (f"{PREFIX}vstore", f"{PREFIX}store")
 def _store_parts(function: Function, changes: Changes) -> None:
     for op in function.walk():
         producer = function.producer.get(op.operands[0]) if op.name in _STORES else None
-        if producer is None or not is_vmi(producer):
+        if producer is None or not is_vmi(producer) or not _is_in_loop(function, op):
             continue
         store, cast = decode(op), decode(producer)
         if store.kind != "store" or store.mask or cast.kind != "convert" or cast.mask:
@@ -41,6 +42,12 @@ def _store_parts(function: Function, changes: Changes) -> None:
             changes.rewriter.replace(producer, [])
             changes.rewriter.replace(op, _stores(cast, store, parts))
             changes.made(function, op, f"%{narrow.name} is stored in {parts} parts")
+
+
+def _is_in_loop(function: Function, op: Op) -> bool:
+    """Elsewhere the masks would take as many instructions as the merging does."""
+    owner = function.owner[function.block_of[op]]
+    return owner is not None and (scf.is_loop(owner) or _is_in_loop(function, owner))
 
 
 def _parts(wide: Value, narrow: Value) -> int:
