@@ -9,6 +9,7 @@ from planner.ir import Op, Value
 from planner.ir.builder import Builder
 from planner.ir.dialects import scf
 from planner.ir.inline import Cloner
+from planner.ir.types import I1
 from planner.targets.ascend.reshape.loops.body import LoopBody
 from planner.targets.ascend.reshape.shape import Changes
 
@@ -96,15 +97,27 @@ def in_bundles(
         end = builder.value("arith.addi", [loop.lower, covered], type_, stem="end")
     counter = changes.cloner({}).value(loop.counter)
     carried = list(zip(loop.carried, loop.initial, strict=True))
-    last = new_loop(builder, loop, counter, (loop.lower, end, step), carried, fill)
+    bundled = new_loop(builder, loop, counter, (loop.lower, end, step), carried, fill)
     expected = changes.shape.frequencies.expected.get(loop.counter)
     if expected is not None:
         changes.expect(counter, expected / size)
-    if not is_whole:
-        operands = (end, loop.upper, loop.step, *last.results)
-        last = builder.add(
-            replace(changes.cloner({}).op(loop.op), operands=operands, spelling=None)
-        )
-        if expected is not None:
-            changes.expect(scf.For(last).counter, min(expected, (size - 1) / 2))
-    return last.results
+    if is_whole:
+        return bundled.results
+    operands = (end, loop.upper, loop.step, *bundled.results)
+    rest = scf.For(replace(changes.cloner({}).op(loop.op), operands=operands, spelling=None))
+    if expected is not None:
+        changes.expect(rest.counter, min(expected, (size - 1) / 2))
+    return (_unless_empty(builder, rest) if trips is None else builder.add(rest.op)).results
+
+
+def _unless_empty(builder: Builder, loop: scf.For) -> Op:
+    """Lengths are mostly round, so that no trip is left over. No loop is then started at all."""
+    bounds = [loop.lower, loop.upper]
+    has_trips = builder.value("arith.cmpi", bounds, I1, {"predicate": "slt"}, "has_rest")
+    with builder.inside() as then:
+        builder.op("scf.yield", builder.add(loop.op).results)
+    with builder.inside() as otherwise:
+        builder.op("scf.yield", loop.initial)
+    regions = [then.region(), otherwise.region()] if loop.initial else [then.region()]
+    types = [value.type for value in loop.initial]
+    return builder.op("scf.if", [has_trips], types, regions=regions, stem="carried")

@@ -59,8 +59,8 @@ def interleave_trips(function: Function, changes: Changes) -> None:
 
 
 def _waits(body: LoopBody) -> bool:
-    """Whether a trip has waits that the next one cannot fill by itself."""
-    return any(map(scf.For.of, body.ops)) or body.has_barrier or body.waits_for_reduction
+    """Whether a trip has waits that pipelining cannot fill. In a plain loop it does better."""
+    return any(map(scf.For.of, body.ops)) or body.has_barrier
 
 
 class _Jam:
