@@ -160,7 +160,7 @@ class Options:
         "default",
         Kind.NAME,
         "FORM",
-        "default, or staged: KTIR as upstream's scheduler takes it.",
+        "default, or staged: KTIR by the rules of upstream's scheduler.",
         choices=("default", "staged"),
         shapes=True,
     )

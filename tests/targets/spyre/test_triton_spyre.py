@@ -100,3 +100,8 @@ def test_an_unknown_intrinsic_takes_its_lanes_in_order(repairs):
     assert "tts.spyre_op" in plan.warnings[0].message
     with pytest.raises(InputError, match="realdiv takes 2"):
         planned(NAMED.replace('"sigmoid"', '"realdiv"'))
+
+
+def test_a_request_at_a_width_that_the_device_lacks_draws_a_warning():
+    (warning,) = planned(NAMED.replace('"sigmoid"', '"gelu"')).warnings
+    assert warning.message == "the device has no spyreop.gelu of f32"

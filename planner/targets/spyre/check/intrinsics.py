@@ -20,7 +20,6 @@ from planner.targets.spyre.read.spyreop import COUNT, EPS, STATISTICS
 
 _INTEGER = {"addi32toi32": "arith.addi", "addi64toi64": "arith.addi", "muli32toi32": "arith.muli"}
 _CAST_WIDTHS = {"dl16tofp32": (16, 32), "fp32todl16": (32, 16)}
-_ONLY_16_BITS = ("gelu", "softplus")
 erf = np.vectorize(math.erf, otypes=[np.float64])
 
 
@@ -108,7 +107,7 @@ def prepare(op: Op, numbers: Numbers) -> Action | None:
         _check_operands(op, 1 if len(op.operands) == 1 else 3, are_integers=True)
         literals = [spyreop.literal(op, key) for key in ("base", "stride") if len(op.operands) == 1]
         return lambda *values: _address(op, *values, *literals)
-    if name in _ONLY_16_BITS and float_bits(op.result.type) != 16:
+    if op.name in spyreop.ONLY_16_BITS and float_bits(op.result.type) != 16:
         raise DeviceFaultError(f"the device has no {op.name} on {op.result.type}", op.location)
     formula = _formula(op, name)
     if formula is None:

@@ -228,7 +228,10 @@ class _FunctionReader:
             return None
         if op.name in _BY_NAME:
             return self._loops(op, linalg.named_space(op, self._function))
-        if spyreop.requested(op):
+        if asked := spyreop.requested(op):
+            if asked.name in spyreop.ONLY_16_BITS and lane_bits(op.result) != 16:
+                message = f"the device has no {asked.name} of {element(op.result)}"
+                self.program.warnings.append(Notice(message, op.location, "cast it to f16 first"))
             return self._loops(op, linalg.request_space(op))
         if not is_planned(op.result):
             return None

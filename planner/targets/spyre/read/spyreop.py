@@ -11,6 +11,7 @@ from planner.ir.numbers import scalar_value
 
 COUNT, EPS = "planner.count", "planner.eps"
 STATISTICS = ("spyreop.exx2", "spyreop.exx2_fused", "spyreop.exx2_zeromean_fused")
+ONLY_16_BITS = ("spyreop.gelu", "spyreop.softplus")
 PREDICATES = {
     "eq": "equal",
     "ne": "notequal",

@@ -80,10 +80,12 @@ def test_a_fusion_that_loses_precision_is_measured_and_warned_of():
     inputs = [{"name": n, "dtype": "f16", "shape": s} for n, s in (("x", [16, 64]), ("w", [64]))]
     graph = {"format": 1, "target": "spyre", "inputs": inputs, "ops": [eps, *ops]}
     kernel = planner.loads(json.dumps({**graph, "outputs": [{"value": "y"}]}))
-    assert not planner.verify(kernel).warnings
-    far_from_zero = np.random.default_rng(0).normal(14, 1, (16, 64))
-    result = planner.verify(kernel, inputs={"arg0": far_from_zero})
-    assert "lose more precision" in result.warnings[0].message
+    far_from_zero = {"arg0": np.random.default_rng(0).normal(14, 1, (16, 64))}
+    assert not planner.verify(kernel, inputs=far_from_zero).warnings
+    fused = planner.plan(kernel, precision="relaxed")
+    assert not any("lose more" in warning.message for warning in planner.verify(fused).warnings)
+    result = planner.verify(fused, inputs=far_from_zero)
+    assert "lose more precision" in result.warnings[-1].message
     assert float(result.measurements[0].split()[-2]) > 0.05
 
 
