@@ -81,11 +81,16 @@ class Planning:
         return {name: value for name, value in self.keywords().items() if OPTIONS[name].promises}
 
     def plan(self, file: str, saved: str | None = None) -> Plan:
-        from planner.cli.output import warn
+        from planner.cli.output import progress_bar, warn
         from planner.pipeline.planning import plan
 
         kernel = self.load(file)
-        result = plan(kernel, **self.keywords()) if saved is None else self._restore(saved, kernel)
+        with progress_bar("planning"):
+            result = (
+                self._restore(saved, kernel)
+                if saved is not None
+                else plan(kernel, **self.keywords())
+            )
         warn(result.warnings)
         return result
 

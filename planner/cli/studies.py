@@ -31,7 +31,7 @@ def explain(
     saved: SavedPlan = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what each alternative costs, or why it is illegal."""
+    """Say what bounds the kernel, what would help, and what each alternative costs."""
     from planner.pipeline.conflicts import ConflictError
     from planner.studies.explain import explain
 
@@ -41,12 +41,12 @@ def explain(
         if as_json:
             write_json({"format": JSON_FORMAT, "status": "infeasible", "conflict": error.demands})
         raise
-    with progress_bar("values") as progress:
+    with progress_bar("explaining") as progress:
         explanation = explain(subject, value, progress=progress)
     if as_json:
         write_json(explanation.to_json())
     else:
-        from planner.report.studies import explanation_tables
+        from planner.report.explanations import explanation_tables
 
         show(explanation_tables(explanation))
 
@@ -117,7 +117,7 @@ def calibrate(
     from planner.studies.calibrate import calibrate
 
     limits = limits_from(limit)
-    with progress_bar("measurements") as progress:
+    with progress_bar("calibrating") as progress:
         calibration = calibrate(
             read_input(file, limits),
             costs=costs,

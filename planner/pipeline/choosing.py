@@ -19,13 +19,19 @@ from planner.targets.registry import target_named
 
 @paused()
 def choose(basis: Basis, started: float) -> Solved:
+    basis, solution, warnings = solved(basis, started)
+    return summarize(basis, solution, time.monotonic() - started, warnings)
+
+
+@paused()
+def solved(basis: Basis, started: float) -> tuple[Basis, Solution, list[Notice]]:
     """Solve a proposal under its table and terms. Nothing here repeats the analysis."""
     basis, terms, warnings = restricted(basis)
     deadline = basis.options.deadline(started)
     solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
     if isinstance(solution, Infeasible):
-        return choose(_without_refused(basis, no_plan(basis, terms)), started)
-    return summarize(basis, solution, time.monotonic() - started, warnings)
+        return solved(_without_refused(basis, no_plan(basis, terms)), started)
+    return basis, solution, warnings
 
 
 def _without_refused(basis: Basis, error: NoPlanError) -> Basis:

@@ -56,6 +56,7 @@ class _Step(BaseModel):
     cost: _Amount
     line: int | None
     origin: str | None
+    layout: str | None = None
 
 
 class _Conversion(BaseModel):

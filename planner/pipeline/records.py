@@ -43,6 +43,7 @@ class PlannedStep:
     cost: float
     line: int | None = None
     origin: str | None = None
+    layout: str | None = None
     _charge: Charge = field(default=FREE, compare=False, repr=False)
 
 
@@ -95,6 +96,15 @@ class FunctionPlan:
 def charges(function: FunctionPlan) -> list[Charge]:
     """Those of its steps, then those of its conversions."""
     return [*(s._charge for s in function.steps), *(c._charge for c in function.conversions)]
+
+
+def remarks(function: FunctionPlan) -> list[str]:
+    """Its reshapings and notes, in words."""
+    made = [
+        f"{each['name']}{f' on line {line}' if (line := each['line']) else ''}: {each['text']}"
+        for each in function.facts.get("reshapings", ())
+    ]
+    return [*made, *(f"note: {note}" for note in function.notes)]
 
 
 def reshapings_of(functions: Iterable[FunctionPlan]) -> tuple[str, ...]:

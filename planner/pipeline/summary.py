@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from immutabledict import immutabledict
 
+from planner.costs import Instruction
 from planner.errors import Notice
 from planner.ir import Block, Function, Kernel, Op, Value
 from planner.options import Options
@@ -84,15 +85,11 @@ def summarize(
             if piece.bound < piece.cost:
                 cost = prices.cost(share) + sum(surcharges.get(c, 0) for c in share)
                 gaps[function] += (1 - piece.bound / piece.cost) * cost
-    spilled = 0.0
-    for block, instructions in review.spills.items():
-        if all(map(prices.table.key, instructions)):
-            # The work around a spill waits for it, so it is priced as a block of its own.
-            spill: Candidate = Candidate("spills", Block(), instructions=instructions)
-            prices = Prices(prices.table, {**prices.weights, spill.block: prices.weights[block]})
-            chosen[home[block]].append(spill)
-            gaps[home[block]] += prices.alone(spill)
-            spilled += prices.alone(spill)
+    prices, spills = with_spills(prices, review.spills)
+    for block, spill in spills.items():
+        chosen[home[block]].append(spill)
+        gaps[home[block]] += prices.alone(spill)
+    spilled = sum(map(prices.alone, spills.values()))
     functions = tuple(
         _Summary(function, chosen[function], prices).plan(
             gaps[function],
@@ -108,6 +105,19 @@ def summarize(
     return Solved(
         basis, solution, functions, tuple(dict.fromkeys(notices)), tuple(warnings), spilled
     )
+
+
+def with_spills(
+    prices: Prices, spills: Mapping[Block, tuple[Instruction, ...]]
+) -> tuple[Prices, dict[Block, Candidate]]:
+    """The work around a spill waits for it, so each block's are priced as a block of their own."""
+    priced: dict[Block, Candidate] = {
+        block: Candidate("spills", Block(), instructions=instructions)
+        for block, instructions in spills.items()
+        if all(map(prices.table.key, instructions))
+    }
+    weights = {spill.block: prices.weights[block] for block, spill in priced.items()}
+    return Prices(prices.table, {**prices.weights, **weights}) if priced else prices, priced
 
 
 def _review(basis: Basis, chosen: tuple[Candidate, ...]) -> Review:
@@ -216,6 +226,7 @@ class _Summary:
                 cost=self._prices.alone(candidate),
                 line=op.location.line if op and op.location else None,
                 origin=op.attributes.get("origin") if op else None,
+                layout=_layout(candidate),
                 _charge=self._charge(candidate),
             )
             steps.append((self._position.get(op, -1) if op else -1, step))
@@ -252,6 +263,13 @@ class _Summary:
     def _first_reader(self, candidate: Candidate) -> Op | None:
         ops = self._readers.of(candidate)
         return min(ops, key=lambda op: self._position.get(op, 0), default=None)
+
+
+def _layout(candidate: Candidate) -> str | None:
+    """Of the value that its step is named after. Several values may share that name."""
+    name = step_name(candidate.op) if candidate.op else None
+    labels = (label for value, label in candidate.layouts if value.name == name)
+    return next((label for label in labels if label != ELIDED), None)
 
 
 def _dtype(value: Value) -> str | None:

@@ -11,14 +11,15 @@ from planner.errors import InputError, PlannerError
 from planner.ir import Function, Value
 from planner.pipeline import timing
 from planner.pipeline.plan import Plan
-from planner.pipeline.records import FunctionPlan
+from planner.pipeline.records import FunctionPlan, remarks
 from planner.report.colours import distinct
 from planner.report.flow import flow_picture, layouts_of
 from planner.report.lanes import lane_picture
 from planner.report.markup import element
 from planner.report.timeline import timeline
-from planner.report.wording import figure, op_label, tally
+from planner.report.wording import BUSIEST, figure, op_label, tally
 from planner.solver import Candidate
+from planner.studies.bottlenecks import busiest_units
 from planner.targets.base import ELIDED
 from planner.targets.registry import target_named
 
@@ -104,15 +105,18 @@ class _Page:
                 yield element("figure", element("p", self._chip(label), about), *picture)
 
     def _steps(self, summary: FunctionPlan) -> Element:
+        busiest = busiest_units(summary, self._plan.table)
+        marked = (BUSIEST,) if any(busiest) else ()
+        marks = iter([(unit,) if marked else () for unit in busiest])
         steps = _table(
-            ("value", "op", "lowering", "instructions", "cost"),
-            (
-                (s.value, op_label(s.op), s.lowering, tally(s.instructions), s.cost)
+            ("value", "op", "lowering", "instructions", "cost", *marked),
+            [
+                (s.value, op_label(s.op), s.lowering, tally(s.instructions), s.cost, *next(marks))
                 for s in summary.steps
-            ),
+            ],
         )
         conversions = _table(
-            ("value", "from", "to", "before", "instructions", "cost"),
+            ("value", "from", "to", "before", "instructions", "cost", *marked),
             (
                 (
                     c.value,
@@ -121,11 +125,12 @@ class _Page:
                     c.before or "",
                     tally(c.instructions),
                     c.cost,
+                    *next(marks),
                 )
                 for c in summary.conversions
             ),
         )
-        notes = (element("p", f"Note: {note}", class_="faint") for note in summary.notes)
+        notes = (element("p", remark, class_="faint") for remark in remarks(summary))
         if not summary.conversions:
             return _panel("Steps", steps, *notes)
         panels = _panel("Steps", steps, *notes), _panel("Conversions", conversions)

@@ -1,4 +1,4 @@
-"""Explanations, studies and calibrations as rich tables."""
+"""Rankings, studies and calibrations as rich tables."""
 
 from __future__ import annotations
 
@@ -8,59 +8,17 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 
 from planner.pipeline.plan import Plan
-from planner.report.terminal import Cell, line, table
-from planner.report.wording import figure, op_label, tally
-from planner.studies.comparing import below, differences
+from planner.report.terminal import line, table
+from planner.report.wording import UNPROVED, figure
+from planner.studies.comparing import differences
 
 if TYPE_CHECKING:
     from planner.studies.calibrate import Calibration
-    from planner.studies.explain import Decision, Explanation
     from planner.studies.sweep import Sweep
     from planner.studies.whatif import Finding, Study
 
 Parts = Iterator[RenderableType]
 _MOST_DIFFERENCES = 4
-_UNPROVED = "not proved"
-
-
-def explanation_tables(explanation: Explanation) -> Parts:
-    for decision in explanation.decisions:
-        yield from _decision(decision, explanation.cost)
-    yield line(f"{explanation.status}: cost {figure(explanation.cost)}")
-    for advice in explanation.advice:
-        share = f"{advice.saving / explanation.cost:.1%}"
-        saves = f"saves {figure(advice.saving)} ({share}), for a cost of {figure(advice.cost)}"
-        yield line(f"advice: {advice.text}: {saves}")
-    if not explanation.advice:
-        yield line(
-            "advice: none; no promise, padding or freed layout that was tried saves anything"
-        )
-
-
-def _decision(decision: Decision, cost: float) -> Parts:
-    place = f"@{decision.function}" + (f", line {decision.line}" if decision.line else "")
-    layout = f", in the layout {decision.layout}" if decision.layout else ""
-    yield line(f"%{decision.value}: {op_label(decision.op)} ({place}){layout}", "bold")
-    rows: list[Sequence[Cell]] = [
-        ("chosen", way.lowering, way.layout, tally(way.instructions), cost, None, "")
-        for way in decision.chosen
-    ]
-    for way in decision.alternatives:
-        extra = None if way.cost is None else way.cost - cost
-        if way.cost is not None and not (below(cost, way.cost) or below(way.cost, cost)):
-            extra = 0
-        remark = {"optimal": "", "feasible": _UNPROVED, "unsolved": "out of time"}[way.status]
-        rows.append(
-            ("", way.lowering, way.layout, tally(way.instructions), way.cost, extra, remark)
-        )
-    if not decision.chosen:
-        yield line("the plan does not compute it on its own")
-    if rows:
-        yield table(("", "lowering", "layout", "instructions", "best plan", "extra", ""), rows)
-    for illegal in decision.illegal:
-        what = illegal.lowering + (f" in {illegal.layout}" if illegal.layout else "")
-        yield line(f"illegal: {what}: {illegal.reason}")
-    yield ""
 
 
 def ranking_tables(plans: Sequence[Plan]) -> Parts:
@@ -127,7 +85,7 @@ def _sweep(sweep: Sweep, described: set[str]) -> Parts:
     headings = (sweep.key, "plan", "best plan", "keeping today's", "evidence", "what changes")
     yield table(headings, rows)
     for change in sweep.changes:
-        where = f"{sweep.key} = {change.at:g}" + ("" if change.proved else f" ({_UNPROVED})")
+        where = f"{sweep.key} = {change.at:g}" + ("" if change.proved else f" ({UNPROVED})")
         yield line(f"the plan changes from {change.before} to {change.after} at {where}")
     if not sweep.changes:
         yield line(f"the best plan is {sweep.segments[0].plan} throughout")

@@ -3,64 +3,108 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from rich import box
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, JustifyMethod, RenderableType, RenderResult
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
 from planner.pipeline.plan import Plan
-from planner.pipeline.records import FunctionPlan
-from planner.report.wording import figure, op_label, printable, tally
+from planner.pipeline.records import FunctionPlan, remarks
+from planner.report.wording import BUSIEST, figure, op_label, printable, tally
+from planner.studies.bottlenecks import busiest_units
 from planner.targets.timer import FunctionTime, LoopTime
 
 Cell = str | float | None
+_GAP = "   "
 
 
 def line(text: str, style: str = "") -> Text:
     return Text(printable(text), style=style)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableType:
     """Numbers stand to the right. A column that no row fills is left out."""
-    filled = [list(row) for row in rows]
-    shown = [i for i in range(len(headings)) if any(row[i] not in ("", None) for row in filled)]
-    result = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index in shown:
-        numeric = any(isinstance(row[index], int | float) for row in filled)
-        result.add_column(
-            line(headings[index]), overflow="fold", justify="right" if numeric else "left"
+    columns = [
+        _Column(
+            printable(heading),
+            [figure(c) if isinstance(c, int | float) else printable(c or "") for c in cells],
+            any(isinstance(cell, int | float) for cell in cells),
         )
-    for row in filled:
-        cells = (row[index] for index in shown)
-        result.add_row(*(line(figure(c) if isinstance(c, int | float) else c or "") for c in cells))
-    return result
+        for heading, cells in zip(headings, zip(*rows, strict=True), strict=False)
+    ]
+    return _Table([column for column in columns if any(column.cells)])
+
+
+class _Column(NamedTuple):
+    heading: str
+    cells: Sequence[str]
+    is_numeric: bool
+
+
+class _Table:
+    """Rich takes a millisecond to lay out a row, so it is asked only where cells must fold."""
+
+    def __init__(self, columns: Sequence[_Column]) -> None:
+        self._columns = columns
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        texts = [(column.heading, *column.cells) for column in self._columns]
+        widths = [max(map(len, cells)) for cells in texts]
+        whole = sum(widths) + len(_GAP) * (len(widths) - 1)
+        is_plain = all(text.isascii() and text.isprintable() for cells in texts for text in cells)
+        if not texts or not is_plain or whole > options.max_width or options.ascii_only:
+            yield self._folded()
+            return
+        padded = [
+            [text.rjust(width) if column.is_numeric else text.ljust(width) for text in cells]
+            for column, cells, width in zip(self._columns, texts, widths, strict=True)
+        ]
+        head, *rows = map(_GAP.join, zip(*padded, strict=True))
+        yield Segment(head, console.get_style("table.header"))
+        yield Segment("\n".join(("", box.SIMPLE_HEAD.head_row_horizontal * whole, *rows, "")))
+
+    def _folded(self) -> Table:
+        result = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for heading, _, is_numeric in self._columns:
+            justify: JustifyMethod = "right" if is_numeric else "left"
+            result.add_column(Text(heading), overflow="fold", justify=justify)
+        for row in zip(*(column.cells for column in self._columns), strict=True):
+            result.add_row(*map(Text, row))
+        return result
 
 
 def plan_tables(plan: Plan) -> Iterator[RenderableType]:
     for function in plan.functions:
-        yield from _function_tables(function)
+        yield from _function_tables(function, busiest_units(function, plan.table))
 
 
-def _function_tables(function: FunctionPlan) -> Iterator[RenderableType]:
+def _function_tables(function: FunctionPlan, busiest: Sequence[str]) -> Iterator[RenderableType]:
+    """`busiest` has the busiest unit that each step holds, then each conversion."""
     layouts = {value.name: value.layout for value in function.values}
     computed = {step.value for step in function.steps}
-    rows: list[Sequence[str | float]] = [
-        (name, layout, "", "", "", "") for name, layout in layouts.items() if name not in computed
+    rows: list[Sequence[Cell]] = [
+        (name, layout, *[""] * 5) for name, layout in layouts.items() if name not in computed
     ]
-    for step in function.steps:
+    own = {step.value for step in function.steps if step.layout}
+    for step, unit in zip(function.steps, busiest, strict=False):
         op = op_label(step.op) + (f" ({step.origin})" if step.origin else "")
-        layout = layouts.pop(step.value, "")
-        rows.append((step.value, layout, op, step.lowering, tally(step.instructions), step.cost))
+        layout = step.layout if step.value in own else layouts.pop(step.value, "")
+        instructions = tally(step.instructions)
+        rows.append((step.value, layout, op, step.lowering, instructions, step.cost, unit))
     yield line(f"@{function.name}", style="bold")
-    yield table(("value", "layout", "op", "lowering", "instructions", "cost"), rows)
+    yield table(("value", "layout", "op", "lowering", "instructions", "cost", BUSIEST), rows)
     if function.conversions:
         yield ""
         yield table(
-            ("conversion of", "from", "to", "before", "instructions", "cost"),
+            ("conversion of", "from", "to", "before", "instructions", "cost", BUSIEST),
             (
-                (c.value, c.source, c.destination, c.before or "", tally(c.instructions), c.cost)
-                for c in function.conversions
+                (c.value, c.source, c.destination, c.before, tally(c.instructions), c.cost, unit)
+                for c, unit in zip(
+                    function.conversions, busiest[len(function.steps) :], strict=True
+                )
             ),
         )
     loads = ", ".join(f"{unit} {figure(time)}" for unit, time in function.loads.items())
@@ -72,10 +116,7 @@ def _function_tables(function: FunctionPlan) -> Iterator[RenderableType]:
     for name, fact in function.facts.items():
         if isinstance(fact, int | float | str):
             yield line(f"{name.replace('_', ' ')}: {fact}")
-    for made in function.facts.get("reshapings", ()):
-        place = f" on line {made['line']}" if made["line"] else ""
-        yield line(f"{made['name']}{place}: {made['text']}")
-    yield from (line(f"note: {note}") for note in function.notes)
+    yield from map(line, remarks(function))
     yield ""
 
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+BUSIEST = "on busiest unit"
+UNPROVED = "not proved"
+
 
 def figure(value: float) -> str:
     if value != 0 and abs(value) < 0.1:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from planner.ir import Op
 from planner.pipeline.basis import Basis
@@ -13,6 +14,7 @@ from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.summary import step_name, summarize
 from planner.solver import Candidate, Solution
 
+Item = TypeVar("Item")
 Rank = tuple[float, float]
 """Cost, then total work: the order in which the solver prefers plans."""
 
@@ -24,6 +26,17 @@ def below(one: float, other: float) -> bool:
 
 def beats(one: Rank, other: Rank) -> bool:
     return below(one[0], other[0]) or (not below(other[0], one[0]) and below(one[1], other[1]))
+
+
+def paying(changes: Sequence[Item], pay: Callable[[Sequence[Item]], bool]) -> Iterator[Item]:
+    """Those that pay alone. Where some do not pay together, none of them is tried alone."""
+    if not changes or not pay(changes):
+        return
+    if len(changes) == 1:
+        yield changes[0]
+    else:
+        yield from paying(changes[: len(changes) // 2], pay)
+        yield from paying(changes[len(changes) // 2 :], pay)
 
 
 def surcharge_of(basis: Basis, chosen: Sequence[Candidate]) -> float:

@@ -1,34 +1,29 @@
-"""Why this plan: for each value, the choice, what each other way would cost, and what is illegal.
-
-An alternative is priced by solving again with the value computed that way alone, so its cost is
-that of the best whole plan, with every neighbour free to adapt.
-"""
+"""Why this plan: what bounds it, what would help, and what each other way would cost."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from planner.analysis.names import Name
 from planner.errors import InputError, suggest
-from planner.ir import Kernel, Value
-from planner.pipeline.choosing import restricted
-from planner.pipeline.conflicts import minimal
+from planner.ir import Function, Kernel, Value
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
-from planner.pipeline.planning import cheapest, planned
-from planner.pipeline.records import reshapings_of
-from planner.pipeline.terms import Term, banned_by
-from planner.solver import Candidate, Infeasible, Problem, Solution, solve
-from planner.solver.reduce import independent_parts, supported, useful
+from planner.pipeline.planning import planned
+from planner.pipeline.records import remarks, reshapings_of
+from planner.pipeline.summary import Readers, step_name
+from planner.solver import Candidate
 from planner.studies.advice import Advice, advise
+from planner.studies.answers import least_for
 from planner.studies.batch import Progress
-from planner.studies.comparing import rank
-from planner.studies.topics import Topic, Treatment, topics_of
-
-_UNREACHABLE = "no conversions join it to its neighbours"
+from planner.studies.bottlenecks import Bottleneck, bottlenecks
+from planner.studies.topics import Topic, name_of_layout, topics_of
+from planner.studies.trials import Trials
+from planner.targets.base import ELIDED
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,10 @@ class Illegal:
 
 @dataclass(frozen=True)
 class Decision:
-    """`chosen` has more than one member where the plan computes the value more than once."""
+    """`chosen` has more than one member where the plan computes the value more than once.
+
+    `same_as` has the layouts of its readers that, for this value, are the same as `layout`.
+    """
 
     function: str
     value: str
@@ -67,14 +65,44 @@ class Decision:
     chosen: tuple[Alternative, ...]
     alternatives: tuple[Alternative, ...]
     illegal: tuple[Illegal, ...]
+    same_as: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A conversion of the plan, for the steps `readers`. `cost` is what it would take alone.
+
+    `without` is the cost of the best whole plan that never converts the value. Where there is none,
+    `status` is `infeasible` or `unsolved`.
+    """
+
+    function: str
+    value: str
+    source: str
+    destination: str
+    readers: tuple[str, ...]
+    instructions: tuple[str, ...]
+    cost: float
+    without: float | None
+    status: str
+
+    def to_json(self) -> dict[str, Any]:
+        keys = {"source": "from", "destination": "to"}
+        return {keys.get(key, key): value for key, value in members(self).items()}
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """`notes` say how the plan's code differs from the source's shape, and what was guessed."""
+
     cost: float
     status: str
     decisions: tuple[Decision, ...]
     advice: tuple[Advice, ...]
+    bound: float = 0
+    bottlenecks: tuple[Bottleneck, ...] = ()
+    conversions: tuple[Converted, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **members(self)}
@@ -90,48 +118,73 @@ def explain(
     """For the values of one name, or for all. The keywords are those of `planner.plan`."""
     plan = planned(subject, keywords)
     started = time.monotonic() - max((f.seconds for f in plan.functions), default=0)
-    topics = topics_of(plan._basis.proposal)
+    topics, converted = topics_of(plan._basis.proposal), _converted_values(plan)
     if value is not None:
         name, known = Name.parse(value), [topic.name for topic in topics]
         topics = [topic for topic in topics if name.means(topic.function, topic.name)]
-        if not topics and (made := reshapings_of(plan.functions)):
-            # A reshaping may have done away with it, so it is explained in the source's shape.
-            return explain(plan, value, progress=progress, forbid=(*plan._options.forbid, *made))
-        if not topics:
+        converted = {v: home for v, home in converted.items() if name.means(home, v.name)}
+        if not topics and not converted:
+            if made := reshapings_of(plan.functions):
+                # A reshaping may have done away with it, so it is explained in the source's shape.
+                forbid = (*plan._options.forbid, *made)
+                return explain(plan, value, progress=progress, forbid=forbid)
             raise InputError(
                 f"the kernel has no planned value {value}", hint=suggest(name.value, known)
             )
-    advice = advise(cheapest(plan), {topic.function for topic in topics}, started)
-    explainer = _Explainer(plan, topics, plan._basis.options.deadline(started))
-    decisions = []
-    for topic in topics:
+    functions = {*(topic.function for topic in topics), *converted.values()}
+    least = least_for(plan, started)
+    ways = _conversions_of(plan)
+    groups = [*(t.candidates for t in topics if t.ways), *(ways[v] for v in converted)]
+    explainer = _Explainer(plan, Trials(least, groups, plan._options.deadline(started)))
+    report = progress or (lambda done, total: None)
+    total = 1 + len(topics) + len(converted)
+    report(0, total)
+    advice = advise(least, functions, started)
+    decisions: list[Decision] = []
+    for done, topic in enumerate(topics, 1):
+        report(done, total)
         decisions.append(explainer.decision(topic))
-        if progress:
-            progress(len(decisions), len(topics))
-    return Explanation(plan.cost, plan.status, tuple(decisions), advice)
+    conversions: list[Converted] = []
+    for done, (each, function) in enumerate(converted.items(), 1 + len(topics)):
+        report(done, total)
+        conversions += explainer.conversions(function, each, ways[each])
+    report(total, total)
+    return Explanation(
+        plan.cost,
+        plan.status,
+        tuple(decisions),
+        advice,
+        plan.bound,
+        bottlenecks(plan.functions, plan.table),
+        tuple(conversions),
+        tuple(dict.fromkeys(note for function in plan.functions for note in remarks(function))),
+    )
+
+
+def _converted_values(plan: Plan) -> dict[Value, Function]:
+    home = {block: f for f in plan._basis.proposal.functions for block in f.owner}
+    return {x.value: home[c.block] for c in plan._solution.chosen for x in c.conversions}
+
+
+def _conversions_of(plan: Plan) -> dict[Value, list[Candidate]]:
+    """Every candidate that converts each value."""
+    found = defaultdict(list)
+    for candidate in plan._basis.proposal.problem.candidates:
+        for value in dict.fromkeys(change.value for change in candidate.conversions):
+            found[value].append(candidate)
+    return found
 
 
 class _Explainer:
-    def __init__(self, plan: Plan, topics: Sequence[Topic], deadline: float | None) -> None:
-        self._plan = plan
-        self._basis, self._terms, _ = restricted(plan._basis)
-        self._prices = self._basis.prices()
-        self._deadline = deadline
-        self._chosen = set(plan._solution.chosen)
+    def __init__(self, plan: Plan, trials: Trials) -> None:
+        self._plan, self._trials = plan, trials
+        chosen = plan._solution.chosen
+        self._chosen, self._readers = set(chosen), Readers(chosen)
+        self._prices = plan._basis.prices()
+        self._converted = _converted_values(plan)
         self._layouts: dict[Value | None, str] = {
-            value: label for c in reversed(plan._solution.chosen) for value, label in c.layouts
+            value: label for c in reversed(chosen) for value, label in c.layouts
         }
-        problem = self._basis.proposal.problem
-        required = set(problem.required)
-        alive = supported(problem.candidates)
-        self._usable = set(useful(alive, (c for c in alive if c.choice in required)))
-        # Only the part of the problem that holds a topic is solved again.
-        ties = [topic.candidates for topic in topics if topic.ways]
-        self._part: dict[Candidate, Problem] = {}
-        for share in independent_parts(problem.candidates, ties, by_block=True):
-            choices = dict.fromkeys(c.choice for c in share if c.choice in required)
-            part = replace(problem, candidates=share, required=tuple(choices))
-            self._part |= dict.fromkeys(share, part)
 
     def decision(self, topic: Topic) -> Decision:
         plan = self._plan
@@ -140,73 +193,60 @@ class _Explainer:
         for way, candidates in topic.ways.items():
             if taken := [c for c in candidates if c in self._chosen]:
                 chosen.append(Alternative(*way, _instructions(taken), plan.cost, plan.status))
-            elif not self._usable.isdisjoint(candidates):
-                verdict = self._try(topic, way)
-                if isinstance(verdict, Illegal):
-                    illegal.append(verdict)
-                else:
-                    alternatives.append(verdict)
+            elif isinstance(trial := self._trials.taking(topic, way), str):
+                illegal.append(Illegal(*way, trial))
             else:
-                illegal.append(Illegal(*way, _UNREACHABLE))
-        alternatives.sort(key=lambda a: (a.cost is None, a.cost, len(a.instructions)))
+                instructions = _instructions(trial.taken)
+                alternatives.append(Alternative(*way, instructions, trial.cost, trial.status))
+        alternatives.sort(key=lambda a: (a.cost is None, _rounded(a.cost), len(a.instructions)))
+        value = topic.value or next(iter(topic.op.results if topic.op else ()), None)
         return Decision(
             topic.function.name,
             topic.name,
             topic.op.name if topic.op else "argument",
             topic.location.line if topic.location else None,
-            self._layouts.get(
-                topic.value or next(iter(topic.op.results if topic.op else ()), None)
-            ),
+            self._layouts.get(value),
             tuple(chosen),
             tuple(alternatives),
             tuple(dict.fromkeys(illegal)),
+            tuple(self._same_as(topic.function, value)) if value else (),
         )
 
-    def _try(self, topic: Topic, way: Treatment) -> Alternative | Illegal:
-        candidates = topic.ways[way]
-        if self._basis.restrictions.banned.issuperset(candidates):
-            return Illegal(*way, _ruled_out(t for t in self._terms if t.banned & set(candidates)))
-        if self._deadline is not None and time.monotonic() > self._deadline:
-            return Alternative(*way, _instructions(candidates[:1]), None, "unsolved")
-        answer = self._taking(topic, way, self._terms)
-        if isinstance(answer, Infeasible):
-            blamed = minimal(
-                self._terms, lambda rest: isinstance(self._taking(topic, way, rest), Infeasible)
-            )
-            return Illegal(*way, _ruled_out(blamed) if blamed else _UNREACHABLE)
-        part = self._part[candidates[0]]
-        replaced = [c for c in part.candidates if c in self._chosen]
-        cost = self._plan.cost - rank(self._basis, replaced)[0] + answer.cost
-        proved = answer.optimal and self._plan.status == "optimal"
-        taken = [c for c in answer.chosen if c in candidates]
-        return Alternative(*way, _instructions(taken), cost, "optimal" if proved else "feasible")
+    def _same_as(self, function: Function, value: Value) -> Iterator[str]:
+        """Where lanes are equal, several names fit one layout, and a reader may go by another."""
+        own, basis = self._layouts.get(value), self._plan._basis
+        if own is None or value in self._converted:
+            return
+        results = (result for op in function.users.get(value, ()) for result in op.results)
+        for label in dict.fromkeys(filter(None, map(self._layouts.get, results))):
+            if label not in (own, ELIDED) and name_of_layout(basis, value, label) == own:
+                yield label
 
-    def _taking(self, topic: Topic, way: Treatment, terms: Sequence[Term]) -> Solution | Infeasible:
-        candidates = topic.ways[way]
-        part = self._part[candidates[0]]
-        limited = replace(self._basis.restrictions, banned=banned_by(terms) | topic.rivals(way))
-        answer = solve(part, self._prices, limited, self._deadline)
-        if isinstance(answer, Solution) and set(candidates).isdisjoint(answer.chosen):
-            banned = limited.banned | _bypassing(part, candidates)
-            limited = replace(limited, banned=banned, demanded=(tuple(candidates),))
-            answer = solve(part, self._prices, limited, self._deadline)
-        return answer
-
-
-def _ruled_out(terms: Iterable[Term]) -> str:
-    return f"ruled out by {' and '.join(term.text for term in terms)}"
+    def conversions(
+        self, function: Function, value: Value, candidates: Sequence[Candidate]
+    ) -> Iterator[Converted]:
+        """One that an op absorbs costs nothing of its own."""
+        trial = self._trials.without(candidates)
+        for candidate in filter(self._chosen.__contains__, candidates):
+            readers = [candidate.op] if candidate.op else self._readers.of(candidate)
+            for index, change in enumerate(candidate.conversions):
+                if change.value is value:
+                    is_paid = candidate.op is None and index == 0
+                    yield Converted(
+                        function.name,
+                        value.name,
+                        change.source,
+                        change.destination,
+                        tuple(dict.fromkeys(map(step_name, readers))),
+                        _instructions([candidate] if is_paid else []),
+                        self._prices.alone(candidate) if is_paid else 0.0,
+                        trial.cost,
+                        trial.status,
+                    )
 
 
-def _bypassing(part: Problem, sources: Sequence[Candidate]) -> set[Candidate]:
-    """Candidates that do without `sources`, of ops that could use what those give."""
-    downstream = {form for candidate in sources for form in candidate.gives}
-    fed = set(sources)
-    for candidate in supported(part.candidates):
-        if not downstream.isdisjoint(candidate.needs):
-            downstream.update(candidate.gives)
-            fed.add(candidate)
-    tasks = {(c.op, c.choice) for c in fed if c.op is not None}
-    return {c for c in part.candidates if (c.op, c.choice) in tasks and c not in fed}
+def _rounded(cost: float | None) -> float:
+    return float(f"{cost or 0:.12g}")
 
 
 def _instructions(candidates: Sequence[Candidate]) -> tuple[str, ...]:

@@ -6,11 +6,13 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from planner.errors import Location
+from planner.errors import InputError, Location
 from planner.ir import Function, Op, Value
+from planner.pipeline.basis import Basis
 from planner.pipeline.summary import is_access, step_name
 from planner.solver import Candidate
 from planner.targets.base import ELIDED, AnyProposal, Rejection
+from planner.targets.registry import target_named
 
 
 class Treatment(NamedTuple):
@@ -35,6 +37,15 @@ class Topic:
         own = self.ways[way]
         ops, choices = {c.op for c in own}, {None, *(c.choice for c in own)}
         return {c for c in self.candidates if c.op not in ops or c.choice in choices} - set(own)
+
+    @property
+    def is_one_decision(self) -> bool:
+        """No plan needs two of its ways: they share a choice, or its one reader fuses it or not."""
+        if len({candidate.choice for candidate in self.candidates}) == 1:
+            return True
+        unfused = {c.choice for way, own in self.ways.items() if way.layout != ELIDED for c in own}
+        readers = set(self.function.users.get(self.value, ())) if self.value else ()
+        return len(unfused) == len(readers) == 1
 
     @property
     def only_names(self) -> bool:
@@ -74,6 +85,14 @@ def topics_of(proposal: AnyProposal) -> list[Topic]:
         of_op[op].rejections.append(rejection)
     order = {item: n for n, item in enumerate(_in_source_order(proposal.functions))}
     return sorted(kept, key=lambda topic: order.get(topic.value, order.get(topic.op, len(order))))
+
+
+def name_of_layout(basis: Basis, value: Value, text: str) -> str:
+    """What a plan calls a layout of this value, however it was written."""
+    try:
+        return target_named(basis.kernel.target).layout_label(basis.proposal, value, text)
+    except (InputError, KeyError):  # The value has no such layout, or none at all.
+        return text
 
 
 def _decided(candidate: Candidate) -> Iterator[tuple[Value | None, Treatment]]:

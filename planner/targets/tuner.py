@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
-from planner.costs import CostTable
-from planner.ir import Kernel, Value
+from planner.costs import CostTable, Instruction
+from planner.ir import Block, Kernel, Value
 from planner.solver import Candidate
 
 Proposed = TypeVar("Proposed")
@@ -35,6 +35,12 @@ class Tuner(ABC, Generic[Proposed]):
     @abstractmethod
     def latencies(self, proposal: Proposed, table: CostTable) -> Mapping[Candidate, int]:
         """How many cycles each candidate adds to a chain of dependent instructions."""
+
+    @abstractmethod
+    def spills(
+        self, proposal: Proposed, chosen: Sequence[Candidate[Any]]
+    ) -> Mapping[Block, tuple[Instruction, ...]]:
+        """As its review has them, but without the work of timing."""
 
     @abstractmethod
     def built(

@@ -1,3 +1,4 @@
+import functools
 import itertools
 import random
 
@@ -61,3 +62,17 @@ def every_plan():
         return [(pin, planner.plan(kernel, pin=pin, **keywords)) for pin in pins]
 
     return plans
+
+
+@pytest.fixture(scope="session")
+def spilling():
+    """Six vectors are all needed again after their sum, on a machine of four registers."""
+    graph = planner.KernelBuilder("ascend")
+    x, out = (graph.input(name, dtype="f32", memory="ub") for name in ("x", "out"))
+    loaded = [graph.op("vload", x, 64 * n, shape=[64], name=f"v{n}") for n in range(6)]
+    powers = [graph.op("vexp", value) for value in loaded]
+    total = functools.reduce(lambda a, b: graph.op("vadd", a, b), powers)
+    for n, value in enumerate(powers):
+        graph.effect("vstore", graph.op("vdiv", value, total), out, 64 * n)
+    machine = {"machine.vector_registers": 4}
+    return planner.plan(graph.build(), set=machine, costs="a5-count", effort="quick")

@@ -1,10 +1,14 @@
 import json
+import re
 
 import pytest
 
 import planner
+from planner.studies.marginals import marginals_of
+from tests.targets.custom.resnet import resnet
 
 CONV = "models/custom/conv_block.json"
+DEQUANT = "models/ascend/fp4_dequant.pto"
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -68,3 +72,111 @@ def test_a_misspelt_value_gets_a_suggestion(cli):
     status, out, err = cli("explain", CONV, "featres")
     assert (status, out) == (2, "")
     assert "did you mean features?" in err
+
+
+def prices(explanation):
+    ways = {
+        (number, way.lowering, way.layout): way.cost
+        for number, decision in enumerate(explanation.decisions)
+        for way in decision.alternatives
+    }
+    return ways | {(c.value, c.status): c.without for c in explanation.conversions}
+
+
+def assert_one_pass_agrees_with_solving(plan, monkeypatch):
+    monkeypatch.setattr("planner.studies.explain.advise", lambda *_: ())
+    assert marginals_of(plan._basis)
+    quick = planner.explain(plan)
+    monkeypatch.setattr("planner.studies.trials.marginals_of", lambda _: None)
+    solved = planner.explain(plan)
+    assert prices(quick) == pytest.approx(prices(solved))
+    assert [d.illegal for d in quick.decisions] == [d.illegal for d in solved.decisions]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_pass_prices_random_graphs_as_the_solver_does(seed, random_kernel, monkeypatch):
+    terms = {"pin": {"v2": "tiles"}, "surcharge": {"rows": 3}} if seed % 2 else {}
+    plan = planner.plan(random_kernel(seed, size=9), **terms)
+    assert_one_pass_agrees_with_solving(plan, monkeypatch)
+
+
+@pytest.mark.parametrize("name", ["swiglu", "softmax", "rmsnorm_3"])
+def test_one_pass_prices_fused_and_rearranged_values_as_the_solver_does(name, monkeypatch):
+    plan = planner.plan(planner.load(f"models/spyre/{name}.json"))
+    assert_one_pass_agrees_with_solving(plan, monkeypatch)
+
+
+def test_a_whole_network_is_explained_without_a_solve_for_each_value(monkeypatch):
+    monkeypatch.setattr("planner.studies.trials.solve", None)
+    plan = planner.plan(planner.from_networkx(resnet()))
+    decision = planner.explain(plan).decisions[90]
+    for way in decision.alternatives:
+        assert way.cost == pytest.approx(plan.replan(pin={decision.value: way.layout}).cost)
+    assert len(decision.alternatives) == 2
+
+
+def test_a_graph_too_wide_for_one_pass_is_left_to_the_solver(random_kernel, monkeypatch):
+    monkeypatch.setattr("planner.studies.elimination._MOST_ENTRIES", 10)
+    assert marginals_of(planner.plan(random_kernel(0))._basis) is None
+
+
+def test_each_conversion_has_the_cost_of_doing_without_it():
+    kernel = planner.load(CONV)
+    found = [(c.value, c.readers, c.cost, c.without) for c in planner.explain(kernel).conversions]
+    assert found == [
+        (value, readers, cost, planner.plan(kernel, forbid=bans).cost)
+        for value, readers, cost, bans in (
+            ("image", ("features", "joined"), 24, ["image"]),
+            ("pooled", (), 6, ["pooled.NHWC->NCHW"]),
+        )
+    ]
+    (forced,) = planner.explain(kernel, "image", forbid="direct").conversions
+    assert (forced.without, forced.status) == (None, "infeasible")
+
+
+def test_among_many_written_layouts_those_that_cost_something_are_found():
+    graph = planner.KernelBuilder("custom")
+    for n in range(8):
+        costs = {"rows": 5, "tiles": 5 - n if n in (2, 3) else 5}
+        options = [{"name": by, "needs": by, "cost": cost} for by, cost in costs.items()]
+        graph.effect("f", graph.input(f"x{n}", layout="rows"), name=f"y{n}", options=options)
+    advice = planner.explain(graph.build()).advice
+    found = [(re.findall(r"%(\w+)", each.text), each.saving) for each in advice]
+    assert found == [(["x2", "x3"], 5), (["x3"], 3), (["x2"], 2)]
+
+
+def test_it_opens_with_what_bounds_the_kernel_and_the_advice(cli):
+    lines = cli("explain", DEQUANT, "scale", "--effort", "quick").out.splitlines()
+    assert "32 runs) is bound by compute: vcvt 67%, vmul 33%; memory is 67% as busy" in lines[1]
+    assert lines[2].startswith("advice:")
+    assert "the same layout as deinterleaved = 2, block = 2" in lines[5]
+
+
+def test_plan_marks_the_steps_on_the_busiest_unit_of_their_own_block(cli):
+    def marked(*options):
+        rows = cli("plan", DEQUANT, "--effort", "quick", *options).out.splitlines()
+        ends = ((row.split()[0], row.split()[-1]) for row in rows[3:] if "  " in row)
+        return {name: unit for name, unit in ends if unit.isalpha()}
+
+    assert marked() == {"shared": "compute", "pairs": "compute", "scaled": "compute"}
+    slow = marked("--set", "units.memory=0.1")
+    assert (slow["bytes"], "pairs" in slow) == ("memory", False)
+    assert marked("--costs", "a5-count") == {}
+
+
+def test_advice_names_a_written_layout_as_the_plan_does():
+    graph = planner.KernelBuilder("ascend")
+    x, out = (graph.input(name, dtype="f32", memory="ub") for name in ("x", "out"))
+    rows = graph.op("vload", x, 0, shape=[512])
+    graph.op("vcmax", rows, name="v", attrs={"group": 8}, layout="num_groups = 8, slots = 8")
+    graph.effect("vstore", "v", out, 0, 8, attrs={"group": 8})
+    explanation = planner.explain(graph.build(), "v", effort="quick")
+    assert "contiguous" in [decision.layout for decision in explanation.decisions]
+    assert explanation.advice[0].text.endswith("%v (now contiguous)")
+
+
+def test_an_alternative_costs_what_its_plan_costs_with_spills(spilling):
+    explanation = planner.explain(spilling, "v0")
+    way = next(way for way in explanation.decisions[0].alternatives if "vsldb" in way.lowering)
+    assert (way.cost, way.status) == (spilling.cost, "feasible")
+    assert sum(block.cost for block in explanation.bottlenecks) == spilling.cost > spilling.bound

@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 
 from planner.costs import Instruction
 from planner.errors import InputError, Notice
-from planner.ir import Function, Kernel, Op, Value
+from planner.ir import Block, Function, Kernel, Op, Value
 from planner.ir.text import kernel_of
 from planner.solver import Candidate
-from planner.targets.ascend.emit.emitter import emit_functions
+from planner.targets.ascend.emit.emitter import Emitted, emit_functions
 from planner.targets.ascend.emit.module import module_of, module_text
 from planner.targets.ascend.propose.analysis import AscendProposal
 from planner.targets.ascend.propose.details import Detail
@@ -27,8 +27,27 @@ from planner.targets.ascend.timing.execution import time_function
 from planner.targets.ascend.timing.figures import figures_of
 from planner.targets.base import Review
 
+_Fitted = Mapping[Function, tuple[Emitted, Pressure]]
 _SPILL = (Instruction("vsts"), Instruction("vlds"))
 _MOST_TIMED_OPS = 100_000  # About a second. Beyond that a plan goes without its cycles.
+
+
+def fitted_functions(proposal: AscendProposal, chosen: Sequence[Candidate[Detail]]) -> _Fitted:
+    analysis = proposal.context
+    return {
+        function: fitted(emitted, analysis.shape.addresses, analysis.registers)
+        for function, emitted in emit_functions(proposal.functions, analysis.wiring, chosen).items()
+    }
+
+
+def spill_code(
+    functions: _Fitted, registers: Mapping[str, int]
+) -> dict[Block, tuple[Instruction, ...]]:
+    return {
+        block: _SPILL * count
+        for emitted, pressure in functions.values()
+        for block, count in spills(emitted, pressure, registers).items()
+    }
 
 
 class Code:
@@ -38,12 +57,7 @@ class Code:
         self.chosen = chosen
         self._analysis = analysis = proposal.context
         self._shape = shape = analysis.shape
-        self._fitted = {
-            function: fitted(emitted, shape.addresses, analysis.registers)
-            for function, emitted in emit_functions(
-                proposal.functions, analysis.wiring, chosen
-            ).items()
-        }
+        self._fitted = fitted_functions(proposal, chosen)
         self._functions = {function: emitted.op for function, (emitted, _) in self._fitted.items()}
         self._peaks = {function: pressure.peak for function, (_, pressure) in self._fitted.items()}
         self._made = list(shape.made)
@@ -105,11 +119,7 @@ class Code:
 
     def review(self, source: Kernel) -> Review:
         facts = {function: self._facts(function) for function in self._functions}
-        spilled = {
-            block: _SPILL * count
-            for emitted, pressure in self._fitted.values()
-            for block, count in spills(emitted, pressure, self._analysis.registers).items()
-        }
+        spilled = spill_code(self._fitted, self._analysis.registers)
         reshaped = self._functions if self._shape.made else ()
         values = {function: _vectors_as_written(source, function) for function in reshaped}
         return Review(list(self._overflows()), facts, spilled, values)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from planner.costs import CostTable
-from planner.ir import Kernel, Value
+from planner.costs import CostTable, Instruction
+from planner.ir import Block, Kernel, Value
 from planner.solver import Candidate
-from planner.targets.ascend.code import code_of
+from planner.targets.ascend.code import code_of, fitted_functions, spill_code
 from planner.targets.ascend.propose.analysis import AscendProposal
 from planner.targets.ascend.propose.details import Detail, Placement
 from planner.targets.ascend.reshape.table import RESHAPINGS
@@ -38,6 +38,11 @@ class AscendTuner(Tuner[AscendProposal]):
             for candidate in proposal.problem.candidates
             if candidate.instructions and isinstance(candidate.detail, Placement)
         }
+
+    def spills(
+        self, proposal: AscendProposal, chosen: Sequence[Candidate[Detail]]
+    ) -> Mapping[Block, tuple[Instruction, ...]]:
+        return spill_code(fitted_functions(proposal, chosen), proposal.context.registers)
 
     def built(
         self, proposal: AscendProposal, chosen: Sequence[Candidate[Detail]]
