@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 
 from planner.algebra.integers import Integer
@@ -20,6 +21,9 @@ from planner.targets.memref.rules.tensors import Combine, origin_of, slab
 # row is therefore folded into this many running values, which fill two to four vector registers.
 _PARTIALS = 16
 _SHORTEST_SPLIT = 4 * _PARTIALS
+# LLVM unrolls the sum of a shorter row whole, and then vectorises a loop of more rows with gathers:
+# 128 rows of 64 took five times as long in 16 parts as in order.
+_SHORTEST_ROLLED, _MOST_UNROLLED_ROWS = 256, 8
 _EXTREMES = ("arith.maxnumf", "arith.minnumf", "arith.maximumf", "arith.minimumf")
 
 
@@ -29,9 +33,11 @@ def reduce(code: TensorBuilder, op: Op, operands: Sequence[Item], combine: Combi
     is_innermost = all(size == 1 for size in shape[axis + 1 :])
     is_long_row = is_innermost and shape[axis] >= _SHORTEST_SPLIT and shape[axis] % _PARTIALS == 0
     combiner = _only_op(op) if is_long_row else None
+    rows = math.prod(shape[:axis])
+    is_sum_faster = shape[axis] >= _SHORTEST_ROLLED or rows <= _MOST_UNROLLED_ROWS
     if combiner in _EXTREMES:
         totals = [_by_partials(code, values[0], axis, combine, element)]
-    elif combiner == "arith.addf" and element != F64:
+    elif combiner == "arith.addf" and element != F64 and is_sum_faster:
         totals = [_sum(code, values[0], axis)]
     else:
         totals = _fold(code, values, axis, combine, [value.type.scalar for value in values])
