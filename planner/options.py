@@ -19,6 +19,7 @@ from immutabledict import immutabledict
 
 from planner.arguments import expect, items
 from planner.costs import CostTable
+from planner.costs.dominance import Dominance
 from planner.costs.table import check_cost
 from planner.errors import InputError, PlannerError, suggest
 
@@ -184,6 +185,11 @@ class Options:
     """Nor this: under `keep_refused`, the functions for which the solver found no legal plan."""
     reshapings: tuple[str, ...] = ()
     """Nor this: the names of the reshapings that the target is to make."""
+    doubted: frozenset[str] = frozenset()
+    """Nor this: the instructions that are to be offered even where these prices rule them out."""
+
+    def dominance(self) -> Dominance:
+        return Dominance(self.table, self.forbid, self.surcharge, self.doubted)
 
     @cached_property
     def table(self) -> CostTable:
@@ -205,7 +211,9 @@ class Options:
         shaping = (name for name, option in OPTIONS.items() if option.shapes)
         if any(getattr(self, name) != getattr(other, name) for name in shaping):
             return False
-        if {*self.reshapings} != {*other.reshapings} or self.table.machine != other.table.machine:
+        if {*self.reshapings} != {*other.reshapings}:
+            return False
+        if not same_machine(self.table, other.table):
             return False
         return self.effort == "quick" or self.table._timing == other.table._timing
 
@@ -292,3 +300,11 @@ def as_table(costs: Costs) -> CostTable:
 
     expect("costs", costs, str | os.PathLike, "a name, a path or a table")
     return load_table(costs)
+
+
+def same_machine(one: CostTable, other: CostTable) -> bool:
+    if (one.machine, one._modes) == (other.machine, other._modes):
+        return True
+    from planner.costs.machine import machine_of
+
+    return machine_of(one) == machine_of(other)

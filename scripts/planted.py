@@ -207,9 +207,9 @@ _RULES = (
         _spelled("intlv"),
     ),
     Fault(
-        "targets/ascend/hardware/memory.py",
-        "// 2),)) for w in (1, 2))",
-        "// 2),), 1) for w in (1, 2))",
+        "targets/ascend/hardware/modes.py",
+        "row.alignment,",
+        "1,",
         _boundaries("repeats"),
     ),
     Fault(
@@ -226,8 +226,8 @@ _RULES = (
     ),
     Fault(
         "targets/ascend/propose/candidates.py",
-        "STREAM_BUFFERS - 1 -",
-        "STREAM_BUFFERS + 2 -",
+        "buffers - 1 -",
+        "buffers + 2 -",
         _hazards("streams"),
     ),
 )

@@ -76,6 +76,7 @@ def whatif(
             limits=planning.limits(),
             **keywords,
         )
+    warn(study.warnings)
     if study.findings:
         if as_json:
             write_json(study.to_json())

@@ -13,13 +13,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from planner.costs.table import LARGEST_COST, MOST_REGISTERS, SMALLEST_CAPACITY, CostTable, Entry
+from planner.costs.machine_file import LoadFile, MachineFile, StoreFile, mode_of
+from planner.costs.modes import Mode
+from planner.costs.table import LARGEST_COST, SMALLEST_CAPACITY, CostTable, Entry, locate
 from planner.costs.timing import Figure, InstructionTiming, TimingFigures, Unit
 from planner.errors import InputError, Location, Source, suggest
 from planner.limits import Limits
 from planner.shipped import shipped
 from planner.text import read_source
 
+REAL_MACHINE = "a5"
+"""The shipped table whose `[machine]` exists, and fills in what any other leaves out."""
 _LONGEST_TABLE = 4 << 20  # Far above any real table; TOML is slow to parse.
 
 Cost = Annotated[float, Field(ge=0, le=LARGEST_COST, allow_inf_nan=False, strict=True)]
@@ -82,18 +86,6 @@ class TimingFile(BaseModel):
     instructions: dict[str, InstructionTimingFile] = {}
 
 
-Registers = Annotated[int, Field(ge=1, le=MOST_REGISTERS, strict=True)]
-
-
-class MachineFile(BaseModel):
-    """How many registers a plan may keep alive. One that is left out is inherited, or A5's."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    vector_registers: Registers | None = None
-    predicate_registers: Registers | None = None
-
-
 class TableFile(BaseModel):
     """A cost table. `extends` is a shipped table's name, or a path from this file.
 
@@ -139,15 +131,6 @@ def _no_such_table(name: str, location: Location | None = None) -> InputError:
     return InputError(message, location, suggest(name, shipped_tables()))
 
 
-def _locate(source: Source, *path: str | int) -> Location:
-    at = 0
-    for step in path:
-        key = re.compile(rf"(?<![\w.]){re.escape(str(step))}[\"']?\s*[=\].]")
-        if match := key.search(source.text, at):
-            at = match.start()
-    return source.at(at)
-
-
 def _parse(source: Source) -> TableFile:
     try:
         return TableFile.model_validate(tomllib.loads(source.text))
@@ -165,7 +148,7 @@ def _parse(source: Source) -> TableFile:
         elif first["type"] == "model_type" and _holder(path) is TimingFile:
             hint = f"write {path[-1]} = {{ value = N }}"
         message = f"{'.'.join(map(str, path))}: {first['msg']}"
-        raise InputError(message, _locate(source, *path), hint) from None
+        raise InputError(message, locate(source, *path), hint) from None
     except ValueError:
         raise InputError("a number is too long to read", source.at(0)) from None
 
@@ -175,6 +158,10 @@ def _holder(path: tuple[str | int, ...]) -> type[BaseModel]:
     match path:
         case [_]:
             return TableFile
+        case ["machine", "loads", _, *_]:
+            return LoadFile
+        case ["machine", "stores", _, *_]:
+            return StoreFile
         case ["machine", *_]:
             return MachineFile
         case ["timing", _]:
@@ -203,11 +190,11 @@ def parse_table(source: Source, path: Path, children: tuple[Path, ...] = ()) -> 
         try:
             entries[key] = _entry(key, written, base, units)
         except InputError as error:
-            at = _locate(source, "instructions", key)
+            at = locate(source, "instructions", key)
             raise InputError(error.message, at, error.hint) from None
     for key, entry in entries.items():
         if entry.cost > LARGEST_COST:
-            raise InputError(f"scale makes {key} too costly", _locate(source, "scale"))
+            raise InputError(f"scale makes {key} too costly", locate(source, "scale"))
     return CostTable(
         name=file.name or path.stem,
         units=units,
@@ -217,16 +204,32 @@ def parse_table(source: Source, path: Path, children: tuple[Path, ...] = ()) -> 
         description=file.description,
         location=source.at(0),
         _timing=_timing(file.timing, base._timing, source),
-        machine={**base.machine, **file.machine.model_dump(exclude_none=True)},
+        machine={**base.machine, **file.machine.numbers()},
+        _modes=_modes(file.machine, base, source),
     )
+
+
+def _modes(file: MachineFile, base: CostTable, source: Source) -> dict[str, Mode]:
+    modes = dict(base._modes)
+    for key, written in file.modes().items():
+        kind, _, name = key.partition(".")
+        amends = written.lanes is None
+        known = {**_shipped(REAL_MACHINE)._modes, **base._modes} if amends else {}
+        try:
+            modes[key] = mode_of(name, written, known.get(key))
+        except InputError as error:
+            at = locate(source, "machine", kind, name)
+            hint = error.hint or (suggest(key, known) if amends and key not in known else None)
+            raise InputError(f"machine.{key}: {error.message}", at, hint) from None
+    return modes
 
 
 def _parent(file: TableFile, source: Source, path: Path, children: tuple[Path, ...]) -> CostTable:
     if file.extends is None:
         if file.scale != 1:
-            raise InputError("scale needs a table to extend", _locate(source, "scale"))
+            raise InputError("scale needs a table to extend", locate(source, "scale"))
         return CostTable("", {}, {})
-    at = _locate(source, "extends")
+    at = locate(source, "extends")
     parent = shipped_tables().get(file.extends, path.parent / file.extends)
     if not parent.exists():
         raise _no_such_table(file.extends, at)
@@ -263,7 +266,7 @@ def _timing(file: TimingFile, base: TimingFigures, source: Source) -> TimingFigu
         row = inherited | written.model_dump(exclude_none=True)
         if missing := [name for name in InstructionTiming._fields if name not in row]:
             message = f"no timing of {key} is inherited, so it must give its {', '.join(missing)}"
-            at = _locate(source, "timing", "instructions", key)
+            at = locate(source, "timing", "instructions", key)
             raise InputError(message, at, suggest(key, base.instructions))
         rows[key] = InstructionTiming(**row)
     return TimingFigures(core, rows).over(base)

@@ -8,21 +8,26 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from immutabledict import immutabledict
 
+from planner.costs.modes import REGISTER_BYTES, Mode
 from planner.costs.timing import TimingFigures
-from planner.errors import InputError, Location, suggest
+from planner.errors import InputError, Location, Source, suggest
 from planner.text import write_whole
 
 LARGEST_COST = 1e15
 SMALLEST_CAPACITY = 1e-9
-MACHINE_KEYS = ("vector_registers", "predicate_registers")
+MACHINE_KEYS = (
+    *("vector_registers", "predicate_registers", "stream_buffers"),
+    *("vsldb_alignment", "vsstb_alignment"),
+)
 MOST_REGISTERS = 1 << 16
 
 
@@ -58,7 +63,7 @@ class Entry:
 class CostTable:
     """`units` maps each unit to its capacity. `forbidden` names what the machine lacks.
 
-    `machine` has those of the `MACHINE_KEYS` that the table gives; the target knows the others.
+    `machine` has those of the `MACHINE_KEYS` that the table gives; `machine.py` fills in the rest.
     """
 
     name: str
@@ -70,14 +75,19 @@ class CostTable:
     location: Location | None = field(default=None, compare=False)
     _timing: TimingFigures = field(default_factory=TimingFigures)
     machine: Mapping[str, int] = field(default_factory=dict)
+    _modes: Mapping[str, Mode] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "units", immutabledict(self.units))
         object.__setattr__(self, "entries", immutabledict(self.entries))
         object.__setattr__(self, "machine", immutabledict(self.machine))
+        object.__setattr__(self, "_modes", immutabledict(self._modes))
 
     def __repr__(self) -> str:
         return f"<cost table {self.name} of {len(self.entries)} entries>"
+
+    def _at(self, *path: str) -> Location | None:
+        return self.location and locate(self.location.source, *path)
 
     def key(self, instruction: Instruction) -> str | None:
         """The entry that prices an instruction."""
@@ -128,10 +138,7 @@ class CostTable:
             elif keys := self.matching(word):
                 entries |= {k: replace(entries[k], cost=value, source="set by hand") for k in keys}
             elif key := machine_key(word):
-                if value != int(value) or not 1 <= value <= MOST_REGISTERS:
-                    limits = f"a whole number from 1 to {MOST_REGISTERS}"
-                    raise InputError(f"{word} is {value:g}; it must be {limits}")
-                machine[key] = int(value)
+                machine[key] = _machine_number(word, value)
             else:
                 known = [*self.known_words(), *(f"units.{unit}" for unit in units)]
                 known += [f"machine.{key}" for key in MACHINE_KEYS]
@@ -142,6 +149,29 @@ class CostTable:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the table as TOML, complete in itself."""
         write_whole(path, table_text(self))
+
+
+def locate(source: Source, *path: str | int) -> Location:
+    """Where a key is in the text of a table, or else the last of its parents that is there."""
+    at = 0
+    for step in path:
+        key = re.compile(rf"(?<![\w.]){re.escape(str(step))}[\"']?\s*[=\].]")
+        if match := key.search(source.text, at):
+            at = match.start()
+    return source.at(at)
+
+
+def _machine_number(word: str, value: float) -> int:
+    number = int(value)
+    if word.endswith("_alignment"):
+        is_legal = number.bit_count() == 1 and number <= REGISTER_BYTES
+        limits = f"a power of two from 1 to {REGISTER_BYTES}"
+    else:
+        is_legal = 1 <= number <= MOST_REGISTERS
+        limits = f"a whole number from 1 to {MOST_REGISTERS}"
+    if number != value or not is_legal:
+        raise InputError(f"{word} is {value:g}; it must be {limits}")
+    return number
 
 
 def machine_key(word: str) -> str | None:
@@ -164,12 +194,25 @@ def table_text(table: CostTable, parent: CostTable | None = None, scale: float =
             row.update(cost=entry.cost, units=dict(entry.units), source=entry.source)
             rows[key] = row
     written = {key: value for key, value in head.items() if value}
-    if table.machine and (parent is None or table.machine != parent.machine):
-        written["machine"] = dict(table.machine)
+    if machine := _machine_section(table, parent):
+        written["machine"] = machine
     written |= {"units": dict(table.units), "instructions": rows}
     if timing := table._timing.without(parent._timing) if parent else table._timing:
         written["timing"] = {**_inline(timing.core), "instructions": _inline(timing.instructions)}
     return tomlkit.dumps(written)
+
+
+def _machine_section(table: CostTable, parent: CostTable | None) -> dict[str, Any]:
+    import tomlkit
+
+    is_inherited = parent is not None and table.machine == parent.machine
+    section: dict[str, Any] = {} if is_inherited else dict(table.machine)
+    for key, mode in table._modes.items():
+        if parent is None or parent._modes.get(key) != mode:
+            kind, _, name = key.partition(".")
+            section.setdefault(kind, {})[name] = row = tomlkit.inline_table()
+            row.update(mode.written())
+    return section
 
 
 def _inline(records: Mapping[str, NamedTuple]) -> dict[str, object]:

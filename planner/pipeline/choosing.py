@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from planner.errors import NoPlanError, Notice
-from planner.pipeline.basis import Basis, propose
+from planner.pipeline.basis import Basis, propose, sufficient
 from planner.pipeline.collection import paused
 from planner.pipeline.conflicts import is_feasible, no_plan
 from planner.pipeline.summary import Solved, summarize
@@ -25,8 +25,8 @@ def choose(basis: Basis, started: float) -> Solved:
 
 @paused()
 def solved(basis: Basis, started: float) -> tuple[Basis, Solution, list[Notice]]:
-    """Solve a proposal under its table and terms. Nothing here repeats the analysis."""
-    basis, terms, warnings = restricted(basis)
+    """Solve a proposal under its table and terms."""
+    basis, terms, warnings = restricted(sufficient(basis))
     deadline = basis.options.deadline(started)
     solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
     if isinstance(solution, Infeasible):

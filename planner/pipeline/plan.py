@@ -122,7 +122,8 @@ class Plan:
     def replan(self, **changes: Any) -> Plan:
         """As `planner.plan` with this plan's keywords, but for `changes`.
 
-        The analysis is kept unless the changes bear on it, as prices and `forbid` do not.
+        The analysis is kept unless the changes bear on it. Prices and `forbid` do so only if
+        they bring in a way that the old prices had ruled out.
         """
         started, content = time.monotonic(), self._content
         options = options_for(self.kernel, changes, content.options)

@@ -16,7 +16,7 @@ from dataclasses import replace
 
 from planner.errors import Notice
 from planner.ir import Function, Op
-from planner.pipeline.basis import Basis
+from planner.pipeline.basis import Basis, unpruned
 from planner.pipeline.choosing import choose, restricted
 from planner.pipeline.records import FunctionPlan, PlannedStep
 from planner.pipeline.summary import Solved, step_name, summarize
@@ -28,7 +28,7 @@ _SAME_COST = 1e-6
 def recover(basis: Basis, saved: Sequence[FunctionPlan]) -> Solved:
     """If the saved plan is no longer legal, the best one instead, with a warning that says why."""
     started = time.monotonic()
-    basis, _, warnings = restricted(basis)
+    basis, _, warnings = restricted(unpruned(basis))
     pairs = zip(basis.proposal.functions, saved, strict=True)
     matches = [_Match(basis, function, described) for function, described in pairs]
     demands = [_Match.other_layouts, _Match.other_steps, _Match.other_conversions, _Match.moved]

@@ -38,11 +38,22 @@ def unheeded(kernel: Kernel, options: Options) -> list[Notice]:
     heeded = target_named(kernel.target).options
     ignored = [flag(n) for n in options.given() if not OPTIONS[n].general and n not in heeded]
     if "machine" not in heeded and options.costs is not None:
-        ignored += [f"machine.{key}" for key in options.table.machine]
+        ignored += [f"machine.{key}" for key in (*options.table.machine, *options.table._modes)]
     return [
         Notice(f"{name} means nothing to the target {kernel.target}, and is ignored")
         for name in ignored
     ]
+
+
+def idle_in(table: CostTable, target: str) -> list[Notice]:
+    """A warning for each part of a table that no plan's cost can depend on."""
+    held = {unit for entry in table.entries.values() for unit, n in entry.units.items() if n}
+    notices = list(target_named(target)._idle_entries(table))
+    for unit in table.units:
+        if table.entries and unit not in held:
+            message = f"the cost table {table.name} has the unit {unit}, which nothing holds"
+            notices.append(Notice(message, table._at("units", unit)))
+    return notices
 
 
 def ambiguous(kernel: Kernel, options: Options) -> list[Notice]:

@@ -24,7 +24,7 @@ from planner.pipeline.records import (
     PlannedStep,
     PlannedValue,
 )
-from planner.pipeline.request import ambiguous, unheeded
+from planner.pipeline.request import ambiguous, idle_in, unheeded
 from planner.solver import Candidate, Form, Prices, Solution
 from planner.targets.base import ELIDED, AnyProposal, Review
 from planner.targets.registry import target_named
@@ -101,6 +101,7 @@ def summarize(
         for function in proposal.functions
     )
     asked = (*unheeded(basis.kernel, basis.options), *ambiguous(basis.kernel, basis.options))
+    asked += tuple(idle_in(basis.options.table, basis.kernel.target))
     notices = (*basis.kernel.warnings, *asked, *proposal.warnings, *warnings, *review.warnings)
     return Solved(
         basis, solution, functions, tuple(dict.fromkeys(notices)), tuple(warnings), spilled

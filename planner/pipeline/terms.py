@@ -126,7 +126,9 @@ def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
     holders = (c for c in candidates if not named.isdisjoint(c.instructions))
     counts = {c: sum(one in named for one in c.instructions) for c in holders}
     if not counts and not table.matching(word):
-        offered = (w for i in used for w in (i.name, *i.tags))
-        hint = suggest(word, (*table.known_words(), *offered, *_reshapings(basis)))
-        raise InputError(f"{context}: there is no such instruction", hint=hint)
+        legal = {*used, *target_named(basis.kernel.target)._instructions(table)}
+        if not any(names(word, one.name, one.tags) for one in legal):
+            offered = sorted(w for i in legal for w in (i.name, *i.tags))
+            hint = suggest(word, (*table.known_words(), *offered, *_reshapings(basis)))
+            raise InputError(f"{context}: there is no such instruction", hint=hint)
     return counts

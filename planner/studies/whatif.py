@@ -10,15 +10,17 @@ from functools import partial
 from typing import Any
 
 from planner.costs import CostTable
-from planner.errors import InputError, NoPlanError, PlannerError
+from planner.costs.machine import machine_of
+from planner.errors import InputError, NoPlanError, Notice, PlannerError
 from planner.ir import Kernel
 from planner.limits import Limits
-from planner.options import Costs, as_table, checked_keywords, words
+from planner.options import Costs, as_table, checked_keywords, same_machine, words
 from planner.pipeline.basis import Basis, rebased
 from planner.pipeline.choosing import choose, restricted
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.planning import cheapest, planned
+from planner.pipeline.request import idle_in
 from planner.studies.axes import check_range
 from planner.studies.batch import Progress, Subject, name_of, run_each, with_folders_opened
 from planner.studies.comparing import beats, differences, nearest, rank
@@ -48,6 +50,7 @@ class Finding:
     status: str
     scenarios: tuple[Scenario, ...]
     sweeps: tuple[Sweep, ...]
+    _warnings: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,12 @@ class Failure:
 class Study:
     findings: tuple[Finding, ...]
     failures: tuple[Failure, ...]
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        """Of each part of a table that could change no answer."""
+        found = (notice for finding in self.findings for notice in finding._warnings)
+        return tuple({str(notice): notice for notice in found}.values())
 
     def to_json(self) -> dict[str, Any]:
         return {"format": JSON_FORMAT, **members(self)}
@@ -137,7 +146,9 @@ def _study(questions: _Questions, subject: Plan | Kernel) -> Finding:
     ]
     scenarios = [_scenario(name, today, rebased(today._basis, c), started) for name, c in changes]
     swept = sweeps(today, questions.ranges, questions.steps, started) if questions.ranges else ()
-    return Finding(name_of(today), today.cost, today.status, tuple(scenarios), tuple(swept))
+    tables, target = (today.table, *questions.tables), today.kernel.target
+    idle = tuple(notice for table in tables for notice in idle_in(table, target))
+    return Finding(name_of(today), today.cost, today.status, tuple(scenarios), tuple(swept), idle)
 
 
 def _scenario(name: str, today: Plan, basis: Basis, started: float) -> Scenario:
@@ -148,12 +159,15 @@ def _scenario(name: str, today: Plan, basis: Basis, started: float) -> Scenario:
     basis, chosen = restricted(basis)[0], today._solution.chosen
     kept = rank(basis, chosen) if basis.restrictions.banned.isdisjoint(chosen) else None
     found = rank(basis, best._solution.chosen)
-    if (
-        kept is not None
-        and basis.options.table.machine != today.table.machine
-        and beats(kept, found)
-    ):
+    is_elsewhere = not same_machine(basis.options.table, today.table)
+    if kept is not None and is_elsewhere and (beats(kept, found) or not _may_keep(today, best)):
         kept = None  # It could only beat the best plan by using registers that are not there.
     if kept is not None and not beats(found, kept):
         return Scenario(name, best.status, kept[0], kept[0], ())
     return Scenario(name, best.status, best.cost, kept and kept[0], differences(today, best))
+
+
+def _may_keep(today: Plan, best: Plan) -> bool:
+    """Whether today's loads and stores are known to be legal on the machine of the best plan."""
+    is_laxer = machine_of(best.table).allows_accesses_of(machine_of(today.table))
+    return is_laxer or not differences(today, best)

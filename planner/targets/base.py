@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from planner.check.base import Checker, Outcome, Trial
 from planner.costs import CostTable, Instruction
+from planner.costs.dominance import Claim
 from planner.errors import InputError, NotCheckedError, Notice, suggest
 from planner.ir import Block, Function, Kernel, Op, Value
 from planner.options import Options
@@ -68,10 +69,11 @@ class Rejection(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Proposal(Generic[Context, Detail]):
-    """Every legal way to compute some functions, whatever the cost table. It can be pickled.
+    """Every legal way to compute some functions. It can be pickled.
 
     `written` are the layouts that the source fixes, at its boundary too; the candidates already
-    keep them. `guesses` are the weights that are not proved.
+    keep them. `guesses` are the weights that are not proved. `_claims` is not public: a shipped
+    target may leave out candidates by those, as `costs/dominance.py` explains.
     """
 
     functions: tuple[Function, ...]
@@ -81,6 +83,7 @@ class Proposal(Generic[Context, Detail]):
     written: Mapping[Value, str] = field(default_factory=dict)
     guesses: Mapping[Function, Sequence[str]] = field(default_factory=dict)
     warnings: Sequence[Notice] = ()
+    _claims: frozenset[Claim] = frozenset()
 
 
 AnyProposal = Proposal[Any, Any]
@@ -163,6 +166,14 @@ class Target(ABC, Generic[Context, Detail]):
         from planner.ir.plain_graph import read_graph
 
         return read_graph(document)
+
+    def _instructions(self, table: CostTable) -> Iterable[Instruction]:
+        """Those that may be named, though they have no entry of their own. This is not public."""
+        return ()
+
+    def _idle_entries(self, table: CostTable) -> Iterable[Notice]:
+        """A warning for each entry that no rule offers. This is not public."""
+        return ()
 
     def layout_label(self, proposal: Proposal[Context, Detail], value: Value, text: str) -> str:
         """The spelling that candidates use for a layout that the user typed; InputError if none."""

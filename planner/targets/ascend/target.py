@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from planner.errors import InputError, NoPlanError, suggest
+from planner.costs import CostTable, Instruction
+from planner.costs.machine import machine_of
+from planner.errors import InputError, NoPlanError, Notice, suggest
 from planner.ir import Kernel, Value
 from planner.solver import Candidate
 from planner.targets.ascend.code import code_of
@@ -21,6 +23,7 @@ from planner.targets.ascend.propose.translate import UNNAMED, Translation, witho
 from planner.targets.ascend.read.offsets import has_offset_types
 from planner.targets.ascend.reshape.shape import Shape
 from planner.targets.ascend.reshape.table import reshaped
+from planner.targets.ascend.rules.vocabulary import idle_entries, moves
 from planner.targets.ascend.tuner import AscendTuner
 from planner.targets.base import (
     Checker,
@@ -94,6 +97,12 @@ class Ascend(Target[Analysis, Detail]):
     def _tuner(self) -> AscendTuner:
         return AscendTuner()
 
+    def _instructions(self, table: CostTable) -> list[Instruction]:
+        return moves(table)
+
+    def _idle_entries(self, table: CostTable) -> Iterator[Notice]:
+        return idle_entries(table)
+
     def default_costs(self, kernel: Kernel) -> str:
         return "a5"
 
@@ -108,11 +117,14 @@ class Ascend(Target[Analysis, Detail]):
         domains = Domains(program.steps)
         registers = register_files(options.table)
         draft = draft_problem(program, domains, frequencies.weights, registers)
-        number = draft.forms.number
+        number, novelties = draft.forms.number, machine_of(options.table).novelties()
+        if novelties.changes_accesses:
+            program.warnings.append(novelties.warning(options.table._at("machine")))
         wiring = Wiring(
             {member: number(join) for member, join in translation.join_of.items()},
             {edge: (number(join), datum) for edge, (join, datum) in translation.passed.items()},
             program.renames,
+            novelties.lines(),
         )
         obstacles = list(domains.obstacles())
         paddings = dict.fromkeys(found.padding for *_, found in obstacles if found.padding)
@@ -134,6 +146,7 @@ class Ascend(Target[Analysis, Detail]):
             translation.written,
             frequencies.guesses,
             [*refusals.left.values(), *program.warnings],
+            program.dominance.claims(),
         )
 
     def emit(self, kernel: Kernel, proposal: AscendProposal, chosen: Chosen) -> str:

@@ -51,6 +51,8 @@ def test_a_changed_table_prices_the_emitted_text():
     source = kernel("%x: *f16, %y: *f32", body)
     prices = {
         "vlds": 3,
+        "vldus": 4,
+        "vgather2": 9,
         "vsldb": 4,
         "vldsx2": 7,
         "vstus": 6,
@@ -59,7 +61,7 @@ def test_a_changed_table_prices_the_emitted_text():
         "vstsx2": 3,
         "pset": 0,
     }
-    plan = planner.plan(source, costs="a5-count", set=prices)
+    plan = planner.plan(source, costs="a5-count", set=prices, effort="quick")
     assert plan.cost == 8 * sum(prices[name] * n for name, n in in_loop(plan.emit()).items())
 
 

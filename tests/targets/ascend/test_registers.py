@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel
+from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel, made, reshaped
 
 SMALL = {"machine.vector_registers": 8}
 
@@ -23,23 +23,24 @@ def weighted(weights=12):
     return kernel("%x: *f32, %w: *f32, %y: *f32", "\n".join(lines))
 
 
-def two_passes(parts, *, reloads=True, in_a_loop=False):
+def two_passes(parts, *, reloads=True, in_a_loop=False, to="%y", between=""):
     """The maximum of some vectors, and then each less that maximum."""
     lines = [f"%a{n} = vload %x[%o{n}] : *f32 -> <256xf32>" for n in range(parts)]
     lines[0] += "\n%m0 = vabs %a0 : <256xf32> -> <256xf32>"
     for n in range(1, parts):
         lines[n] += f"\n%m{n} = vmax %m{n - 1}, %a{n} : <256xf32>, <256xf32> -> <256xf32>"
+    lines.append(between)
     for n in range(parts):
         if reloads:
             lines.append(f"%b{n} = vload %x[%o{n}] : *f32 -> <256xf32>")
         part = f"%b{n}" if reloads else f"%a{n}"
         lines.append(f"%d{n} = vsub {part}, %m{parts - 1} : <256xf32>, <256xf32> -> <256xf32>")
-        lines.append(f"vstore %d{n}, %y[%o{n}] : <256xf32>, *f32")
+        lines.append(f"vstore %d{n}, {to}[%o{n}] : <256xf32>, *f32")
     start = "%i" if in_a_loop else "%c0"
     lines[:0] = [f"%o{n} = arith.addi {start}, %c{256 * n} : index" for n in range(parts)]
     if in_a_loop:
         lines = ["scf.for %i = %c0 to %c4096 step %c2048 {", *lines, "}"]
-    return kernel("%x: *f32, %y: *f32", "\n".join(lines))
+    return kernel("%x: *f32, %y: *f32", "\n".join(["pto.vecscope {", *lines, "}"]))
 
 
 @pytest.mark.parametrize("in_a_loop", [False, True])
@@ -49,6 +50,19 @@ def test_loads_are_reused_only_while_the_registers_last(in_a_loop):
     assert peak(plan) <= 32 and 32 < instructions(plan.emit())["vlds"] < 64
     roomy = planner.plan(source, set={"machine.vector_registers": 64})
     assert instructions(roomy.emit())["vlds"] == 32
+
+
+def test_a_value_is_loaded_again_before_it_would_spill():
+    source = two_passes(12, reloads=False)
+    plan, spilling = checked(source), planner.plan(source, forbid=["reload"])
+    assert peak(plan) <= 32 < peak(spilling) and plan.cost < spilling.cost
+
+
+@pytest.mark.parametrize(
+    "hazard", [{"to": "%x"}, {"between": 'pto.mem_bar "VV_ALL"'}, {"parts": 4}], ids=str
+)
+def test_nothing_is_loaded_again_that_may_change_or_that_fits(hazard):
+    assert not made(reshaped(two_passes(**{"parts": 9, **hazard}, reloads=False), "reload"))
 
 
 def table(tmp_path, text):
@@ -73,14 +87,14 @@ def test_a_repriced_plan_is_planned_again_for_its_new_machine():
 def test_a_saved_plan_keeps_its_machine(tmp_path):
     planner.plan(weighted(), set=SMALL).save(tmp_path / "plan.json")
     plan = planner.load_plan(tmp_path / "plan.json", weighted())
-    assert plan.table.machine == {"vector_registers": 8, "predicate_registers": 7}
+    assert plan.table.machine == {**planner.load_table("a5").machine, "vector_registers": 8}
     assert peak(plan.replan()) <= 8
 
 
 def test_a_table_without_the_section_has_the_registers_of_a5(tmp_path):
     planner.load_table("a5").save(path := tmp_path / "old.toml")
-    section = "[machine]\nvector_registers = 32\npredicate_registers = 7\n"
-    path.write_text(path.read_text().replace(section, ""))
+    text = path.read_text()
+    path.write_text(text[: text.index("[machine]")] + text[text.index("[units]") :])
     assert planner.load_table(path).machine == {}
     assert planner.plan(weighted(40), costs=path).emit() == planner.plan(weighted(40)).emit()
 

@@ -29,6 +29,7 @@ from planner.targets.ascend.check.memory import (
     World,
     addresses_of,
 )
+from planner.targets.ascend.check.novelties import novelties
 from planner.targets.ascend.check.numbers import Array
 from planner.targets.ascend.check.ordering import (
     LOAD_STORE,
@@ -67,6 +68,9 @@ class Core(Interpreter):
         self.opens_last_place = False
         """Whether those ranges let a transcendental function be off by an ulp."""
         self.warnings: dict[object, Notice] = {}
+        self.novelties = novelties(kernel)
+        if self.novelties.changes_accesses:
+            self.warnings["machine"] = self.novelties.warning(kernel.source.at(0))
         self.stand_ins: Mapping[Op, Action] = {}
         """What runs in place of some ops."""
         self.ordering = Ordering()

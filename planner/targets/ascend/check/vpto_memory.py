@@ -8,6 +8,7 @@ import numpy as np
 
 from planner.check.arith import Action
 from planner.check.interpreter import cannot_execute, results_of
+from planner.costs.modes import Mode
 from planner.ir import Op
 from planner.targets.ascend.check import access, cells
 from planner.targets.ascend.check.cells import BLOCK, ONE, POISON, REGISTER, Cells
@@ -16,7 +17,7 @@ from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import Array, element_of
 from planner.targets.ascend.check.predicates import active
 from planner.targets.ascend.check.syntax import defines, require_masks
-from planner.targets.ascend.read.vpto import MASK_WIDTHS
+from planner.targets.ascend.read.vpto import MASK_WIDTHS, mnemonic
 from planner.targets.ascend.read.words import mode, mode_word
 
 _BYTE = np.arange(REGISTER)
@@ -77,13 +78,56 @@ def _finish(op: Op, results: list[Any], moved: Pointer) -> Any:
     return results_of(op, [*results, moved][: len(op.results)])
 
 
+def _novel_mode(core: Core, op: Op, kind: str) -> Mode | None:
+    """The op's mode, if the code's machine has it otherwise than A5."""
+    found = core.novelties.modes.get(f"{kind}.{mode_word(op, 'dist') or 'NORM'}")
+    registers = 2 if op.name.endswith("x2") else 1
+    if found is not None and len(found.elements) != registers:
+        raise fault(op, f"moves {registers} registers, and its mode {len(found.elements)}")
+    return found
+
+
+def _novel_load(novel: Mode) -> _Load:
+    width, sources = novel.width or 1, []
+    for elements in novel.elements:
+        data = _by_element(width, np.array(elements)).reshape(-1, width)
+        zeros = np.full((len(data), width * (novel.spread - 1)), _ZERO)
+        sources.append(np.hstack([data, zeros]).ravel())
+    return _Load(novel.alignment, novel.footprint or novel.reach, tuple(sources))
+
+
+def _novel_store(core: Core, op: Op, novel: Mode) -> Action:
+    width = novel.width or element_of(op.operands[0].type).width
+    lane = width * novel.spread
+    every_lane = (range(REGISTER // width),)
+    starts = np.concatenate(novel.elements if novel.width else every_lane) * width
+    count = len(starts) // len(novel.elements)
+    if novel.masked:
+        require_masks(op, min(lane, 4))
+
+    def step(*operands: Any) -> Pointer | None:
+        *registers, base, offset, predicate = operands
+        moved = base.plus(offset)
+        pointer = base if op.results else moved
+        core.require_aligned(op, pointer, novel.alignment)
+        data = np.vstack([each.reshape(-1, lane)[:count, :width] for each in registers])
+        mask = active(predicate, lane)[:count] if novel.masked else np.full((len(data), 1), ONE)
+        access.write_lanes(core, op, pointer, starts, data, mask, ordered=False)
+        return moved if op.results else None
+
+    return step
+
+
 @defines("vlds", "p n -> v p?")
 @defines("vldsx2", "p n -> v v p?")
 def _load(core: Core, op: Op) -> Action:
     modes = _SINGLE_LOADS if op.name == "pto.vlds" else _DOUBLE_LOADS
-    if (mode_word(op, "dist") or "").startswith("SPLT"):
+    if novel := _novel_mode(core, op, "loads"):
+        alignment, footprint, sources = _novel_load(novel)
+    elif (mode_word(op, "dist") or "").startswith("SPLT"):
         raise cannot_execute(op, "in a SPLT mode, which no manual defines")
-    alignment, footprint, sources = modes[mode(op, "dist", modes, "NORM")]
+    else:
+        alignment, footprint, sources = modes[mode(op, "dist", modes, "NORM")]
     updates = len(op.results) > len(sources)
 
     def step(base: Pointer, offset: int) -> Any:
@@ -98,6 +142,8 @@ def _load(core: Core, op: Op) -> Action:
 
 @defines("vsts", "v p n m -> p?")
 def _store(core: Core, op: Op) -> Action:
+    if novel := _novel_mode(core, op, "stores"):
+        return _novel_store(core, op, novel)
     dist = mode(op, "dist", _STORES, f"NORM_B{8 * element_of(op.operands[0].type).width}")
     (width, kept), one_point = _STORES[dist], dist.startswith("1PT")
     if not one_point:
@@ -119,6 +165,8 @@ def _store(core: Core, op: Op) -> Action:
 
 @defines("vstsx2", "v v p n m ->")
 def _store_pair(core: Core, op: Op) -> Action:
+    if novel := _novel_mode(core, op, "stores"):
+        return _novel_store(core, op, novel)
     width = _INTERLEAVES[mode(op, "dist", _INTERLEAVES)]
 
     def step(low: Cells, high: Cells, base: Pointer, offset: int, ignored: Cells) -> None:
@@ -142,6 +190,7 @@ def _blocks(core: Core, op: Op) -> Action:
     width = element_of((op.result if loads else op.operands[0]).type).width
     updates = len(op.results) > loads
     require_masks(op, width)
+    alignment = core.novelties.numbers.get(f"{mnemonic(op)}_alignment", BLOCK)
 
     def step(*operands: Any) -> Any:
         *register, base, stride, first, predicate = operands
@@ -149,7 +198,7 @@ def _blocks(core: Core, op: Op) -> Action:
         pointer, starts = base if updates else moved, np.arange(_BLOCKS) * (stride % 65536) * BLOCK
         lanes = active(predicate, width)
         mask = _block_mask(lanes)
-        core.require_aligned(op, base)
+        core.require_aligned(op, pointer, alignment)
         if loads:
             data = access.read_lanes(core, op, pointer, starts, BLOCK, mask, ordered=False)
             # The manuals disagree on whether any lane but the first turns a block on.

@@ -45,10 +45,12 @@ class _Align:
         alive = self.core.alive[loads]
         # Only its use shows that it was alive while each later one was made.
         alive[self._made :] = counts = [count + 1 for count in alive[self._made :]]
-        if max(counts) > _MOST_ALIVE:
+        most = self.core.novelties.numbers.get("stream_buffers", _MOST_ALIVE)
+        if max(counts) > most:
             kind = "load" if loads else "store"
             problem = f"needs one of {max(counts)} {kind} streams that are alive at once"
-            raise fault(op, f"{problem}, and the A5 has {_MOST_ALIVE}")
+            machine = "A5" if most == _MOST_ALIVE else "machine"
+            raise fault(op, f"{problem}, and the {machine} has {most}")
 
     def check_flushed(self) -> None:
         if len(self.held) and not self.used:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from planner.costs.machine import MARK
 from planner.ir import Block, Function, Op, Region, Successor, Type, Value
 from planner.ir.attributes import Attributes
 from planner.ir.dialects import arith, scf
@@ -95,6 +96,8 @@ class _Emitter:
         assert op is not None
         self._isolated(function.body)
         self._assembler.finish()
+        if novelties := self._wiring.novelties:
+            op = replace(op, attributes={**op.attributes, MARK: novelties}, spelling=None)
         if _has_vectors(function.arguments) or any(map(is_planned, function.result_types)):
             op = replace(op, attributes={**op.attributes, **self._signature()}, spelling=None)
         sources = {block: block for block in function.owner}

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from functools import cache
 
-from planner.costs import CostTable
+from planner.costs import CostTable, modes
+from planner.costs.machine import machine_of
 from planner.ir import Type
 
-REGISTER_BYTES = 256
-BLOCK_BYTES = 32
+REGISTER_BYTES = modes.REGISTER_BYTES
+BLOCK_BYTES = modes.BLOCK_BYTES
 BLOCKS = REGISTER_BYTES // BLOCK_BYTES
 UB_BYTES = 256 << 10
-REGISTER_FILES = {"vector": 32, "predicate": 7}  # The compiler keeps the eighth predicate.
-"""A5's. Plans take their counts from `register_files`."""
-STREAM_BUFFERS = 4
+REGISTER_FILES = ("vector", "predicate")
 WIDTHS = (1, 2, 4)
 FLOATS = ("f32", "f16", "bf16")
 ALIGN = Type("!pto.align")
@@ -24,10 +23,8 @@ _FILES = {"!pto.vreg": "vector", "!pto.mask": "predicate"}
 
 def register_files(table: CostTable) -> dict[str, int]:
     """How many registers each file has, on the machine that a table describes."""
-    return {
-        file: table.machine.get(f"{file}_registers", count)
-        for file, count in REGISTER_FILES.items()
-    }
+    numbers = machine_of(table).numbers
+    return {file: numbers[f"{file}_registers"] for file in REGISTER_FILES}
 
 
 @cache

@@ -1,20 +1,17 @@
-"""VPTO's loads and stores: each mode's lanes, alignment and footprint, and their types."""
+"""VPTO's loads and stores, and their types."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
-
+from planner.costs import Instruction
 from planner.ir.types import I16, I32, INDEX, Type
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import (
     ALIGN,
     BLOCK_BYTES,
     REGISTER_BYTES,
-    WIDTHS,
     movable,
     pointer_type,
     predicate,
@@ -22,76 +19,17 @@ from planner.targets.ascend.hardware.machine import (
     vreg,
     width_of,
 )
+from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.pointers import Address
 from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
-from planner.targets.ascend.layouts.lanes import UNDEFINED, Ints
 
+VSLDB, VLDAS, VLDUS, VGATHER2 = map(Instruction, ("vsldb", "vldas", "vldus", "vgather2"))
+VSCATTER = Instruction("vscatter")
+"""As they are priced, for a rule that asks what they would cost before it builds them."""
 STREAM_FOOTPRINT = REGISTER_BYTES + BLOCK_BYTES
 SQUEEZE_NUMBER = "planner.squeeze"
 """An attribute that tells equal `vsqz` apart, because each `vstur` needs one of its own."""
-_BYTE = np.arange(REGISTER_BYTES)
 _NO_STRIDE = Const(0, "i16")
-
-
-@dataclass(frozen=True, eq=False)
-class Mode:
-    """`maps` has, for each register, the memory byte that each of its bytes is.
-
-    `width` is that of the elements moved, or 0 for any. `spread` is how many times wider than
-    that a lane is: a load zero-extends it, and a store's predicate governs it.
-    """
-
-    name: str
-    width: int
-    maps: tuple[Ints, ...]
-    alignment: int = BLOCK_BYTES
-    spread: int = 1
-
-    @property
-    def family(self) -> str:
-        return self.name.removesuffix(f"_B{8 * self.width}")
-
-    @property
-    def is_pair(self) -> bool:
-        """Whether one instruction moves two registers."""
-        return len(self.maps) == 2
-
-    @property
-    def footprint(self) -> int:
-        return int(self.maps[-1].max()) + 1
-
-
-def _lanes(width: int, source_lane: Ints) -> Ints:
-    return source_lane * width + _BYTE % width
-
-
-def _spread(width: int, spread: int) -> tuple[Ints]:
-    lane = _BYTE // width
-    return (np.where(lane % spread, UNDEFINED, _lanes(width, lane // spread)),)
-
-
-def _pair(width: int) -> tuple[Ints, ...]:
-    return tuple(_lanes(width, _BYTE // width * 2 + half) for half in (0, 1))
-
-
-NORM = Mode("NORM", 0, (_BYTE,))
-LOAD_MODES = (
-    *(Mode(f"BRC_B{8 * w}", w, (_BYTE % w,), w) for w in WIDTHS),
-    NORM,
-    *(Mode(f"E2B_B{8 * w}", w, (_lanes(w, _BYTE // BLOCK_BYTES),), 8 * w) for w in (2, 4)),
-    Mode("UNPK4", 1, _spread(1, 4), spread=4),
-    *(Mode(f"UNPK_B{8 * w}", w, _spread(w, 2), spread=2) for w in WIDTHS),
-    *(Mode(f"DINTLV_B{8 * w}", w, _pair(w)) for w in WIDTHS),
-    *(Mode(f"US_B{8 * w}", w, (_lanes(w, _BYTE // w // 2),)) for w in (1, 2)),
-    Mode("BRC_BLK", 0, (_BYTE % BLOCK_BYTES,)),
-)
-STORE_MODES = (
-    *(Mode(f"1PT_B{8 * w}", w, (np.where(w > _BYTE, _BYTE, UNDEFINED),), w) for w in WIDTHS),
-    NORM,
-    Mode("PK4_B32", 1, _spread(1, 4), spread=4),
-    *(Mode(f"PK_B{16 * w}", w, _spread(w, 2), spread=2) for w in WIDTHS),
-    *(Mode(f"INTLV_B{8 * w}", w, _pair(w)) for w in WIDTHS),
-)
 
 
 def _typed(mode: Mode, address: Address) -> tuple[Address, str]:
@@ -101,17 +39,16 @@ def _typed(mode: Mode, address: Address) -> tuple[Address, str]:
     return address.retyped(unsigned(mode.width)), unsigned(mode.width)
 
 
-def _moving(
-    name: str, mode: Mode, operands: tuple[Type | None, ...], results: tuple[Type, ...]
-) -> Signature:
-    dist = None if mode is NORM else {"dist": mode.name}
-    return isa.priced(name, operands, results, dist, (mode.name, mode.family), uses_memory=True)
+def _moving(mode: Mode, operands: tuple[Type | None, ...], results: tuple[Type, ...]) -> Signature:
+    dist = None if mode.name == NORM else {"dist": mode.name}
+    name, tags, _ = mode.instruction
+    return isa.priced(name, operands, results, dist, tags, uses_memory=True)
 
 
 @cache
 def _load(mode: Mode, element: str) -> Signature:
     registers = (vreg(element),) * len(mode.maps)
-    return _moving("vldsx2" if mode.is_pair else "vlds", mode, (None, INDEX), registers)
+    return _moving(mode, (None, INDEX), registers)
 
 
 def load(mode: Mode, address: Address) -> OpNode:
@@ -127,7 +64,7 @@ def predicate_width(mode: Mode, size: int) -> int:
 def _store(mode: Mode, element: str) -> Signature:
     registers = (vreg(element),) * len(mode.maps)
     mask = predicate(predicate_width(mode, width_of(element)))
-    return _moving("vstsx2" if mode.is_pair else "vsts", mode, (*registers, None, INDEX, mask), ())
+    return _moving(mode, (*registers, None, INDEX, mask), ())
 
 
 def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> OpNode:

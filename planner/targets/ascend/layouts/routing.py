@@ -7,15 +7,16 @@ and odd lanes can each be had in the low half of some register, and so on, a few
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from planner.costs.dominance import Code, Dominance
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import REGISTER_BYTES, WIDTHS, movable, unsigned
-from planner.targets.ascend.hardware.trees import Recipe, Ref
+from planner.targets.ascend.hardware.trees import In, Recipe, Ref
 from planner.targets.ascend.layouts.constants import constant_mask, constant_vector
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
 
@@ -23,7 +24,6 @@ from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
 _DEEPEST = 3
 # Up to this many elements are slots of a group op, which sit in a few lanes and blend cheaply.
 _FEW_ELEMENTS = 16
-_EMPTY = np.full(REGISTER_BYTES, UNDEFINED)
 
 
 class Route(NamedTuple):
@@ -72,14 +72,17 @@ def shuffles(
 
 
 class _WeaveSearch:
+    """A register's bytes are followed by one UNDEFINED here, for `_operands` to pick."""
+
     def __init__(self, sources: Ints) -> None:
         self._sources = sources
-        self._held: dict[bytes, tuple[bool, int | None]] = {}
+        self._by_position: list[list[int]] = sources.T.tolist()
         self._last: tuple[str, int] | None = None
 
     def find(self, wanted: Ints, widths: Sequence[int]) -> tuple[bool, _Weave | int | None]:
         kinds = [(name, width) for width in widths for name in ("intlv", "dintlv")]
         kinds.sort(key=lambda kind: kind != self._last)  # Siblings then share instructions.
+        wanted = np.append(wanted, UNDEFINED)
         for depth in range(_DEEPEST + 1):
             for kind in kinds if depth else kinds[:1]:
                 found, plan = self._find(wanted, *kind, depth)
@@ -91,15 +94,13 @@ class _WeaveSearch:
     def _find(
         self, wanted: Ints, name: str, width: int, depth: int
     ) -> tuple[bool, _Weave | int | None]:
-        key = wanted.tobytes()  # Each deeper round asks again what the last one did.
-        if key not in self._held:
-            self._held[key] = self._holder(wanted)
-        if self._held[key][0]:
-            return self._held[key]
+        held = self._holder(wanted)
+        if held[0]:
+            return held
         for half in (0, 1) if depth else ():
             sides = []
-            for side in _operands(wanted, name, width, half):
-                found, plan = self._find(side, name, width, depth - 1)
+            for side in _operands(name, width, half):
+                found, plan = self._find(wanted[side], name, width, depth - 1)
                 if not found:
                     break
                 sides.append(plan)
@@ -109,23 +110,29 @@ class _WeaveSearch:
 
     def _holder(self, wanted: Ints) -> tuple[bool, int | None]:
         """Whether a source register will do as it is, and which."""
-        free = wanted < 0
-        if free.all():
+        position = int(wanted.argmax())
+        probe = int(wanted[position])
+        if probe < 0:
             return True, None
-        covers = ((self._sources == wanted) | free).all(axis=1)
+        if probe not in self._by_position[position]:  # One byte rules out nearly every try.
+            return False, None
+        covers = ((self._sources == wanted[:-1]) | (wanted[:-1] < 0)).all(axis=1)
         first = int(covers.argmax())
         return bool(covers[first]), first
 
 
-def _operands(wanted: Ints, name: str, width: int, half: int) -> Iterator[Ints]:
-    """What the two operands must hold for one result to hold `wanted`."""
+@cache
+def _operands(name: str, width: int, half: int) -> tuple[Ints, ...]:
+    """For both operands: the byte of one result that each byte goes to, or else UNDEFINED."""
+    result, operands = np.arange(REGISTER_BYTES), []
     for side in (0, 1):
-        operand = _EMPTY.copy()
+        operand = np.full(REGISTER_BYTES, UNDEFINED)
         if name == "intlv":
-            operand.reshape(2, -1, width)[half] = wanted.reshape(-1, 2, width)[:, side]
+            operand.reshape(2, -1, width)[half] = result.reshape(-1, 2, width)[:, side]
         else:
-            operand.reshape(-1, 2, width)[:, half] = wanted.reshape(2, -1, width)[side]
-        yield operand
+            operand.reshape(-1, 2, width)[:, half] = result.reshape(2, -1, width)[side]
+        operands.append(np.append(operand, UNDEFINED))
+    return tuple(operands)
 
 
 class _Builder:
@@ -179,7 +186,7 @@ def selections(
     source: Layout, refs: tuple[Ref, ...], target: Layout, element: str
 ) -> tuple[Route, ...]:
     """The route that always exists: each source register moved into place, then all blended."""
-    if not np.isin(target.elements, source.elements).all():
+    if not set(target.elements.tolist()) <= set(source.elements.tolist()):
         return ()
     element = movable(element, target.width)
     routes = {}
@@ -193,6 +200,8 @@ def selections(
         names = {instruction.name for instruction in Recipe([registers]).instructions}
         name = next((name for name in ("vselr", "vdup") if name in names), "vsel")
         routes[name] = _route(name, registers)
+        if "vdup" not in names:  # The second round would find the same.
+            break
     return tuple(routes.values())
 
 
@@ -205,7 +214,8 @@ def _pieces(
     while missing.any():
         holder = int((source.rows == wanted[missing.argmax()]).any(axis=1).argmax())
         held, ref = source.rows[holder], refs[holder]
-        lanes = np.flatnonzero(missing & np.isin(wanted, held))
+        is_in_lane = held == wanted[:, None]
+        lanes = np.flatnonzero(missing & is_in_lane.any(axis=1))
         elements = wanted[lanes]
         if (held[lanes] != elements).any():
             ends = {"LOWEST": held[0], "HIGHEST": held[-1]}
@@ -214,7 +224,7 @@ def _pieces(
                 ref = isa.duplicate(ref, element, position)
             else:
                 indices = np.full(len(wanted), UNDEFINED)
-                indices[lanes] = (held == elements[:, None]).argmax(axis=1)
+                indices[lanes] = is_in_lane[lanes].argmax(axis=1)
                 ref = isa.permute(ref, constant_vector(indices, source.width), element)
         pieces.append((lanes, ref))
         missing[lanes] = False
@@ -244,28 +254,54 @@ def mask_selections(source: Layout, refs: tuple[Ref, ...], target: Layout) -> tu
 
 
 def routes(
-    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None, *, certain: bool
+    source: Layout,
+    refs: tuple[Ref, ...],
+    target: Layout,
+    element: str | None,
+    dominance: Dominance,
+    *,
+    certain: bool,
 ) -> tuple[Route, ...]:
-    """The routes worth offering; with `certain`, never none.
-
-    Blending several registers into each of several is so dear that only a need justifies it.
-    One `vselr` for each register holds the port longer than shuffles, but may be done sooner.
-    """
+    """The routes worth offering; with `certain`, never none."""
     found = shuffles(source, refs, target, element)
     if found and not found[0].recipe.instructions:
         return found
     if element is None:
         return found or (mask_selections(source, refs, target) if certain else ())
     few = len(source) == 1 or len(source.elements) <= _FEW_ELEMENTS
-    if certain or few or (found and _needs_no_blend(source, target)):
+    if certain or few or _may_select(source, target, element, found, dominance):
         return found + selections(source, refs, target, element)
     return found
 
 
+def _may_select(
+    source: Layout, target: Layout, element: str, found: Sequence[Route], dominance: Dominance
+) -> bool:
+    """Whether selections may pay. Building them is slow, so this goes by their `vselr` alone."""
+    vselr, vintlv = _prices(movable(element, target.width), target.width)
+    if not found:
+        # Nothing does the same, so this is no proof: such a pair of layouts is only joined where
+        # selecting is the cheaper way to move lanes. Joining them all doubles the candidates.
+        return not dominance.beats(vintlv, vselr)
+    moves = _moves(source, target)
+    if moves <= sum(target.occupied):
+        return True  # One `vselr` holds the port longer than shuffles, but may be done sooner.
+    return not any(dominance.beats(route.recipe.instructions, vselr * moves) for route in found)
+
+
+@cache
+def _prices(element: str, width: int) -> tuple[Code, Code]:
+    """Of one `vselr`, and of one `vintlv`."""
+    a, b = In(0, 0), In(0, 1)
+    vselr, vintlv = isa.permute(a, b, element), isa.weave("intlv", element, width, a, b)
+    return Recipe([[vselr]]).instructions, Recipe([[vintlv]]).instructions
+
+
 @lru_cache(CACHED)
-def _needs_no_blend(source: Layout, target: Layout) -> bool:
-    """Whether each register of the target has all its elements from one of the source."""
-    return all(
-        any(np.isin(wanted[wanted >= 0], held).all() for held in source.rows)
-        for wanted in target.rows
-    )
+def _moves(source: Layout, target: Layout) -> int:
+    """How many pairs of a source and a target register have an element that changes its lane."""
+    holder = np.full(max(source.rows.max(), target.rows.max()) + 2, UNDEFINED)
+    holder[source.rows] = np.arange(len(source))[:, None]
+    is_in_place = (source.rows[:, None] == target.rows).any(axis=0)
+    rows, lanes = np.nonzero((target.rows >= 0) & ~is_in_place)
+    return len(set(zip(rows.tolist(), holder[target.rows[rows, lanes]].tolist(), strict=True)))

@@ -11,7 +11,6 @@ from planner.solver import Candidate
 from planner.targets.ascend.facts.addresses import Access
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
-from planner.targets.ascend.hardware.machine import STREAM_BUFFERS
 from planner.targets.ascend.propose.budget import RegisterBudget
 from planner.targets.ascend.propose.conversions import Conversions
 from planner.targets.ascend.propose.details import Carrying, Detail, Joining
@@ -41,7 +40,7 @@ def draft_problem(
     scopes.update(hoisting.inside.items())
     budget = RegisterBudget(draft, scopes, registers)
     StepCandidates(draft, program, domains, hoisting, budget).offer()
-    Conversions(draft, domains, hoisting, budget).offer()
+    Conversions(draft, domains, hoisting, budget, program.dominance).offer()
     Sharing(draft, budget).offer()
     for value, datum in program.data.items():
         if datum not in domains.producer:
@@ -152,7 +151,8 @@ class StepCandidates:
         form = self._forms.number((step, stream))
         # Loads and stores have buffers of their own. One stays for the streams inside the loop.
         # A carried stream is alive in every loop inside its own too.
-        room = max(0, STREAM_BUFFERS - 1 - self._program.source_streams[loop, writes])
+        buffers = self._program.memory.stream_buffers
+        room = max(0, buffers - 1 - self._program.source_streams[loop, writes])
         nest = filter(scf.is_loop, loop.walk())
         holds = tuple((self._draft.limit((inner, writes), room), 1) for inner in nest)
         candidate: Candidate[Detail] = Candidate(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from planner.costs.dominance import Dominance
 from planner.solver import Conversion
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
@@ -25,8 +26,14 @@ class Conversions:
     """
 
     def __init__(
-        self, draft: Draft, domains: Domains, hoisting: Hoisting, budget: RegisterBudget
+        self,
+        draft: Draft,
+        domains: Domains,
+        hoisting: Hoisting,
+        budget: RegisterBudget,
+        dominance: Dominance,
     ) -> None:
+        self._dominance = dominance
         self._draft, self._domains, self._hoisting, self._budget = draft, domains, hoisting, budget
 
     def offer(self) -> None:
@@ -74,6 +81,7 @@ class Conversions:
             inputs(0, len(source)),
             datum.living(target),
             datum.element,
+            self._dominance,
             certain=source in plain and target in plain,
         )
         if not found:

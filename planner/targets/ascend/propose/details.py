@@ -65,3 +65,5 @@ class Wiring:
     joins: Mapping[Value | Slot, int]
     edges: Mapping[tuple[Op, int], tuple[int, Datum]]
     renames: Mapping[Value, Ref]
+    novelties: tuple[str, ...]
+    """How the machine differs from A5, which every function is to say."""

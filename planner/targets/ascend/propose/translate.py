@@ -16,6 +16,7 @@ from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import is_opaque
 from planner.targets.ascend.hardware.machine import WIDTHS, width_of
+from planner.targets.ascend.hardware.modes import MemoryUnit
 from planner.targets.ascend.layouts.lanes import counting
 from planner.targets.ascend.layouts.names import (
     CONTIGUOUS,
@@ -53,7 +54,7 @@ class Translation:
     def __init__(
         self, kernel: Kernel, functions: Sequence[Function], addresses: Addresses, options: Options
     ) -> None:
-        self.program = VectorProgram(addresses)
+        self.program = VectorProgram(addresses, MemoryUnit.of(options.table), options.dominance())
         self.join_of: dict[Value | Slot, JoinStep] = {}
         self.passed: dict[tuple[Op, int], tuple[JoinStep, Datum]] = {}
         self.written: dict[Value, str] = {}

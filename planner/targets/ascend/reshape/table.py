@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from planner.targets.ascend.reshape.lanes import KNOWN_BITS, LATE_WIDENING, STORE_PARTS
 from planner.targets.ascend.reshape.loops import INTERLEAVE_TRIPS, PACK_TRIPS, UNROLL_LOOPS
+from planner.targets.ascend.reshape.reload import RELOAD
 from planner.targets.ascend.reshape.shape import Reshaping, Shape
 
 _ALL: tuple[Reshaping, ...] = (
@@ -13,6 +14,7 @@ _ALL: tuple[Reshaping, ...] = (
     PACK_TRIPS,
     STORE_PARTS,
     INTERLEAVE_TRIPS,
+    RELOAD,
 )
 RESHAPINGS = {reshaping.name: reshaping for reshaping in _ALL}
 

@@ -15,7 +15,8 @@ from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Exten
 from planner.targets.ascend.facts.memrefs import is_dense
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
-from planner.targets.ascend.hardware.memory import Mode, index_width
+from planner.targets.ascend.hardware.memory import index_width
+from planner.targets.ascend.hardware.modes import Mode
 from planner.targets.ascend.hardware.pointers import Address
 from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Ref
@@ -32,7 +33,7 @@ from planner.targets.ascend.layouts.lanes import (
 )
 from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.program import VectorProgram
-from planner.targets.ascend.rules.sites import Site, block_runs, mode_sites
+from planner.targets.ascend.rules.sites import Site, Sites, block_runs, mode_sites
 from planner.targets.ascend.rules.steps import Seed
 
 MOST_SINGLES = 16
@@ -141,6 +142,11 @@ class Access:
         if obstacle is None or obstacle.promises:
             return obstacle
         return obstacle._replace(padding=self.padding)
+
+    def stream_terms(self, sites: Sites, what: str) -> tuple[str, tuple[str, ...]]:
+        """What to call a stream from these sites, and the advice that would spare it."""
+        obstacle = self.obstacle(sites, "", BLOCK_BYTES)
+        return "unaligned" if obstacle else "stream", advice(what, obstacle)
 
     def sites(self, layout: Layout, mode: Mode) -> tuple[Site | None, ...] | None:
         """For each register; None if the mode cannot move one of them."""

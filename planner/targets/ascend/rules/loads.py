@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
+from planner.costs.dominance import Code
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware import isa, memory
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, width_of
-from planner.targets.ascend.hardware.memory import LOAD_MODES, NORM, STREAM_FOOTPRINT
+from planner.targets.ascend.hardware.memory import STREAM_FOOTPRINT, VGATHER2, VLDAS, VLDUS, VSLDB
+from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, Table, counting, dense, repeated
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
@@ -25,10 +26,12 @@ from planner.targets.ascend.rules.access import (
 from planner.targets.ascend.rules.casts import converted
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
+from planner.targets.ascend.rules.offers import Offers
 from planner.targets.ascend.rules.program import VectorProgram
-from planner.targets.ascend.rules.sites import Site
+from planner.targets.ascend.rules.sites import Site, Sites
 from planner.targets.ascend.rules.steps import (
     CARRIED,
+    Held,
     Lowering,
     Needs,
     Reader,
@@ -39,11 +42,6 @@ from planner.targets.ascend.rules.steps import (
     occupancy,
 )
 from planner.targets.ascend.rules.streams import streaming
-
-_REPEATING = ("E2B", "US", "BRC_BLK")  # Where nothing repeats, a plainer mode does as well.
-# A register of one live lane fits nearly every mode. The table has the plainest first, and a second
-# leaves the solver a choice where that one is priced high.
-_MOST_MODES = 2
 
 
 class Load(Step):
@@ -70,6 +68,7 @@ class Load(Step):
         self.access: Access = access
         self.reads, self.depth = access.extent, access.depth
         self._packet = packet
+        self._memory, self._dominance = program.memory, program.dominance
 
     def seeds(self) -> Iterator[Seed]:
         result, access = self.results[0], self.access
@@ -96,63 +95,45 @@ class Load(Step):
         for earlier in self.readers:
             needs = Needs()
             yield self.lowering("loaded before", needs, frame, earlier.read(frame, needs))
-        aligned = list(self._aligned(frame, living))
-        yield from aligned
-        count = self.results[0].count
-        blocks_may_pay = not aligned or count <= MOST_SINGLES or frame == dense(count, frame.width)
-        if blocks_may_pay and (blocks := self._blocks(frame, living)):
-            yield blocks
-        elif not aligned:
-            yield from self._unaligned(frame, living)
+        offers = Offers(self._dominance)
+        for mode in self._memory.loads.values():
+            offers.add(self._aligned(frame, living, mode, offers))
+        for fallback in (self._blocks, self._mixed, self._streamed, self._carried, self._gathered):
+            offers.add(fallback(frame, living, offers))
+        yield from offers
 
-    def _unaligned(self, frame: Layout, living: Layout) -> Iterator[Lowering]:
-        streamed = self._streamed(frame, living)
-        if streamed is not None:
-            yield streamed
-            if carried := self._carried(frame, living, streamed):
-                yield carried
-        may_need_gather = streamed is None or "unaligned" in self.obstacles
-        if may_need_gather and (gathered := self._gathered(frame, living)):
-            yield gathered
+    # Each way gives None if it is not legal, or if the offers so far beat the least that it takes.
 
-    def _aligned(self, frame: Layout, living: Layout) -> Iterator[Lowering]:
-        offered = 0
-        for mode in LOAD_MODES:
-            if (
-                self._packet
-                and mode.family in ("NORM", "BRC_BLK")
-                and not spans_blocks(dense(self.results[0].count, frame.width))
-            ):
-                continue
-            if mode.family in _REPEATING and not living.repeats:
-                continue
-            sites = self.access.sites(living, mode)
-            if sites is None:
-                continue
-            name = f"{'vldsx2' if mode.is_pair else 'vlds'} {mode.name}"
-            if self.is_legal(
-                mode.name, self.access.obstacle(sites, name, mode.alignment, mode.footprint)
-            ):
-                registers = [
-                    site and memory.load(mode, self.access.at(site)).result(site.half)
-                    for site in sites
-                ]
-                zeros = mode.spread if mode.width == frame.width else 1
-                yield self.lowering(mode.name, Needs(), frame, registers, zeros=zeros)
-                offered += 1
-                if offered == _MOST_MODES:
-                    return
+    def _aligned(
+        self, frame: Layout, living: Layout, mode: Mode, offers: Offers
+    ) -> Lowering | None:
+        is_one_block = self._packet and not spans_blocks(dense(self.results[0].count, frame.width))
+        if is_one_block and mode.family in (NORM, "BRC_BLK"):
+            return None
+        sites = self.access.sites(living, mode)
+        zeros = mode.spread if mode.width == frame.width else 1
+        if sites is None or offers.beat((mode.instruction,) * _starts(sites), zeros=zeros):
+            return None
+        name = f"{mode.instruction.name} {mode.name}"
+        obstacle = self.access.obstacle(sites, name, mode.alignment, mode.footprint)
+        if not self.is_legal(mode.name, obstacle):
+            return None
+        registers = [
+            site and memory.load(mode, self.access.at(site)).result(site.half) for site in sites
+        ]
+        return self.lowering(mode.name, Needs(), frame, registers, zeros=zeros)
 
-    def _blocks(self, frame: Layout, living: Layout) -> Lowering | None:
+    def _blocks(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
         found = self.access.block_sites(living)
         if found is None:
             return None
         sites = [entry and entry[0] for entry in found]
-        slots = not spans_blocks(living)
-        if not slots and self.results[0].count <= BLOCKS:
+        if offers.beat((VSLDB,) * _starts(sites)):
             return None
+        slots = not spans_blocks(living)
         name = "group slots (vsldb)" if slots else "strided blocks (vsldb)"
-        if not self.is_legal(name, self.access.obstacle(sites, "vsldb", BLOCK_BYTES)):
+        obstacle = self.access.obstacle(sites, "vsldb", self._memory.vsldb_alignment)
+        if not self.is_legal(name, obstacle):
             return None
         registers = [
             entry
@@ -161,20 +142,42 @@ class Load(Step):
         ]
         return self.lowering(name, Needs(), frame, registers)
 
-    def _streamed(self, frame: Layout, living: Layout) -> Lowering | None:
-        """Unaligned registers that follow one another share a stream."""
+    def _stream_sites(self, living: Layout, least: Code, offers: Offers) -> Sites | None:
+        """Where each register starts. `least` is what a stream takes besides a `vldus` for each."""
+        sites = self.access.sites(living, self._memory.loads[NORM])
+        if sites is None or offers.beat(least + (VLDUS,) * _starts(sites)):
+            return None
+        overrun = self.access.obstacle(sites, "vldus", 1, STREAM_FOOTPRINT)
+        return sites if self.is_legal("unaligned", self._streaming.obstacle or overrun) else None
+
+    def _mixed(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
+        """Plain loads for the registers that are aligned, if only some are."""
+        norm = self._memory.loads[NORM]
+        sites = self.access.sites(living, norm) or ()
+        if len(sites) < 2 or any(kept.name == NORM for kept in offers):
+            return None
+        plain = {
+            site
+            for site in filter(None, sites)
+            if not self.access.obstacle([site], "vlds", norm.alignment, norm.footprint)
+        }
+        overrun = self.access.obstacle(sites, "vldus", 1, STREAM_FOOTPRINT)
+        if not 0 < len(plain) < _starts(sites) or self._streaming.obstacle or overrun:
+            return None
+        return self._by_streams(frame, sites, plain)
+
+    def _streamed(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
+        sites = self._stream_sites(living, (VLDAS,), offers)
+        return None if sites is None else self._by_streams(frame, sites, ())
+
+    def _by_streams(self, frame: Layout, sites: Sites, plain: Container[Site]) -> Lowering:
+        """Registers that follow one another share a stream."""
         access, element = self.access, self.access.address.element
-        sites = access.sites(living, NORM)
-        if sites is None:
-            return None
-        obstacle = self._streaming.obstacle or access.obstacle(sites, "vldus", 1, STREAM_FOOTPRINT)
-        if not self.is_legal("unaligned", obstacle):
-            return None
         registers: list[Ref | None] = []
         streams: dict[tuple[int, int], tuple[Ref, Ref]] = {}
         for site in sites:
-            if site is None or access.obstacle([site], "vlds", BLOCK_BYTES) is None:
-                registers.append(site and memory.load(NORM, access.at(site)))
+            if site is None or site in plain:
+                registers.append(site and memory.load(self._memory.loads[NORM], access.at(site)))
                 continue
             pointer = access.at(site).pointer()
             state = streams.pop(site[:2], None) or (pointer, memory.open_load(pointer, element))
@@ -182,16 +185,16 @@ class Load(Step):
             end = site.row, site.column + isa.lane_count(frame.width)
             streams = {end: (node.result(2), node.result(1))}  # Only one is open at a time.
             registers.append(node)
-        notes = advice(
-            f"the load of %{self.results[0].value.name}", access.obstacle(sites, "", BLOCK_BYTES)
-        )
-        return self.lowering("unaligned", Needs(), frame, registers, notes=notes)
+        name, notes = access.stream_terms(sites, f"the load of %{self.results[0].value.name}")
+        return self.lowering(name, Needs(), frame, registers, notes=notes)
 
-    def _carried(self, frame: Layout, living: Layout, streamed: Lowering) -> Lowering | None:
+    def _carried(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
         """One stream for the whole loop, opened before it."""
         start, element = self._streaming.start, self.access.address.element
-        whole = living == dense(self.results[0].count, frame.width) and (living.rows >= 0).all()
-        if start is None or not whole:
+        if start is None or living != dense(self.results[0].count, frame.width):
+            return None
+        sites = self._stream_sites(living, (), offers) if (living.rows >= 0).all() else None
+        if sites is None:
             return None
         state: Sequence[Ref] = inputs(CARRIED, 2)
         registers = []
@@ -199,14 +202,11 @@ class Load(Step):
             registers.append(node := memory.load_next(state[1], state[0], element))
             state = node.result(1), node.result(2)
         stream = Stream(Recipe([[memory.open_load(start, element), start]]), Recipe(()))
-        return replace(
-            streamed,
-            name="unaligned, carried",
-            recipe=Recipe([registers, state]),
-            stream=stream,
-        )
+        name, notes = self.access.stream_terms(sites, f"the load of %{self.results[0].value.name}")
+        gives = [Held(self.results[0], frame)]
+        return Lowering(f"{name}, carried", (), gives, Recipe([registers, state]), notes, stream)
 
-    def _gathered(self, frame: Layout, living: Layout) -> Lowering | None:
+    def _gathered(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
         access, element = self.access, self.access.address.element
         spacing = memory.index_width(frame.width) // frame.width
         in_order = frame in (
@@ -215,21 +215,26 @@ class Load(Step):
         )
         if not in_order or (spacing > 1 and (living.rows[:, 1::2] >= 0).any()):
             return None
-        if not self.is_legal(
-            "gather",
-            access.obstacle(
-                [Site(0, int(access.columns.numbers.max()), frame.width)], "vgather2", 1
-            ),
-        ):
+        masks = occupancy(living)
+        used = [mask for mask, is_used in zip(masks, living.occupied, strict=True) if is_used]
+        if offers.beat((VGATHER2,) * len(used), (), Recipe([used]).shared, spacing):
+            return None
+        last = Site(0, int(access.columns.numbers.max()), frame.width)
+        if not self.is_legal("gather", access.obstacle([last], "vgather2", 1)):
             return None
         registers: list[Ref | None] = []
-        for row, used, mask in zip(living.rows, living.occupied, occupancy(living), strict=True):
-            found = access.indexed(row[::spacing]) if used else None
-            if used and found is None:
+        for row, is_used, mask in zip(living.rows, living.occupied, masks, strict=True):
+            found = access.indexed(row[::spacing]) if is_used else None
+            if is_used and found is None:
                 return None
             registers.append(found and memory.gather(*found, mask, element))
-        notes = advice(f"the load of %{self.results[0].value.name}", self.obstacles.get("NORM"))
+        notes = advice(f"the load of %{self.results[0].value.name}", self.obstacles.get(NORM))
         return self.lowering("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
+
+
+def _starts(sites: Sites) -> int:
+    """How many instructions it takes at least."""
+    return len({site[:2] for site in sites if site})
 
 
 def _block_gates(living: Layout) -> Sequence[Ref]:

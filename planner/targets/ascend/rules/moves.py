@@ -70,7 +70,7 @@ class Merge(Step):
         picks: Sequence[Ints],
     ) -> None:
         super().__init__(program.op, results, [Reader(source) for source in sources])
-        self._picks = picks
+        self._picks, self._dominance = picks, program.dominance
         self._lanes = sources[0].lanes
         self.depth = max(datum.generated_depth for datum in sources)
 
@@ -128,7 +128,8 @@ class Merge(Step):
         pairs = zip(self.results, self._picks, strict=True)
         rows = [renumbered(result.living(frame), Table(picks)).rows for result, picks in pairs]
         target = Layout(np.concatenate(rows), frame.width)
-        for route in routes(held, refs, target, self.results[0].element, certain=False):
+        element = self.results[0].element
+        for route in routes(held, refs, target, element, self._dominance, certain=False):
             starts = range(0, len(target), len(frame))
             outputs = [route.registers[start : start + len(frame)] for start in starts]
             yield self.lowering(route.name, needs, frame, *outputs)

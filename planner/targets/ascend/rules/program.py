@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from planner.costs.dominance import Dominance
 from planner.errors import InputError, NoPlanError, Notice
 from planner.ir import Block, Function, Op, Type, Value
 from planner.ir.dialects import arith, scf
@@ -22,6 +23,7 @@ from planner.targets.ascend.hardware.machine import (
     signless,
     width_of,
 )
+from planner.targets.ascend.hardware.modes import MemoryUnit
 from planner.targets.ascend.hardware.scalars import Scalar, free_op
 from planner.targets.ascend.hardware.trees import Const, Given, OpNode, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Table
@@ -35,7 +37,7 @@ _MOVABLE = ("arith.addi", "arith.subi", "arith.muli", "arith.index_cast", "pto.a
 # with a cast, has four; the limit keeps the search from walking a whole function's scalars.
 _MOST_MOVED = 4
 # Every store is tested against each of these, so an unbounded list would take quadratic time.
-_REMEMBERED_LOADS = 8
+_REMEMBERED_LOADS = 16
 
 
 class VectorProgram:
@@ -45,8 +47,8 @@ class VectorProgram:
     used to define.
     """
 
-    def __init__(self, addresses: Addresses) -> None:
-        self.addresses = addresses
+    def __init__(self, addresses: Addresses, memory: MemoryUnit, dominance: Dominance) -> None:
+        self.addresses, self.memory, self.dominance = addresses, memory, dominance
         self.steps: list[Step] = []
         self.place_of: dict[Step, Place] = {}
         self.data: dict[Value, Datum] = {}

@@ -113,8 +113,6 @@ class Reduction(Step):
                 break
             if found := self._by_blocks(folded):
                 yield self.lowering("folded blocks" if folds else "blocks", needs, *found)
-                if not folds and self.results[0].lanes > 2:
-                    return
                 break
             folded = self._fold(folded) if self.results[0].lanes > 1 else None
         yield self.lowering("whole registers", needs, *self._by_groups(parts))

@@ -6,14 +6,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES
-from planner.targets.ascend.hardware.memory import Mode
+from planner.targets.ascend.hardware.modes import Mode
 from planner.targets.ascend.layouts.lanes import (
     CACHED,
     Ints,
@@ -34,6 +34,10 @@ class Site(NamedTuple):
     column: int
     wanted: int
     half: int = 0
+
+
+Sites = Sequence[Site | None]
+"""For each register; None for one that holds nothing."""
 
 
 class BlockRun(NamedTuple):
@@ -70,7 +74,8 @@ def mode_sites(
             # The mode must fill each byte that is wanted, from the right place past one address.
             fits = (bytes_map[used] >= 0).all() and (memory - bytes_map[used] == start).all()
             is_inside = start >= lowest  # What lies before the data may be outside UB.
-            if fits and is_inside and (row == row[0]).all():
+            is_on_element = start % layout.width == 0
+            if fits and is_inside and is_on_element and (row == row[0]).all():
                 wanted = int(memory.max()) + 1 - start
                 fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
         if not fitting:

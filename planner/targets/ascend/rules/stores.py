@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa, memory
-from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS
-from planner.targets.ascend.hardware.memory import NORM, STORE_MODES, Mode
+from planner.targets.ascend.hardware.machine import BLOCKS
+from planner.targets.ascend.hardware.memory import VSCATTER
+from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
 from planner.targets.ascend.layouts.lanes import Layout, dense, renumbered, slotted
 from planner.targets.ascend.layouts.prefixes import leading
@@ -19,13 +19,12 @@ from planner.targets.ascend.rules.access import (
     MOST_SINGLES,
     Access,
     access_of,
-    advice,
-    spans_blocks,
 )
 from planner.targets.ascend.rules.moves import viewed, woven
+from planner.targets.ascend.rules.offers import Offers
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.retyping import resized
-from planner.targets.ascend.rules.sites import Site
+from planner.targets.ascend.rules.sites import Site, Sites
 from planner.targets.ascend.rules.steps import (
     CARRIED,
     Lowering,
@@ -39,9 +38,6 @@ from planner.targets.ascend.rules.steps import (
     occupancy,
 )
 from planner.targets.ascend.rules.streams import streaming
-
-# As with loads, a few live lanes fit nearly every mode, and the table has the plainest first.
-_MOST_MODES = 2
 
 
 class Store(Step):
@@ -66,6 +62,7 @@ class Store(Step):
             )
         self._overlaps = self._mask is not None and len(np.unique(places)) < len(places)
         self._written = kept(self._active)
+        self._memory, self._dominance = program.memory, program.dominance
 
     def demand(self) -> None:
         for reader in self.readers:
@@ -94,16 +91,13 @@ class Store(Step):
             return
         if self._overlaps and frame not in (self.access.by_rows(frame.width, s) for s in (1, 2)):
             return
-        aligned = [each for mode in STORE_MODES if (each := self._aligned(frame, written, mode))]
-        yield from aligned[:_MOST_MODES]
-        if not aligned:
-            for fallback in (self._blocks, self._streamed, self._carried, self._scattered):
-                if lowering := fallback(frame, written):
-                    yield lowering
-        elif frame == dense(self._value.datum.lanes, frame.width) and (
-            streamed := self._streamed(frame, written)
-        ):
-            yield replace(streamed, name="stream")
+        offers = Offers(self._dominance)
+        for mode in self._memory.stores.values():
+            offers.add(self._aligned(frame, written, mode))
+        for fallback in (self._blocks, self._streamed, self._carried):
+            offers.add(fallback(frame, written))
+        offers.add(self._scattered(frame, written, offers))
+        yield from offers
 
     def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
         """The predicates, of lanes `width` bytes wide, for just the written elements."""
@@ -119,7 +113,7 @@ class Store(Step):
             return None
         unit = (mode.width or frame.width) // frame.width
         lanes = (written.rows >= 0).reshape(len(written), -1, unit)
-        unmasked = mode.is_pair or mode.family == "1PT"  # These ignore their predicate.
+        unmasked = not mode.masked
         # A predicate bit governs one element of the mode, which may be several of the frame's.
         splits_an_element = (lanes.any(axis=2) != lanes.all(axis=2)).any()
         if splits_an_element or (self._mask and (unmasked or unit > 1)):
@@ -129,9 +123,9 @@ class Store(Step):
         for row, site in enumerate(sites):
             if site is not None:
                 groups.setdefault(site[:2] if mode.is_pair else (row, 0), []).append(row)
-        if mode.is_pair and any(len(rows) < 2 or not lanes[rows].all() for rows in groups.values()):
+        if unmasked and not all(_fills(mode, written, sites, rows) for rows in groups.values()):
             return None
-        name = f"{'vstsx2' if mode.is_pair else 'vsts'} {mode.name}"
+        name = f"{mode.instruction.name} {mode.name}"
         if not self.is_legal(mode.name, self.access.obstacle(sites, name, mode.alignment)):
             return None
         registers = self._value.read(frame, needs)
@@ -150,19 +144,13 @@ class Store(Step):
 
     def _blocks(self, frame: Layout, written: Layout) -> Lowering | None:
         """Manuals disagree on a partly active block, so only whole ones are stored this way."""
-        found = self.access.block_sites(written)
+        found = None if self._mask else self.access.block_sites(written)
         lanes = (written.rows >= 0).reshape(len(written), BLOCKS, -1)
-        if (
-            found is None
-            or self._mask
-            or not spans_blocks(written)
-            or (lanes.any(axis=2) != lanes.all(axis=2)).any()
-        ):
+        if found is None or (lanes.any(axis=2) != lanes.all(axis=2)).any():
             return None
-        name = "strided blocks (vsstb)"
-        if not self.is_legal(
-            name, self.access.obstacle((e and e[0] for e in found), "vsstb", BLOCK_BYTES)
-        ):
+        name, sites = "strided blocks (vsstb)", [entry and entry[0] for entry in found]
+        obstacle = self.access.obstacle(sites, "vsstb", self._memory.vsstb_alignment)
+        if not self.is_legal(name, obstacle):
             return None
         needs = Needs()
         rows = zip(found, self._value.read(frame, needs), occupancy(written), strict=True)
@@ -172,18 +160,20 @@ class Store(Step):
             [memory.store_blocks(r, self.access.at(e[0]), e[1], m) for e, r, m in rows if e],
         )
 
-    def _notes(self, sites: Sequence[Site | None]) -> tuple[str, ...]:
-        obstacle = self.access.obstacle(sites, "", BLOCK_BYTES)
-        return advice(f"the store of %{self._value.datum.value.name}", obstacle)
+    def _stream_terms(self, sites: Sites) -> tuple[str, tuple[str, ...]]:
+        return self.access.stream_terms(sites, f"the store of %{self._value.datum.value.name}")
+
+    def _plain_sites(self, written: Layout) -> Sites | None:
+        return self.access.sites(written, self._memory.stores[NORM])
 
     def _streamed(self, frame: Layout, written: Layout) -> Lowering | None:
         """A stream appends the first lanes of each register, so a mask must be a prefix."""
         access, element = self.access, self.access.address.element
-        sites, prefix = access.sites(written, NORM), self._mask and self._mask.datum.prefix
+        sites, prefix = self._plain_sites(written), self._mask and self._mask.datum.prefix
+        if sites is None:
+            return None
         counts = (written.rows >= 0).sum(axis=1).tolist()
-        if sites is None or any(
-            (row[:n] < 0).any() for row, n in zip(written.rows, counts, strict=True)
-        ):
+        if any((row[:n] < 0).any() for row, n in zip(written.rows, counts, strict=True)):
             return None
         if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
             return None
@@ -212,12 +202,13 @@ class Store(Step):
             node = memory.store_next(align, amount, register, pointer, element)
             stream = (site.row, site.column + count), node
             nodes.append(memory.flush(node, node.result(1), element))
-        return effect("unaligned", needs, nodes, self._notes(sites))
+        name, notes = self._stream_terms(sites)
+        return effect(name, needs, nodes, notes)
 
     def _carried(self, frame: Layout, written: Layout) -> Lowering | None:
         """One stream for the whole loop, flushed after it."""
         start, element = self._streaming.start, self.access.address.element
-        sites = self.access.sites(written, NORM)
+        sites = self._plain_sites(written)
         if start is None or self._mask or written != dense(self._value.datum.lanes, frame.width):
             return None
         if sites is None or self.access.obstacle(sites, "vstus", 1):
@@ -230,33 +221,43 @@ class Store(Step):
             node = memory.store_next(state[0], count, register, state[1], element)
             state = node, node.result(1)
         stream = Stream(Recipe([[memory.open_store(0), start]]), closing)
-        return Lowering(
-            "unaligned, carried", needs, (), Recipe([state]), self._notes(sites), stream
-        )
+        name, notes = self._stream_terms(sites)
+        return Lowering(f"{name}, carried", needs, (), Recipe([state]), notes, stream)
 
-    def _scattered(self, frame: Layout, written: Layout) -> Lowering | None:
+    def _scattered(self, frame: Layout, written: Layout, offers: Offers) -> Lowering | None:
         width = memory.index_width(frame.width)
         spacing = width // frame.width
         in_order = (
             dense(self._value.datum.lanes, frame.width, stride=spacing),
             self.access.by_rows(frame.width, spacing),
         )
-        last = Site(0, int(self.access.columns.numbers[self._active].max()), frame.width)
-        if frame not in in_order or (
-            self._mask is None
-            and not self.is_legal("scatter", self.access.obstacle([last], "vscatter", 1))
-        ):
+        if frame not in in_order:
             return None
         needs, nodes = Needs(), []
         gates = self._gates(frame, written, width, needs)
-        for row, register, gate in zip(
-            written.rows, self._value.read(frame, needs), gates, strict=True
-        ):
-            if (row >= 0).any():
-                if (found := self.access.indexed(row[::spacing])) is None:
-                    return None
-                nodes.append(memory.scatter(register, *found, gate))
-        return effect("scatter", needs, nodes, self._notes(self.access.sites(written, NORM) or ()))
+        rows = zip(written.rows, self._value.read(frame, needs), gates, strict=True)
+        used = [(row, register, gate) for row, register, gate in rows if (row >= 0).any()]
+        gating = Recipe([[gate for *_, gate in used]])
+        if offers.beat(gating.instructions + (VSCATTER,) * len(used), needs, gating.shared):
+            return None
+        last = Site(0, int(self.access.columns.numbers[self._active].max()), frame.width)
+        overrun = None if self._mask else self.access.obstacle([last], "vscatter", 1)
+        if not self.is_legal("scatter", overrun):
+            return None
+        for row, register, gate in used:
+            if (found := self.access.indexed(row[::spacing])) is None:
+                return None
+            nodes.append(memory.scatter(register, *found, gate))
+        _, notes = self._stream_terms(self._plain_sites(written) or ())
+        return effect("scatter", needs, nodes, notes)
+
+
+def _fills(mode: Mode, written: Layout, sites: Sites, rows: Sequence[int]) -> bool:
+    """Whether these registers, one for each of the mode's, have data for all that it writes."""
+    halves = sorted(site.half for row in rows if (site := sites[row]))
+    data = int((written.rows[list(rows)] >= 0).sum()) * written.width
+    moved = sum(int((bytes_map >= 0).sum()) for bytes_map in mode.maps)
+    return halves == list(range(len(mode.maps))) and data == moved
 
 
 def store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:

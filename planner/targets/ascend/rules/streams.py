@@ -10,7 +10,7 @@ from planner.ir.dialects import scf
 from planner.ir.types import I1
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.places import SCOPES
-from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type
+from planner.targets.ascend.hardware.machine import pointer_type
 from planner.targets.ascend.hardware.scalars import free_op
 from planner.targets.ascend.hardware.trees import Const, Ref
 from planner.targets.ascend.rules.access import Access
@@ -63,8 +63,7 @@ def streaming(program: VectorProgram, access: Access) -> Streaming:
     if (obstacle := misplaced_stream(program)) or loop is None:
         return Streaming(obstacle)
     may_open_outside = program.place.outer is not None and not misplaced_stream(program, 1)
-    is_aligned = access.address.fact.is_multiple_of(BLOCK_BYTES)
-    if is_aligned or not may_open_outside or not _runs_on(program, access, loop):
+    if not may_open_outside or not _runs_on(program, access, loop):
         return Streaming()
     start = program.on_first_trip(access.address.pointer(), loop)
     if start is not None and not program.addresses.trips(loop.op):
