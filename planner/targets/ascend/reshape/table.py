@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 from planner.targets.ascend.reshape.lanes import KNOWN_BITS, LATE_WIDENING, STORE_PARTS
-from planner.targets.ascend.reshape.loops import INTERLEAVE_TRIPS, PACK_TRIPS, UNROLL_LOOPS
+from planner.targets.ascend.reshape.loops import (
+    INTERLEAVE_TRIPS,
+    PACK_TRIPS,
+    PEEL_TAIL,
+    UNROLL_LOOPS,
+)
 from planner.targets.ascend.reshape.reload import RELOAD
 from planner.targets.ascend.reshape.shape import Reshaping, Shape
 
@@ -12,6 +17,7 @@ _ALL: tuple[Reshaping, ...] = (
     KNOWN_BITS,
     UNROLL_LOOPS,
     PACK_TRIPS,
+    PEEL_TAIL,
     STORE_PARTS,
     INTERLEAVE_TRIPS,
     RELOAD,

@@ -77,24 +77,15 @@ def in_bundles(
 ) -> Sequence[Value]:
     """A loop of which each trip stands for `size` of the old, then the old loop for the rest.
 
-    The first ends at `lower + (upper - lower) // stride * stride`, which is at most `upper`. So it
-    runs only trips that the source runs, and the second starts on the first that is left.
+    The first ends at or before `upper`. So it runs only trips that the source runs, and the second
+    starts on the first that is left.
     """
     loop, trips = body.loop, body.trips
     type_, stride = loop.counter.type, size * body.step
     length = body.addresses[loop.upper] - body.addresses[loop.lower]
     is_whole = length.is_multiple_of(stride) if trips is None else trips % size == 0
     step = builder.constant(stride, type_)
-    end = loop.upper
-    if not is_whole:
-        if trips is None:
-            upper = builder.value("arith.maxsi", [loop.upper, loop.lower], type_, stem="upper")
-            span = builder.value("arith.subi", [upper, loop.lower], type_, stem="length")
-            count = builder.value("arith.divui", [span, step], type_, stem="bundles")
-            covered = builder.value("arith.muli", [count, step], type_, stem="covered")
-        else:
-            covered = builder.constant(trips // size * stride, type_)
-        end = builder.value("arith.addi", [loop.lower, covered], type_, stem="end")
+    end = loop.upper if is_whole else end_of_bundles(body, builder, size)
     counter = changes.cloner({}).value(loop.counter)
     carried = list(zip(loop.carried, loop.initial, strict=True))
     bundled = new_loop(builder, loop, counter, (loop.lower, end, step), carried, fill)
@@ -107,17 +98,43 @@ def in_bundles(
     rest = scf.For(replace(changes.cloner({}).op(loop.op), operands=operands, spelling=None))
     if expected is not None:
         changes.expect(rest.counter, min(expected, (size - 1) / 2))
-    return (_unless_empty(builder, rest) if trips is None else builder.add(rest.op)).results
+    if trips is not None:
+        return builder.add(rest.op).results
+    # Lengths are mostly round, so that no trip is left over. No loop is then started at all.
+    return only_before(
+        builder, end, loop.upper, rest.initial, lambda: builder.add(rest.op).results
+    ).results
 
 
-def _unless_empty(builder: Builder, loop: scf.For) -> Op:
-    """Lengths are mostly round, so that no trip is left over. No loop is then started at all."""
-    bounds = [loop.lower, loop.upper]
-    has_trips = builder.value("arith.cmpi", bounds, I1, {"predicate": "slt"}, "has_rest")
+def end_of_bundles(body: LoopBody, builder: Builder, size: int) -> Value:
+    """`lower + (upper - lower) // stride * stride`, where a stride is `size` steps."""
+    loop, stride = body.loop, size * body.step
+    type_ = loop.counter.type
+    length = (body.addresses[loop.upper] - body.addresses[loop.lower]).constant
+    if length is None:
+        step = builder.constant(stride, type_)
+        upper = builder.value("arith.maxsi", [loop.upper, loop.lower], type_, stem="upper")
+        span = builder.value("arith.subi", [upper, loop.lower], type_, stem="length")
+        count = builder.value("arith.divui", [span, step], type_, stem="bundles")
+        covered = builder.value("arith.muli", [count, step], type_, stem="covered")
+    else:
+        covered = builder.constant(max(0, length) // stride * stride, type_)
+    return builder.value("arith.addi", [loop.lower, covered], type_, stem="end")
+
+
+def only_before(
+    builder: Builder,
+    counter: Value,
+    upper: Value,
+    unchanged: Sequence[Value],
+    fill: Callable[[], Sequence[Value]],
+) -> Op:
+    """A branch that gives what `fill` builds if `counter < upper`, and else `unchanged`."""
+    has_trips = builder.value("arith.cmpi", [counter, upper], I1, {"predicate": "slt"}, "has_rest")
     with builder.inside() as then:
-        builder.op("scf.yield", builder.add(loop.op).results)
+        builder.op("scf.yield", fill())
     with builder.inside() as otherwise:
-        builder.op("scf.yield", loop.initial)
-    regions = [then.region(), otherwise.region()] if loop.initial else [then.region()]
-    types = [value.type for value in loop.initial]
+        builder.op("scf.yield", unchanged)
+    regions = [then.region(), otherwise.region()] if unchanged else [then.region()]
+    types = [value.type for value in unchanged]
     return builder.op("scf.if", [has_trips], types, regions=regions, stem="carried")
