@@ -85,6 +85,12 @@ class Function:
             values += [a for r in op.regions for block in r.blocks for a in block.arguments]
         return tuple(values)
 
+    def enclosing(self, block: Block) -> Iterator[Op]:
+        """The ops around a block, from the inside out."""
+        while holder := self.owner[block]:
+            yield holder
+            block = self.block_of[holder]
+
     def parent(self, block: Block) -> Block | None:
         owner = self.owner[block]
         return None if owner is None else self.block_of[owner]

@@ -86,6 +86,33 @@ def test_a_loop_with_a_barrier_keeps_its_order():
     assert not is_pipelined(reshaped(source, "pipelining"))
 
 
+def test_no_stream_is_moved_into_a_branch_inside_a_loop():
+    inner = f"""scf.for %i = %c0 to %n step %c64 {{{CHAIN}
+      %twice = arith.addi %i, %i : index
+      %at = arith.addi %twice, %c1 : index
+      vstore %r, %y[%at] : {V}, *f32
+    }}"""
+    arguments = f"{POINTERS}, %n: index"
+    alone = reshaped(kernel(arguments, inner), "pipelining", trips={"i": 64})
+    assert is_pipelined(alone) and "vstus" in alone.emit()
+    nested = kernel(arguments, f"scf.for %row = %c0 to %c2 step %c1 {{{inner}}}")
+    assert not is_pipelined(reshaped(nested, "pipelining", trips={"i": 64}))
+    opening = "%c9 = arith.constant 1 : index\nscf.for %row = %c0 to %c9 step %c9 {\nscf.if"
+    misplaced = alone.emit().replace("scf.if", opening).replace("return", "}\nreturn")
+    with pytest.raises(planner.DeviceFaultError, match="a stream that its loop's body does not"):
+        planner.verify(alone.kernel, emitted=planner.loads(misplaced))
+
+
+def test_a_loop_whose_work_is_all_hoisted_is_left_alone():
+    body = f"""scf.for %i = %c0 to %n step %c1 {{
+      %at = arith.muli %i, %c64 : index
+      %v = vload %x[%c0] : *f32 -> {V}
+      %none = create_mask %c0 : index -> <64xpred>
+      vstore %v, %y[%at], %none : {V}, *f32, <64xpred>
+    }}"""
+    assert not is_pipelined(reshaped(kernel(f"{POINTERS}, %n: index", body), "pipelining"))
+
+
 def test_pipelining_stays_within_the_registers():
     for count in (3, 6, 12):
         plan = reshaped(looped(), "pipelining", set={"machine.vector_registers": count})

@@ -46,12 +46,26 @@ def rewrites(functions: Sequence[Function]) -> list[Rewrite]:
     """The changes that may alter a result. Raises for code that cannot be built at all."""
     found: list[Rewrite] = []
     for function in functions:
+        _check_streams(function)
         if any(op.name in _AT_RISK for op in function.walk()):
             merged = _Merged(function)
             _check_squeezes(function, merged)
             found += _dropped_masks(function, merged)
             found += _reused_loads(function, merged)
     return found
+
+
+def _check_streams(function: Function) -> None:
+    """PTOAS's verifier wants a stream's state to come from the body of the nearest `scf.for`."""
+    for op in function.walk():
+        states = [value for value in op.operands if kind_of(value.type) == "a"]
+        if op.dialect != "pto" or not states:
+            continue
+        loops = filter(None, map(scf.For.of, function.enclosing(function.block_of[op])))
+        loop = next(loops, None)
+        if loop and any(function.block_of[state] is not loop.body for state in states):
+            hint = "PTOAS follows a stream through an scf.for, but through no region inside one"
+            raise fault(op, "continues a stream that its loop's body does not hold", hint)
 
 
 def _is_pure(op: Op) -> bool:

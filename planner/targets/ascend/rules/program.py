@@ -10,7 +10,7 @@ import numpy as np
 
 from planner.costs.dominance import Dominance
 from planner.errors import InputError, NoPlanError, Notice
-from planner.ir import Block, Function, Op, Type, Value
+from planner.ir import Function, Op, Type, Value
 from planner.ir.dialects import arith, scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.data import Datum, Known, Prefix, Splat, classes_of
@@ -87,10 +87,7 @@ class VectorProgram:
 
     def enclosing(self) -> Iterator[Op]:
         """The ops round the current one, from the inside out."""
-        block: Block | None = self.place.block
-        while block is not None and (owner := self.function.owner[block]):
-            yield owner
-            block = self.function.parent(block)
+        return self.function.enclosing(self.place.block)
 
     def impossible(self, limit: str) -> NoPlanError:
         value = next(iter(self.op.results or self.op.operands))

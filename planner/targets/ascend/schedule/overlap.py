@@ -86,9 +86,12 @@ class Overlap:
         length = self._length(source)
         if length is None:
             return
-        if length.trips is None and any(value.type == ALIGN for value in loop.carried):
-            return  # A stream cannot pass through the branch that such a loop gets.
-        stages = self._quickest(Body(loop, source, self._effects, self._figures), length)
+        if self._would_misplace_a_stream(loop, source, length):
+            return
+        body = Body(loop, source, self._effects, self._figures)
+        if not any(node.timing for node in body.nodes):
+            return
+        stages = self._quickest(body, length)
         if stages.count == 1:
             return
         pipeline, filling = Pipeline(stages, length.step), stages.count - 1
@@ -103,6 +106,20 @@ class Overlap:
         text = f"{stages.count} trips of the loop over %{loop.counter.name} overlap"
         line = loop.op.location.line if loop.op.location else None
         self._made.append(Made(PIPELINING, self._function.name, line, text))
+
+    def _would_misplace_a_stream(self, loop: scf.For, source: scf.For, length: _Length) -> bool:
+        """The first and last steps stand outside the loop; for a run-time length, in a branch.
+
+        PTOAS takes no stream in a branch that is inside a loop, as a callee may come to be.
+        """
+        if not any(value.type == ALIGN for op in loop.body.ops for value in op.operands):
+            return False
+        if length.trips is None and any(value.type == ALIGN for value in loop.carried):
+            return True
+        around = list(self._function.enclosing(self._function.block_of[source.op]))
+        is_in_a_loop = any(map(scf.For.of, around)) or not self._function.public
+        stays_in_its_body = length.trips is not None and any(map(scf.For.of, around[:1]))
+        return is_in_a_loop and not stays_in_its_body
 
     def _length(self, loop: scf.For) -> _Length | None:
         addresses = self._shape.addresses
@@ -131,9 +148,8 @@ class Overlap:
 
 
 def _cuts(body: Body, trips: int) -> Iterator[Stages]:
-    if any(node.timing for node in body.nodes):
-        cuts = (Stages.cut(body, count) for count in _STAGES if count <= trips)
-        yield from (cut for cut in cuts if cut and 1 < cut.count <= trips)
+    cuts = (Stages.cut(body, count) for count in _STAGES if count <= trips)
+    return (cut for cut in cuts if cut and 1 < cut.count <= trips)
 
 
 def _unrolled(stages: Stages) -> int:

@@ -173,8 +173,7 @@ def reads(op: Op) -> Iterator[Value]:
 
 def around(function: Function, op: Op) -> Iterator[Op]:
     """The ops that hold this one, from the inside out."""
-    while holder := function.owner[function.block_of[op]]:
-        yield (op := holder)
+    return function.enclosing(function.block_of[op])
 
 
 def outermost_first(
