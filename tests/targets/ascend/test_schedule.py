@@ -103,14 +103,14 @@ def test_no_stream_is_moved_into_a_branch_inside_a_loop():
         planner.verify(alone.kernel, emitted=planner.loads(misplaced))
 
 
-def test_a_loop_whose_work_is_all_hoisted_is_left_alone():
+def test_a_loop_that_is_left_without_instructions_is_planned():
     body = f"""scf.for %i = %c0 to %n step %c1 {{
       %at = arith.muli %i, %c64 : index
       %v = vload %x[%c0] : *f32 -> {V}
       %none = create_mask %c0 : index -> <64xpred>
       vstore %v, %y[%at], %none : {V}, *f32, <64xpred>
     }}"""
-    assert not is_pipelined(reshaped(kernel(f"{POINTERS}, %n: index", body), "pipelining"))
+    assert not instructions(planner.plan(kernel(f"{POINTERS}, %n: index", body)).emit())
 
 
 def test_pipelining_stays_within_the_registers():
