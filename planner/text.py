@@ -83,3 +83,10 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"cannot write {str(path)!r}: {error}") from None
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from None

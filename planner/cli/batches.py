@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from typer import Argument, Exit, Option
 
 from planner.cli.options import AsJson, Planning, Words, not_a_dash, pairs, with_planning
-from planner.cli.output import make_folder, progress_bar, show, warn, write, write_json
+from planner.cli.output import progress_bar, show, warn, write, write_json
 from planner.errors import InputError, Notice, PlannerError
 from planner.pipeline.plain import JSON_FORMAT
+from planner.text import make_folder
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -30,7 +31,6 @@ Jobs = Annotated[
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 _CONNECT_SECONDS = 10
-_EMITTED_SUFFIXES = {"ascend": ".vpto.mlir", "spyre": ".ktir", "custom": ".schedule.json"}
 
 
 @with_planning
@@ -110,7 +110,7 @@ def batch(
     """Plan many kernels in parallel. One that fails is reported, and stops no other."""
     from planner.options import checked_keywords
     from planner.report.terminal import table
-    from planner.studies.batch import name_of, run_each
+    from planner.studies.batch import EMITTED_SUFFIXES, name_of, run_each
 
     subjects = _subjects(files, planning)
     names = [name_of(subject) for subject in subjects]
@@ -126,7 +126,7 @@ def batch(
             warn(result.warnings)
             if stems is not None:
                 make_folder(stems[name].parent)
-                suffix = _EMITTED_SUFFIXES.get(result.plan["target"], ".planned.mlir")
+                suffix = EMITTED_SUFFIXES.get(result.plan["target"], ".planned.mlir")
                 write(result.emitted, f"{stems[name]}{suffix}")
             members.append({"kernel": name, **result.plan})
         except PlannerError as error:

@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from planner.errors import InputError, Notice, PlannerError
@@ -67,13 +66,6 @@ def warn(messages: Iterable[Notice | PlannerError | str]) -> None:
         sys.stderr.writelines(f"{printable(str(message))}\n" for message in messages)
     except OSError:
         _discard(sys.stderr)
-
-
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -19,8 +19,9 @@ from planner.cli.options import (
     read_input,
     with_planning,
 )
-from planner.cli.output import make_folder, progress_bar, show, warn, write, write_json
+from planner.cli.output import progress_bar, show, warn, write, write_json
 from planner.pipeline.plain import JSON_FORMAT, plain
+from planner.text import make_folder
 
 
 @with_planning
@@ -89,7 +90,7 @@ def report(file: File, planning: Planning, output: Output = None, saved: SavedPl
 
 def calibrate(
     file: Annotated[
-        str, Argument(metavar="MEASUREMENTS.csv", help="With the columns kernel and time.")
+        list[str], Argument(metavar="MEASUREMENTS.csv...", help="With the columns kernel and time.")
     ],
     output: Annotated[
         str | None,
@@ -107,6 +108,14 @@ def calibrate(
     overhead: Annotated[
         bool, Option("--overhead", help="Also fit a fixed time for each run.")
     ] = False,
+    probes: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER",
+            callback=not_a_dash,
+            help="Write kernels whose times would determine the other entries.",
+        ),
+    ] = None,
     decimal: Annotated[
         str | None, Option(metavar="MARK", help="The decimal mark, where the file leaves it open.")
     ] = None,
@@ -119,9 +128,10 @@ def calibrate(
     limits = limits_from(limit)
     with progress_bar("calibrating") as progress:
         calibration = calibrate(
-            read_input(file, limits),
+            [read_input(each, limits) for each in file],
             costs=costs,
             overhead=overhead,
+            probes=probes,
             decimal=decimal,
             progress=progress,
             limits=limits,

@@ -14,6 +14,7 @@ from planner.studies.comparing import differences
 
 if TYPE_CHECKING:
     from planner.studies.calibrate import Calibration
+    from planner.studies.probing import Probes
     from planner.studies.sweep import Sweep
     from planner.studies.whatif import Finding, Study
 
@@ -100,8 +101,13 @@ def calibration_tables(calibration: Calibration) -> Parts:
     yield table(("entry", "before", "after", "standard error"), rows)
     yield ""
     if unused := calibration.unused:
-        scaled = f"{len(unused)} entries are in no measured plan, and are multiplied by"
-        yield line(f"{scaled} {calibration.scale:g}: {_listed(unused, ', ')}")
+        scale = calibration.scale
+        fate = "keep their prices" if scale == 1 else f"are multiplied by {scale:g}"
+        yield line(
+            f"{len(unused)} entries are in no measured plan, and {fate}: {_listed(unused, ', ')}"
+        )
+    if len(calibration.scatter) > 1:
+        yield line(f"scatter of each sheet: {', '.join(f'{x:.1%}' for x in calibration.scatter)}")
     if calibration.overhead:
         yield line(f"each run also takes a fixed {figure(calibration.overhead)}")
     before, after = calibration.before, calibration.after
@@ -113,6 +119,18 @@ def calibration_tables(calibration: Calibration) -> Parts:
             f"mean {after.mean:.1%}, worst {after.worst:.1%} "
             f"(the starting table, scaled: {before.mean:.1%} and {before.worst:.1%})"
         )
+    if calibration.probes:
+        yield from _probes(calibration.probes)
+
+
+def _probes(probes: Probes) -> Parts:
+    if probes.sheet:
+        yield line(
+            f"{probes.kernels} kernels would determine {len(probes.entries)} more entries: "
+            f"put their times into {probes.sheet}, and give it to calibrate too"
+        )
+    if probes.beyond:
+        yield line(f"no probe determines {len(probes.beyond)}: {_listed(probes.beyond, ', ')}")
 
 
 def _span(first: float, last: float) -> str:

@@ -27,6 +27,7 @@ Progress = Callable[[int, int], None]
 """Is told how many steps are done, and of how many."""
 Result = TypeVar("Result")
 
+EMITTED_SUFFIXES = {"ascend": ".vpto.mlir", "spyre": ".ktir", "custom": ".schedule.json"}
 _KERNEL_SUFFIXES = (".json", ".ktir", ".mlir", ".pto", ".ttir")
 
 

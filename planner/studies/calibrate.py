@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,24 @@ import numpy as np
 from planner.costs import CostTable
 from planner.costs.files import load_table, shipped_tables
 from planner.costs.table import check_cost, table_text
-from planner.errors import InputError, Location, Notice, PlannerError, Source
-from planner.ir import Block
+from planner.errors import InputError, Notice
 from planner.limits import Limits
 from planner.options import Costs, as_table
-from planner.pipeline.loading import load
 from planner.pipeline.plain import JSON_FORMAT, members
 from planner.pipeline.plan import Plan
-from planner.pipeline.planning import plan
 from planner.pipeline.request import table_for
-from planner.pipeline.saving import load_plan
 from planner.studies.batch import Progress
-from planner.studies.fitting import Design, Fit, Vector
-from planner.studies.measurements import read_measurements
-from planner.text import read_source, write_whole
+from planner.studies.fitting import TOLERANCE, Design, Fit, Vector
+from planner.studies.probing import Probes, write_probes
+from planner.studies.runs import Run, Sheet, runs_of
+from planner.studies.usage import Usage, design_of, priors, usage_of
+from planner.text import write_whole
 
 _FOLDS = 10
 _DIGITS = 5
-_Run = tuple[Plan, float, Location | None]
+_ENOUGH = 3  # Ratios, for their spread to mean anything.
+_SPREAD_PER_DEVIATION = 1.48  # A normal's standard deviation over its median absolute one.
+_SPREAD_OF_MEDIAN = 1.25  # Times that of the mean.
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Calibration:
     """`entries` are those that some measured plan uses. The others are only multiplied by `scale`.
 
     `before` is the accuracy of the starting table at its best scale, and `after` that of the fit.
-    Both are None if only one plan was measured.
+    Both are None if only one plan was measured. `scatter` is each sheet's relative noise.
     """
 
     measurements: int
@@ -71,6 +70,8 @@ class Calibration:
     _table: CostTable = field(repr=False)
     _start: CostTable = field(repr=False)
     _warnings: tuple[Notice, ...] = field(repr=False)
+    scatter: tuple[float, ...] = ()
+    probes: Probes | None = None
 
     @property
     def table(self) -> CostTable:
@@ -92,153 +93,117 @@ class Calibration:
 
 
 def calibrate(
-    measurements: str | os.PathLike[str] | Source | Iterable[tuple[Plan, float]],
+    measurements: Sheet | Iterable[Sheet] | Iterable[tuple[Plan, float]],
     *,
     costs: Costs | None = None,
     overhead: bool = False,
+    probes: str | os.PathLike[str] | None = None,
     decimal: str | None = None,
     progress: Progress | None = None,
     limits: Limits | None = None,
 ) -> Calibration:
-    """From a CSV file, or from plans with their times. The table comes out in their unit.
+    """From CSV files, or from plans with their times. The table comes out in their unit.
 
     `costs` is the table to start from. With `overhead`, a fixed time for each run is fitted too.
+    `probes` is a folder for the kernels that would determine more.
     """
     given = None if costs is None else as_table(costs)
-    warnings: list[Notice] = []
-    if isinstance(measurements, str | os.PathLike):
-        measurements = read_source(measurements, limits or Limits())
-    if isinstance(measurements, Source):
-        runs, warnings = _measured(measurements, given, decimal, progress, limits)
-    else:
-        runs = [(measured, time, None) for measured, time in measurements]
+    runs, warnings = runs_of(measurements, given, decimal, progress, limits or Limits())
     start = _starting_table(runs, given)
-    usage = [_usage(run, start, overhead) for run in runs]
-    keys = [key for key in start.entries if any(key in b for u in usage for b in u.values())]
-    design = Design([_matrix(blocks, keys, start, overhead) for blocks in usage])
-    times = np.array([time for _, time, _ in runs], dtype=float)
-    prior = _prior(start, keys, design, overhead)
-    fit = Fit(design, times, prior)
+    keys, design = design_of([_usage(run, start, overhead) for run in runs], start, overhead)
+    times = np.array([run.time for run in runs], dtype=float)
+    prior = priors(start, keys, design, overhead)
+    fit = Fit(design, times, prior, sheets=np.array([run.sheet for run in runs]))
+    errors = fit.uncertainties(progress)
+    known = [index for index in range(len(keys)) if errors[index] is not None]
+    prices, scale = fit.prices, _scale(fit.prices[known] / prior[known], design, times, prior)
+    if scale is None and len(keys) < len(start.entries):
+        prices, scale = prices / fit.scale, 1
+        warnings.append(_no_scale(times / design.predict(prior), fit.scale))
+    scale = _rounded(scale or fit.scale)
     entries = [
         FittedEntry(key, start.entries[key].cost, _rounded(price), error is not None, error)
-        for key, price, error in zip(keys, fit.prices, fit.uncertainties(), strict=False)
+        for key, price, error in zip(keys, prices, errors, strict=False)
     ]
-    ratios = [entry.after / entry.before for entry in entries if entry.before]
-    scale = _rounded(median(ratios) if ratios else fit.scale)
+    table, written = _fitted_table(start, entries, scale, len(runs)), None
+    if probes is not None:
+        target, determined = runs[0].plan.kernel.target, [keys[index] for index in known]
+        written = write_probes(Path(probes), target, start, determined, progress)
     return Calibration(
         len(runs),
         scale,
-        _rounded(fit.prices[-1]) if overhead else 0.0,
-        *_left_out(design, times, prior),
+        _rounded(prices[-1]) if overhead else 0.0,
+        *_left_out(design, times, prior, fit.weights),
         tuple(entries),
         tuple(key for key in start.entries if key not in keys),
-        _fitted_table(start, entries, scale, len(runs)),
+        table,
         start,
         tuple(warnings),
+        tuple(map(_rounded, fit.scatter)),
+        written,
     )
 
 
-def _measured(
-    source: Source,
-    costs: CostTable | None,
-    decimal: str | None,
-    progress: Progress | None,
-    limits: Limits | None,
-) -> tuple[list[_Run], list[Notice]]:
-    rows, warnings = read_measurements(
-        source, Path(source.name).parent, decimal, limits or Limits()
+def _scale(determined: Vector, design: Design, times: Vector, prior: Vector) -> float | None:
+    """What takes unmeasured prices into the unit of the times; None if the data do not say.
+
+    The evidence is each determined entry's ratio to its start, or with too few, each plan's.
+    """
+    ratios = determined
+    if len(ratios) < _ENOUGH:
+        plans = {run.tobytes(): index for index, run in enumerate(design.runs)}
+        ratios = times / design.predict(prior)
+        ratios = ratios[list(plans.values())] if len(plans) >= _ENOUGH else ratios
+    logs = np.log(ratios)
+    centre = np.median(logs)
+    spread = _SPREAD_PER_DEVIATION * np.median(abs(logs - centre))
+    if abs(centre) <= 2 * _SPREAD_OF_MEDIAN * spread / np.sqrt(len(logs)):
+        return 1  # Nothing tells the two units apart.
+    is_noise = not len(determined) and len(logs) >= _ENOUGH and spread > np.log1p(TOLERANCE)
+    return None if is_noise else float(np.exp(centre))
+
+
+def _no_scale(ratios: Vector, scale: float) -> Notice:
+    message = (
+        f"the times are {min(ratios):.3g} to {max(ratios):.3g} times their costs and determine no "
+        f"entry, so the table keeps its own unit, one of which is roughly {scale:.2g} of theirs"
     )
-    plans: dict[Hashable, Plan] = {}
-    runs: list[_Run] = []
-    for row in rows:
-        key = (row.kernel, row.plan, repr(row.keywords))
-        try:
-            if key not in plans:
-                kernel = load(row.kernel, limits=limits)
-                saved = row.plan and load_plan(row.plan, kernel)
-                plans[key] = saved or plan(kernel, costs=costs, **row.keywords)
-        except PlannerError as error:
-            error.location = error.location or row.location
-            raise
-        runs.append((plans[key], row.time, row.location))
-        if progress:
-            progress(len(runs), len(rows))
-    return runs, warnings
+    return Notice(message, hint="--probes FOLDER writes kernels that would determine its entries")
 
 
-def _starting_table(runs: Sequence[_Run], given: CostTable | None) -> CostTable:
+def _starting_table(runs: Sequence[Run], given: CostTable | None) -> CostTable:
     """Custom graphs each bring a table; entries of one name are taken to be one price."""
     if not runs:
         raise InputError("there are no measurements")
-    for measured, time, location in runs:
+    for measured, time, location, _ in runs:
         if not isinstance(measured, Plan):
             raise InputError("a measurement is a plan and its time")
         check_cost(time, "a measured time")
         if time == 0:
             raise InputError("a measured time is 0")
-        if measured.kernel.target != runs[0][0].kernel.target:
+        if measured.kernel.target != runs[0].plan.kernel.target:
             message = f"{measured.kernel.source.name} is for another target than those before it"
             raise InputError(message, location, "calibrate each target apart")
-    first = runs[0][0]
+    first = runs[0].plan
     if given is not None:
         return table_for(first.kernel, given)
-    tables = [
-        measured.table for measured, _, _ in runs if measured.table.units == first.table.units
-    ]
+    tables = [run.plan.table for run in runs if run.plan.table.units == first.table.units]
     entries = dict(first.table.entries)
     for table in tables:
         entries |= {key: entry for key, entry in table.entries.items() if key not in entries}
     return replace(first.table, entries=entries)
 
 
-def _usage(run: _Run, table: CostTable, overhead: bool) -> dict[Block, dict[str, float]]:
-    """How often each entry is paid in each block."""
-    measured, _, location = run
-    weights = measured._basis.proposal.problem.weights
-    usage: dict[Block, dict[str, float]] = {}
-    for candidate in measured._solution.chosen:
-        for instruction in candidate.instructions:
-            key = table.priced_by(instruction, location)
-            amount = weights[candidate.block] * instruction.amount
-            if amount and any(table.entries[key].units.values()):
-                counts = usage.setdefault(candidate.block, {})
-                counts[key] = counts.get(key, 0) + amount
+def _usage(run: Run, table: CostTable, overhead: bool) -> Usage:
+    usage = usage_of(run.plan, table, run.location)
     if not usage and not overhead:
-        message = f"the plan for {measured.kernel.source.name} runs nothing that has a price"
-        raise InputError(message, location, "remove it, or fit a fixed time with --overhead")
+        message = f"the plan for {run.plan.kernel.source.name} runs nothing that has a price"
+        raise InputError(message, run.location, "remove it, or fit a fixed time with --overhead")
     return usage
 
 
-def _matrix(
-    usage: Mapping[Block, Mapping[str, float]],
-    keys: Sequence[str],
-    table: CostTable,
-    overhead: bool,
-) -> Vector:
-    """An overhead is one more price, paid once in a block of its own."""
-    matrix = np.zeros((len(usage) + overhead, len(table.units), len(keys) + overhead))
-    column = {key: index for index, key in enumerate(keys)}
-    for row, counts in enumerate(usage.values()):
-        for key, count in counts.items():
-            held = table.entries[key].units
-            shares = [held.get(unit, 0) / size for unit, size in table.units.items()]
-            matrix[row, :, column[key]] = np.multiply(count, shares)
-    if overhead:
-        matrix[-1, 0, -1] = 1
-    return matrix
-
-
-def _prior(table: CostTable, keys: Sequence[str], design: Design, overhead: bool) -> Vector:
-    """A free entry starts just above 0, so that it can grow; an overhead as a tenth of a run."""
-    costs = np.array([table.entries[key].cost for key in keys], dtype=float)
-    costs[costs == 0] = 0.01 * min(costs[costs > 0], default=100)
-    if not overhead:
-        return costs
-    return np.append(costs, 0.1 * np.median(design.predict(np.append(costs, 0))) or 1)
-
-
 def _left_out(
-    design: Design, times: Vector, prior: Vector
+    design: Design, times: Vector, prior: Vector, weights: Vector
 ) -> tuple[Accuracy | None, Accuracy | None]:
     """Repeated measurements of one plan are left out together, or they would vouch for it."""
     kinds: dict[bytes, int] = {}
@@ -249,7 +214,8 @@ def _left_out(
     for fold in sorted(set(folds)):
         kept = [index for index, own in enumerate(folds) if own != fold]
         left = [index for index, own in enumerate(folds) if own == fold]
-        fit, unseen = Fit(design.subset(kept), times[kept], prior), design.subset(left)
+        fit = Fit(design.subset(kept), times[kept], prior, weights=weights[kept])
+        unseen = design.subset(left)
         before += list(abs(unseen.predict(prior * fit.scale) / times[left] - 1))
         after += list(abs(unseen.predict(fit.prices) / times[left] - 1))
     return _accuracy(before), _accuracy(after)

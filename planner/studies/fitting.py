@@ -7,11 +7,14 @@ would be driven to any size to explain some noise.
 
 A price that is never on a busiest unit has no slope, so a search would leave it where it is. The
 fit therefore also starts from softened maxima, and keeps whichever ends better.
+
+The model explains some sheets of measurements far better than others: probes to a percent, whole
+kernels perhaps to a half. So each sheet has a noise of its own, and weighs the less for it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +32,7 @@ _EASING_PULLS = (0.3, 0.1, 0.03)
 _FAINT_PULL = 1e-4
 _FARTHEST = 12.0  # From its start, in the logarithm.
 _SOFTENINGS = (2.0, 8.0, 32.0)
+_REWEIGHINGS = 6
 
 
 class Design:
@@ -58,13 +62,27 @@ class Design:
 
 
 class Fit:
-    def __init__(self, design: Design, times: Vector, start: Vector) -> None:
+    """Give `sheets`, a number for each run, to have the weights found; or else give `weights`."""
+
+    def __init__(
+        self,
+        design: Design,
+        times: Vector,
+        start: Vector,
+        *,
+        sheets: NDArray[np.int64] | None = None,
+        weights: Vector | None = None,
+    ) -> None:
         self._design = design
+        self.weights = np.ones(len(times)) if weights is None else weights
         self._observed = np.log(times)
         self.scale = float(np.exp(np.median(self._observed - np.log(design.predict(start)))))
         """The one factor that best takes the starting prices to the measurements."""
         self._prior = np.log(start * self.scale)
         self._all = np.ones(len(start), dtype=bool)
+        members = [] if sheets is None else [sheets == sheet for sheet in np.unique(sheets)]
+        if len(members) > 1:
+            self._weigh(members)
         eased = softened = self._prior
         for pull, power in zip(_EASING_PULLS, _SOFTENINGS, strict=True):
             eased = self._search(eased, self._all, pull)
@@ -80,18 +98,39 @@ class Fit:
         ends = (self._search(logs, self._all, pull) for logs in (eased, closest))
         self._logs = min(ends, key=lambda logs: self._misfit(logs, pull))
         self.prices: Vector = np.exp(self._logs)
+        self.scatter = [self._noise / float(self.weights[own][0]) for own in members]
 
-    def uncertainties(self) -> list[float | None]:
+    def _weigh(self, sheets: Sequence[NDArray[np.bool_]]) -> None:
+        """A sheet's noise is its misfit, over the share of it that no price could have absorbed."""
+        logs, pull = self._prior, _EASING_PULLS[0]
+        for _ in range(_REWEIGHINGS):
+            logs = self._search(logs, self._all, pull)
+            jacobian, errors = self._jacobian(logs), self._errors(logs) / self.weights
+            inverse = np.linalg.inv(jacobian.T @ jacobian + pull**2 * np.eye(len(logs)))
+            spare = 1 - np.einsum("re,ef,rf->r", jacobian, inverse, jacobian, optimize=True)
+            noises = np.full(len(errors), _ASSUMED_NOISE)
+            for own in (sheet for sheet in sheets if spare[sheet].sum() > 2):
+                noises[own] = max(
+                    np.sqrt(np.sum(errors[own] ** 2) / spare[own].sum()), _LEAST_NOISE
+                )
+            self.weights, pull = noises.min() / noises, noises.min() / _PRIOR_SPREAD
+
+    def uncertainties(
+        self, progress: Callable[[int, int], None] | None = None
+    ) -> list[float | None]:
         """Each price's relative standard error; None where the data alone do not determine it."""
         jacobian = self._jacobian(self._logs)
         information = jacobian.T @ jacobian + 1e-12 * np.eye(len(self._logs))
         errors = self._noise * np.sqrt(np.abs(np.diag(np.linalg.inv(information))))
         # Student's correction, near enough: few spare measurements may understate the noise.
         clearly = (_SIGMAS * self._noise) ** 2 * (1 + 8 / max(self._spare, 1))
-        return [
-            float(error) if error < TOLERANCE and self._loss_when_moved(index) > clearly else None
-            for index, error in enumerate(errors)
-        ]
+        found: list[float | None] = []
+        for index, error in enumerate(errors):
+            is_determined = error < TOLERANCE and self._loss_when_moved(index) > clearly
+            found.append(float(error) if is_determined else None)
+            if progress:
+                progress(len(found), len(errors))
+        return found
 
     def _loss_when_moved(self, index: int) -> float:
         """With one price held off its fit, and the others free to make up for it."""
@@ -103,13 +142,18 @@ class Fit:
             misfits += [self._misfit(self._search(start, others)) for start in starts]
         return min(misfits) - self._least_misfit
 
+    def _errors(self, logs: Vector, power: float = np.inf) -> Vector:
+        design, prices = self._design, np.exp(logs)
+        times = design.predict(prices) if power == np.inf else design.with_slopes(prices, power)[0]
+        return self.weights * (np.log(times) - self._observed)
+
     def _misfit(self, logs: Vector, pull: float = 0) -> float:
-        errors = np.log(self._design.predict(np.exp(logs))) - self._observed
+        errors = self._errors(logs)
         return float(np.sum(errors**2) + np.sum((pull * (logs - self._prior)) ** 2))
 
     def _jacobian(self, logs: Vector, power: float = np.inf) -> Vector:
         times, slopes = self._design.with_slopes(np.exp(logs), power)
-        return slopes / times[:, None]
+        return slopes * (self.weights / times)[:, None]
 
     def _search(
         self,
@@ -128,8 +172,9 @@ class Fit:
             return whole
 
         def residuals(unknowns: Vector) -> Vector:
-            times, _ = self._design.with_slopes(np.exp(filled(unknowns)), power)
-            return np.concatenate([np.log(times) - self._observed, pull * (unknowns - prior)])
+            return np.concatenate(
+                [self._errors(filled(unknowns), power), pull * (unknowns - prior)]
+            )
 
         def jacobian(unknowns: Vector) -> Vector:
             slopes = self._jacobian(filled(unknowns), power)[:, free]

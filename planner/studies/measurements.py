@@ -20,7 +20,7 @@ _ALIASES = {
     "kernel": ("kernel", "file", "path"),
     "time": ("time", "cycles", "seconds", "latency", "duration", "ms", "us", "µs", "ns"),
     **{name: (name,) for name in ("plan", "function", "pin", "forbid", "assume", "trips")},
-    "precision": ("precision",),
+    **{name: (name,) for name in ("precision", "effort")},
 }
 _COLUMNS = {alias: column for column, aliases in _ALIASES.items() for alias in aliases}
 _DELIMITERS = ",;\t|"
@@ -177,7 +177,8 @@ def _time(text: str, mark: str, location: Location) -> float:
 
 def _keywords(record: Mapping[str, str], location: Location) -> dict[str, Any]:
     """A cell lists its items as a shell would: with spaces between, and quotes where needed."""
-    keywords: dict[str, Any] = {c: record[c] for c in ("function", "precision") if c in record}
+    words = ("function", "precision", "effort")
+    keywords: dict[str, Any] = {c: record[c] for c in words if c in record}
     for column in (c for c in ("pin", "trips", "forbid", "assume") if c in record):
         cell = record[column]
         try:

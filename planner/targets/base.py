@@ -13,7 +13,7 @@ A target answers four questions about a kernel, and decides nothing:
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -118,6 +118,13 @@ class Padding(NamedTuple):
     promises: tuple[str, ...] = ()
 
 
+class Probe(NamedTuple):
+    """A small kernel whose time depends on one entry. `graph` gives it at 1 or 2 times its size."""
+
+    entry: str
+    graph: Callable[[int], Mapping[str, Any]]
+
+
 class Target(ABC, Generic[Context, Detail]):
     """In `emit` and `review`, `chosen` has every candidate after those that it needs."""
 
@@ -155,6 +162,10 @@ class Target(ABC, Generic[Context, Detail]):
     def _in_first_format(self, candidate: Candidate[Detail]) -> Candidate[Detail]:
         """With the instructions that a saved plan of format 1 lists for it. Not public."""
         return candidate
+
+    def _probes(self) -> Sequence[Probe]:
+        """Kernels for calibration. Nor are these."""
+        return ()
 
     def graph_model(self) -> type[BaseModel] | None:
         """The shape of its JSON graphs; None if it reads none."""

@@ -6,6 +6,9 @@ import pytest
 
 import planner
 from planner.costs import Entry
+from planner.studies.bottlenecks import bottlenecks
+from planner.studies.probing import write_probes
+from planner.targets.registry import target_named
 
 CONV = "models/custom/conv_block.json"
 # Each instruction's unit and true price. The last four are beyond the measurements below.
@@ -174,3 +177,81 @@ def test_saved_plans_are_measured_and_the_table_predicts_them(cli, sheet, tmp_pa
         saved = tmp_path / f"plan-{number}.json"
         out = cli("plan", CONV, "--plan", saved, "--costs", tmp_path / "fitted.toml", "--json").out
         assert json.loads(out)["cost"] == pytest.approx(time, rel=0.02)
+
+
+def noisy(spread, unit=1):
+    """Five plans that share no entry, so that none is determined, and one entry that none uses."""
+    names = ["read", "gather", "add", "exp", "pack"]
+    runs = []
+    for number, name in enumerate(names):
+        graph = planner.KernelBuilder("custom")
+        for each in (name, "unpack" if name != "read" else "tiny"):
+            graph.effect("op", name=each, options=[{"name": "only", "cost": 1}])
+        plan = planner.plan(graph.build(), costs=table(dict.fromkeys(TRUE, 5) | {"tiny": 4}))
+        runs.append((plan, plan.cost * unit * spread ** (number - 2)))
+    return planner.calibrate(runs)
+
+
+def test_unmeasured_entries_are_scaled_only_by_a_ratio_that_the_data_support():
+    assert noisy(1.02, unit=1.01).table.entries["idle"].cost == 5
+    assert noisy(1.02, unit=300).table.entries["idle"].cost == pytest.approx(1500)
+    scattered = noisy(1.6, unit=300)
+    assert not any(entry.determined for entry in scattered.entries)
+    assert (scattered.scale, scattered.table.entries["idle"].cost) == (1, 5)
+    assert all(1 < entry.after < 25 for entry in scattered.entries)
+    assert "the table keeps its own unit" in scattered.warnings[0].message
+
+
+def test_one_dear_entry_does_not_move_the_unmeasured_ones():
+    start = table({name: price for name, (_, price) in TRUE.items()} | {"exp": 5})
+    assert planner.calibrate(measured(5, 0.02), costs=start).table.entries["idle"].cost == 1
+
+
+def fill_in(sheet, truth, rng):
+    head, *rows = sheet.read_text().splitlines()
+    for number, row in enumerate(rows):
+        kernel, saved, _ = (sheet.parent / name for name in row.split(","))
+        cost = planner.load_plan(saved, planner.load(kernel)).reprice(truth).cost
+        rows[number] += str(cost * rng.lognormvariate(0, 0.003))
+    sheet.write_text("\n".join([head, *rows]))
+
+
+def test_probes_determine_what_kernels_that_fit_badly_do_not(cli, tmp_path):
+    rng, folder = random.Random(0), tmp_path / "probes"
+    truth = planner.load_table("spyre").with_settings({"restickify": 0.03, "copy": 0.004})
+    rows = ["kernel,time"]
+    for name in ("softmax", "swiglu", "layernorm", "rmsnorm_1", "rmsnorm_2", "rmsnorm_3"):
+        path = shutil.copy(f"models/spyre/{name}.json", tmp_path)
+        rows.append(f"{path},{planner.plan(planner.load(path)).cost * rng.uniform(1, 4)}")
+    (tmp_path / "whole.csv").write_text("\n".join(rows))
+    first = json.loads(cli("calibrate", tmp_path / "whole.csv", "--probes", folder, "--json").out)
+    assert not any(entry["determined"] for entry in first["entries"])
+    assert (folder / "copy_1.ktir").exists()
+    fill_in(folder / "measurements.csv", truth, rng)
+    result = planner.calibrate([tmp_path / "whole.csv", folder / "measurements.csv"])
+    found = {entry.key: entry.after for entry in result.entries if entry.determined}
+    assert found.keys() >= {"restickify", "copy", "pointwise", "matmul", "multiply_add"}
+    assert found.keys() >= set(first["probes"]["entries"])
+    assert found == pytest.approx({key: truth.entries[key].cost for key in found}, rel=0.15)
+    assert result.scatter[1] < 0.01 < 0.2 < result.scatter[0]
+    status, _, err = cli("calibrate", tmp_path / "whole.csv", "--probes", folder)
+    assert (status, "no measured time is lost" in err) == (2, True)
+
+
+def test_ascend_probes_are_bound_by_their_entries(tmp_path):
+    a5, wanted = planner.load_table("a5"), ("vsldb", "vmuls.int", "vpack")
+    probes = write_probes(tmp_path, "ascend", a5, set(a5.entries) - set(wanted), None)
+    assert (probes.entries, probes.kernels) == (wanted, 6)
+    for entry in wanted:
+        name = tmp_path / f"{entry.replace('.', '_')}_1"
+        plan = planner.load_plan(f"{name}.plan.json", planner.load(f"{name}.json"))
+        loop = bottlenecks(plan.functions, a5)[0]
+        assert loop.instructions[entry] > loop.cost / 2
+
+
+def test_every_probe_is_a_graph_for_an_entry_of_the_shipped_table():
+    for target, costs in (("ascend", "a5"), ("spyre", "spyre")):
+        entries = planner.load_table(costs).entries
+        for probe in target_named(target)._probes():
+            assert probe.entry in entries
+            assert planner.loads(json.dumps({"format": 1, "target": target, **probe.graph(1)}))

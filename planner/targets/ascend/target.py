@@ -30,6 +30,7 @@ from planner.targets.base import (
     Lanes,
     Options,
     Padding,
+    Probe,
     Proposal,
     Review,
     Target,
@@ -102,6 +103,11 @@ class Ascend(Target[Analysis, Detail]):
 
     def _idle_entries(self, table: CostTable) -> Iterator[Notice]:
         return idle_entries(table)
+
+    def _probes(self) -> Sequence[Probe]:
+        from planner.targets.ascend.probes import probes
+
+        return probes()
 
     def default_costs(self, kernel: Kernel) -> str:
         return "a5"

@@ -15,7 +15,17 @@ from planner.ir import Block, Function, Kernel, Op, Value
 from planner.ir.rewriter import Rewriter
 from planner.ir.text import print_file, print_ops
 from planner.solver import Candidate, Problem
-from planner.targets.base import ELIDED, Checker, Lanes, Options, Padding, Proposal, Review, Target
+from planner.targets.base import (
+    ELIDED,
+    Checker,
+    Lanes,
+    Options,
+    Padding,
+    Probe,
+    Proposal,
+    Review,
+    Target,
+)
 from planner.targets.spyre.emit.cautions import cautions
 from planner.targets.spyre.emit.forms import FORMS
 from planner.targets.spyre.emit.in_place import InPlace
@@ -73,6 +83,11 @@ class Spyre(Target[Outlines, Detail]):
         from planner.targets.spyre.check.checker import SpyreChecker
 
         return SpyreChecker()
+
+    def _probes(self) -> Sequence[Probe]:
+        from planner.targets.spyre.probes import probes
+
+        return probes()
 
     def default_costs(self, kernel: Kernel) -> str:
         return "spyre"

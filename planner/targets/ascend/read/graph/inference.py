@@ -70,7 +70,8 @@ def result_types(step: Compute, spelling: Syntax, operands: Sequence[Type]) -> l
     dtype = parse_type(step.dtype) if step.dtype else _element(step, kind, operands)
     lanes = step.shape[0] if step.shape else _lanes(step, kind, operands, dtype)
     first = vector(lanes, PRED if dtype == I1 else dtype, step.layout)
-    second = {"addc": vector(lanes, PRED), "remaining_mask": I32}.get(kind, first)
+    carry = vector(lanes, PRED)
+    second = {"addc": carry, "subc": carry, "remaining_mask": I32}.get(kind, first)
     return [first, *[second] * (count - 1)]
 
 

@@ -1,0 +1,80 @@
+"""The plans that were measured, each with its time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from planner.costs import CostTable
+from planner.errors import InputError, Location, Notice, PlannerError, Source
+from planner.limits import Limits
+from planner.pipeline.loading import load
+from planner.pipeline.plan import Plan
+from planner.pipeline.planning import plan
+from planner.pipeline.saving import load_plan
+from planner.studies.batch import Progress
+from planner.studies.measurements import read_measurements
+from planner.text import read_source
+
+Sheet = str | os.PathLike[str] | Source
+
+
+class Run(NamedTuple):
+    """`sheet` numbers the file that it comes from."""
+
+    plan: Plan
+    time: float
+    location: Location | None = None
+    sheet: int = 0
+
+
+def runs_of(
+    measurements: Sheet | Iterable[Sheet] | Iterable[tuple[Plan, float]],
+    costs: CostTable | None,
+    decimal: str | None,
+    progress: Progress | None,
+    limits: Limits,
+) -> tuple[list[Run], list[Notice]]:
+    is_one = isinstance(measurements, str | os.PathLike | Source)
+    items: list[Any] = [measurements] if is_one else list(measurements)  # type: ignore[arg-type]
+    runs, warnings, sheets = [], [], 0
+    for item in items:
+        if isinstance(item, str | os.PathLike | Source):
+            source = item if isinstance(item, Source) else read_source(item, limits)
+            own, notices = _measured(source, costs, decimal, progress, limits)
+            runs += [run._replace(sheet=sheets) for run in own]
+            warnings += notices
+            sheets += 1
+        elif isinstance(item, Sequence) and len(item) == 2:
+            runs.append(Run(item[0], item[1], sheet=-1))
+        else:
+            raise InputError("a measurement is a plan and its time")
+    return runs, warnings
+
+
+def _measured(
+    source: Source,
+    costs: CostTable | None,
+    decimal: str | None,
+    progress: Progress | None,
+    limits: Limits,
+) -> tuple[list[Run], list[Notice]]:
+    rows, warnings = read_measurements(source, Path(source.name).parent, decimal, limits)
+    plans: dict[Hashable, Plan] = {}
+    runs: list[Run] = []
+    for row in rows:
+        key = (row.kernel, row.plan, repr(row.keywords))
+        try:
+            if key not in plans:
+                kernel = load(row.kernel, limits=limits)
+                saved = row.plan and load_plan(row.plan, kernel)
+                plans[key] = saved or plan(kernel, costs=costs, **row.keywords)
+        except PlannerError as error:
+            error.location = error.location or row.location
+            raise
+        runs.append(Run(plans[key], row.time, row.location))
+        if progress:
+            progress(len(runs), len(rows))
+    return runs, warnings
