@@ -19,6 +19,7 @@ from fit_memref import LADDER, native_seconds, plans
 import planner
 
 _CLEARLY = 1.2
+_ROUNDS = 3  # The baseline and our plan take turns, so that a slow spell does not favour one.
 
 
 def launch_of(folder: Path) -> dict[str, Any]:
@@ -53,13 +54,14 @@ def main() -> None:
         costs = {
             p.emit(): p.reprice(costs=arguments.costs).cost for p in (*plans(kernel, LADDER), ours)
         }
-        baseline = native_seconds((folder / "baseline.mlir").read_text(), given)
         times = {text: native_seconds(text, given) for text in costs}
         pairs = [
             (a, b) for a, b in itertools.permutations(times, 2) if times[a] * _CLEARLY <= times[b]
         ]
         right = [costs[faster] < costs[slower] for faster, slower in pairs]
-        time = times[ours.emit()]
+        rivals = (folder / "baseline.mlir").read_text(), ours.emit()
+        rounds = [[native_seconds(text, given) for text in rivals] for _ in range(_ROUNDS)]
+        baseline, time = np.min(rounds, axis=0)
         speeds.append(baseline / time)
         verdicts += right
         print(
