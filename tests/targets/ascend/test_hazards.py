@@ -7,7 +7,7 @@ import pytest
 
 import planner
 from planner.errors import InputError
-from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel
+from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel, made, reshaped
 
 V = "!pto.vmi.vreg<64xf32>"
 VEC = "#pto.address_space<vec>"
@@ -239,3 +239,25 @@ def test_indices_wrap_before_they_are_added_to_the_pointer():
 def test_types_that_an_op_cannot_have_are_an_error(line):
     with pytest.raises(InputError, match=r"mixes|gives f32|cannot convert"):
         planner.plan(kernel("%h: <64xf16>, %f: <64xf32>", f"%r = {line}"))
+
+
+def test_a_store_that_waited_only_through_an_ignored_mask_gets_a_barrier():
+    body = """%all = create_mask %c64 : index -> <64xpred>
+    %old = vload %x[%c0] : *f32 -> <64xf32>
+    vstore %old, %y[%c0] : <64xf32>, *f32
+    %m = vcmp %old, %old, %all {cmp = "oeq"} : <64xf32>, <64xf32>, <64xpred> -> <64xpred>
+    %new = vload %y[%c64] : *f32 -> <64xf32>
+    %low, %high = vintlv %new, %new, %m : <64xf32>, <64xf32>, <64xpred> -> <64xf32>, <64xf32>
+    vstore %low, %x[%c0] : <64xf32>, *f32"""
+    assert 'mem_bar "VLD_VST"' in checked(kernel("%x: *f32, %y: *f32", body)).emit()
+
+
+@pytest.mark.parametrize(("target", "names"), [("%x[%c0]", []), ("%x[%c64]", ["known-bits"])])
+def test_no_reshaping_frees_a_store_from_the_load_of_its_bytes(target, names):
+    body = f"""%old = vload %x[%c0] : *i32 -> <64xi32>
+    vstore %old, %y[%c0] : <64xi32>, *i32
+    %zero = arith.constant 0 : i32
+    %zeros = vbrc %zero : i32 -> <64xi32>
+    %new = vand %old, %zeros : <64xi32>, <64xi32> -> <64xi32>
+    vstore %new, {target} : <64xi32>, *i32"""
+    assert made(reshaped(kernel("%x: *i32, %y: *i32", body), "known-bits")) == names

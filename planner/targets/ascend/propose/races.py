@@ -10,12 +10,14 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from planner.ir import Op
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.facts.waits import Waits
 from planner.targets.ascend.layouts.lanes import Flags
 from planner.targets.ascend.propose.joins import JoinStep
 from planner.targets.ascend.read.host import MemoryBarrier
@@ -37,10 +39,12 @@ def find_races(program: VectorProgram, steps: Sequence[Step]) -> None:
     for step in steps:
         for operand in step.operands:
             readers[operand].append(step)
+    fed_by: dict[Op, list[Op]] = defaultdict(list)
     for load in steps:
         if load.reads is None:
             continue
         for store, is_later in _stores_fed(load, readers):
+            fed_by[store.op].append(load.op)
             if not _may_race(program, load, store, is_later):
                 continue
             if load.copies:
@@ -49,6 +53,21 @@ def find_races(program: VectorProgram, steps: Sequence[Step]) -> None:
             is_same_trip = _may_race(program, load, store, is_later=False)
             if is_same_trip and not _is_lane_for_lane(load, store, readers):
                 store.overwrites += (load.op,)
+    for load, store in _lost_waits(program, steps, fed_by):
+        if _may_race(program, load, store, is_later=False):
+            store.overwrites += (load.op,)
+
+
+def _lost_waits(
+    program: VectorProgram, steps: Sequence[Step], fed_by: Mapping[Op, Sequence[Op]]
+) -> Iterator[tuple[Step, Step]]:
+    """Loads that reach a store only by an operand that no step reads, as an interleave's mask."""
+    loads = {step.op: step for step in steps if step.reads is not None}
+    stores = {step.op: step for step in steps if step.writes is not None}
+    for waits in map(Waits, program.functions):
+        for store in filter(stores.__contains__, waits.stores):
+            lost = waits.awaited(store, but=fed_by.get(store, ()))
+            yield from ((loads[load], stores[store]) for load in lost if load in loads)
 
 
 def _is_lane_for_lane(load: Step, store: Step, readers: dict[Datum, list[Step]]) -> bool:

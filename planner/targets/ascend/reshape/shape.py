@@ -107,15 +107,19 @@ class Reshaping(NamedTuple):
     """`name` is what the plan reports and `--forbid` takes. `rewrite` may find nothing to do.
 
     `then` is a second rewrite, of what the first leaves, where the two pay only together.
+    `is_safe` has the last word, on the shapes before and after.
     """
 
     name: str
     rewrite: Callable[[Function, Changes], None]
     then: Callable[[Function, Changes], None] | None = None
+    is_safe: Callable[[Shape, Shape], bool] | None = None
 
     def of(self, shape: Shape) -> Shape | None:
         changes = Changes(shape, self.name)
         for function in shape.functions:
             self.rewrite(function, changes)
         first = changes.applied()
+        if first and self.is_safe and not self.is_safe(shape, first):
+            return None
         return (self.then and Reshaping(self.name, self.then).of(first or shape)) or first

@@ -49,6 +49,7 @@ class VectorProgram:
 
     def __init__(self, addresses: Addresses, memory: MemoryUnit, dominance: Dominance) -> None:
         self.addresses, self.memory, self.dominance = addresses, memory, dominance
+        self.functions: list[Function] = []
         self.steps: list[Step] = []
         self.place_of: dict[Step, Place] = {}
         self.data: dict[Value, Datum] = {}
@@ -63,6 +64,7 @@ class VectorProgram:
 
     def enter(self, function: Function) -> None:
         self.function = function
+        self.functions.append(function)
         self.places = Places(function)
         names = Counter(op.name for op in function.walk())
         for loop in filter(scf.is_loop, function.walk()):

@@ -3,6 +3,7 @@
 reading, writing       VMI to terms, and changed terms back to VMI
 terms, transfer, bits  terms, and what is known of their lanes
 demand, simplify       which bits are needed; which of a rule's offers are taken
+waiting                no store may stop waiting for a load of its own bytes
 the other modules      the rules, each with its reason
 
 Which NaN an op gives is left open by the hardware, and is the one thing that may change.

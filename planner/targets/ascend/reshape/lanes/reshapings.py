@@ -16,6 +16,7 @@ from planner.targets.ascend.reshape.lanes import (
 from planner.targets.ascend.reshape.lanes.carried import Carrying, narrow_carrying
 from planner.targets.ascend.reshape.lanes.reading import Reading
 from planner.targets.ascend.reshape.lanes.simplify import Rule, simplified
+from planner.targets.ascend.reshape.lanes.waiting import keeps_every_wait
 from planner.targets.ascend.reshape.lanes.writing import Writing
 from planner.targets.ascend.reshape.shape import Changes, Reshaping
 
@@ -64,7 +65,7 @@ def _reshaping(
         first = changed[0] if changed else next(iter(roots)).op
         changes.made(function, first, f"{outcome}: {', '.join(names)}")
 
-    return Reshaping(name, rewrite)
+    return Reshaping(name, rewrite, is_safe=keeps_every_wait)
 
 
 KNOWN_BITS = _reshaping("known-bits", _KNOWN_BITS, Carrying.as_written, "dropped or merged")
