@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from planner.costs.dominance import Code, Dominance
-from planner.targets.ascend.hardware.trees import OpNode
+from planner.targets.ascend.hardware.trees import OpNode, Recipe
+from planner.targets.ascend.layouts.lanes import CACHED
 from planner.targets.ascend.rules.steps import Held, Lowering
 
 
@@ -37,10 +39,23 @@ class Offers:
             kept.stream is None  # A loop may have no buffer left for it.
             and _zeros(kept) >= zeros
             and all(held in needs for held in kept.needs)
-            and all(node in shared for node in kept.recipe.shared)
-            and self._dominance.beats(kept.recipe.instructions, least)
+            and self._dominance.beats(_at_most(kept.recipe, shared), least)
             for kept in self._kept
         )
+
+
+def _at_most(recipe: Recipe, paid: Collection[OpNode]) -> Code:
+    """Its instructions, and those of the masks and constants that nothing else may pay for."""
+    code = recipe.instructions
+    for node in recipe.shared:
+        if node not in paid:
+            code += _building(node)
+    return code
+
+
+@lru_cache(CACHED)
+def _building(node: OpNode) -> Code:
+    return _at_most(Recipe([[node]], own=node), ())
 
 
 def _zeros(lowering: Lowering) -> int:
