@@ -176,7 +176,8 @@ def test_advice_names_a_written_layout_as_the_plan_does():
 
 
 def test_an_alternative_costs_what_its_plan_costs_with_spills(spilling):
-    explanation = planner.explain(spilling, "v0")
-    way = next(way for way in explanation.decisions[0].alternatives if "vsldb" in way.lowering)
-    assert (way.cost, way.status) == (spilling.cost, "feasible")
-    assert sum(block.cost for block in explanation.bottlenecks) == spilling.cost > spilling.bound
+    plan = spilling.replan(set={"machine.vector_registers": 4, "vlds": 2})  # So vsldb is chosen.
+    explanation = planner.explain(plan, "v0")
+    way = next(way for way in explanation.decisions[0].alternatives if way.lowering == "NORM")
+    assert (way.cost, way.status) == (plan.cost + 1, "feasible")
+    assert sum(block.cost for block in explanation.bottlenecks) == plan.cost > plan.bound
