@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
-from planner.cli.options import AsJson, Planning, Words, not_a_dash, pairs, with_planning
+from planner.cli.options import AsJson, Planning, Words, not_a_dash, numbers, pairs, with_planning
 from planner.cli.output import progress_bar, show, warn, write, write_json
 from planner.errors import InputError, Notice, PlannerError
 from planner.pipeline.plain import JSON_FORMAT
@@ -43,6 +43,13 @@ def whatif(
     ] = None,
     compare: Annotated[Words, Option(metavar="NAME|FILE", help="Try another cost table.")] = None,
     without: Annotated[Words, Option(metavar="INSTRUCTION", help="Try without this.")] = None,
+    sensitivity: Annotated[
+        bool, Option("--sensitivity", help="Rank the entries by what halving each would save.")
+    ] = False,
+    weights: Annotated[
+        Words,
+        Option(metavar="KERNEL=N|FILE.csv", help="How much kernels count in the summary."),
+    ] = None,
     steps: Annotated[int, Option(metavar="N", help="Grid points along each swept key.")] = 9,
     csv: Annotated[str | None, Option(metavar="OUT.csv", help="Write CSV; - prints it.")] = None,
     plot: Annotated[str | None, Option(metavar="OUT.svg", help="Also .png or .pdf.")] = None,
@@ -61,15 +68,17 @@ def whatif(
     if as_json and csv == "-":
         raise InputError("--json and --csv - both want standard output")
     keywords = planning.keywords()
-    if not (sweep or compare or without):  # Then what --forbid would do is the question.
+    if not (sweep or compare or without or sensitivity):  # Then --forbid is the question.
         without = list(keywords.pop("forbid", ()))
-    with _executor(jobs, scheduler) as executor, progress_bar("kernels") as progress:
+    with _executor(jobs, scheduler) as executor, progress_bar("studying") as progress:
         study = whatif(
-            _subjects(files, planning),
+            [planning.load(file) if file == "-" else file for file in files],
             compare=compare or (),
             without=without or (),
             sweep={key: _range(key, text) for key, text in pairs("--sweep", sweep).items()},
             steps=steps,
+            sensitivity=sensitivity,
+            weights=_weights(weights, planning),
             executor=executor,
             progress=progress,
             target=planning.target,
@@ -77,6 +86,8 @@ def whatif(
             **keywords,
         )
     warn(study.warnings)
+    if not (study.findings or study.failures):
+        raise InputError(f"there is nothing to plan in {' or '.join(files)}")
     if study.findings:
         if as_json:
             write_json(study.to_json())
@@ -116,7 +127,7 @@ def batch(
     names = [name_of(subject) for subject in subjects]
     stems = _stems(names, Path(output)) if output is not None else None
     task = partial(_plan_one, checked_keywords(planning.keywords()), stems is not None)
-    with _executor(jobs, scheduler) as executor, progress_bar("kernels") as progress:
+    with _executor(jobs, scheduler) as executor, progress_bar("planning") as progress:
         results = run_each(task, subjects, executor, progress, planning.target, planning.limits())
     members, failures = [], []
     for name, result in zip(names, results, strict=True):
@@ -156,9 +167,10 @@ def _plan_one(keywords: Mapping[str, Any], emit: bool, kernel: Plan | Kernel) ->
 
 
 def _subjects(files: Sequence[str], planning: Planning) -> list[Subject]:
-    from planner.studies.batch import with_folders_opened
+    from planner.studies.batch import kernels_among
 
-    return with_folders_opened(planning.load(file) if file == "-" else file for file in files)
+    named = (planning.load(file) if file == "-" else file for file in files)
+    return kernels_among(named, planning.limits())[0]
 
 
 def _stems(names: Sequence[str], folder: Path) -> dict[str, Path]:
@@ -175,6 +187,17 @@ def _stems(names: Sequence[str], folder: Path) -> dict[str, Path]:
         / (p if len(owners[p.with_suffix("")]) > 1 else p.with_suffix("")).relative_to(root)
         for name, p in paths.items()
     }
+
+
+def _weights(words: Words, planning: Planning) -> dict[str, float]:
+    from planner.studies.weights import read_weights
+
+    weights: dict[str, float] = {}
+    for word in words or ():
+        weights |= (
+            numbers("--weights", [word]) if "=" in word else read_weights(word, planning.limits())
+        )
+    return weights
 
 
 def _range(key: str, text: str) -> tuple[float, float]:

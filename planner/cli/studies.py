@@ -57,6 +57,9 @@ def alternatives(
     file: File,
     planning: Planning,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="How many plans.")] = 5,
+    distinct: Annotated[
+        str, Option(metavar="IN", help="What plans differ in: choices, mix or registers.")
+    ] = "choices",
     save: Annotated[
         str | None,
         Option(metavar="FOLDER", callback=not_a_dash, help="Save them as plan-1.json and so on."),
@@ -66,7 +69,9 @@ def alternatives(
     """List the best distinct plans, cheapest first."""
     from planner.studies.ranking import best_plans
 
-    plans = best_plans(planning.load(file), k, **planning.keywords())
+    kernel, keywords = planning.load(file), planning.keywords()
+    with progress_bar("ranking") as progress:
+        plans = best_plans(kernel, k, distinct=distinct, progress=progress, **keywords)
     warn(plans[0].warnings)
     if save is not None:
         make_folder(Path(save))
@@ -77,7 +82,7 @@ def alternatives(
     else:
         from planner.report.studies import ranking_tables
 
-        show(ranking_tables(plans))
+        show(ranking_tables(plans, distinct))
 
 
 @with_planning

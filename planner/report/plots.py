@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 from planner.errors import InputError
 from planner.report.colours import distinct
 from planner.report.wording import printable
+from planner.studies.findings import Finding
+from planner.studies.suite import Lever, Summary
 from planner.studies.sweep import Sweep
-from planner.studies.whatif import Finding, Study
+from planner.studies.whatif import Study
 from planner.text import write_whole
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("svg", "png", "pdf")
 _MOST_PANELS = 60
+_MOST_BARS = 16
 _BEST, _KEEPING = "#1d4f91", "#c2410c"
 
 
@@ -34,7 +37,7 @@ def plot_format(path: str | os.PathLike[str]) -> str:
 
 
 def study_plot(study: Study, path: str | os.PathLike[str]) -> None:
-    """Write an SVG, PNG or PDF file, with a panel for each kernel's scenarios and sweep."""
+    """Write an SVG, PNG or PDF file: the suite's panels, then each kernel's, if there is room."""
     from matplotlib.figure import Figure
 
     suffix = plot_format(path)
@@ -45,9 +48,15 @@ def study_plot(study: Study, path: str | os.PathLike[str]) -> None:
         if finding.sweeps:
             draw = _curves if len(finding.sweeps) == 1 else _regions
             panels.append((finding.kernel, partial(draw, finding.sweeps)))
-    if not 0 < len(panels) <= _MOST_PANELS:
-        message = f"a plot holds 1 to {_MOST_PANELS} panels, and this study has {len(panels)}"
-        raise InputError(message, hint="write CSV instead")
+    overall: list[tuple[str, Callable[[Axes], None]]] = []
+    if len(study.findings) > 1 and study.summary:
+        overall.append((f"{len(study.findings)} kernels", partial(_ratios, study.summary)))
+    for target in dict.fromkeys(f.target for f in study.findings if study.sensitivity is not None):
+        levers = [lever for lever in study.sensitivity or () if lever.target == target]
+        overall.append((f"{target}: if twice as fast", partial(_savings, levers[:_MOST_BARS])))
+    panels = overall + (panels if len(panels) <= _MOST_PANELS else [])
+    if not panels:
+        raise InputError("this study has nothing to plot")
     columns = 1 + (len(panels) > 2) + (len(panels) > 8)
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(7 * columns, 3.8 * rows), layout="constrained")
@@ -63,6 +72,32 @@ def study_plot(study: Study, path: str | os.PathLike[str]) -> None:
 def _literal(text: str) -> str:
     """Matplotlib reads what stands between dollars as mathematics."""
     return printable(text).replace("$", r"\$")
+
+
+def _ratios(summaries: Sequence[Summary], axes: Axes) -> None:
+    for row, each in enumerate(summaries):
+        if each.best and each.worst and each.ratio is not None:
+            spread, mean = ("best to worst kernel", "geometric mean") if row == 0 else (None, None)
+            axes.hlines(row, each.best.ratio, each.worst.ratio, color="grey", label=spread)
+            axes.plot(each.ratio, row, "o", color=_BEST, label=mean)
+    axes.axvline(1, color="grey", linestyle=":", label="today")
+    labelled = range(0, len(summaries), 1 + len(summaries) // _MOST_BARS)
+    axes.set_yticks(labelled, [_literal(summaries[row].name) for row in labelled])
+    axes.set(xlabel="cost, against today's", ylim=(len(summaries) - 0.5, -0.5))
+    _legend(axes)
+
+
+def _savings(levers: Sequence[Lever], axes: Axes) -> None:
+    rows, shares = range(len(levers)), [100 * lever.share for lever in levers]
+    bars = axes.barh(rows, shares, 0.8, color=_BEST, label="best plans")
+    kept = [100 * lever.keeping for lever in levers]
+    axes.barh(rows, kept, 0.35, color=_KEEPING, label="keeping today's")
+    axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=9)
+    axes.set_yticks(rows, [_literal(lever.key) for lever in levers], fontsize=9)
+    axes.invert_yaxis()
+    axes.margins(x=0.12)
+    axes.set_xlabel("% of the whole cost saved")
+    _legend(axes)
 
 
 def _bars(finding: Finding, axes: Axes) -> None:

@@ -2,38 +2,64 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
 from planner.pipeline.plan import Plan
+from planner.report.suites import suite_tables
 from planner.report.terminal import line, table
 from planner.report.wording import UNPROVED, figure
+from planner.studies.answers import answer_of
 from planner.studies.comparing import differences
+from planner.studies.mixes import mix_of
+from planner.studies.registers import cycles_of, peak_of
 
 if TYPE_CHECKING:
     from planner.studies.calibrate import Calibration
+    from planner.studies.findings import Finding
     from planner.studies.probing import Probes
     from planner.studies.sweep import Sweep
-    from planner.studies.whatif import Finding, Study
+    from planner.studies.whatif import Study
 
 Parts = Iterator[RenderableType]
 _MOST_DIFFERENCES = 4
+_MOST_COUNTS = 6
 
 
-def ranking_tables(plans: Sequence[Plan]) -> Parts:
+def ranking_tables(plans: Sequence[Plan], distinct: str) -> Parts:
     best = plans[0]
     yield table(
-        ("plan", "cost", "extra", "differs from the first in"),
+        ("plan", "cost", "extra", "cycles", "registers", "predicates", "differs from the first in"),
         (
-            (number, plan.cost, plan.cost - best.cost, _listed(differences(best, plan)))
+            (
+                *(number, plan.cost, plan.cost - best.cost, cycles_of(plan)),
+                *(peak_of(plan), peak_of(plan, "predicate"), _unlike(best, plan, distinct)),
+            )
             for number, plan in enumerate(plans, 1)
         ),
     )
 
 
+def _unlike(best: Plan, plan: Plan, distinct: str) -> str:
+    if distinct == "choices":
+        return _listed(differences(answer_of(best), answer_of(plan)))
+    old, new = (mix_of(each._solution.chosen) for each in (best, plan))
+    counts = [f"{new[name] - old[name]:+} {name}" for name in old | new if old[name] != new[name]]
+    before, after = (_reshapings(each) for each in (best, plan))
+    shapes = [*(f"without {x}" for x in before - after), *(f"with {x}" for x in after - before)]
+    return "\n".join(filter(None, (*shapes, _listed(counts, ", ", _MOST_COUNTS))))
+
+
+def _reshapings(plan: Plan) -> Counter[str]:
+    made = (each for function in plan.functions for each in function.facts.get("reshapings", ()))
+    return Counter(f"{each['name']}: {each['text']}" for each in made)
+
+
 def study_tables(study: Study) -> Parts:
+    """Each kernel, and last what holds for them all."""
     for finding in study.findings:
         today = f"today's plan costs {figure(finding.cost)} ({finding.status})"
         yield line(f"{finding.kernel}: {today}", "bold")
@@ -43,16 +69,20 @@ def study_tables(study: Study) -> Parts:
         described: set[str] = set()
         for sweep in finding.sweeps:
             yield from _sweep(sweep, described)
+    if study.sensitivity is not None and not study.summary:
+        yield ""
+    yield from suite_tables(study)
 
 
 def _scenarios(finding: Finding) -> RenderableType:
     return table(
-        ("scenario", "status", "best plan", "keeping today's", "what changes"),
+        ("scenario", "status", "best plan", "ratio", "keeping today's", "what changes"),
         (
             (
                 scenario.name,
                 scenario.status,
                 scenario.cost,
+                None if scenario.ratio is None else f"{scenario.ratio:.3f}",
                 "illegal" if scenario.keeping is None else scenario.keeping,
                 _listed(scenario.differences) or "nothing",
             )
@@ -137,8 +167,8 @@ def _span(first: float, last: float) -> str:
     return " to ".join(dict.fromkeys((figure(first), figure(last))))
 
 
-def _listed(phrases: Sequence[str], separator: str = "\n") -> str:
-    hidden = len(phrases) - _MOST_DIFFERENCES
+def _listed(phrases: Sequence[str], separator: str = "\n", most: int = _MOST_DIFFERENCES) -> str:
+    hidden = len(phrases) - most
     if hidden > 1:
-        phrases = [*phrases[:_MOST_DIFFERENCES], f"and {hidden} more"]
+        phrases = [*phrases[:most], f"and {hidden} more"]
     return separator.join(phrases)

@@ -5,6 +5,7 @@ Files are read here and parsed by the workers, which therefore need no shared di
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
@@ -54,18 +55,41 @@ def name_of(subject: Subject) -> str:
 
 
 def with_folders_opened(subjects: Subject | Iterable[Subject]) -> list[Subject]:
+    return kernels_among(subjects, None)[0]
+
+
+def kernels_among(
+    subjects: Subject | Iterable[Subject], limits: Limits | None
+) -> tuple[list[Subject], list[str]]:
+    """With folders opened; and the JSON files in those that hold something else than a graph."""
     opened: list[Subject] = []
+    skipped: list[str] = []
     for subject in _listed(subjects):
         if isinstance(subject, Plan | Kernel) or not Path(subject).is_dir():
             opened.append(subject)
             continue
         paths = (path for path in sorted(Path(subject).rglob("*")) if path.is_file())
         found = [path for path in paths if path.suffix.lower() in _KERNEL_SUFFIXES]
-        if not found:
+        others = {path: None for path in found if _is_other_data(path, limits or Limits())}
+        if len(found) == len(others):
             hint = f"name the files, or end them in {', '.join(_KERNEL_SUFFIXES)}"
             raise InputError(f"the folder {subject} holds no kernels", hint=hint)
-        opened += found
-    return opened
+        opened += [path for path in found if path not in others]
+        skipped += map(str, others)
+    return opened, skipped
+
+
+def _is_other_data(path: Path, limits: Limits) -> bool:
+    """Such as a saved plan or a test's settings. A broken file may be a graph, so it is not."""
+    if path.suffix.lower() != ".json":
+        return False
+    try:
+        source = read_source(path, limits)
+        limits.check_words(sum(map(source.text.count, ",[{")), source.at(0))
+        data = json.loads(source.text)
+    except (PlannerError, ValueError, RecursionError):
+        return False
+    return isinstance(data, dict) and not ("ops" in data or {"target", "inputs"} <= data.keys())
 
 
 def _listed(subjects: Subject | Iterable[Subject]) -> list[Subject]:

@@ -9,14 +9,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from planner.ir import Op
-from planner.pipeline.basis import Basis
-from planner.pipeline.plan import Plan, plan_of
-from planner.pipeline.summary import step_name, summarize
-from planner.solver import Candidate, Solution
+from planner.pipeline.summary import step_name
+from planner.solver import Candidate
+from planner.studies.answers import Answer, Rank
 
 Item = TypeVar("Item")
-Rank = tuple[float, float]
-"""Cost, then total work: the order in which the solver prefers plans."""
 
 
 def below(one: float, other: float) -> bool:
@@ -39,51 +36,53 @@ def paying(changes: Sequence[Item], pay: Callable[[Sequence[Item]], bool]) -> It
         yield from paying(changes[len(changes) // 2 :], pay)
 
 
-def surcharge_of(basis: Basis, chosen: Sequence[Candidate]) -> float:
-    return sum(basis.restrictions.surcharges.get(candidate, 0) for candidate in chosen)
-
-
-def rank(basis: Basis, chosen: Sequence[Candidate]) -> Rank:
-    prices = basis.prices()
-    return prices.cost(chosen) + surcharge_of(basis, chosen), sum(map(prices.work, chosen))
-
-
 def deed(candidate: Candidate) -> Hashable:
-    """What a candidate does and where, which is the same in any proposal for the kernel."""
+    """What a candidate does, and where."""
     c = candidate
     name = c.lowering if c.instructions else None  # Ways of doing nothing are all alike.
     return c.block, c.op, name, c.layouts, c.conversions, c.instructions
 
 
-def identity(chosen: Sequence[Candidate]) -> Hashable:
-    return frozenset(Counter(deed(c) for c in chosen if c.instructions or c.layouts).items())
+def identity(plan: Answer) -> Hashable:
+    """By names and places, since each proposal of a reshaped kernel has ops of its own."""
+    functions = plan.basis.proposal.functions
+    place = {item: number for f in functions for number, item in enumerate((*f.owner, *f.walk()))}
+    deeds = Counter(
+        (
+            *(prefix, place[c.block], c.op and place.get(c.op), c.instructions),
+            c.lowering if c.instructions else None,
+            tuple((value.name, label) for value, label in c.layouts),
+            tuple((x.value.name, x.source, x.destination) for x in c.conversions),
+        )
+        for prefix, _, c in _located(plan)
+        if c.instructions or c.layouts
+    )
+    return frozenset(deeds.items())
 
 
-def nearest(today: Plan, plan: Plan) -> Plan:
+def nearest(today: Answer, plan: Answer) -> Answer:
     """`plan`, with today's choice wherever that does the same for the same price.
 
     The solver breaks such ties as it likes, which would show as changes that nothing caused.
     """
-    basis, solution = plan._basis, plan._solution
-    if basis.proposal.problem is not today._basis.proposal.problem:
+    basis = plan.basis
+    if basis.proposal.problem is not today.basis.proposal.problem:
         return plan
-    prices, terms, taken = basis.prices(), basis.restrictions, set(solution.chosen)
-    needed = {form for c in solution.chosen for form in (*c.needs, *c.carried)}
+    prices, terms, taken = basis.prices(), basis.restrictions, set(plan.chosen)
+    needed = {form for c in plan.chosen for form in (*c.needs, *c.carried)}
 
     def role(c: Candidate) -> Hashable:
         used = frozenset(needed.intersection(c.gives))
         price = prices.times(c), terms.surcharges.get(c, 0)
         return c.block, c.op, c.choice, c.needs, c.carried, c.holds, c.layouts, used, price
 
-    spare = {role(c): c for c in today._solution.chosen if c not in taken and c not in terms.banned}
-    pieces = tuple(
-        replace(piece, chosen=tuple(spare.pop(role(c), c) for c in piece.chosen))
-        for piece in solution.pieces
-    )
-    return plan if pieces == solution.pieces else plan_of(summarize(basis, Solution(pieces), 0))
+    spare = {role(c): c for c in today.chosen if c not in taken and c not in terms.banned}
+    chosen = tuple(spare.pop(role(c), c) for c in plan.chosen)
+    nearer = plan if chosen == plan.chosen else replace(plan, chosen=chosen)
+    return plan if below(plan.cost, nearer.cost) else nearer
 
 
-def differences(before: Plan, after: Plan) -> tuple[str, ...]:
+def differences(before: Answer, after: Answer) -> tuple[str, ...]:
     """A phrase for each value that is treated otherwise, and each shared instruction that moves."""
     phrases = _changes(_treatments(before), _treatments(after))
     shared = bool(phrases)
@@ -95,7 +94,7 @@ def _changes(old: dict[str, str], new: dict[str, str]) -> list[str]:
     return [f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}" for name in changed]
 
 
-def _treatments(plan: Plan) -> dict[str, str]:
+def _treatments(plan: Answer) -> dict[str, str]:
     ways: dict[str, list[str]] = defaultdict(list)
     for prefix, _, candidate in _located(plan):
         op = candidate.op
@@ -113,7 +112,7 @@ def _converts_last(phrase: str) -> tuple[bool, str]:
     return phrase.startswith("to "), phrase
 
 
-def _placements(plan: Plan, only_shared: bool) -> dict[str, str]:
+def _placements(plan: Answer, only_shared: bool) -> dict[str, str]:
     places: dict[str, Counter[str]] = defaultdict(Counter)
     for prefix, owner, candidate in _located(plan):
         if only_shared and (candidate.op or candidate.conversions):
@@ -127,11 +126,11 @@ def _placements(plan: Plan, only_shared: bool) -> dict[str, str]:
     }
 
 
-def _located(plan: Plan) -> Iterator[tuple[str, Op | None, Candidate]]:
+def _located(plan: Answer) -> Iterator[tuple[str, Op | None, Candidate]]:
     """Each choice, with its function's name where there are several, and the op that it is in."""
-    functions = plan._basis.proposal.functions
+    functions = plan.basis.proposal.functions
     home = {block: function for function in functions for block in function.owner}
-    for candidate in plan._solution.chosen:
+    for candidate in plan.chosen:
         function = home[candidate.block]
         prefix = f"@{function.name} " if len(functions) > 1 else ""
         yield prefix, function.owner[candidate.block], candidate

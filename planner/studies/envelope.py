@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from planner.studies.comparing import Rank, beats, below
+from planner.studies.answers import Rank
+from planner.studies.comparing import beats, below
 
 
 class Line(NamedTuple):

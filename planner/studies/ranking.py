@@ -2,18 +2,18 @@
 
 Plans are distinct if they differ in a lowering, a layout or a conversion, and not merely in where a
 shared mask is built. Each plan found is excluded from the next search, and with it any plan that
-makes all the same decisions and more.
+makes all the same decisions and more. `mixes.py` and `registers.py` tell plans apart more coarsely.
 """
 
 from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from planner.errors import InputError
+from planner.errors import InputError, suggest
 from planner.ir import Kernel
 from planner.pipeline.basis import Basis
 from planner.pipeline.plan import Plan, plan_of
@@ -21,28 +21,49 @@ from planner.pipeline.planning import cheapest, planned
 from planner.pipeline.summary import summarize
 from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
+from planner.studies.batch import Progress
 from planner.studies.comparing import below, deed
+from planner.studies.mixes import Found, MixSearch
+from planner.studies.registers import by_registers
 
+_DISTINCTIONS = ("choices", "mix", "registers")
 # Other decisions now and then emit the same code. Skipping them all could take for ever.
 _SKIPS_PER_PLAN = 20
 
 
-def best_plans(subject: Plan | Kernel, k: int, **keywords: Any) -> list[Plan]:
+def best_plans(
+    subject: Plan | Kernel,
+    k: int,
+    *,
+    distinct: str = "choices",
+    progress: Progress | None = None,
+    **keywords: Any,
+) -> list[Plan]:
     """The `k` cheapest distinct plans, or fewer if no more exist or the time limit passes.
 
-    A plan's `bound` and `status` compare it with all plans, so only those that tie with the best
-    are `optimal`.
+    They differ in their `choices`, in their `mix` of instructions, or in how many `registers` they
+    take. A plan's `bound` and `status` compare it with all plans for its machine, so only those
+    that tie with the best are `optimal`.
     """
     if not isinstance(k, int) or k < 1:
         raise InputError(f"k is {k!r}; it must be 1 or more")
+    if distinct not in _DISTINCTIONS:
+        hint = suggest(str(distinct), _DISTINCTIONS)
+        raise InputError(f"plans cannot be distinct in {distinct}", hint=hint)
     started = time.monotonic()
-    best = cheapest(planned(subject, keywords))
+    plan = planned(subject, keywords)
+    if distinct == "registers":
+        return by_registers(plan, k, started, progress)
+    best = cheapest(plan)
     basis, deadline = best._basis, best._basis.options.deadline(started)
-    search, plans, latest = _Search(basis), [best], best
+    search = MixSearch(basis) if distinct == "mix" else _Search(basis)
+    plans, chosen = [best], tuple(best._solution.chosen)
     texts, skips = {best.emit()}, _SKIPS_PER_PLAN * k
     while len(plans) < k and (deadline is None or time.monotonic() < deadline):
+        if progress:
+            progress(len(plans), k)
         began = time.monotonic()
-        found = search.other_than(latest, deadline)
+        found = search.other_than(chosen, deadline)
         if found is None:
             break
         chosen, cost = found
@@ -82,11 +103,9 @@ class _Search:
         surcharges = {stand_ins[c]: x for c, x in terms.surcharges.items() if c in stand_ins}
         self._terms = Restrictions(surcharges=surcharges)
 
-    def other_than(
-        self, plan: Plan, deadline: float | None
-    ) -> tuple[tuple[Candidate, ...], float] | None:
+    def other_than(self, chosen: Iterable[Candidate], deadline: float | None) -> Found | None:
         """The best plan unlike this one and those before it, and its cost."""
-        made = (self._decision[c] for c in plan._solution.chosen if c in self._decision)
+        made = (self._decision[c] for c in chosen if c in self._decision)
         excluded = (*self._terms.excluded, tuple(dict.fromkeys(made)))
         self._terms = replace(self._terms, excluded=excluded)
         answer = solve(self._problem, self._prices, self._terms, deadline)

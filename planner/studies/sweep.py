@@ -18,11 +18,9 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from planner.pipeline.basis import Basis
-from planner.pipeline.choosing import choose
-from planner.pipeline.plan import Plan, plan_of
-from planner.solver import Candidate
+from planner.studies.answers import Answer, answer_to
 from planner.studies.axes import Axis
-from planner.studies.comparing import beats, below, differences, identity, nearest, surcharge_of
+from planner.studies.comparing import beats, below, differences, identity, nearest
 from planner.studies.envelope import Curve, Line, Stretch, lower_envelope
 
 TODAY = "today"
@@ -78,33 +76,33 @@ class Sweep:
 
 
 def sweeps(
-    today: Plan, ranges: Sequence[tuple[str, tuple[float, float]]], steps: int, started: float
+    today: Answer, ranges: Sequence[tuple[str, tuple[float, float]]], steps: int, started: float
 ) -> list[Sweep]:
     key, (low, high) = ranges[0]
-    labels: dict[Hashable, str] = {identity(today._solution.chosen): TODAY}
+    labels: dict[Hashable, str] = {identity(today): TODAY}
     if len(ranges) == 1:
-        search = _Search(today, today._basis, Axis(today._basis, key, low, high), started)
+        search = _Search(today, today.basis, Axis(today.basis, key, low, high), started)
         return [search.run(steps, labels, None, None)]
-    second = Axis(today._basis, ranges[1][0], *ranges[1][1])
+    second = Axis(today.basis, ranges[1][0], *ranges[1][1])
     found = []
     for value in second.grid(steps):
-        axis = Axis(second.set(today._basis, value), key, low, high)
-        kept = second.moved(today._basis, value)
+        axis = Axis(second.set(today.basis, value), key, low, high)
+        kept = second.moved(today.basis, value)
         found.append(_Search(today, kept, axis, started).run(steps, labels, second.key, value))
     return found
 
 
 class _Found(NamedTuple):
-    plan: Plan
+    plan: Answer
     curve: Curve
 
 
 class _Search:
-    def __init__(self, today: Plan, kept: Basis, axis: Axis, started: float) -> None:
+    def __init__(self, today: Answer, kept: Basis, axis: Axis, started: float) -> None:
         self._axis = axis
         self._started = started
-        self._linear = axis.counts_trips or len(today.table.units) == 1
-        self._found = [_Found(today, self._curve(kept, today._solution.chosen))]
+        self._linear = axis.counts_trips or len(today.basis.options.table.units) == 1
+        self._found = [_Found(today, self._curve(kept, today))]
         self._bounds: dict[float, float] = {}
 
     def run(
@@ -119,7 +117,7 @@ class _Search:
                 break
             self._solve(pending[0])
         plans = [self._found[stretch.curve].plan for stretch in stretches]
-        names = [labels.setdefault(identity(p._solution.chosen), _label(labels)) for p in plans]
+        names = [labels.setdefault(identity(p), _label(labels)) for p in plans]
         today = self._found[0]
         segments = [
             Segment(
@@ -142,13 +140,13 @@ class _Search:
             samples.append(Sample(self._at(t), name, self._cost(t), keeping, self._is_proved(t)))
         return Sweep(axis.key, key, value, tuple(segments), tuple(changes), tuple(samples))
 
-    def _curve(self, basis: Basis, chosen: Sequence[Candidate]) -> Curve:
+    def _curve(self, basis: Basis, plan: Answer) -> Curve:
         def loads(value: float) -> tuple[list[list[float]], float]:
             moved = self._axis.moved(basis, value)
-            prices = moved.prices()
-            blocks = prices.loads(chosen).items()
+            prices, paid = plan.paid(moved)
+            blocks = prices.loads(paid).items()
             weighed = [[prices.weights[b] * time for time in load] for b, load in blocks]
-            return weighed, surcharge_of(moved, chosen)
+            return weighed, plan.surcharge(moved)
 
         (starts, first), (ends, last) = loads(self._axis.low), loads(self._axis.high)
         blocks = [list(map(Line, *pair)) for pair in zip(starts, ends, strict=True)]
@@ -163,10 +161,10 @@ class _Search:
 
     def _solve(self, t: float) -> None:
         axis = self._axis
-        plan = plan_of(choose(axis.set(axis.basis, axis.value(t)), self._started))
+        plan = answer_to(axis.set(axis.basis, axis.value(t)), self._started)
         plan = nearest(self._found[0].plan, plan)
         self._bounds[t] = plan.bound
-        curve = self._curve(plan._basis, plan._solution.chosen)
+        curve = self._curve(plan.basis, plan)
         if all(beats(curve.rank(t), found.curve.rank(t)) for found in self._found):
             self._found.append(_Found(plan, curve))
 

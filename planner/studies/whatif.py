@@ -5,52 +5,29 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from planner.costs import CostTable
-from planner.costs.machine import machine_of
-from planner.errors import InputError, NoPlanError, Notice, PlannerError
+from planner.errors import InputError, Notice, PlannerError
 from planner.ir import Kernel
 from planner.limits import Limits
-from planner.options import Costs, as_table, checked_keywords, same_machine, words
-from planner.pipeline.basis import Basis, rebased
-from planner.pipeline.choosing import choose, restricted
+from planner.options import Costs, as_table, checked_keywords, words
+from planner.pipeline.basis import rebased
 from planner.pipeline.plain import JSON_FORMAT, members
-from planner.pipeline.plan import Plan, plan_of
+from planner.pipeline.plan import Plan
 from planner.pipeline.planning import cheapest, planned
 from planner.pipeline.request import idle_in
+from planner.studies.answers import answer_of, least_for
 from planner.studies.axes import check_range
-from planner.studies.batch import Progress, Subject, name_of, run_each, with_folders_opened
-from planner.studies.comparing import beats, differences, nearest, rank
-from planner.studies.sweep import Sweep, sweeps
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """`keeping` is the cost of today's plan, None if it is no longer legal.
-
-    With the status `infeasible` there is no cost, and `differences` holds the reason.
-    """
-
-    name: str
-    status: str
-    cost: float | None
-    keeping: float | None
-    differences: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`cost` and `status` are those of today's plan."""
-
-    kernel: str
-    cost: float
-    status: str
-    scenarios: tuple[Scenario, ...]
-    sweeps: tuple[Sweep, ...]
-    _warnings: tuple[Notice, ...] = ()
+from planner.studies.batch import Progress, Subject, kernels_among, name_of, run_each
+from planner.studies.findings import Finding, scenario
+from planner.studies.sensitivity import savings
+from planner.studies.suite import Lever, Summary, levers, summaries
+from planner.studies.sweep import sweeps
+from planner.studies.weights import Weights, weights_of
+from planner.targets.registry import target_named
 
 
 @dataclass(frozen=True)
@@ -64,8 +41,13 @@ class Failure:
 
 @dataclass(frozen=True)
 class Study:
+    """`skipped` names the files with nothing to plan. `sensitivity` is None unless asked for."""
+
     findings: tuple[Finding, ...]
     failures: tuple[Failure, ...]
+    skipped: tuple[str, ...] = ()
+    summary: tuple[Summary, ...] = ()
+    sensitivity: tuple[Lever, ...] | None = None
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
@@ -84,6 +66,7 @@ class _Questions:
     without: Sequence[str]
     ranges: Sequence[tuple[str, tuple[float, float]]]
     steps: int
+    sensitivity: bool
 
 
 def whatif(
@@ -93,6 +76,8 @@ def whatif(
     without: Iterable[str] = (),
     sweep: Mapping[str, tuple[float, float]] | None = None,
     steps: int = 9,
+    sensitivity: bool = False,
+    weights: Weights | None = None,
     executor: Executor | int | None = None,
     progress: Progress | None = None,
     target: str | None = None,
@@ -102,7 +87,8 @@ def whatif(
     """Study kernels, plans, files or folders. The keywords of `planner.plan` give today's plan.
 
     Each table to `compare`, and each instruction to do `without`, is a scenario of its own.
-    `sweep` maps one or two keys to their lowest and highest values.
+    `sweep` maps one or two keys to their lowest and highest values. `weights` maps
+    patterns of names to how much those kernels count in the summary, or is a CSV file of them.
     """
     named = [compare] if isinstance(compare, str) or not isinstance(compare, Iterable) else compare
     questions = _Questions(
@@ -111,20 +97,31 @@ def whatif(
         words("without", without),
         [*(sweep or {}).items()],
         steps,
+        bool(sensitivity),
     )
     _check(questions)
-    opened = with_folders_opened(subjects)
-    results = run_each(partial(_study, questions), opened, executor, progress, target, limits)
-    pairs = list(zip(opened, results, strict=True))
-    return Study(
-        tuple(result for result in results if isinstance(result, Finding)),
-        tuple(Failure(name_of(s), error) for s, error in pairs if isinstance(error, PlannerError)),
-    )
+    opened, skipped = kernels_among(subjects, limits)
+    names = [name_of(subject) for subject in opened]
+    counts = weights_of(names, weights, limits or Limits())
+    # A lone kernel is studied in this process, so it can tell of its own steps.
+    is_here = len(opened) == 1 and (executor is None or isinstance(executor, int))
+    task = partial(_study, questions, progress if is_here and sensitivity else None)
+    findings, failures = [], []
+    results = run_each(task, opened, executor, progress, target, limits)
+    for name, weight, result in zip(names, counts, results, strict=True):
+        if isinstance(result, PlannerError):
+            failures.append(Failure(name, result))
+        elif result is None:
+            skipped.append(name)
+        else:
+            findings.append(replace(result, weight=weight))
+    ranked = levers(findings) if sensitivity else None
+    return Study(tuple(findings), tuple(failures), tuple(skipped), summaries(findings), ranked)
 
 
 def _check(questions: _Questions) -> None:
-    if not (questions.tables or questions.without or questions.ranges):
-        hint = "pass --sweep KEY=LOW..HIGH, --compare TABLE or --without INSTRUCTION"
+    if not (questions.tables or questions.without or questions.ranges or questions.sensitivity):
+        hint = "pass --sweep KEY=LOW..HIGH, --compare TABLE, --without INSTRUCTION or --sensitivity"
         raise InputError("there is nothing to study", hint=hint)
     if len(questions.ranges) > 2:
         raise InputError("at most two keys can be swept together")
@@ -136,38 +133,42 @@ def _check(questions: _Questions) -> None:
         raise InputError(f"steps is {questions.steps!r}; it must be from 2 to 100")
 
 
-def _study(questions: _Questions, subject: Plan | Kernel) -> Finding:
+def _study(
+    questions: _Questions, progress: Progress | None, subject: Plan | Kernel
+) -> Finding | None:
+    """None where there is nothing to plan, as in code that is already lowered."""
     started = time.monotonic()
-    today = cheapest(planned(subject, questions.keywords))
-    forbid = today._basis.options.forbid
+    plan = _todays_plan(questions, subject)
+    if not any(function.steps or function.conversions for function in plan.functions):
+        return None
+    today, forbid, target = answer_of(plan), plan._options.forbid, plan.kernel.target
     changes: list[tuple[str, dict[str, Any]]] = [
         *((f"table {table.name}", {"costs": table, "set": {}}) for table in questions.tables),
         *((f"without {word}", {"forbid": (*forbid, word)}) for word in questions.without),
     ]
-    scenarios = [_scenario(name, today, rebased(today._basis, c), started) for name, c in changes]
+    scenarios = [scenario(name, today, rebased(today.basis, c), started) for name, c in changes]
     swept = sweeps(today, questions.ranges, questions.steps, started) if questions.ranges else ()
-    tables, target = (today.table, *questions.tables), today.kernel.target
-    idle = tuple(notice for table in tables for notice in idle_in(table, target))
-    return Finding(name_of(today), today.cost, today.status, tuple(scenarios), tuple(swept), idle)
+    saved = savings(least_for(plan, started), started, progress) if questions.sensitivity else ()
+    idle = (
+        notice for table in (plan.table, *questions.tables) for notice in idle_in(table, target)
+    )
+    return Finding(
+        name_of(plan),
+        plan.cost,
+        plan.status,
+        tuple(scenarios),
+        tuple(swept),
+        tuple(idle),
+        target,
+        savings=saved,
+    )
 
 
-def _scenario(name: str, today: Plan, basis: Basis, started: float) -> Scenario:
-    try:
-        best = nearest(today, plan_of(choose(basis, started)))
-    except NoPlanError as error:
-        return Scenario(name, "infeasible", None, None, (error.message,))
-    basis, chosen = restricted(basis)[0], today._solution.chosen
-    kept = rank(basis, chosen) if basis.restrictions.banned.isdisjoint(chosen) else None
-    found = rank(basis, best._solution.chosen)
-    is_elsewhere = not same_machine(basis.options.table, today.table)
-    if kept is not None and is_elsewhere and (beats(kept, found) or not _may_keep(today, best)):
-        kept = None  # It could only beat the best plan by using registers that are not there.
-    if kept is not None and not beats(found, kept):
-        return Scenario(name, best.status, kept[0], kept[0], ())
-    return Scenario(name, best.status, best.cost, kept and kept[0], differences(today, best))
-
-
-def _may_keep(today: Plan, best: Plan) -> bool:
-    """Whether today's loads and stores are known to be legal on the machine of the best plan."""
-    is_laxer = machine_of(best.table).allows_accesses_of(machine_of(today.table))
-    return is_laxer or not differences(today, best)
+def _todays_plan(questions: _Questions, subject: Plan | Kernel) -> Plan:
+    """A reshaping splits and merges loops by their trips, so trips are swept without any."""
+    plan = planned(subject, questions.keywords)
+    tuner = target_named(plan.kernel.target)._tuner()
+    sweeps_trips = any(key.startswith("trips.") for key, _ in questions.ranges)
+    if tuner and sweeps_trips and {*plan._options.reshapings} & {*tuner.reshapings}:
+        plan = plan.replan(forbid=(*plan._options.forbid, *tuner.reshapings))
+    return cheapest(plan)

@@ -1,8 +1,12 @@
+import itertools
 import json
+import re
+from collections import Counter
 
 import pytest
 
 import planner
+from tests.targets.custom.resnet import LAYOUTS, resnet
 
 CONV = "models/custom/conv_block.json"
 
@@ -38,3 +42,56 @@ def test_each_saved_alternative_can_be_emitted(cli, tmp_path):
     listed = json.loads(cli("alternatives", CONV, "-k", 4, "--save", tmp_path, "--json").out)
     assert [plan["cost"] for plan in listed["plans"]] == [92, 106, 106, 108]
     assert '"option": "direct"' in cli("emit", CONV, "--plan", tmp_path / "plan-4.json").out
+
+
+def mix(plan):
+    steps = [*plan.functions[0].steps, *plan.functions[0].conversions]
+    return Counter(name for step in steps for name in step.instructions)
+
+
+def test_the_best_mixes_are_those_that_enumeration_finds():
+    net = resnet(blocks=())
+    kernel = planner.from_networkx(net)
+    names = [name for name in net if name != "image"][:3]
+    held = dict.fromkeys([name for name in net if name != "image"][3:], "NHWC")
+    pins = (dict(zip(names, p, strict=True)) for p in itertools.product(LAYOUTS, repeat=3))
+    expected = []
+    for plan in sorted((planner.plan(kernel, pin=p | held) for p in pins), key=lambda p: p.cost):
+        if not any(mix(earlier) <= mix(plan) for earlier in expected):
+            expected.append(plan)
+    plans = planner.best_plans(kernel, 6, distinct="mix", pin=held)
+    assert [plan.cost for plan in plans] == pytest.approx([plan.cost for plan in expected[:6]])
+
+
+def test_plans_that_differ_in_mix_have_different_instructions(cli):
+    path = "models/ascend/fp4_dequant.pto"
+    plans = planner.best_plans(planner.load(path), 4, distinct="mix", effort="quick")
+    assert len({frozenset(mix(plan).items()) for plan in plans}) == 4
+    assert planner.verify(plans[-1]).runs
+    out = cli("alternatives", path, "-k", 2, "--distinct", "mix", "--effort", "quick").out
+    assert "registers" in out
+    assert re.search(r"-\d+ v\w+.*\+\d+ v\w+", out)
+
+
+def test_fewer_registers_take_more_cycles():
+    graph = planner.KernelBuilder("ascend")
+    x, out = (graph.input(name, dtype="f32", memory="ub") for name in ("x", "out"))
+    with graph.loop("row", 0, 64):
+        value = loaded = graph.op("vload", x, "row * 64", shape=[64])
+        for _ in range(24):
+            value = graph.op("vmul", value, loaded)
+        graph.effect("vstore", value, out, "row * 64")
+    plans = planner.best_plans(graph.build(), 3, distinct="registers")
+    facts = [plan.functions[0].facts for plan in plans]
+    assert len(plans) > 1
+    for one, other in itertools.pairwise(facts):
+        assert one["peak_vector_registers"] > other["peak_vector_registers"]
+        assert one["cycles"] < other["cycles"]
+
+
+@pytest.mark.parametrize(
+    ("word", "message"), [("registers", "do not count registers"), ("mixes", "did you mean mix?")]
+)
+def test_a_distinction_that_cannot_be_made_is_refused(cli, word, message):
+    status, _, err = cli("alternatives", CONV, "--distinct", word)
+    assert (status, message in err) == (2, True)

@@ -9,9 +9,7 @@ import pytest
 
 import planner
 from planner.costs import Entry
-from planner.pipeline.choosing import choose
-from planner.pipeline.summary import summarize
-from planner.solver import Solution
+from planner.studies.answers import answer_to
 
 CONV = "models/custom/conv_block.json"
 
@@ -66,11 +64,10 @@ def test_a_rising_stretch_on_several_units_is_not_called_proved(random_kernel, o
 
 def test_a_change_that_the_solver_did_not_prove_is_marked(cli, monkeypatch):
     def with_half_a_bound(basis, started):
-        pieces = choose(basis, started).solution.pieces
-        halved = tuple(replace(piece, bound=piece.cost / 2) for piece in pieces)
-        return summarize(basis, Solution(halved), 0)
+        answer = answer_to(basis, started)
+        return replace(answer, bound=answer.cost / 2, solved_best=False)
 
-    monkeypatch.setattr("planner.studies.sweep.choose", with_half_a_bound)
+    monkeypatch.setattr("planner.studies.sweep.answer_to", with_half_a_bound)
     out = cli("whatif", CONV, "--sweep", "image=0..100").out
     assert "at image = 40 (not proved)" in out
     assert out.count("proved") == 1
