@@ -27,6 +27,10 @@ class Scalars:
         """For a value that may have wrapped, a polynomial with the same low bits."""
         self._wrapped: dict[tuple[Integer, Type], Integer] = {}
         self._joins: dict[Value, Join] = {}
+        self._widened: dict[Value, Integer] = {}
+        """For a merged value, the latest guess that took the place of one too strong."""
+        self._widenings = 0
+        self._is_iterating = self._is_probing = False
         self.counters: dict[Op, Integer] = {}
         """For each `scf.for`, the number of the current trip."""
         self.called_indirectly = _called_indirectly(kernel)
@@ -137,20 +141,37 @@ class Scalars:
         self._facts[value] = Integer.unknown(value.name, *congruence)
 
     def _fixed_point(self, merged: Sequence[Value], regions: Sequence[Region]) -> None:
-        """Weaken each merged value's congruence until every edge keeps it."""
-        changed = True
-        while changed:
-            self._blocks(regions, merged)
-            changed = False
-            for value in merged:
-                modulus, residue = self[value].congruence()
-                edges = self._joins[value].edges
-                wider = math.gcd(modulus, *((self[e.value] - residue).divisor() for e in edges))
-                if wider != modulus:
-                    self._facts[value] = Integer.unknown(value.name, wider, residue)
-                    changed = True
+        """Weaken each merged value's congruence until every edge keeps it.
+
+        Only the outermost loop repeats, until nothing in it changes. If each loop of a nest did,
+        the passes would multiply.
+        """
+        if self._is_iterating or not merged:
+            self._pass(merged, regions)
+            return
+        self._is_iterating, before = True, None
+        while before != self._widenings:
+            before = self._widenings
+            self._pass(merged, regions)
+        self._is_iterating = False
+
+    def _pass(self, merged: Sequence[Value], regions: Sequence[Region]) -> None:
+        self._blocks(regions, merged)
+        for value in merged:
+            modulus, residue = self[value].congruence()
+            edges = self._joins[value].edges
+            wider = math.gcd(modulus, *((self[e.value] - residue).divisor() for e in edges))
+            if wider != modulus:
+                guess = Integer.unknown(value.name, wider, residue)
+                self._facts[value] = self._widened[value] = guess
+                self._widenings += 1
 
     def _op(self, op: Op) -> None:
+        if self._is_probing and scf.is_loop(op):
+            for result in op.results:
+                if self.tracks(result.type):
+                    self._record(result, None)
+            return
         if loop := scf.For.of(op):
             self._for(loop)
         elif scf.While.of(op):
@@ -200,18 +221,24 @@ class Scalars:
             if value in strides:
                 self._facts[value] = self.held(value, initial + strides[value] * trip)
             else:
-                self._facts[value] = Integer.unknown(value.name, *initial.congruence())
+                guess = either(value.name, [initial, self._widened.get(value, initial)])
+                self._facts[value] = Integer.unknown(value.name, *guess.congruence())
         self._fixed_point([value for value in carried if value not in strides], [loop.region])
 
     def _strides(self, loop: Op, carried: Sequence[Value], trip: Integer) -> dict[Value, Integer]:
-        """The carried values that grow by the same amount on every trip."""
+        """The carried values that grow by the same amount on every trip.
+
+        This probe passes over inner loops, whose results are no exact polynomials anyway.
+        """
         if not carried:
             return {}
         inside = min((s.serial for s in trip.symbols), default=Symbol("").serial)
         for value in carried:
             self._unwrapped.pop(value, None)
             self._facts[value] = wrapping.any_of(value.name, value.type)
+        self._is_probing = True
         self._blocks(loop.regions, ())
+        self._is_probing = False
         growth = {v: self._low_bits(self._joins[v].edges[-1].value) - self[v] for v in carried}
         return {v: g for v, g in growth.items() if all(s.serial < inside for s in g.symbols)}
 

@@ -32,10 +32,12 @@ def call_sites(kernel: Kernel, functions: Sequence[Function]) -> Iterator[CallSi
 
 def reachable(kernel: Kernel, roots: Sequence[Function]) -> list[Function]:
     """The roots, then all that they call."""
-    reached = list(roots)
+    reached, seen = list(roots), set(roots)
     for caller in reached:
-        callees = dict.fromkeys(site.callee for site in call_sites(kernel, [caller]))
-        reached += [callee for callee in callees if callee not in reached]
+        for site in call_sites(kernel, [caller]):
+            if site.callee not in seen:
+                seen.add(site.callee)
+                reached.append(site.callee)
     return reached
 
 

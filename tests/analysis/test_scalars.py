@@ -115,3 +115,40 @@ def test_trip_counts(promises, trips, weight, guessed):
 def test_bad_promises(promises, message):
     with pytest.raises(planner.InputError, match=message):
         analyse(LOOP.format(end="%v0"), *promises)
+
+
+def test_a_deep_nest_is_analysed_in_few_passes(monkeypatch):
+    """Each loop carries a value that starts as a constant, and must be widened."""
+    depth, visits = 24, []
+    of_op = Scalars.of_op
+    monkeypatch.setattr(Scalars, "of_op", lambda self, op: visits.append(op) or of_op(self, op))
+    lines = [f"%c{n} = arith.constant {n} : index" for n in (0, 1, 3, 8)]
+    for level in range(depth):
+        carried = f"iter_args(%a{level} = %c8) -> (index)"
+        lines.append(f"%r{level} = scf.for %i{level} = %c0 to %v0 step %c1 {carried} {{")
+    lines.append(f"%r{depth} = arith.constant -12 : index")
+    for level in reversed(range(depth)):
+        lines.append(f"%m{level} = arith.muli %a{level}, %c3 : index")
+        lines.append(f"%n{level} = arith.addi %m{level}, %r{level + 1} : index")
+        lines += [f"scf.yield %n{level} : index", "}"]
+    _, _, named = analyse("\n".join(lines))
+    assert {named[f"a{level}"].congruence() for level in range(depth)} == {(4, 0)}
+    assert len(visits) < 5 * len(set(visits))
+
+
+def test_an_inner_loop_sees_what_later_trips_of_the_outer_one_pass():
+    _, _, facts = analyse("""%c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      %c64 = arith.constant 64 : index
+      %r = scf.for %i = %c0 to %v0 step %c1 iter_args(%a = %c0) -> (index) {
+        %s = scf.for %j = %c0 to %v1 step %c1 iter_args(%b = %a) -> (index) {
+          %m = arith.muli %b, %c3 : index
+          %n = arith.addi %m, %c64 : index
+          scf.yield %n : index
+        }
+        %c16 = arith.constant 16 : index
+        %t = arith.addi %s, %c16 : index
+        scf.yield %t : index
+      }""")
+    assert [facts[name].congruence() for name in "abr"] == [(16, 0)] * 3
