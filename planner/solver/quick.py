@@ -3,6 +3,9 @@
 A depth-first search supplies each wanted form by the giver that looks best. Taking one rules out
 its rivals, then whatever relied on them alone, and so on; where that leaves a wanted form with no
 giver, the search knows at once and tries the next.
+
+A limit is different: what fills it may have been taken long before it runs out, too far to step
+back. So a search that gets stuck starts again, without the nodes that count against limits.
 """
 
 from __future__ import annotations
@@ -15,7 +18,8 @@ from planner.solver.network import Node
 from planner.solver.part import Part, held
 from planner.solver.tariff import Tariff
 
-_STEPS_PER_NODE = 30
+# A search that never steps back takes up to one step for each node.
+_STEPS_PER_NODE, _STEPS_PER_NODE_AT_FIRST = 30, 2
 _SPARE_STEPS = 5_000
 
 
@@ -35,8 +39,15 @@ def quick_plan(
     part: Part, tariff: Tariff, favour: Mapping[Node, float] | None = None
 ) -> list[Node] | None:
     """None if the search gives up. It tries what `favour` rates highest, then what looks cheap."""
-    search = _Search(part, tariff, favour or {})
-    return part.trimmed(search.taken) if search.run() else None
+    favour = favour or {}
+    search = _Search(part, tariff, favour)
+    # Those that a relaxation takes whole fit together.
+    holders = [node for node in part.nodes if node.candidate.holds and favour.get(node, 0) < 1]
+    attempts = [(_STEPS_PER_NODE_AT_FIRST, []), (_STEPS_PER_NODE, holders)] if holders else []
+    for steps, without in (*attempts, (_STEPS_PER_NODE, [])):
+        if search.run(steps * len(part.nodes) + _SPARE_STEPS, without):
+            return part.trimmed(search.taken)
+    return None
 
 
 class _Search:
@@ -59,7 +70,7 @@ class _Search:
         self._given = dict.fromkeys(self._givers, 0)
         self._held: Counter[Hashable] = Counter()
         self._dropped: dict[Node, None] = {}
-        self._steps = _STEPS_PER_NODE * len(part.nodes) + _SPARE_STEPS
+        self._steps = 0
         self.taken: dict[Node, None] = {}
         self._estimate = self._estimator(tariff)
 
@@ -77,7 +88,11 @@ class _Search:
                     share[form] = mine
         return lambda node: own[node] + sum(share[f] for f in node.needs if not given[f])
 
-    def run(self) -> bool:
+    def run(self, steps: int, without: Sequence[Node]) -> bool:
+        self._undo(_Mark(0, 0))
+        self._steps = steps
+        if not self._drop(list(without)):
+            return False
         agenda: _Agenda | None = None
         for index in reversed(range(len(self._part.roots))):
             agenda = _Agenda(~index, agenda)

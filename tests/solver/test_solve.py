@@ -63,6 +63,25 @@ def test_with_no_time_a_long_chain_needs_no_engine_and_no_recursion(monkeypatch)
     assert (solution.cost, solution.optimal) == (6000, False)
 
 
+def test_a_limit_that_runs_out_late_needs_no_engine(monkeypatch):
+    """Keeping looks cheaper each time, but the last value has no other way, once it is hoisted."""
+    monkeypatch.delattr(search, "branch_and_bound")
+    one = (("registers", 1),)
+    candidates = [
+        way("hoisted", gives=["outside"], choice="last"),
+        way("inside", gives=["a", "b"], code="add " * 9, choice="last"),
+        way("kept", ["outside"], ["a"]),
+        way("kept", ["outside"], ["b"], holds=(("registers", 40),)),
+        way("use", ["a"], choice="early"),
+        way("use", ["b"], choice="late"),
+    ]
+    for n in range(40):
+        candidates += [way("kept", holds=one, choice=n), way("again", code="add", choice=n)]
+    problem = Problem(candidates, ["early", *range(40), "late"], {BLOCK: 1}, {"registers": 39})
+    chosen = solve(problem, Prices(TABLE, problem.weights), deadline=0).chosen
+    assert "inside" in {candidate.lowering for candidate in chosen}
+
+
 def test_unrelated_work_is_solved_apart():
     candidates = [way(name, choice=choice) for choice in "xy" for name in "ab"]
     assert [len(piece.chosen) for piece in solved(candidates, "xy").pieces] == [1, 1]
