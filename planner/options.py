@@ -30,6 +30,8 @@ Costs = str | os.PathLike[str] | CostTable
 _Default = TypeVar("_Default")
 _NO_PAIRS: Mapping[str, Any] = immutabledict()
 _LONGEST_TIME = 1e9
+_MOST_TIMED_OPS = 100_000  # About a second. Beyond that a plan goes without its cycles.
+_TIMED_OPS_PER_SECOND = 25_000  # Of a time limit. A plan may be timed twice, and in two shapes.
 
 
 class Kind(Enum):
@@ -206,6 +208,13 @@ class Options:
     def deadline(self, started: float) -> float | None:
         return None if self.time_limit is None else started + self.time_limit
 
+    @property
+    def _timed_ops(self) -> int:
+        """How many ops a timing model may run for one plan. A count, so that the plan repeats."""
+        if self.time_limit is None:
+            return _MOST_TIMED_OPS
+        return int(min(_MOST_TIMED_OPS, _TIMED_OPS_PER_SECOND * (1 + self.time_limit)))
+
     def shapes_alike(self, other: Options) -> bool:
         """Whether one proposal serves both."""
         shaping = (name for name, option in OPTIONS.items() if option.shapes)
@@ -215,7 +224,9 @@ class Options:
             return False
         if not same_machine(self.table, other.table):
             return False
-        return self.effort == "quick" or self.table._timing == other.table._timing
+        if self.effort == "quick":
+            return True
+        return self.table._timing == other.table._timing and self._timed_ops == other._timed_ops
 
     def given(self) -> Iterator[str]:
         """The names of the options that differ from their defaults."""

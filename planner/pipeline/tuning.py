@@ -127,6 +127,8 @@ class _Search:
     def _minding_latency(self, cheapest: Solved) -> Iterator[Solved]:
         """Their bound is that of the cheapest plan, so a dearer one is not called optimal."""
         basis, prices = cheapest.basis, cheapest.basis.prices()
+        if not self._can_afford(basis):
+            return
         latencies = self._tuner.latencies(basis.proposal, basis.options.table)
         seen = [set(cheapest.solution.chosen)]
         used = {one.name for candidate in seen[0] for one in candidate.instructions}

@@ -29,7 +29,6 @@ from planner.targets.base import Review
 
 _Fitted = Mapping[Function, tuple[Emitted, Pressure]]
 _SPILL = (Instruction("vsts"), Instruction("vlds"))
-_MOST_TIMED_OPS = 100_000  # About a second. Beyond that a plan goes without its cycles.
 
 
 def fitted_functions(proposal: AscendProposal, chosen: Sequence[Candidate[Detail]]) -> _Fitted:
@@ -88,7 +87,7 @@ class Code:
         figures = figures_of(options.table)
         with suppress(InputError):
             kernel = self._kernel(functions)
-            steps = min(kernel.limits.steps, _MOST_TIMED_OPS)
+            steps = min(kernel.limits.steps, options._timed_ops)
             kernel = replace(kernel, limits=replace(kernel.limits, steps=steps))
             return {
                 _key(entry): time_function(
