@@ -155,7 +155,8 @@ class _Search:
         if len(new) != len(old) or not {*other.warnings} <= {*best.warnings}:
             return False
         if other.spills != best.spills:
-            return other.spills < best.spills and other.cost < best.cost
+            # Spills are not timed, and their price is a floor, so a plan without any wins.
+            return not other.spills or (other.spills < best.spills and other.cost < best.cost)
         if not self._trusts_cycles and not math.isclose(other.cost, best.cost):
             return other.cost < best.cost
         is_no_loss = all(a <= b * _TOLERATED_LOSS for a, b in zip(new, old, strict=True))
