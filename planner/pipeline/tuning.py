@@ -133,11 +133,8 @@ class _Search:
         seen = [set(cheapest.solution.chosen)]
         used = {one.name for candidate in seen[0] for one in candidate.instructions}
         slow = [name for name in self._tuner.slow_moves if name in used]
-        for price, avoided in [
-            (_LOW_PRICE, ""),
-            (_HIGH_PRICE, ""),
-            *((_LOW_PRICE, x) for x in slow),
-        ]:
+        trials = [(_LOW_PRICE, None), (_HIGH_PRICE, None), *((_LOW_PRICE, name) for name in slow)]
+        for price, avoided in trials:
             if not self._can_afford(basis):
                 return
             self._spent += len(basis.proposal.problem.candidates) // 2  # Nothing is proposed.

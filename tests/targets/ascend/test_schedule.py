@@ -160,6 +160,17 @@ def test_a_long_vector_goes_through_its_steps_part_by_part(effort):
     assert plan.status == "optimal" and not plan.warnings
 
 
+def test_scalar_code_that_forks_and_joins_is_followed_once():
+    long = "<4096xf32>"
+    sums = "".join(f"%s{n + 1} = arith.ori %s{n}, %s{n} : index\n" for n in range(1200))
+    body = f"""%a = vload %x[%c0] : *f32 -> {long}
+    %b = vexp %a : {long} -> {long}
+    {sums}%at = arith.muli %s1200, %c64 : index
+    vstore %b, %y[%at] : {long}, *f32"""
+    plan = planner.plan(kernel(f"{POINTERS}, %s0: index", body), effort="quick")
+    assert plan.functions[0].facts["peak_vector_registers"] <= 32
+
+
 def test_what_still_spills_is_priced_and_not_called_optimal(tmp_path):
     long = "<2560xf32>"
     body = f"""%a = vload %x[%c0] : *f32 -> {long}

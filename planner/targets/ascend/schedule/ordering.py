@@ -92,9 +92,15 @@ class _Stretch:
 
     def _is_ready(self, op: Op) -> bool:
         """Casts and scalar arithmetic take no register, so they are made as they are needed."""
-        lacking = [other for other in self._needs[op] if other not in self._placed]
-        is_free = all(_takes_no_register(other) and self._is_ready(other) for other in lacking)
-        return op not in self._placed and is_free
+        pending, seen = [op], set()
+        while pending:
+            for other in self._needs[pending.pop()]:
+                if other not in self._placed and other not in seen:
+                    if not _takes_no_register(other):
+                        return False
+                    seen.add(other)
+                    pending.append(other)
+        return op not in self._placed
 
     def _is_no_burden(self, op: Op) -> bool:
         reads = Counter(self._registers_read(op))
