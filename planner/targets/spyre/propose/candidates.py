@@ -26,16 +26,10 @@ from planner.targets.spyre.layouts.names import (
 )
 from planner.targets.spyre.layouts.orders import Ordered, Outermost
 from planner.targets.spyre.ops import IndexPut, Loops, Viewing, origin
+from planner.targets.spyre.propose.reach import Reach, kind_of
 from planner.targets.spyre.rules.host import HOST, host_price
 from planner.targets.spyre.rules.lowerings import Lowering
-from planner.targets.spyre.rules.repairs import (
-    ACCEPT,
-    REARRANGE,
-    REORDER,
-    Repair,
-    possible_repairs,
-    repackings,
-)
+from planner.targets.spyre.rules.repairs import ACCEPT, REARRANGE, REORDER, Repair
 from planner.targets.spyre.rules.steps import ABSORBS, SECOND_COPY, Outline, Step
 from planner.targets.spyre.shapes import extents
 
@@ -103,7 +97,8 @@ class Candidates:
         self._wanted: dict[Value, dict[Layout, None]] = {}
         self._wanted_orders: dict[Value, dict[Ordered, None]] = {}
         self._made_orders: dict[Value, dict[Ordered, None]] = {}
-        self._reach: dict[Value, dict[Layout, list[Repair]]] = {}
+        self._reach: dict[Value, Reach] = {}
+        self._reach_of_kind: dict[Hashable, Reach] = {}
         choices: dict[Hashable, None] = {}
         for step in outline.steps:
             choices[step.choice] = None
@@ -114,41 +109,36 @@ class Candidates:
             self._reorderings(value)
         self.required = [choice for choice in choices if choice not in outline.optional]
 
-    def _reachable(self, value: Value) -> dict[Layout, list[Repair]]:
-        """Each layout that the value can be had in, with the repairs that end there."""
+    def _reachable(self, value: Value) -> Reach:
         if value not in self._reach:
-            made = self._made.get(value, {})
-            reach = self._reach[value] = {layout: [] for layout in made}
-            repairs = list(possible_repairs(value, made, self._lenient))
-            if self._outline.terms.is_on_device:
-                repairs += repackings(value, made)
-            for repair in repairs:
-                reach.setdefault(repair.destination, []).append(repair)
+            made = tuple(self._made.get(value, ()))
+            key = kind_of(value), made
+            if key not in self._reach_of_kind:
+                self._reach_of_kind[key] = Reach(
+                    value,
+                    made,
+                    lenient=self._lenient,
+                    is_on_device=self._outline.terms.is_on_device,
+                )
+            self._reach[value] = self._reach_of_kind[key]
         return self._reach[value]
 
     def _repairs(self, value: Value, wanted: dict[Layout, None]) -> None:
-        """Only those that lead to a layout that some reader can use."""
-        reach, block = self._reachable(value), self._home(origin(value))
-        pending = list(wanted)
-        found: dict[Repair, None] = {}
-        for layout in pending:
-            for repair in reach.get(layout, ()):
-                found[repair] = None
-                if repair.source not in pending:
-                    pending.append(repair.source)
-        for repair in found:
-            kind, _, source, destination = repair
+        written = origin(value)
+        block, moves = self._home(written), self._reachable(value).moves_to(tuple(wanted))
+        for kind, source, destination, labels, instructions in moves:
+            repair = Repair(kind, value, source, destination)
             gives = [_usable(value, destination)]
             if source.staggered:
                 gives.append(_made(value, destination))
             is_last_stage = kind == ACCEPT or destination.staggered
-            conversion = Conversion(origin(value), label(value, source), label(value, destination))
+            conversion = Conversion(written, *labels)
             candidate: Candidate[Detail] = Candidate(
                 kind,
                 block,
                 needs=((_usable if is_last_stage else _made)(value, source),),
                 gives=tuple(gives),
-                instructions=repair.instructions,
+                instructions=instructions,
                 conversions=(conversion,) if kind != ACCEPT else (),
                 detail=repair,
             )
@@ -190,9 +180,8 @@ class Candidates:
                 for pair in zip(step.operands, lowering.needs, strict=True)
                 if pair[0] not in self._uniform
             ]
-            lacking = (
-                [] if step.is_join else [n for n in needs if n[1] not in self._reachable(n[0])]
-            )
+            checked = () if step.is_join else needs
+            lacking = [(v, x) for v, x in checked if x not in self._reachable(v).layouts]
             missing += lacking[:1]
             if not lacking:
                 self.candidates.append(self._candidate(step, lowering, needs))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from planner.ir import Value
 from planner.targets.spyre.layouts.names import STANDARD, Layout
@@ -20,12 +21,17 @@ def _in_order(lowering: Lowering) -> Lowering:
     return lowering._replace(needs=needs, gives=gives)
 
 
+@lru_cache(maxsize=1024)  # The layers of a network repeat their steps.
+def _all_in_order(lowerings: tuple[Lowering, ...]) -> tuple[Lowering, ...]:
+    return tuple(dict.fromkeys(map(_in_order, lowerings)))
+
+
 def without_idle_staggers(steps: Sequence[Step], pinned: Iterable[Value]) -> list[Step]:
     """A stagger can pay only if a cast, a hint or a pin forces one somewhere within its reach.
 
     Anywhere else, the same plan with STANDARD in its place is legal and costs no more.
     """
-    plain = {step: tuple(dict.fromkeys(map(_in_order, step.lowerings))) for step in steps}
+    plain = {step: _all_in_order(step.lowerings) for step in steps}
     touching: dict[Value, list[Step]] = defaultdict(list)
     reached = []
     for step in steps:
