@@ -31,7 +31,7 @@ def main() -> None:
     start = time.process_time()
     kernel = planner.from_torch(model, (tokens,))
     traced = time.process_time()
-    plan = planner.plan(kernel)
+    plan = planner.plan(kernel, effort="quick")
     end = time.process_time()
 
     (function,) = plan.functions
@@ -40,7 +40,7 @@ def main() -> None:
     print(f"{options.layers} layers: {len(list(kernel.functions[0].walk()))} ops")
     print(f"{len(function.conversions)} conversions, {on_host} steps on the host")
     print(f"{plan.status}, cost {plan.cost:.0f}")
-    print(f"CPU time: from_torch {traced - start:.1f} s, plan {end - traced:.1f} s")
+    print(f"CPU time: from_torch {traced - start:.1f} s, plan {end - traced:.2f} s")
 
 
 if __name__ == "__main__":

@@ -101,8 +101,11 @@ def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | No
         model.set_constraint_lower_bound(row, -math.inf)
         model.set_constraint_upper_bound(row, limit)
     scaled = (factors / sizes[program.rows]).tolist()
-    for entry in zip(program.rows.tolist(), program.columns.tolist(), scaled, strict=True):
-        model.add_term_to_constraint(*entry)
+    add_term = model.add_term_to_constraint
+    for row, column, factor in zip(
+        program.rows.tolist(), program.columns.tolist(), scaled, strict=True
+    ):
+        add_term(row, column, factor)
     solver: Any = lp.ModelSolverHelper("glop")
     pivots = _PIVOTS_PER_ROW * (len(program.limits) + 10)
     solver.set_solver_specific_parameters(_GLOP.format(pivots=pivots))

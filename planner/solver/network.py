@@ -33,7 +33,9 @@ def network(candidates: Iterable[Candidate]) -> list[Node]:
     choices = defaultdict[Hashable, int](numbers.__next__)
 
     def numbered(forms: tuple[Hashable, ...]) -> tuple[int, ...]:
-        return tuple(map(form, forms) if len(forms) < 2 else dict.fromkeys(map(form, forms)))
+        if len(forms) == 1:  # Most are.
+            return (form(forms[0]),)
+        return tuple(dict.fromkeys(map(form, forms)))
 
     nodes = []
     for candidate in candidates:

@@ -122,6 +122,8 @@ def _present(groups: Sequence[Sequence[Candidate]], nodes: Sequence[Node]) -> li
 
 def _parts(whole: Part, by_block: bool) -> list[Part]:
     shares = independent_parts(whole.nodes, [*whole.roots, *whole.excluded], by_block=by_block)
+    if len(shares) == 1:
+        return [whole]
     number = {node: index for index, share in enumerate(shares) for node in share}
 
     def dealt(groups: Sequence[Sequence[Node]]) -> dict[int, list[Sequence[Node]]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +27,18 @@ class Program:
     columns: Integers
     factors: Integers
     labels: Integers
+
+    @staticmethod
+    def of(
+        highs: Integers, limits: Integers, rows: Integers, columns: Integers, factors: Integers
+    ) -> Program:
+        """From entries in any order. Those at one place are added up."""
+        width = len(highs)
+        cells, cell = np.unique(rows * width + columns, return_inverse=True)
+        sums = np.zeros(len(cells), np.int64)
+        np.add.at(sums, cell, factors)
+        cells, sums = cells[sums != 0], sums[sums != 0]
+        return Program(highs, limits, cells // width, cells % width, sums, np.arange(width))
 
     def __len__(self) -> int:
         return len(self.highs)
@@ -55,6 +66,15 @@ class Program:
     def column_sums(self, weights: Floats) -> Floats:
         """Each column's factors, summed with a weight for each row."""
         return np.bincount(self.columns, self.factors * weights[self.rows], len(self)).astype(float)
+
+    def bound(self, rates: Floats, duals: Floats) -> tuple[float, Floats]:
+        """The least that a solution costs, and what each column adds to that if it is not 0.
+
+        It holds for any duals that are not negative, however rough.
+        """
+        reduced = rates + self.column_sums(duals)
+        terms = np.concatenate([-duals * self.limits, reduced.clip(max=0) * self.highs])
+        return float(terms.sum() - 1e-11 * np.abs(terms).sum()), reduced.clip(0)
 
     def binding_rows(self, kept: Flags) -> Flags:
         """The rows that some columns can break, if every other is 0."""
@@ -92,7 +112,7 @@ class Rows:
     def at_most(self, left: Collection[int], right: Collection[int] = (), plus: int = 0) -> None:
         """The sum of the `left` variables is at most that of the `right` ones, `plus` a number."""
         self._columns += (*left, *right)
-        self._row(len(left) + len(right), (*repeat(1, len(left)), *repeat(-1, len(right))), plus)
+        self._row(len(left) + len(right), [1] * len(left) + [-1] * len(right), plus)
 
     def weighted(self, terms: Mapping[int, int], limit: int) -> None:
         self._columns += terms
@@ -104,14 +124,9 @@ class Rows:
         self._limits.append(limit)
 
     def finish(self) -> Program:
-        """A variable that stands twice in a row gets one entry."""
-        width = len(self._highs)
-        rows = np.repeat(np.arange(len(self._limits)), self._lengths)
-        cells, cell = np.unique(
-            rows * width + np.array(self._columns, np.int64), return_inverse=True
+        highs, limits, columns, factors = (
+            np.array(numbers, np.int64)
+            for numbers in (self._highs, self._limits, self._columns, self._factors)
         )
-        factors = np.zeros(len(cells), np.int64)
-        np.add.at(factors, cell, np.array(self._factors, np.int64))
-        cells, factors = cells[factors != 0], factors[factors != 0]
-        highs, limits = np.array(self._highs, np.int64), np.array(self._limits, np.int64)
-        return Program(highs, limits, cells // width, cells % width, factors, np.arange(width))
+        rows = np.repeat(np.arange(len(limits)), np.array(self._lengths, np.int64))
+        return Program.of(highs, limits, rows, columns, factors)

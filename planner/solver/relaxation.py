@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.solver.engines import simplex
-from planner.solver.program import Flags, Floats, Integers, Program
+from planner.solver.folding import USED, optimum, optimum_among
+from planner.solver.program import Flags, Floats, Program
 
 # Rows that span a whole block make the simplex method quadratic: 14,000 columns take 0.4 s and
 # 140,000 take 36 s, against 7 s without those rows.
@@ -18,7 +18,6 @@ _MOST_ROUNDS = 5
 _CLOSE_ENOUGH = 0.005
 _IDLE_PRICE = 1e-4
 _HEADROOM = 64  # Early rounds may be slower than the known plan, at which the clocks stop.
-_USED = 1e-6
 
 
 class Relaxation(NamedTuple):
@@ -33,25 +32,18 @@ class Relaxation(NamedTuple):
     penalties: Floats
 
 
-def relax(program: Program, rates: Integers, clocks: Flags, deadline: float) -> Relaxation | None:
+def relax(program: Program, rates: Floats, clocks: Flags, deadline: float) -> Relaxation | None:
     """`clocks` are the columns that stand for a block's busiest time. None if time ran out."""
     if len(program) > _LARGEST_WHOLE and clocks.any():
         return _by_pricing(program, rates, clocks, deadline)
-    if (solved := simplex(program, rates.astype(float), deadline)) is None:
+    if (solved := optimum(program, rates, deadline)) is None:
         return None
     values, duals = solved
-    return Relaxation(values, (values > _USED) | clocks, *_bound(program, rates, duals))
-
-
-def _bound(program: Program, rates: Integers, duals: Floats) -> tuple[float, Floats]:
-    """It holds for any duals that are not negative, however rough."""
-    reduced = rates + program.column_sums(duals)
-    terms = np.concatenate([-duals * program.limits, reduced.clip(max=0) * program.highs])
-    return float(terms.sum() - 1e-11 * np.abs(terms).sum()), reduced.clip(0)
+    return Relaxation(values, (values > USED) | clocks, *program.bound(rates, duals))
 
 
 def _by_pricing(
-    program: Program, rates: Integers, clocks: Flags, deadline: float
+    program: Program, rates: Floats, clocks: Flags, deadline: float
 ) -> Relaxation | None:
     """Put a price on each unit's time in place of its row, which leaves an easy program.
 
@@ -66,21 +58,19 @@ def _by_pricing(
     roomy = replace(program, highs=np.where(clocks, _HEADROOM, 1) * program.highs)
     prices, core, best = equal, clocks, None
     for _ in range(_MOST_ROUNDS):
-        priced = simplex(easy, (rates + program.column_sums(prices)).clip(0), deadline)
+        priced = optimum(easy, (rates + program.column_sums(prices)).clip(0), deadline)
         if priced is None:
             break
         values, duals = priced.values, prices.copy()
         duals[equal == 0] = priced.duals
-        core = core | (values > _USED)
-        bound, penalties = _bound(program, rates, duals)
+        core = core | (values > USED)
+        bound, penalties = program.bound(rates, duals)
         if best is not None and best.bound > bound:
             bound, penalties = best.bound, best.penalties
-        rows = roomy.binding_rows(core)
-        mixed = simplex(roomy.only(core, rows), rates[core].astype(float), deadline)
+        mixed = optimum_among(roomy, rates, core, deadline)
         if mixed is None:
             return Relaxation(values, core, bound, penalties)
-        values, duals = np.zeros(len(program)), np.zeros(len(program.limits))
-        values[core], duals[rows] = mixed
+        values, duals = mixed
         best = Relaxation(values, core, bound, penalties)
         if math.isclose(bound, rates @ values, rel_tol=_CLOSE_ENOUGH):
             break

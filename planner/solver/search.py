@@ -96,7 +96,8 @@ class Search:
         if not best() or not self._has_time():
             return 0, program
         clocks = self._model.clocks[program.labels]
-        relaxed = relax(program, objective.rates[program.labels], clocks, self._deadline)
+        rates = objective.rates[program.labels].astype(float)
+        relaxed = relax(program, rates, clocks, self._deadline)
         if relaxed is None:
             return self._branch(program, objective, work), program
         bound, least = max(0, math.ceil(relaxed.bound)), relaxed.bound + relaxed.penalties

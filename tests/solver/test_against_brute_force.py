@@ -15,6 +15,7 @@ from planner.solver import (
     Prices,
     Problem,
     Restrictions,
+    folding,
     relaxation,
     search,
     solve,
@@ -172,8 +173,13 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed):
         [(search, "_LARGEST_TO_PROVE", 0), (search, "_MOST_TRIED", 3)],
         [(search, "_LARGEST_TO_BREAK_TIES", 0), (supply, "_MOST_FLOWS", 0)],
         [(search, "quick_plan", lambda *_: None), (search, "relax", lambda *_: None)],
+        [
+            (folding, "_SMALLEST_TO_FOLD", 0),
+            (folding, "_LARGEST_SHARE", 1),
+            (folding, "_STEPS", [0]),
+        ],
     ],
-    ids=["priced units", "few columns tried", "plain rows", "CP-SAT alone"],
+    ids=["priced units", "few columns tried", "plain rows", "CP-SAT alone", "a rough fold"],
 )
 def test_the_methods_for_large_problems_keep_plans_legal_and_bounds_true(changes, monkeypatch):
     for change in changes:

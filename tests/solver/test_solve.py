@@ -9,7 +9,7 @@ import pytest
 
 from planner.costs import CostTable, Entry, Instruction
 from planner.ir import Block
-from planner.solver import Candidate, Infeasible, Prices, Problem, engines, search, solve
+from planner.solver import Candidate, Infeasible, Prices, Problem, engines, folding, search, solve
 
 BLOCK = Block()
 TABLE = CostTable(
@@ -30,13 +30,14 @@ def solved(candidates, required, deadline=None):
     return solve(problem, Prices(TABLE, problem.weights), deadline=deadline)
 
 
-def chain(length):
-    """Each value can be made in two layouts, at the same price, and converted between them."""
+def chain(length, dearer=""):
+    """Each value can be made in two layouts, and converted between them."""
     candidates = [way("store", [(length - 1, "a")], choice="store")]
     for n in range(length):
         for layout, other in ("ab", "ba"):
             needs, gives = [(n - 1, layout)] * (n > 0), [(n, layout), (n, layout, "made")]
-            candidates.append(way("op", needs, gives, "add add", choice=n))
+            code = "add " * (3 if layout == dearer else 2)
+            candidates.append(way("op", needs, gives, code, choice=n))
             candidates.append(way("convert", [(n, layout, "made")], [(n, other)], "add"))
     return candidates
 
@@ -55,6 +56,30 @@ def test_the_relaxation_alone_proves_a_chain(monkeypatch):
     monkeypatch.delattr(search, "branch_and_bound")
     solution = solved(chain(30), ["store"])
     assert (solution.cost, solution.bound) == (60, 60)
+
+
+@pytest.mark.parametrize(("odd_one", "cost"), [([], 4000), (["add"], 3999)])
+def test_a_long_chain_is_proved_in_a_small_copy(monkeypatch, odd_one, cost):
+    """One cheap step in the middle must not be lost among its many likes."""
+    sizes = []
+
+    def simplex(program, *rest):
+        sizes.append(len(program))
+        return engines.simplex(program, *rest)
+
+    monkeypatch.setattr(folding, "simplex", simplex)
+    monkeypatch.delattr(search, "branch_and_bound")
+    cheap = [way("op", [(999, "a")], [(1000, "a")], code, choice=1000) for code in odd_one]
+    solution = solved([*chain(2000, dearer="b"), *cheap], [*range(2000), "store"])
+    assert (solution.cost, solution.bound) == (cost, cost)
+    assert sizes[0] < 500
+    assert max(sizes) < 4500
+
+
+def test_a_fold_that_proves_too_little_is_not_believed():
+    """Only the store is required, so the fold can pass a sliver of a value along each step."""
+    solution = solved(chain(1300, dearer="b"), ["store"])
+    assert (solution.cost, solution.bound) == (2600, 2600)
 
 
 def test_with_no_time_a_long_chain_needs_no_engine_and_no_recursion(monkeypatch):
