@@ -77,7 +77,7 @@ def _literal(text: str) -> str:
 def _ratios(summaries: Sequence[Summary], axes: Axes) -> None:
     for row, each in enumerate(summaries):
         if each.best and each.worst and each.ratio is not None:
-            spread, mean = ("best to worst kernel", "geometric mean") if row == 0 else (None, None)
+            spread, mean = ("best to worst kernel", "geometric mean") if row == 0 else ("", "")
             axes.hlines(row, each.best.ratio, each.worst.ratio, color="grey", label=spread)
             axes.plot(each.ratio, row, "o", color=_BEST, label=mean)
     axes.axvline(1, color="grey", linestyle=":", label="today")

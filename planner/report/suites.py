@@ -82,7 +82,7 @@ def _ratio(ratio: float | None) -> str | None:
 
 
 def _extreme(extreme: Extreme | None, root: str) -> str | None:
-    return extreme and f"{_ratio(extreme.ratio)} {extreme.kernel.removeprefix(root)}"
+    return f"{_ratio(extreme.ratio)} {extreme.kernel.removeprefix(root)}" if extreme else None
 
 
 def _common_folder(names: Sequence[str]) -> str:

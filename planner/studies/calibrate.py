@@ -21,13 +21,14 @@ from planner.pipeline.plan import Plan
 from planner.pipeline.request import table_for
 from planner.studies.batch import Progress
 from planner.studies.fitting import TOLERANCE, Design, Fit, Vector
-from planner.studies.probing import Probes, write_probes
+from planner.studies.probing import Probes, is_probe, write_probes
 from planner.studies.runs import Run, Sheet, runs_of
 from planner.studies.usage import Usage, design_of, priors, usage_of
 from planner.text import write_whole
 
 _FOLDS = 10
 _DIGITS = 5
+_SAME_UNIT = 0.02
 _ENOUGH = 3  # Ratios, for their spread to mean anything.
 _SPREAD_PER_DEVIATION = 1.48  # A normal's standard deviation over its median absolute one.
 _SPREAD_OF_MEDIAN = 1.25  # Times that of the mean.
@@ -110,6 +111,8 @@ def calibrate(
     given = None if costs is None else as_table(costs)
     runs, warnings = runs_of(measurements, given, decimal, progress, limits or Limits())
     start = _starting_table(runs, given)
+    # Or the time that a probe takes to start would be put down to the few masks that it sets up.
+    overhead = overhead or any(is_probe(run.plan) for run in runs)
     keys, design = design_of([_usage(run, start, overhead) for run in runs], start, overhead)
     times = np.array([run.time for run in runs], dtype=float)
     prior = priors(start, keys, design, overhead)
@@ -157,7 +160,7 @@ def _scale(determined: Vector, design: Design, times: Vector, prior: Vector) -> 
     logs = np.log(ratios)
     centre = np.median(logs)
     spread = _SPREAD_PER_DEVIATION * np.median(abs(logs - centre))
-    if abs(centre) <= 2 * _SPREAD_OF_MEDIAN * spread / np.sqrt(len(logs)):
+    if abs(centre) <= max(2 * _SPREAD_OF_MEDIAN * spread / np.sqrt(len(logs)), _SAME_UNIT):
         return 1  # Nothing tells the two units apart.
     is_noise = not len(determined) and len(logs) >= _ENOUGH and spread > np.log1p(TOLERANCE)
     return None if is_noise else float(np.exp(centre))

@@ -15,6 +15,7 @@ kernels perhaps to a half. So each sheet has a noise of its own, and weighs the 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -135,17 +136,20 @@ class Fit:
     def _loss_when_moved(self, index: int) -> float:
         """With one price held off its fit, and the others free to make up for it."""
         others = np.arange(len(self._logs)) != index
+        # The misfit is about a variance for each spare run, and this stops within a tenth of one.
+        search = partial(self._search, free=others, precision=0.1 / max(self._spare, 100))
         misfits = []
         for shift in (np.log1p(TOLERANCE), -np.log1p(TOLERANCE)):
             moved = self._logs + shift * ~others
-            starts = (moved, self._search(moved, others, power=_SOFTENINGS[-1]))
-            misfits += [self._misfit(self._search(start, others)) for start in starts]
+            starts = (moved, search(moved, power=_SOFTENINGS[-1]))
+            misfits += [self._misfit(search(start)) for start in starts]
         return min(misfits) - self._least_misfit
 
     def _errors(self, logs: Vector, power: float = np.inf) -> Vector:
         design, prices = self._design, np.exp(logs)
         times = design.predict(prices) if power == np.inf else design.with_slopes(prices, power)[0]
-        return self.weights * (np.log(times) - self._observed)
+        errors: Vector = np.log(times) - self._observed
+        return self.weights * errors
 
     def _misfit(self, logs: Vector, pull: float = 0) -> float:
         errors = self._errors(logs)
@@ -161,6 +165,7 @@ class Fit:
         free: NDArray[np.bool_],
         pull: float = _FAINT_PULL,
         power: float = np.inf,
+        precision: float = 1e-5,
     ) -> Vector:
         if not free.any():
             return logs
@@ -182,4 +187,5 @@ class Fit:
 
         bounds = (prior - _FARTHEST, prior + _FARTHEST)
         start = np.clip(logs[free], *bounds)
-        return filled(least_squares(residuals, start, jacobian, bounds, ftol=1e-5, max_nfev=60).x)
+        found = least_squares(residuals, start, jacobian, bounds, ftol=precision, max_nfev=60)
+        return filled(found.x)

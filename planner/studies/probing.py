@@ -22,6 +22,7 @@ from planner.targets.registry import target_named
 from planner.text import make_folder, write_whole
 
 SHEET = "measurements.csv"
+_PREFIX = "probe_"
 _SIZES = (1, 2)  # Two of each show the noise, and any fixed time of a run.
 _FAVOUR = 1e-3
 # An entry counts as determined by the probes if this much noise leaves it this standard error.
@@ -36,6 +37,10 @@ class Probes:
     kernels: int
     entries: tuple[str, ...]
     beyond: tuple[str, ...]
+
+
+def is_probe(measured: Plan) -> bool:
+    return all(function.name.startswith(_PREFIX) for function in measured.functions)
 
 
 def write_probes(
@@ -70,27 +75,29 @@ def write_probes(
 
 
 def _planned(probe: Probe, target: str, table: CostTable) -> Iterator[tuple[str, Plan]]:
-    """Its entry is made cheap while it is planned, so that no rival instruction takes its place."""
+    """If a rival instruction takes its entry's place, it is planned with that entry made cheap."""
     entry = table.entries[probe.entry]
     cheap = {**table.entries, probe.entry: replace(entry, cost=entry.cost * _FAVOUR)}
     for size in _SIZES:
         name = f"{probe.entry.replace('.', '_')}_{size}"
-        header = {"format": 1, "target": target, "name": f"probe_{name}"}
+        header = {"format": 1, "target": target, "name": f"{_PREFIX}{name}"}
         kernel = kernel_from({**header, **probe.graph(size)}, None)
-        try:
-            planned = plan(kernel, costs=replace(table, entries=cheap), effort="quick")
-        except (InputError, NoPlanError):
-            return  # The table's machine lacks something that it needs.
-        if any(probe.entry in counts for counts in usage_of(planned, table).values()):
-            yield name, planned.reprice(table)
+        for costs in (table, replace(table, entries=cheap)):
+            try:
+                planned = plan(kernel, costs=costs, effort="quick")
+            except (InputError, NoPlanError):
+                return  # The table's machine lacks something that it needs.
+            if any(probe.entry in counts for counts in usage_of(planned, table).values()):
+                yield name, planned.reprice(table)
+                break
 
 
 def _determined(plans: Sequence[Plan], table: CostTable, known: Collection[str]) -> tuple[str, ...]:
     """Going by the table's present prices, which say what is on each busiest unit."""
-    keys, design = design_of([usage_of(each, table) for each in plans], table, overhead=False)
-    times, slopes = design.with_slopes(priors(table, keys, design, overhead=False), np.inf)
+    keys, design = design_of([usage_of(each, table) for each in plans], table, overhead=True)
+    times, slopes = design.with_slopes(priors(table, keys, design, overhead=True), np.inf)
     unknown = [index for index, key in enumerate(keys) if key not in known]
-    jacobian = (slopes / times[:, None])[:, unknown]
-    covariance = np.linalg.inv(jacobian.T @ jacobian + 1e-9 * np.eye(len(unknown)))
+    jacobian = (slopes / times[:, None])[:, [*unknown, -1]]
+    covariance = np.linalg.inv(jacobian.T @ jacobian + 1e-9 * np.eye(len(unknown) + 1))
     errors = _NOISE * np.sqrt(np.abs(np.diag(covariance)))
-    return tuple(keys[i] for i, error in zip(unknown, errors, strict=True) if error < _ERROR)
+    return tuple(keys[i] for i, error in zip(unknown, errors, strict=False) if error < _ERROR)

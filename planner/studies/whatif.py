@@ -139,7 +139,7 @@ def _study(
     """None where there is nothing to plan, as in code that is already lowered."""
     started = time.monotonic()
     plan = _todays_plan(questions, subject)
-    if not any(function.steps or function.conversions for function in plan.functions):
+    if not any(candidate.op or candidate.conversions for candidate in plan._solution.chosen):
         return None
     today, forbid, target = answer_of(plan), plan._options.forbid, plan.kernel.target
     changes: list[tuple[str, dict[str, Any]]] = [

@@ -1,11 +1,14 @@
+import io
 import json
 import re
+import time
 
 import pytest
 
 import planner
+from examples.resnet import resnet
+from planner.cli.output import progress_bar
 from planner.studies.marginals import marginals_of
-from tests.targets.custom.resnet import resnet
 
 CONV = "models/custom/conv_block.json"
 DEQUANT = "models/ascend/fp4_dequant.pto"
@@ -181,3 +184,19 @@ def test_an_alternative_costs_what_its_plan_costs_with_spills(spilling):
     way = next(way for way in explanation.decisions[0].alternatives if way.lowering == "NORM")
     assert (way.cost, way.status) == (plan.cost + 1, "feasible")
     assert sum(block.cost for block in explanation.bottlenecks) == plan.cost > plan.bound
+
+
+@pytest.mark.parametrize("patience", [0, 60])
+def test_only_long_work_shows_its_progress_on_a_terminal(patience, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("planner.cli.output._PATIENCE", patience)
+    monkeypatch.setattr("sys.stderr", terminal := Terminal())
+    with progress_bar("explaining") as progress:
+        planner.explain(planner.load(CONV), progress=progress)
+        while not (patience or terminal.getvalue()):
+            time.sleep(0.01)
+    assert ("8/8" in terminal.getvalue()) == (patience == 0)

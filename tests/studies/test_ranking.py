@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import planner
-from tests.targets.custom.resnet import LAYOUTS, resnet
+from examples.resnet import LAYOUTS, resnet
 
 CONV = "models/custom/conv_block.json"
 

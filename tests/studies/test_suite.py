@@ -167,3 +167,9 @@ def test_a_reshaped_plan_is_studied_on_other_machines_and_trips(tmp_path):
         assert finding.scenarios[0].keeping >= finding.scenarios[0].cost
     (finding,) = planner.whatif(fresh, sweep={"trips.row": (32, 64)}, steps=2).findings
     assert finding.sweeps[0].samples[0].keeping == finding.cost
+
+
+def test_lowered_code_is_skipped_even_if_it_spills(spilling):
+    lowered = planner.loads(spilling.emit(), name="lowered")
+    study = planner.whatif(lowered, sensitivity=True, set={"machine.vector_registers": 2})
+    assert (study.findings, study.skipped) == ((), ("lowered",))

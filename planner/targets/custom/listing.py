@@ -44,11 +44,8 @@ class Listing:
 
     def __init__(self, graph: Graph, document: Document) -> None:
         self._graph, self._document = graph, document
-        self._shapes = {
-            entry.name: (entry.shape, (key, index))
-            for key, entries in (("inputs", graph.inputs), ("ops", graph.ops))
-            for index, entry in enumerate(entries)
-        }
+        self._shapes = {x.name: (x.shape, ("inputs", n)) for n, x in enumerate(graph.inputs)}
+        self._shapes |= {op.name: (op.shape, ("ops", n)) for n, op in enumerate(graph.ops)}
         self.prices: dict[str, float] = {}
         self.changes = list(self._listed_changes())
         self.ways = [self._ways(step, index) for index, step in enumerate(graph.ops)]

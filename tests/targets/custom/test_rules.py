@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 
 import planner
-from tests.targets.custom.resnet import RULES, resnet
+from examples.resnet import RULES, resnet
 
 
 def listed(net):

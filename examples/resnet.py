@@ -1,9 +1,14 @@
-"""ResNet-50's 174 ops as a networkx graph, with a page of rules at made-up prices."""
+"""ResNet-50's 174 ops as a networkx graph, with a page of rules at made-up prices.
+
+Usage: python examples/resnet.py > resnet.json
+"""
 
 import itertools
 import math
 
 import networkx as nx
+
+import planner
 
 LAYOUTS = ("NCHW", "NHWC", "blocked")
 
@@ -56,3 +61,7 @@ def resnet(blocks=(3, 4, 6, 3)):
     scores = op("dense", op("pool", x, shape=(depth,)), shape=(1000,), work=1000 * depth)
     net.graph["outputs"] = [{"value": scores, "layout": "NCHW"}]
     return net
+
+
+if __name__ == "__main__":
+    print(planner.from_networkx(resnet()).source.text)
