@@ -72,6 +72,17 @@ def test_claims_hold_when_values_wrap(bits):
             assert low <= value <= high, text
 
 
+@pytest.mark.parametrize(("op", "right"), [("shrui", 3), ("divui", 8)])
+def test_a_negative_number_is_huge_to_an_unsigned_op(op, right):
+    text = f"""func.func @f(%n: i64) {{
+      %k = arith.constant {right} : i64
+      %q = arith.{op} %n, %k : i64
+      return
+    }}"""
+    low, high = facts_of(text, "%n < 64")["q"].bounds()
+    assert low <= (2**64 - 64) // 8 <= high
+
+
 ROW = """func.func @f(%n: i32) {{
   %c3 = arith.constant 3 : i32
   %c96 = arith.constant 96 : i32
