@@ -191,7 +191,10 @@ class Options:
     """Nor this: the instructions that are to be offered even where these prices rule them out."""
 
     def dominance(self) -> Dominance:
-        return Dominance(self.table, self.forbid, self.surcharge, self.doubted)
+        is_tuned = self.effort != "quick"
+        return Dominance(
+            self.table, self.forbid, self.surcharge, self.doubted, minds_latency=is_tuned
+        )
 
     @cached_property
     def table(self) -> CostTable:

@@ -17,7 +17,10 @@ Claim = tuple[Code, Code]
 
 
 class Dominance:
-    """Nothing beats code whose `subject` is `doubted`."""
+    """Nothing beats code whose `subject` is `doubted`.
+
+    A search that `minds_latency` may also want code that costs more, but is done sooner.
+    """
 
     def __init__(
         self,
@@ -25,7 +28,10 @@ class Dominance:
         forbid: Iterable[str],
         surcharge: Mapping[str, float],
         doubted: frozenset[str],
+        *,
+        minds_latency: bool = False,
     ) -> None:
+        self.minds_latency = minds_latency
         self._table, self._surcharge, self._doubted = table, surcharge, doubted
         self._forbidden = (*forbid, *table.forbidden)
         self._prices: dict[Instruction, list[float] | None] = {}

@@ -69,6 +69,11 @@ class Layout(Table):
         return np.unique(self.rows[self.rows >= 0])
 
     @cached_property
+    def contents(self) -> tuple[frozenset[int], ...]:
+        """The elements of each register."""
+        return tuple(frozenset(row) - {UNDEFINED} for row in self.rows.tolist())
+
+    @cached_property
     def repeats(self) -> bool:
         """Whether some element is in more than one lane."""
         return len(self.elements) < int((self.rows >= 0).sum())

@@ -268,25 +268,37 @@ def routes(
         return found
     if element is None:
         return found or (mask_selections(source, refs, target) if certain else ())
-    few = len(source) == 1 or len(source.elements) <= _FEW_ELEMENTS
-    if certain or few or _may_select(source, target, element, found, dominance):
-        return found + selections(source, refs, target, element)
-    return found
-
-
-def _may_select(
-    source: Layout, target: Layout, element: str, found: Sequence[Route], dominance: Dominance
-) -> bool:
-    """Whether selections may pay. Building them is slow, so this goes by their `vselr` alone."""
+    is_likely = certain or len(source) == 1 or len(source.elements) <= _FEW_ELEMENTS
     vselr, vintlv = _prices(movable(element, target.width), target.width)
     if not found:
         # Nothing does the same, so this is no proof: such a pair of layouts is only joined where
         # selecting is the cheaper way to move lanes. Joining them all doubles the candidates.
-        return not dominance.beats(vintlv, vselr)
+        is_joined = is_likely or not dominance.beats(vintlv, vselr)
+        return selections(source, refs, target, element) if is_joined else ()
+
+    def is_beaten(code: Code) -> bool:
+        return any(dominance.beats(route.recipe.instructions, code) for route in found)
+
     moves = _moves(source, target)
-    if moves <= sum(target.occupied):
-        return True  # One `vselr` holds the port longer than shuffles, but may be done sooner.
-    return not any(dominance.beats(route.recipe.instructions, vselr * moves) for route in found)
+    if dominance.minds_latency and (is_likely or moves <= sum(target.occupied)):
+        # One `vselr` holds the port longer than shuffles, but may be done sooner.
+        return found + selections(source, refs, target, element)
+    # Building selections is slow, so their `vselr` alone are priced first.
+    if not (is_likely and _may_spare_vselr(source, target)) and is_beaten(vselr * moves):
+        return found
+    selected = selections(source, refs, target, element)
+    return found + tuple(
+        route
+        for route in selected
+        if dominance.minds_latency or not is_beaten(route.recipe.instructions)
+    )
+
+
+def _may_spare_vselr(source: Layout, target: Layout) -> bool:
+    """Whether one `vselr` may make two moves, or a `vdup` make that of a lone element."""
+    if source.repeats or target.repeats:
+        return True
+    return any(len(held & wanted) == 1 for held in source.contents for wanted in target.contents)
 
 
 @cache
