@@ -122,7 +122,7 @@ class Given:
 class OpNode:
     """One op, standing for its first result. A `salt` tells apart ops that must not merge."""
 
-    __slots__ = ("_hash", "depth", "local", "operands", "salt", "signature")
+    __slots__ = ("_hash", "depth", "local", "operands", "salt", "shared", "signature")
 
     def __init__(self, signature: Signature, operands: tuple[Ref, ...], salt: int = 0) -> None:
         self.signature = signature
@@ -132,13 +132,11 @@ class OpNode:
         local, depth = signature.uses_memory, 0
         for operand in operands:
             local = local or operand.local
-            depth = max(depth, operand.depth)
+            if operand.depth > depth:
+                depth = operand.depth
         self.local: bool = local
         self.depth: int = depth
-
-    @property
-    def shared(self) -> bool:
-        return not self.local and self.signature.price is not None
+        self.shared = not local and signature.price is not None
 
     def __hash__(self) -> int:
         return self._hash
@@ -198,27 +196,32 @@ class Recipe:
         own: OpNode | None = None,
     ) -> None:
         self.outputs = outputs
-        nodes: dict[OpNode, None] = {}
-        shared: dict[OpNode, None] = {}
-        slots: dict[int, None] = {}
-
-        def visit(ref: Ref | None) -> None:
-            if isinstance(ref, Out):
-                ref = ref.node
-            if isinstance(ref, In):
-                slots[ref.slot] = None
-            elif isinstance(ref, OpNode) and ref not in nodes:
-                if ref.shared and ref is not own:
-                    shared[ref] = None
-                    return
-                for operand in ref.operands:
-                    visit(operand)
-                nodes[ref] = None
-
+        walk = _Walk(own)
         for registers in (*outputs, effects):
-            for register in registers:
-                visit(register)
-        self.nodes = tuple(nodes)
-        self.shared = tuple(shared)
-        self.slots = tuple(slots)
-        self.instructions = tuple(n.signature.price for n in nodes if n.signature.price)
+            walk.visit(registers)
+        self.nodes = tuple(walk.nodes)
+        self.shared = tuple(walk.shared)
+        self.slots = tuple(walk.slots)
+        self.instructions = tuple([n.signature.price for n in self.nodes if n.signature.price])
+
+
+class _Walk:
+    """Not a closure: a recursive one is a cycle, which only the garbage collector can free."""
+
+    def __init__(self, own: OpNode | None) -> None:
+        self._own = own
+        self.nodes: dict[OpNode, None] = {}
+        self.shared: dict[OpNode, None] = {}
+        self.slots: dict[int, None] = {}
+
+    def visit(self, refs: Iterable[Ref | None]) -> None:
+        for ref in refs:
+            node = ref.node if type(ref) is Out else ref
+            if type(node) is In:
+                self.slots[node.slot] = None
+            elif type(node) is OpNode:
+                if node.shared and node is not self._own:
+                    self.shared[node] = None
+                elif node not in self.nodes:
+                    self.visit(node.operands)
+                    self.nodes[node] = None

@@ -13,8 +13,11 @@ alike, with a predicate bit for a lane.
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Hashable
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,24 +28,28 @@ UNDEFINED = -1
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 CACHED = 1 << 14
+_TABLES: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+_TABLES_LOCK = threading.RLock()
 
 
 class Table:
-    """An array of numbers that can key a cache."""
+    """An array of numbers that can key a cache. Equal ones are one object, and so are read-only."""
 
-    def __init__(self, numbers: NDArray[Any], width: int = 0) -> None:
-        self.numbers: Ints = np.ascontiguousarray(numbers, np.int64)
-        self._key = (width, self.numbers.astype(np.int32).tobytes())
-        self._hash = hash(self._key)
+    numbers: Ints
+    width: int
 
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Table) and self._key == other._key)
+    def __new__(cls, numbers: NDArray[Any], width: int = 0) -> Self:
+        data = numbers.astype(np.int64, copy=False).tobytes()
+        key = (cls, width, numbers.shape, data)
+        with _TABLES_LOCK:
+            table: Self | None = _TABLES.get(key)
+            if table is None:
+                table = _TABLES[key] = super().__new__(cls)
+                table.numbers, table.width = np.ndarray(numbers.shape, np.int64, data), width
+        return table
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.numbers, self._key[0])
+        return type(self), (self.numbers, self.width)
 
 
 @lru_cache(CACHED)
@@ -53,10 +60,12 @@ def counting(count: int) -> Table:
 class Layout(Table):
     """`rows` has a row for each register, and a column for each lane of `width` bytes."""
 
-    def __init__(self, rows: NDArray[Any], width: int) -> None:
-        super().__init__(np.reshape(rows, (-1, REGISTER_BYTES // width)), width)
-        self.rows = self.numbers
-        self.width = width
+    def __new__(cls, rows: NDArray[Any], width: int) -> Self:
+        return super().__new__(cls, rows.reshape(-1, REGISTER_BYTES // width), width)
+
+    @cached_property
+    def rows(self) -> Ints:
+        return self.numbers
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,7 +75,7 @@ class Layout(Table):
 
     @cached_property
     def elements(self) -> Ints:
-        return np.unique(self.rows[self.rows >= 0])
+        return np.flatnonzero(np.bincount(self.rows[self.rows >= 0]))
 
     @cached_property
     def contents(self) -> tuple[frozenset[int], ...]:
@@ -80,14 +89,15 @@ class Layout(Table):
 
     @cached_property
     def occupied(self) -> tuple[bool, ...]:
-        return tuple(bool(top >= 0) for top in self.rows.max(axis=1, initial=UNDEFINED))
+        return tuple((self.rows >= 0).any(axis=1).tolist())
 
     @cached_property
     def canonical(self) -> tuple[Layout, tuple[int | None, ...]]:
         """Without empty or repeated registers, in a fixed order; and where each row went."""
+        firsts = self.rows[np.arange(len(self)), (self.rows >= 0).argmax(axis=1)].tolist()
         keys = [
-            (int(row[row >= 0][0]), row.tobytes()) if used else None
-            for row, used in zip(self.rows, self.occupied, strict=True)
+            (first, row.tobytes()) if first >= 0 else None
+            for first, row in zip(firsts, self.rows, strict=True)
         ]
         kept = sorted({key for key in keys if key})
         place = {key: index for index, key in enumerate(kept)}
