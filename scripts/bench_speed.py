@@ -1,7 +1,7 @@
 """Measures how fast the planner is: on real kernels, on large generated ones, and from cold.
 
     python scripts/bench_speed.py production     # needs ../shared/corpus
-    python scripts/bench_speed.py large --ops 1000 10000
+    python scripts/bench_speed.py large --ops 1000 10000 --beside ../older-checkout
     python scripts/bench_speed.py cold
     python scripts/bench_speed.py kernel --ops 100 > mixed.pto
 
@@ -11,6 +11,7 @@ With no command it runs the first three. Use a quiet machine; CPU time is shown 
 from __future__ import annotations
 
 import argparse
+import inspect
 import random
 import resource
 import statistics
@@ -18,10 +19,10 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
-
-import planner
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 LANES, GROUPS, SLOTS = 256, 8, 64
@@ -139,48 +140,86 @@ class Run(NamedTuple):
     megabytes: float
 
 
-def run(text: str) -> Run:
-    """Load, plan and emit, with default options."""
+def run(text: str, effort: str) -> Run:
+    """Load, plan and emit. A checkout from before there were efforts plans at `quick`."""
+    import planner
+
+    has_efforts = "effort" in inspect.signature(planner.plan).parameters
+    options: dict[str, Any] = {"effort": effort} if has_efforts else {}
     wall, cpu = time.perf_counter(), time.process_time()
-    plan = planner.plan(planner.loads(text))
+    plan = planner.plan(planner.loads(text), **options)
     plan.emit()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return Run(wall, cpu, plan.cost, plan.bound, plan.status, peak)
 
 
-def production(corpus: Path) -> None:
-    """Each kernel is timed on its first run, once the imports are done, and again on its second."""
+def _enter(checkout: Path, effort: str) -> None:
+    """A small kernel is planned first, so that no import is timed."""
+    sys.path.insert(0, str(checkout))
+    run(MixedKernel(30).text(), effort)
+
+
+def measured(texts: list[str], checkouts: list[Path], effort: str, repeats: int) -> list[list[Run]]:
+    """For each checkout and text, the run of least CPU time.
+
+    Each repeat has a new process for each checkout, which meets each text for the first time. The
+    processes take turns, so that a busy machine slows them alike.
+    """
+    runs: list[list[list[Run]]] = [[[] for _ in texts] for _ in checkouts]
+    for _ in range(repeats):
+        with ExitStack() as stack:
+            workers = [
+                stack.enter_context(
+                    ProcessPoolExecutor(1, get_context("spawn"), _enter, (checkout, effort))
+                )
+                for checkout in checkouts
+            ]
+            for index, text in enumerate(texts):
+                for worker, own in zip(workers, runs, strict=True):
+                    own[index].append(worker.submit(run, text, effort).result())
+    return [[min(tries, key=lambda r: r.cpu) for tries in own] for own in runs]
+
+
+def production(corpus: Path, checkouts: list[Path], effort: str, repeats: int) -> None:
     paths = sorted(corpus.glob("ascend/runtime/kernel-*/kernel.pto"))
     if not paths:
         sys.exit(f"there are no production kernels under {corpus}")
-    run(MixedKernel(30).text())
-    first, again = ([run(path.read_text()) for path in paths] for _ in range(2))
-    print(f"{'kernel':58} {'first s':>8} {'again s':>8}  status")
-    for path, one, two in zip(paths, first, again, strict=True):
-        print(f"{path.parent.name:58} {one.wall:8.3f} {two.wall:8.3f}  {one.status}")
-    for name, runs in (("first", first), ("again", again)):
-        walls, cpu = [r.wall for r in runs], statistics.median(r.cpu for r in runs)
+    results = measured([path.read_text() for path in paths], checkouts, effort, repeats)
+    print(f"{'kernel':58}", *(f"{f'{checkout.name} CPU s':>16}" for checkout in checkouts))
+    for path, *runs in zip(paths, *results, strict=True):
+        print(f"{path.parent.name:58}", *(f"{r.cpu:16.3f}" for r in runs))
+    for checkout, own in zip(checkouts, results, strict=True):
+        wall, cpu = statistics.median(r.wall for r in own), statistics.median(r.cpu for r in own)
         print(
-            f"{name}: median {statistics.median(walls):.3f} s (CPU {cpu:.3f} s),"
-            f" slowest {max(walls):.3f} s"
+            f"{checkout.name}: median {wall:.3f} s (CPU {cpu:.3f} s),"
+            f" slowest {max(r.wall for r in own):.3f} s,"
+            f" {sum(r.status == 'optimal' for r in own)} of {len(own)} proved optimal"
         )
-    print(f"proved optimal: {sum(r.status == 'optimal' for r in first)} of {len(first)}")
+    for checkout, theirs in zip(checkouts[1:], results[1:], strict=True):
+        ratios = [a.cpu / b.cpu for a, b in zip(results[0], theirs, strict=True)]
+        print(
+            f"CPU time over {checkout.name}'s: median {statistics.median(ratios):.2f},"
+            f" geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}"
+        )
 
 
-def large(sizes: list[int], seed: int) -> None:
-    """Each size runs in a process of its own, so that its imports and its memory count."""
+def large(sizes: list[int], seed: int, checkouts: list[Path], effort: str, repeats: int) -> None:
+    """Each size runs in a process of its own, so that its memory counts."""
     for ops in sizes:
-        with ProcessPoolExecutor(1) as pool:
-            result = pool.submit(run, MixedKernel(ops, seed).text()).result()
-        print(
-            f"{ops} ops: {result.wall:.1f} s (CPU {result.cpu:.1f} s), {result.megabytes:.0f} MB,"
-            f" cost {result.cost:g}, {result.cost / result.bound - 1:.2%} above its bound"
-        )
+        text = MixedKernel(ops, seed).text()
+        runs = [own[0] for own in measured([text], checkouts, effort, repeats)]
+        for checkout, r in zip(checkouts, runs, strict=True):
+            print(
+                f"{ops} ops, {checkout.name}: {r.wall:.1f} s (CPU {r.cpu:.1f} s),"
+                f" {r.megabytes:.0f} MB, cost {r.cost:g}, {r.cost / r.bound - 1:.2%} above its bound"
+            )
+        for checkout, r in zip(checkouts[1:], runs[1:], strict=True):
+            print(f"{ops} ops: CPU time over {checkout.name}'s: {runs[0].cpu / r.cpu:.2f}")
 
 
-def cold(repeats: int = 7) -> None:
-    for words in (["--help"], ["plan", "models/ascend/fp4_dequant.pto"]):
+def cold(effort: str, repeats: int = 7) -> None:
+    for words in (["--help"], ["plan", "models/ascend/fp4_dequant.pto", "--effort", effort]):
         walls, before = [], sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         for _ in range(repeats):
             started = time.perf_counter()
@@ -199,15 +238,23 @@ def main() -> None:
     options.add_argument("--ops", type=int, nargs="+", default=[1000, 10_000])
     options.add_argument("--seed", type=int, default=0)
     options.add_argument("--corpus", type=Path, default=ROOT.parent / "shared" / "corpus")
+    options.add_argument("--effort", choices=("quick", "full"), default="quick")
+    options.add_argument("--beside", type=Path, help="another checkout, to compare with this one")
+    options.add_argument("--repeats", type=int, default=1, help="the quickest of these counts")
     asked = options.parse_args()
+    if asked.beside and not (asked.beside / "planner" / "__init__.py").is_file():
+        options.error(f"{asked.beside} is not a checkout of layout-planner")
+    if asked.repeats < 1:
+        options.error("--repeats must be at least 1")
+    checkouts = [ROOT, asked.beside.resolve()] if asked.beside else [ROOT]
     if asked.command == "kernel":
         sys.stdout.write(MixedKernel(asked.ops[0], asked.seed).text())
     if asked.command in (None, "cold"):
-        cold()
+        cold(asked.effort)
     if asked.command in (None, "large"):
-        large(asked.ops, asked.seed)
+        large(asked.ops, asked.seed, checkouts, asked.effort, asked.repeats)
     if asked.command in (None, "production"):
-        production(asked.corpus)
+        production(asked.corpus, checkouts, asked.effort, asked.repeats)
 
 
 if __name__ == "__main__":
