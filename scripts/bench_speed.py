@@ -212,7 +212,8 @@ def large(sizes: list[int], seed: int, checkouts: list[Path], effort: str, repea
         for checkout, r in zip(checkouts, runs, strict=True):
             print(
                 f"{ops} ops, {checkout.name}: {r.wall:.1f} s (CPU {r.cpu:.1f} s),"
-                f" {r.megabytes:.0f} MB, cost {r.cost:g}, {r.cost / r.bound - 1:.2%} above its bound"
+                f" {r.megabytes:.0f} MB, cost {r.cost:g},"
+                f" {r.cost / r.bound - 1:.2%} above its bound"
             )
         for checkout, r in zip(checkouts[1:], runs[1:], strict=True):
             print(f"{ops} ops: CPU time over {checkout.name}'s: {runs[0].cpu / r.cpu:.2f}")

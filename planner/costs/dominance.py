@@ -7,6 +7,7 @@ where one is false, it may lack the best plan, and the pipeline proposes again w
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Mapping
 
 from planner.costs.table import CostTable, Instruction, names
@@ -35,6 +36,7 @@ class Dominance:
         self._table, self._surcharge, self._doubted = table, surcharge, doubted
         self._forbidden = (*forbid, *table.forbidden)
         self._prices: dict[Instruction, list[float] | None] = {}
+        self._totals: dict[Code, list[float] | None] = {}
         self._answers: dict[Claim, bool] = {}
 
     def claims(self) -> frozenset[Claim]:
@@ -50,18 +52,23 @@ class Dominance:
         ours, theirs = self._total(kept), self._total(other)
         if ours is None or not other or subject(other) in self._doubted:
             return False
-        return theirs is None or all(a <= b for a, b in zip(ours, theirs, strict=True))
+        return theirs is None or all(map(operator.le, ours, theirs))
 
     def _total(self, code: Code) -> list[float] | None:
         """The time on each unit, and then the surcharge. None if the code may not be used."""
-        total = [0.0] * (len(self._table.units) + 1)
+        if code not in self._totals:
+            self._totals[code] = self._sum(code)
+        return self._totals[code]
+
+    def _sum(self, code: Code) -> list[float] | None:
+        prices = [[0.0] * (len(self._table.units) + 1)]
         for instruction in code:
             if instruction not in self._prices:
                 self._prices[instruction] = self._price(instruction)
             if (price := self._prices[instruction]) is None:
                 return None
-            total = [a + b for a, b in zip(total, price, strict=True)]
-        return total
+            prices.append(price)
+        return list(map(sum, zip(*prices, strict=True)))
 
     def _price(self, instruction: Instruction) -> list[float] | None:
         name, tags, _ = instruction

@@ -113,13 +113,18 @@ def shipped_tables() -> dict[str, Path]:
 
 
 @cache
+def _shipped_names() -> frozenset[str]:
+    return frozenset(shipped_tables())
+
+
+@cache
 def _shipped(name: str) -> CostTable:
     return _load(shipped_tables()[name], ())
 
 
 def load_table(name: str | os.PathLike[str]) -> CostTable:
     """A shipped table by name, or a TOML file."""
-    if isinstance(name, str) and name in shipped_tables():
+    if isinstance(name, str) and name in _shipped_names():
         return _shipped(name)
     if not Path(name).exists():
         raise _no_such_table(str(name))

@@ -45,8 +45,10 @@ class Instruction(NamedTuple):
         return " ".join((self.name, *self.tags[:1]))
 
     def key_among(self, keys: Container[str]) -> str | None:
-        own = (*(f"{self.name}.{tag}" for tag in self.tags), self.name)
-        return next((key for key in own if key in keys), None)
+        for tag in self.tags:
+            if (key := f"{self.name}.{tag}") in keys:
+                return key
+        return self.name if self.name in keys else None
 
 
 @dataclass(frozen=True)

@@ -123,12 +123,12 @@ class Datum:
         return np.unique(self.classes.numbers, return_index=True)[1]
 
     @cached_property
-    def _live_numbers(self) -> Table | None:
+    def live_numbers(self) -> Table | None:
         return kept(self.live)
 
     def living(self, layout: Layout) -> Layout:
         """Row for row, with the lanes that nothing reads undefined. For use after the analysis."""
-        return layout if self._live_numbers is None else renumbered(layout, self._live_numbers)
+        return layout if self.live_numbers is None else renumbered(layout, self.live_numbers)
 
     def label(self, layout: Layout) -> str:
         return label(layout, self.classes, self.is_mask)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from planner.costs import Instruction
@@ -22,6 +22,7 @@ from planner.targets.ascend.hardware.machine import (
 from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
 
 T = TypeVar("T")
+_REMEMBERED_NUMBERS = 1 << 12
 
 
 def priced(
@@ -49,6 +50,7 @@ def scalar_type(element: str) -> str:
     return signless(width_of(element)) if is_integer(element) else element
 
 
+@lru_cache(_REMEMBERED_NUMBERS)
 def number(value: int, width: int) -> Const:
     half = 1 << (8 * width - 1)
     return Const((int(value) + half) % (2 * half) - half, signless(width))

@@ -76,7 +76,12 @@ def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> 
 def _access(
     name: str, types: tuple[Type, ...], results: tuple[Type, ...], *operands: Ref
 ) -> OpNode:
-    return OpNode(isa.priced(name, types, results, uses_memory=True), operands)
+    return OpNode(_accessing(name, types, results), operands)
+
+
+@cache
+def _accessing(name: str, types: tuple[Type, ...], results: tuple[Type, ...]) -> Signature:
+    return isa.priced(name, types, results, uses_memory=True)
 
 
 def load_blocks(address: Address, stride: Ref, mask: Ref) -> OpNode:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from planner.algebra.integers import Integer, either
 from planner.analysis.arithmetic import binary
@@ -10,6 +11,8 @@ from planner.analysis.wrapping import wrapped
 from planner.ir.types import INDEX, Type
 from planner.targets.ascend.hardware.machine import element_type
 from planner.targets.ascend.hardware.trees import Const, Given, OpNode, Ref, signature
+
+_REMEMBERED_CONSTANTS = 1 << 12
 
 
 def free_op(name: str, result: Type, *operands: Ref, **attributes: str) -> OpNode:
@@ -55,15 +58,17 @@ class Scalar:
     type: str = "index"
 
     @staticmethod
+    @lru_cache(_REMEMBERED_CONSTANTS)
     def of(value: int, type_: str = "index") -> Scalar:
         half = 1 << ((element_type(type_).bits or 64) - 1)
         value = (int(value) + half) % (2 * half) - half
         return Scalar(Const(value, type_), Integer(value), type_)
 
     def _with(self, name: str, other: Scalar | int, fact: Integer) -> Scalar:
-        other, fact = self._like(other), _held(fact, self.type)
+        fact = _held(fact, self.type)
         if (constant := fact.constant) is not None:
             return Scalar.of(constant, self.type)
+        other = self._like(other)
         for operand in (self, other):
             if fact == operand.fact:
                 return operand

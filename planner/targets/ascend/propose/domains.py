@@ -15,6 +15,7 @@ from planner.ir import Op
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.layouts.lanes import Layout, registers_for
+from planner.targets.ascend.propose.kinds import Lowerer
 from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step
 
 # How many layouts of one value its neighbours hear of. A long chain of casts or interleaves would
@@ -41,6 +42,7 @@ class Domains:
             for operand in step.operands:
                 self.readers[operand].append(step)
         self.lowerings: dict[Step, dict[Layout, list[Lowering]]] = {step: {} for step in self.steps}
+        self._lowerers = {step: Lowerer(step) for step in self.steps}
         self.plain: dict[Datum, set[Layout]] = defaultdict(set)
         self._spread: dict[Datum, set[Layout]] = defaultdict(set)
         self._seen: set[tuple[Step, Seed]] = set()
@@ -63,7 +65,7 @@ class Domains:
                         yield step.op, name, obstacle
 
     def _offer(self, step: Step, seed: Seed) -> None:
-        if len(seed.frame) and (step, seed) not in self._seen:
+        if (step, seed) not in self._seen and len(seed.frame):
             self._seen.add((step, seed))
             self._pending.append((step, seed))
 
@@ -72,14 +74,15 @@ class Domains:
         if seed.frame not in known:
             known[seed.frame] = [
                 lowering
-                for lowering in step.lowerings(seed.frame)
+                for lowering in self._lowerers[step].lowerings(seed.frame)
                 if step.transparent or all(map(_holds_all, lowering.gives))
             ]
         for lowering in known[seed.frame]:
             for held in (*lowering.gives, *lowering.needs):
                 if seed.plain:
                     self.plain[held.datum].add(held.layout)
-                if seed.spreads and (
+                is_news = seed.spreads and held.layout not in self._spread[held.datum]
+                if is_news and (
                     _is_worth_spreading(held) or (seed.plain and not held.layout.repeats)
                 ):
                     self._tell_neighbours(held)
@@ -90,7 +93,7 @@ class Domains:
     def _tell_neighbours(self, held: Held) -> None:
         datum, layout, _ = held
         spread = self._spread[datum]
-        if layout in spread or len(spread) >= _MOST_SPREADING or not _holds_all(held):
+        if len(spread) >= _MOST_SPREADING or not _holds_all(held):
             return
         spread.add(layout)
         for step in filter(None, (self.producer.get(datum), *self.readers[datum])):

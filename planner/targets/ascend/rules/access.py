@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_vector
 from planner.targets.ascend.layouts.lanes import (
+    CACHED,
     UNDEFINED,
     Ints,
     Layout,
@@ -63,6 +64,8 @@ class Access:
     name: str
     block_stride: Ref | None = None
     padding: tuple[str, str] | None = None
+    _starts: dict[tuple[int, int], Address] = field(default_factory=dict, init=False, compare=False)
+    """Most modes start where another did."""
 
     @property
     def depth(self) -> int:
@@ -91,7 +94,11 @@ class Access:
         )
 
     def at(self, site: Site) -> Address:
-        return (self.address + self.stride * site.row if site.row else self.address) + site.column
+        row, column = start = site[:2]
+        if start not in self._starts:
+            first = self.address + self.stride * row if row else self.address
+            self._starts[start] = first + column
+        return self._starts[start]
 
     def by_rows(self, width: int, stride: int = 1) -> Layout:
         """Each row in registers of its own, which can always be moved."""
@@ -117,7 +124,7 @@ class Access:
         """What keeps an instruction, named by `what`, from starting at one of the sites."""
         size = self.address.size
         for site in filter(None, sites):
-            fact = self.address.fact + site.column * size
+            fact = self.address.fact + site.column * size if site.column else self.address.fact
             if site.row:
                 fact += self.stride.fact * (site.row * size)
             if alignment > size and not fact.is_multiple_of(alignment):
@@ -279,5 +286,6 @@ def advice(what: str, obstacle: Obstacle | None) -> tuple[str, ...]:
     return (f"{what} is not proved aligned; {flags} would allow an aligned access",)
 
 
+@lru_cache(CACHED)
 def spans_blocks(layout: Layout) -> bool:
     return bool((layout.rows.reshape(len(layout), BLOCKS, -1)[:, 1:] >= 0).any())

@@ -6,8 +6,8 @@ So a frame here is a layout of the narrow side, and each of its parts is one wid
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -132,6 +132,11 @@ class Cast(Step):
                 if len(wide) <= max(least, len(frame)):  # Else the registers would be half empty.
                     yield frame
 
+    def kind(self) -> Hashable:
+        if self.results[0].known is not None:
+            return None
+        return self._converter, self._keeps_bits, self._narrow, self._wide
+
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         result = self.results[0]
         wide, origins = _parts(frame, self._ratio)
@@ -214,29 +219,36 @@ def converted(
     saturation = "SAT" if saturate else "NOSAT"
     attributes = (rounding if rounds else "", saturation if saturates else "")
     pair = [name.replace("!pto.bf16x2", "bf16") for name in (source, spelled)]
+    converter = _converter(*pair, *attributes)
+    inputs = [datum, *filter(None, [mask])]
+    made = program.vector(result, joint_classes(inputs), known)
+    return program.add(Cast(program, made, inputs, converter, keeps_bits=keeps_bits))[0]
+
+
+@cache
+def _converter(source: str, result: str, rounding: str, saturation: str) -> Converter:
+    """Equal casts get one function, and so are of one kind."""
 
     def converter(operands: Sequence[Ref], part: str) -> Ref:
         a, active = (*operands, isa.ALL)[:2]
         if active == isa.NOTHING:
             return isa.ZERO
-        return isa.convert(a, pair[0], pair[1], part, *attributes, mask=active)
+        return isa.convert(a, source, result, part, rounding, saturation, mask=active)
 
-    inputs = [datum, *filter(None, [mask])]
-    made = program.vector(result, joint_classes(inputs), known)
-    return program.add(Cast(program, made, inputs, converter, keeps_bits=keeps_bits))[0]
+    return converter
 
 
 def widening_difference(
     program: VectorProgram, inputs: Sequence[Datum], mask: Datum | None
 ) -> Datum:
     """`vexpdif` on f16 widens as a cast does."""
-
-    def converter(operands: Sequence[Ref], part: str) -> Ref:
-        a, b, active = (*operands, isa.ALL)[:3]
-        if active == isa.NOTHING:
-            return isa.ZERO
-        return isa.op("vexpdif", "f16", "vvm>w", a, b, active, part=part)
-
     operands = [*inputs, *filter(None, [mask])]
     result = program.vector("f32", joint_classes(operands))
-    return program.add(Cast(program, result, operands, converter))[0]
+    return program.add(Cast(program, result, operands, _exponential_difference))[0]
+
+
+def _exponential_difference(operands: Sequence[Ref], part: str) -> Ref:
+    a, b, active = (*operands, isa.ALL)[:3]
+    if active == isa.NOTHING:
+        return isa.ZERO
+    return isa.op("vexpdif", "f16", "vvm>w", a, b, active, part=part)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -78,6 +78,11 @@ class Lanewise(Step):
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if self._operation.element is None or layout.width == self.results[0].width:
             yield from super().frames(datum, layout)
+
+    def kind(self) -> Hashable:
+        if self.results[0].known is not None or self.gives_reduction():
+            return None
+        return self._operation, len(self._inputs)
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, result = Needs(), self.results[0]

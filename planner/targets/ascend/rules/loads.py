@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Container, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, width_o
 from planner.targets.ascend.hardware.memory import STREAM_FOOTPRINT, VGATHER2, VLDAS, VLDUS, VSLDB
 from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.trees import Recipe, Ref
-from planner.targets.ascend.layouts.lanes import Layout, Table, counting, dense, repeated
+from planner.targets.ascend.layouts.lanes import CACHED, Layout, Table, counting, dense, repeated
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (
     MOST_SINGLES,
@@ -237,6 +238,7 @@ def _starts(sites: Sites) -> int:
     return len({site[:2] for site in sites if site})
 
 
+@lru_cache(CACHED)
 def _block_gates(living: Layout) -> Sequence[Ref]:
     """By one manual any lane turns a block of `vsldb` on, and by another only its first."""
     blocks = living.rows.reshape(len(living), BLOCKS, -1).copy()

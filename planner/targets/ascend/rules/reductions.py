@@ -33,6 +33,7 @@ from planner.targets.ascend.layouts.lanes import (
     Flags,
     Ints,
     Layout,
+    Table,
     counting,
     deinterleavings,
     dense,
@@ -103,6 +104,9 @@ class Reduction(Step):
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if datum not in self.results and layout.width == self._source.datum.width:
             yield from (frame for frame in super().frames(datum, layout) if not frame.repeats)
+
+    def kind(self) -> Hashable:
+        return self._kind, self._element, self._size, Table(self._active)
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()

@@ -24,8 +24,7 @@ lowering is two `vabs`. Conversions, hoisting and the mask are added for it, and
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -85,8 +84,7 @@ class Stream(NamedTuple):
 CARRIED = -1
 
 
-@dataclass(frozen=True, slots=True)
-class Lowering:
+class Lowering(NamedTuple):
     """One legal way to do a step: from operands in some layouts to results in some layouts.
 
     `recipe.outputs` are the registers of `gives`, and its slots index `needs`. `notes` are for the
@@ -121,9 +119,18 @@ def _patterns(layout: Layout, on: Table, exact: bool) -> tuple[Ref, ...]:
     return tuple(constant_mask(row.clip(0) if exact else row, layout.width) for row in rows)
 
 
+@lru_cache(CACHED)
 def occupancy(layout: Layout) -> tuple[Ref, ...]:
     """For each register, the mask of exactly the lanes that hold something."""
     return _patterns(layout, Table(np.ones(int(layout.rows.max()) + 1)), True)
+
+
+@lru_cache(CACHED)
+def _inverse(table: Table, count: int) -> Table | None:
+    """None if some number is there twice."""
+    numbers, inverse = table.numbers, np.full(count, UNDEFINED)
+    inverse[numbers] = np.arange(len(numbers))
+    return Table(inverse) if (inverse >= 0).sum() == len(numbers) else None
 
 
 class Reader:
@@ -157,16 +164,17 @@ class Reader:
         pattern = self.datum.pattern
         return np.ones(len(self.lanes), bool) if pattern is None else pattern[self.lanes]
 
-    @cached_property
-    def _inverse(self) -> Table | None:
-        numbers = self.numbers.numbers
-        inverse = np.full(self.datum.count, UNDEFINED)
-        inverse[numbers] = np.arange(len(numbers))
-        return Table(inverse) if (inverse >= 0).sum() == len(numbers) else None
-
     def frame_for(self, layout: Layout) -> Layout | None:
         """The frame that reads the operand in a layout, unless a lane would serve two elements."""
-        return None if self._inverse is None else renumbered(layout, self._inverse).canonical[0]
+        inverse = _inverse(self.numbers, self.datum.count)
+        return None if inverse is None else renumbered(layout, inverse).canonical[0]
+
+    def kind(self) -> Hashable:
+        """All that `read` goes by, but for which datum it is. For use after the analysis."""
+        datum = self.datum
+        pattern = None if datum.pattern is None else self._pattern
+        prefix = datum.prefix and (datum.prefix, Table(self.lanes))
+        return self.numbers, self._wanted, datum.is_mask, datum.splat, pattern, prefix
 
     @cached_property
     def _pattern(self) -> Table:
@@ -268,6 +276,13 @@ class Step:
         for reader in self.readers:
             if reader.datum is datum and (frame := reader.frame_for(layout)):
                 yield frame
+
+    def kind(self) -> Hashable:
+        """All that `lowerings` goes by, besides its readers and its results' types and live lanes.
+
+        Steps of one kind are lowered only once. None if this one's lowerings are its own.
+        """
+        return None
 
     def lowerings(self, frame: Layout) -> Iterable[Lowering]:
         raise NotImplementedError

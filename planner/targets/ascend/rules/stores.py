@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa, memory
-from planner.targets.ascend.hardware.machine import BLOCKS
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES
 from planner.targets.ascend.hardware.memory import VSCATTER
 from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
-from planner.targets.ascend.layouts.lanes import Layout, dense, renumbered, slotted
+from planner.targets.ascend.layouts.lanes import CACHED, Layout, dense, renumbered, slotted
 from planner.targets.ascend.layouts.prefixes import leading
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.rules.access import (
@@ -102,21 +104,17 @@ class Store(Step):
     def _gates(self, frame: Layout, written: Layout, width: int, needs: Needs) -> Sequence[Ref]:
         """The predicates, of lanes `width` bytes wide, for just the written elements."""
         if self._mask is None:
-            return occupancy(Layout(written.rows[:, :: width // frame.width], width))
-        return self._mask.read(
-            Layout(frame.rows[:, :: width // frame.width], width), needs, exact=True
-        )
+            return occupancy(_widened(written, width))
+        return self._mask.read(_widened(frame, width), needs, exact=True)
 
     def _aligned(self, frame: Layout, written: Layout, mode: Mode) -> Lowering | None:
         sites = self.access.sites(written, mode)
         if sites is None:
             return None
         unit = (mode.width or frame.width) // frame.width
-        lanes = (written.rows >= 0).reshape(len(written), -1, unit)
         unmasked = not mode.masked
         # A predicate bit governs one element of the mode, which may be several of the frame's.
-        splits_an_element = (lanes.any(axis=2) != lanes.all(axis=2)).any()
-        if splits_an_element or (self._mask and (unmasked or unit > 1)):
+        if _splits(written, unit) or (self._mask and (unmasked or unit > 1)):
             return None
         needs = Needs()
         groups: dict[tuple[int, int], list[int]] = {}
@@ -145,8 +143,7 @@ class Store(Step):
     def _blocks(self, frame: Layout, written: Layout) -> Lowering | None:
         """Manuals disagree on a partly active block, so only whole ones are stored this way."""
         found = None if self._mask else self.access.block_sites(written)
-        lanes = (written.rows >= 0).reshape(len(written), BLOCKS, -1)
-        if found is None or (lanes.any(axis=2) != lanes.all(axis=2)).any():
+        if found is None or _splits(written, BLOCK_BYTES // frame.width):
             return None
         name, sites = "strided blocks (vsstb)", [entry and entry[0] for entry in found]
         obstacle = self.access.obstacle(sites, "vsstb", self._memory.vsstb_alignment)
@@ -170,10 +167,7 @@ class Store(Step):
         """A stream appends the first lanes of each register, so a mask must be a prefix."""
         access, element = self.access, self.access.address.element
         sites, prefix = self._plain_sites(written), self._mask and self._mask.datum.prefix
-        if sites is None:
-            return None
-        counts = (written.rows >= 0).sum(axis=1).tolist()
-        if any((row[:n] < 0).any() for row, n in zip(written.rows, counts, strict=True)):
+        if sites is None or (counts := _leading_lanes(written)) is None:
             return None
         if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
             return None
@@ -236,7 +230,7 @@ class Store(Step):
         needs, nodes = Needs(), []
         gates = self._gates(frame, written, width, needs)
         rows = zip(written.rows, self._value.read(frame, needs), gates, strict=True)
-        used = [(row, register, gate) for row, register, gate in rows if (row >= 0).any()]
+        used = list(compress(rows, written.occupied))
         gating = Recipe([[gate for *_, gate in used]])
         if offers.beat(gating.instructions + (VSCATTER,) * len(used), needs, gating.shared):
             return None
@@ -250,6 +244,26 @@ class Store(Step):
             nodes.append(memory.scatter(register, *found, gate))
         _, notes = self._stream_terms(self._plain_sites(written) or ())
         return effect("scatter", needs, nodes, notes)
+
+
+@lru_cache(CACHED)
+def _widened(layout: Layout, width: int) -> Layout:
+    """The first of the lanes that make up each wider one."""
+    return Layout(layout.rows[:, :: width // layout.width], width)
+
+
+@lru_cache(CACHED)
+def _splits(written: Layout, size: int) -> bool:
+    """Whether some group of `size` lanes is written only in part."""
+    lanes = (written.rows >= 0).reshape(-1, size)
+    return bool((lanes.any(axis=1) != lanes.all(axis=1)).any())
+
+
+@lru_cache(CACHED)
+def _leading_lanes(written: Layout) -> tuple[int, ...] | None:
+    """How many lanes of each register are written, if those are its first."""
+    lanes = written.rows >= 0
+    return None if (lanes[:, 1:] > lanes[:, :-1]).any() else tuple(lanes.sum(axis=1).tolist())
 
 
 def _fills(mode: Mode, written: Layout, sites: Sites, rows: Sequence[int]) -> bool:
