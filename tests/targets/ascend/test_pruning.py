@@ -6,8 +6,13 @@ import time
 import pytest
 
 import planner
+from planner.costs import load_table
+from planner.costs.dominance import Dominance
 from planner.pipeline.basis import unpruned
 from planner.pipeline.choosing import choose
+from planner.targets.ascend.layouts.lanes import dense
+from planner.targets.ascend.layouts.routing import routes
+from planner.targets.ascend.rules.steps import inputs
 from tests.targets.ascend.kernels import checked, instructions, kernel
 
 ACCESSES = ("vlds", "vldsx2", "vsldb", "vldas", "vldus", "vgather2", "pset")
@@ -114,3 +119,23 @@ def test_no_pin_of_a_named_layout_beats_the_bound(seed):
     bound, value = planner.plan(source, **terms).bound, draw.choice("vwr")
     for layout in NAMED:
         assert planner.plan(source, pin={value: layout}, **terms).cost >= bound
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_selections_that_shuffles_beat_come_back_when_shuffles_are_dear(seed):
+    source = drawn(random.Random(seed))
+    dear = {"vintlv": 50, "vdintlv": 50, "vpack": 50, "vzunpack": 50}
+    again = planner.plan(source, effort="quick", pin={"w": "d4"}).replan(set=dear)
+    assert again.cost == choose(unpruned(again._basis), time.monotonic()).cost
+
+
+def test_only_a_search_that_minds_latency_is_offered_a_beaten_selection():
+    table, source, target = load_table("a5"), dense(128, 4), dense(128, 4, parts=2)
+
+    def offered(**terms):
+        dominance = Dominance(table, terms.pop("forbid", ()), {}, frozenset(), **terms)
+        found = routes(source, inputs(0, 2), target, "f32", dominance, certain=True)
+        return [route.name for route in found]
+
+    assert offered() == ["interleave"]
+    assert offered(minds_latency=True) == offered(forbid=["vdintlv"]) == ["interleave", "vselr"]

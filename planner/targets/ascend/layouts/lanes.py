@@ -78,9 +78,12 @@ class Layout(Table):
         return np.flatnonzero(np.bincount(self.rows[self.rows >= 0]))
 
     @cached_property
-    def contents(self) -> tuple[frozenset[int], ...]:
-        """The elements of each register."""
-        return tuple(frozenset(row) - {UNDEFINED} for row in self.rows.tolist())
+    def contents(self) -> tuple[dict[int, int], ...]:
+        """For each register, the first lane of each of its elements."""
+        return tuple(
+            {row[lane]: lane for lane in reversed(range(len(row))) if row[lane] >= 0}
+            for row in self.rows.tolist()
+        )
 
     @cached_property
     def repeats(self) -> bool:
@@ -110,8 +113,13 @@ class Layout(Table):
             spread = np.full((len(self), REGISTER_BYTES), UNDEFINED)
             spread[:, :: self.width] = self.rows
             return spread
+        return self._bytes
+
+    @cached_property
+    def _bytes(self) -> Ints:
         rows = self.rows[:, :, None]
         held = np.where(rows < 0, UNDEFINED, rows * self.width + np.arange(self.width))
+        held.flags.writeable = False
         return held.reshape(len(self), REGISTER_BYTES)
 
 

@@ -46,6 +46,12 @@ def _height(plan: _Weave | int | None) -> int:
     return 1 + max(_height(plan.a), _height(plan.b)) if isinstance(plan, _Weave) else 0
 
 
+def _may_pack(plan: _Weave | int | None) -> bool:
+    if not isinstance(plan, _Weave):
+        return False
+    return (plan.b is None and plan.width < 4) or _may_pack(plan.a) or _may_pack(plan.b)
+
+
 def _route(name: str, registers: Sequence[Ref | None]) -> Route:
     return Route(name, tuple(registers), Recipe([registers]))
 
@@ -55,7 +61,7 @@ def shuffles(
     source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None
 ) -> tuple[Route, ...]:
     """Routes of interleaves, packs and unpacks; no element means a mask. One may be free."""
-    search = _WeaveSearch(source.bytes_held(element is None))
+    search = _WeaveSearch(source, element is None)
     widths = WIDTHS if element is None else WIDTHS[WIDTHS.index(target.width) :]
     plans: list[_Weave | int | None] = []
     for wanted in target.bytes_held(element is None):
@@ -64,7 +70,7 @@ def shuffles(
             return ()
         plans.append(plan)
     routes: dict[object, Route] = {}
-    for packing in (False, True):
+    for packing in (False, True) if any(map(_may_pack, plans)) else (False,):
         registers = _Builder(plans, refs, element, packing).registers()
         route = _route("pack" if packing else "interleave", registers)
         routes.setdefault(route.recipe.instructions, route)
@@ -74,22 +80,32 @@ def shuffles(
 class _WeaveSearch:
     """A register's bytes are followed by one UNDEFINED here, for `_operands` to pick."""
 
-    def __init__(self, sources: Ints) -> None:
-        self._sources = sources
-        self._by_position: list[list[int]] = sources.T.tolist()
+    def __init__(self, source: Layout, is_mask: bool) -> None:
+        self._sources = source.bytes_held(is_mask)
         self._last: tuple[str, int] | None = None
 
     def find(self, wanted: Ints, widths: Sequence[int]) -> tuple[bool, _Weave | int | None]:
         kinds = [(name, width) for width in widths for name in ("intlv", "dintlv")]
         kinds.sort(key=lambda kind: kind != self._last)  # Siblings then share instructions.
-        wanted = np.append(wanted, UNDEFINED)
-        for depth in range(_DEEPEST + 1):
-            for kind in kinds if depth else kinds[:1]:
+        wanted = np.concatenate([wanted, [UNDEFINED]])
+        if (held := self._holder(wanted))[0]:
+            return held
+        samples = self._samples(wanted)
+        for depth in range(1, _DEEPEST + 1):
+            for kind in kinds:
+                if any(places.isdisjoint(_origins(*kind, depth, at)) for at, places in samples):
+                    continue
                 found, plan = self._find(wanted, *kind, depth)
                 if found:
-                    self._last = kind if depth else self._last
+                    self._last = kind
                     return True, plan
         return False, None
+
+    def _samples(self, wanted: Ints) -> list[tuple[int, set[int]]]:
+        """A few bytes, which rule out nearly every try: where each is wanted, and where it is."""
+        (used,) = (wanted >= 0).nonzero()
+        positions = int(used[len(used) // 3]), int(used[-1])
+        return [(at, set((self._sources == wanted[at]).nonzero()[1].tolist())) for at in positions]
 
     def _find(
         self, wanted: Ints, name: str, width: int, depth: int
@@ -114,7 +130,7 @@ class _WeaveSearch:
         probe = int(wanted[position])
         if probe < 0:
             return True, None
-        if probe not in self._by_position[position]:  # One byte rules out nearly every try.
+        if probe not in self._sources[:, position].tolist():
             return False, None
         covers = ((self._sources == wanted[:-1]) | (wanted[:-1] < 0)).all(axis=1)
         first = int(covers.argmax())
@@ -133,6 +149,17 @@ def _operands(name: str, width: int, half: int) -> tuple[Ints, ...]:
             operand.reshape(-1, 2, width)[:, half] = result.reshape(2, -1, width)[side]
         operands.append(np.append(operand, UNDEFINED))
     return tuple(operands)
+
+
+@cache
+def _origins(name: str, width: int, depth: int, position: int) -> frozenset[int]:
+    """The positions in a register from which so many weaves, or fewer, take a byte to this one."""
+    origins = {position}
+    for half in (0, 1) if depth else ():
+        for operand in _operands(name, width, half):
+            for before in (operand == position).nonzero()[0].tolist():
+                origins |= _origins(name, width, depth - 1, before)
+    return frozenset(origins)
 
 
 class _Builder:
@@ -197,9 +224,10 @@ def selections(
             else None
             for row, used in zip(target.rows, target.occupied, strict=True)
         ]
-        names = {instruction.name for instruction in Recipe([registers]).instructions}
+        recipe = Recipe([registers])
+        names = {instruction.name for instruction in recipe.instructions}
         name = next((name for name in ("vselr", "vdup") if name in names), "vsel")
-        routes[name] = _route(name, registers)
+        routes[name] = Route(name, tuple(registers), recipe)
         if "vdup" not in names:  # The second round would find the same.
             break
     return tuple(routes.values())
@@ -210,24 +238,23 @@ def _pieces(
 ) -> list[tuple[Ints, Ref]]:
     """Registers that each hold some of the wanted lanes in place, in the order of those lanes."""
     pieces: list[tuple[Ints, Ref]] = []
-    missing = wanted >= 0
-    while missing.any():
-        holder = int((source.rows == wanted[missing.argmax()]).any(axis=1).argmax())
-        held, ref = source.rows[holder], refs[holder]
-        is_in_lane = held == wanted[:, None]
-        lanes = np.flatnonzero(missing & is_in_lane.any(axis=1))
-        elements = wanted[lanes]
-        if (held[lanes] != elements).any():
-            ends = {"LOWEST": held[0], "HIGHEST": held[-1]}
-            position = next((p for p, end in ends.items() if (elements == end).all()), None)
+    missing = [(lane, number) for lane, number in enumerate(wanted.tolist()) if number >= 0]
+    while missing:
+        holder = next(row for row, held in enumerate(source.contents) if missing[0][1] in held)
+        held, places, ref = source.rows[holder].tolist(), source.contents[holder], refs[holder]
+        taken = {lane: number for lane, number in missing if number in places}
+        missing = [entry for entry in missing if entry[0] not in taken]
+        lanes = np.array(list(taken))
+        if any(held[lane] != number for lane, number in taken.items()):
+            ends, numbers = {"LOWEST": held[0], "HIGHEST": held[-1]}, set(taken.values())
+            position = next((p for p, end in ends.items() if numbers == {end}), None)
             if position and duplicating:
                 ref = isa.duplicate(ref, element, position)
             else:
                 indices = np.full(len(wanted), UNDEFINED)
-                indices[lanes] = is_in_lane[lanes].argmax(axis=1)
+                indices[lanes] = [places[number] for number in taken.values()]
                 ref = isa.permute(ref, constant_vector(indices, source.width), element)
         pieces.append((lanes, ref))
-        missing[lanes] = False
     return pieces
 
 
@@ -298,7 +325,7 @@ def _may_spare_vselr(source: Layout, target: Layout) -> bool:
     """Whether one `vselr` may make two moves, or a `vdup` make that of a lone element."""
     if source.repeats or target.repeats:
         return True
-    return any(len(held & wanted) == 1 for held in source.contents for wanted in target.contents)
+    return any(len(a.keys() & b.keys()) == 1 for a in source.contents for b in target.contents)
 
 
 @cache

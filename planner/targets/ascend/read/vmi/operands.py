@@ -73,9 +73,6 @@ def _fits(role: str, value: Value) -> bool:
 
 
 def _roles(op: Op, spelling: Syntax) -> dict[str, Any]:
-    words = {"v": "vector", "k": "mask", "s": "scalar", "a": "value"}
-    expected = ", ".join(words.get(word, word) for word in spelling.operands.split())
-    error = fail(op, f"takes ({expected}), not ({', '.join(str(v.type) for v in op.operands)})")
     fields: dict[str, Any] = {"inputs": ()}
     rest = list(op.operands)
     for word in spelling.operands.split():
@@ -84,14 +81,20 @@ def _roles(op: Op, spelling: Syntax) -> dict[str, Any]:
         while rest and _fits(role, rest[0]) and (word.endswith("*") or not taken):
             taken.append(rest.pop(0))
         if not taken and not word.endswith("?"):
-            raise error
+            raise _wrong_operands(op, spelling)
         if len(role) == 1:
             fields["inputs"] += tuple(taken)
         elif taken:
             fields[role] = taken[0]
     if rest:
-        raise error
+        raise _wrong_operands(op, spelling)
     return fields
+
+
+def _wrong_operands(op: Op, spelling: Syntax) -> InputError:
+    words = {"v": "vector", "k": "mask", "s": "scalar", "a": "value"}
+    expected = ", ".join(words.get(word, word) for word in spelling.operands.split())
+    return fail(op, f"takes ({expected}), not ({', '.join(str(v.type) for v in op.operands)})")
 
 
 def _choice(op: Op, key: str, allowed: tuple[str, ...]) -> str:

@@ -1,0 +1,62 @@
+"""A step gets the recipes of an earlier one of its kind, which must be those it would have made."""
+
+from pathlib import Path
+
+import pytest
+
+import planner
+from planner.targets.ascend.propose.kinds import Lowerer
+from tests.targets.ascend.kernels import kernel
+
+MODELS = sorted((Path(__file__).parents[3] / "models" / "ascend").glob("*.pto"))
+V, H, M = "<128xf32>", "<128xf16>", "<128xpred>"
+NEAR_TWINS = f"""%a = vload %x[%c0] : *f32 -> {V}
+    %b = vload %x[%c128] : *f32 -> {V}
+    %few = create_mask %c8 : index -> {M}
+    %many = create_mask %c64 : index -> {M}
+    %some = create_mask %n : index -> {M}
+    %p = vmul %a, %b : {V}, {V} -> {V}
+    %q = vmul %p, %p : {V}, {V} -> {V}
+    %r = vadd %q, %a, %few : {V}, {V}, {M} -> {V}
+    %s = vadd %r, %b, %many : {V}, {V}, {M} -> {V}
+    %t = vadd %s, %q, %some : {V}, {V}, {M} -> {V}
+    %u = vcvt %t {{saturate = "SAT"}} : {V} -> {H}
+    %w = vcvt %q {{saturate = "NOSAT"}} : {V} -> {H}
+    %half = vmul %t, %s : {V}, {V} -> {V}
+    %top = vcmax %t, %few : {V}, {M} -> <1xf32>
+    %tip = vcmax %s, %many : {V}, {M} -> <1xf32>
+    vstore %u, %y[%c0] : {H}, *f16
+    vstore %w, %y[%c128] : {H}, *f16
+    vstore %half, %z[%c0], %many : {V}, *f32, {M}
+    vstore %top, %z[%c128] : <1xf32>, *f32
+    vstore %tip, %z[%c256] : <1xf32>, *f32"""
+
+
+def described(lowerings):
+    return [(x.name, list(x.needs), x.gives, x.recipe.outputs, x.notes) for x in lowerings]
+
+
+@pytest.fixture
+def compared(monkeypatch):
+    shared, steps = Lowerer.lowerings, []
+
+    def lowerings(self, frame):
+        found = shared(self, frame)
+        if self._step.kind() is not None:
+            assert described(found) == described(self._step.lowerings(frame))
+            steps.append(self._step)
+        return found
+
+    monkeypatch.setattr(Lowerer, "lowerings", lowerings)
+    return steps
+
+
+def test_steps_that_differ_in_one_thing_keep_their_own_recipes(compared):
+    planner.plan(kernel("%x: *f32, %y: *f16, %z: *f32, %n: index", NEAR_TWINS), effort="quick")
+    assert {type(step).__name__ for step in compared} == {"Lanewise", "Cast", "Reduction"}
+
+
+def test_kernels_share_only_what_each_would_have_made(compared):
+    for path in MODELS:
+        planner.plan(planner.load(path), effort="quick")
+    assert compared
