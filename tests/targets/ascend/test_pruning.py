@@ -6,8 +6,8 @@ import time
 import pytest
 
 import planner
-from planner.costs import load_table
 from planner.costs.dominance import Dominance
+from planner.costs.files import load_table
 from planner.pipeline.basis import unpruned
 from planner.pipeline.choosing import choose
 from planner.targets.ascend.layouts.lanes import dense
