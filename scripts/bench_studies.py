@@ -13,6 +13,7 @@ import planner
 from planner.studies.batch import local_processes, with_folders_opened
 
 REPEATS = 5
+EARLIER = 20
 BATCH = 200
 
 
@@ -23,29 +24,37 @@ def cpu_seconds(work, *arguments, **keywords):
 
 
 def from_text(path, table=None):
-    return planner.plan(planner.load(path), costs=table)
+    return planner.plan(planner.load(path), costs=table, effort="quick")
+
+
+def moved(table, rng):
+    """With every price moved by up to a half."""
+    entries = table.entries.items()
+    return table.with_settings({key: e.cost * rng.randint(5, 15) / 10 for key, e in entries})
 
 
 def solving_again(paths):
-    """CPU times. Each repeat moves every price by up to a half."""
+    """Mean CPU times: from text, for a search's first solves, and for those after `EARLIER` more.
+
+    Prices that bring in a way which the first had ruled out need a wider proposal, made once.
+    """
     rng, rows = random.Random(0), []
+    from_text(paths[0])  # For the imports.
+    print(f"{'from text':>11} {'first':>11} {'later':>11}")
     for path in paths:
         first = from_text(path)
-        afresh, again = [], []
-        for _ in range(REPEATS):
-            entries = first.table.entries
-            settings = {key: e.cost * rng.randint(5, 15) / 10 for key, e in entries.items()}
-            table = first.table.with_settings(settings)
-            afresh.append(cpu_seconds(from_text, path, table))
-            again.append(cpu_seconds(first.replan, costs=table))
-        rows.append((statistics.median(afresh), statistics.median(again)))
-        print(f"{rows[-1][0] * 1e3:8.1f} ms {rows[-1][1] * 1e3:8.1f} ms  {path}")
-    ratios = [afresh / again for afresh, again in rows]
-    total = sum(afresh for afresh, _ in rows) / sum(again for _, again in rows)
-    print(
-        f"solving again is {total:.1f} times faster than from text in all; "
-        f"median {statistics.median(ratios):.1f}, least {min(ratios):.1f}"
-    )
+        tables = [moved(first.table, rng) for _ in range(2 * REPEATS + EARLIER)]
+        again = [cpu_seconds(first.replan, costs=table) for table in tables]
+        afresh = [cpu_seconds(from_text, path, t) for t in tables[:REPEATS] + tables[-REPEATS:]]
+        rows.append(list(map(statistics.mean, (afresh, again[:REPEATS], again[-REPEATS:]))))
+        print(*(f"{seconds * 1e3:8.1f} ms" for seconds in rows[-1]), path)
+    afresh, *columns = zip(*rows, strict=True)
+    for name, again in zip(("first", "later"), columns, strict=True):
+        ratios = [one / other for one, other in zip(afresh, again, strict=True)]
+        print(
+            f"{name} solves are {sum(afresh) / sum(again):.1f} times faster than from text in all; "
+            f"median {statistics.median(ratios):.1f}, least {min(ratios):.1f}"
+        )
 
 
 def wall_seconds(kernels, executor):

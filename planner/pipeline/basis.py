@@ -30,7 +30,10 @@ class Basis:
 
 @paused()
 def propose(kernel: Kernel, options: Options) -> Basis:
-    return Basis(kernel, options, target_named(kernel.target).propose(kernel, options))
+    proposal = target_named(kernel.target).propose(kernel, options)
+    if proposal._claims:
+        proposal = replace(proposal, _options=options)
+    return Basis(kernel, options, proposal)
 
 
 def rebased(basis: Basis, changes: Mapping[str, Any]) -> Basis:
@@ -41,39 +44,40 @@ def rebased(basis: Basis, changes: Mapping[str, Any]) -> Basis:
     return propose(basis.kernel, options)
 
 
-_WIDEST: WeakKeyDictionary[AnyProposal, tuple[frozenset[str], AnyProposal]] = WeakKeyDictionary()
-"""The latest proposal that was made in one's place, with what it doubted."""
+_WIDER: WeakKeyDictionary[AnyProposal, dict[frozenset[str], AnyProposal]] = WeakKeyDictionary()
+"""The proposals that were made in one's place, by what they doubt."""
+_MOST_WIDER = 16
 
 
 def sufficient(basis: Basis) -> Basis:
     """With all the candidates that may pay, though its proposal was made under other prices.
 
-    Doubts add up, so a search over many prices proposes again only a few times.
+    A wider proposal is made under those first prices too. It then depends only on what it doubts,
+    so a search over many prices can use it again, and no plan depends on an earlier one.
     """
-    first = basis.proposal
-    if not _refuted(basis):
+    first = basis.proposal._options
+    if first is None:
         return basis
-    if first in _WIDEST:
-        doubted, proposal = _WIDEST[first]
+    wider, doubted = _WIDER.setdefault(basis.proposal, {}), first.doubted
+    while refuted := _refuted(basis):
+        doubted |= refuted
+        proposal = wider.get(doubted)
+        if proposal is None:
+            proposal = propose(basis.kernel, replace(first, doubted=doubted)).proposal
+            if len(wider) < _MOST_WIDER:
+                wider[doubted] = proposal
         basis = Basis(basis.kernel, replace(basis.options, doubted=doubted), proposal)
-    if refuted := _refuted(basis):
-        basis = _doubting(basis, refuted)
-        _WIDEST[first] = basis.options.doubted, basis.proposal
     return basis
 
 
 def unpruned(basis: Basis) -> Basis:
     """With the candidates that its prices rule out too."""
     subjects = {subject(other) for _, other in basis.proposal._claims}
-    return _doubting(basis, subjects) if subjects else basis
+    if not subjects:
+        return basis
+    return propose(basis.kernel, replace(basis.options, doubted=basis.options.doubted | subjects))
 
 
 def _refuted(basis: Basis) -> set[str]:
-    if not basis.proposal._claims:
-        return set()
     beats = basis.options.dominance().beats
     return {subject(other) for kept, other in basis.proposal._claims if not beats(kept, other)}
-
-
-def _doubting(basis: Basis, subjects: set[str]) -> Basis:
-    return propose(basis.kernel, replace(basis.options, doubted=basis.options.doubted | subjects))

@@ -73,7 +73,8 @@ class Proposal(Generic[Context, Detail]):
 
     `written` are the layouts that the source fixes, at its boundary too; the candidates already
     keep them. `guesses` are the weights that are not proved. `_claims` is not public: a shipped
-    target may leave out candidates by those, as `costs/dominance.py` explains.
+    target may leave out candidates by those, as `costs/dominance.py` explains. The pipeline then
+    adds the `_options` under which they held.
     """
 
     functions: tuple[Function, ...]
@@ -84,6 +85,7 @@ class Proposal(Generic[Context, Detail]):
     guesses: Mapping[Function, Sequence[str]] = field(default_factory=dict)
     warnings: Sequence[Notice] = ()
     _claims: frozenset[Claim] = frozenset()
+    _options: Options | None = None
 
 
 AnyProposal = Proposal[Any, Any]

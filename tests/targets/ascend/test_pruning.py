@@ -98,6 +98,16 @@ def test_a_search_over_prices_proposes_again_only_once():
     assert first.replan(set={"vldus": 50})._basis.proposal is first._basis.proposal
 
 
+def test_what_is_offered_does_not_depend_on_earlier_prices():
+    def offered(first):
+        proposal = first.replan(set={"vlds": 50})._basis.proposal
+        return [(c.lowering, c.instructions) for c in proposal.problem.candidates]
+
+    fresh, used = (planner.plan(copy(), effort="quick") for _ in range(2))
+    used.replan(set={"vlds": 50, "vsts": 50, "vsldb": 90})
+    assert offered(used) == offered(fresh)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_promise_never_raises_the_cost(seed):
     draw = random.Random(seed)
