@@ -100,6 +100,10 @@ class Addresses(Scalars):
         """Whether two addresses are in different buffers."""
         return self._buffers.are_apart(a, b)
 
+    def buffer_of(self, address: Integer) -> Symbol | None:
+        """All that `are_apart` looks at."""
+        return self._buffers.start_of(address)
+
     def may_overlap(self, a: Extent, b: Extent) -> bool:
         if self.are_apart(a.address, b.address):
             return False

@@ -39,5 +39,9 @@ class Buffers:
                     self._apart.add(frozenset((starts[a], starts[b])))
 
     def are_apart(self, a: Integer, b: Integer) -> bool:
-        first, second = (self._starts.intersection(address.symbols) for address in (a, b))
-        return len(first) == len(second) == 1 and frozenset(first | second) in self._apart
+        return frozenset((self.start_of(a), self.start_of(b))) in self._apart
+
+    def start_of(self, address: Integer) -> Symbol | None:
+        """The argument that it belongs to."""
+        starts = self._starts.intersection(address.symbols)
+        return starts.pop() if len(starts) == 1 else None

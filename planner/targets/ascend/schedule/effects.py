@@ -5,7 +5,7 @@ The hardware does not order accesses without a barrier, but the source's order i
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from itertools import product
 
 from planner.algebra.integers import Integer, Symbol
@@ -34,6 +34,16 @@ class Effects:
 
     def touches_memory(self, op: Op) -> bool:
         return any(self.accesses.get(op, ()))
+
+    def buffers(self, op: Op) -> Hashable:
+        """Ops for which this is equal are apart from the same others."""
+        buffer_of = self._addresses.buffer_of
+        return tuple(extent and (buffer_of(extent.address),) for extent in self.accesses[op])
+
+    def are_apart(self, first: Op, second: Op) -> bool:
+        """Whether their buffers alone rule a conflict out."""
+        are_apart = self._addresses.are_apart
+        return all(are_apart(a.address, b.address) for a, b in self._pairs(first, second))
 
     def conflict(self, first: Op, second: Op) -> bool:
         """In one run of their block."""

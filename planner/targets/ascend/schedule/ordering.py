@@ -8,7 +8,7 @@ beside its select. An instruction that frees a register does not wait.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from planner.ir import Block, Op, Value
@@ -116,9 +116,12 @@ def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[Collecti
     """For each op, the earlier ones that it must follow though it reads nothing of theirs.
 
     Stores keep their order, and so do streams, of which no more are then alive than before.
+    Accesses are kept by buffer, so that each need not be compared with all the others.
     """
-    loads: list[Op] = []
-    stores: list[Op] = []
+    position = {op: index for index, op in enumerate(ops)}.__getitem__
+    loads: dict[Hashable, list[Op]] = defaultdict(list)
+    stores: dict[Hashable, list[Op]] = defaultdict(list)
+    last_store: list[Op] = []
     streams: list[Op] = []
     for op in ops:
         earlier = []
@@ -126,12 +129,22 @@ def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[Collecti
             earlier += streams[-1:]
             streams.append(op)
         if effects.touches_memory(op) and effects.accesses[op].writes:
-            overwritten = [load for load in loads if effects.conflict(load, op)]
-            loads = [load for load in loads if load not in overwritten]
-            earlier += (*stores[-1:], *overwritten)
-            stores.append(op)
+            overwritten: set[Op] = set()
+            for group in _not_apart(loads.values(), op, effects):
+                overwritten.update(load for load in group if effects.conflict(load, op))
+                group[:] = [load for load in group if load not in overwritten]
+            earlier += (*last_store, *sorted(overwritten, key=position))
+            stores[effects.buffers(op)].append(op)
+            last_store = [op]
         elif effects.touches_memory(op):
-            written = (store for store in reversed(stores) if effects.conflict(store, op))
-            earlier += filter(None, [next(written, None)])
-            loads.append(op)
+            latest = (
+                next((store for store in reversed(group) if effects.conflict(store, op)), None)
+                for group in _not_apart(stores.values(), op, effects)
+            )
+            earlier += sorted(filter(None, latest), key=position)[-1:]
+            loads[effects.buffers(op)].append(op)
         yield earlier
+
+
+def _not_apart(groups: Iterable[list[Op]], op: Op, effects: Effects) -> list[list[Op]]:
+    return [group for group in groups if group and not effects.are_apart(group[0], op)]
