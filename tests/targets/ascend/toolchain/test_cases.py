@@ -54,7 +54,7 @@ def test_every_case_has_a_test():
 @pytest.mark.parametrize("name", OUTCOMES)
 def test_a_case_plans_and_verifies(name):
     expected, kept = OUTCOMES[name]
-    text = checked(case(name), effort="quick").emit()
+    text = checked(case(name), forbid=["pipelining", *RESHAPINGS]).emit()
     assert {op: n for op, n in instructions(text).items() if op.startswith("v")} == expected
     assert kept in text
     assert "pto.vmi." not in text
