@@ -7,6 +7,7 @@ import pytest
 
 import planner
 from planner.errors import InputError, MismatchError, NotCheckedError
+from planner.targets.ascend.reshape.table import RESHAPINGS
 from tests.conftest import SHARED
 from tests.targets.ascend.kernels import checked, instructions
 

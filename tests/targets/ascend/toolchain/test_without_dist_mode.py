@@ -90,7 +90,7 @@ def test_a_load_and_a_broadcast_give_what_a_broadcast_load_did(element, lanes, g
           %w = vmul %v, %s : {v}, {v} -> {v}
           vstore %w, %y[%row] : {v}, {p}
         }}"""
-        return checked(kernel(f"%x: {p}, %k: {p}, %y: {p}", body))
+        return checked(kernel(f"%x: {p}, %k: {p}, %y: {p}", body), effort="quick")
 
     before = scaled(f'%s = vload %k[%at], %c1 {{dist_mode = "brc", group = {groups}}} : {p} -> {v}')
     spread = f"%s = vbrc %few {{group = {groups}}} : {few} -> {v}"
