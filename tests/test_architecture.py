@@ -1,6 +1,8 @@
 """The rules of the tree that import contracts cannot state."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import grimp
@@ -29,3 +31,13 @@ def test_only_readers_see_how_an_op_was_spelled():
     seeing = [path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if sees_tokens(path)]
     assert seeing
     assert [path for path in seeing if not {"ir", "read"} & set(path.parts)] == []
+
+
+def test_planning_an_ordinary_kernel_loads_no_slow_library():
+    code = (
+        "import sys, planner; planner.plan(planner.load(sys.argv[1])).emit(); print(*sys.modules)"
+    )
+    words = [sys.executable, "-c", code, "models/ascend/softmax.pto"]
+    loaded = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()
+    assert "ortools" in loaded
+    assert not {"ml_dtypes", "networkx", "pandas", "matplotlib", "scipy"} & set(loaded)

@@ -4,40 +4,56 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, cast
 
-import ml_dtypes
 import numpy as np
 
 
 class DType(NamedTuple):
-    """`numpy` is None where NumPy has no type with the same bits."""
+    """`held_as` names the type with the same bits in NumPy or `ml_dtypes`, if they have one."""
 
     bits: int
     is_float: bool
-    numpy: np.dtype[Any] | None = None
+    held_as: str | None = None
+
+    @property
+    def numpy(self) -> np.dtype[Any] | None:
+        return None if self.held_as is None else _numpy_dtype(self.held_as)
 
 
-def _float(bits: int, scalar: type) -> DType:
-    return DType(bits, True, np.dtype(scalar))
+@cache
+def _numpy_dtype(name: str) -> np.dtype[Any]:
+    if hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes  # Only when needed: version 0.7 takes longer to load than a kernel to plan.
+
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+def float_limits(held: np.dtype[Any]) -> np.finfo[Any]:
+    if hasattr(np, held.name):
+        return np.finfo(held)
+    import ml_dtypes
+
+    return cast("np.finfo[Any]", ml_dtypes.finfo(held))  # type: ignore[no-untyped-call]
 
 
 _NAMED = {
-    "index": DType(64, False, np.dtype(np.int64)),
-    "i1": DType(1, False, np.dtype(np.bool_)),
-    "f64": _float(64, np.float64),
-    "f32": _float(32, np.float32),
-    "tf32": _float(32, np.float32),
-    "f16": _float(16, np.float16),
-    "bf16": _float(16, ml_dtypes.bfloat16),
-    "f8E4M3FN": _float(8, ml_dtypes.float8_e4m3fn),
-    "f8E4M3FNUZ": _float(8, ml_dtypes.float8_e4m3fnuz),
-    "f8E4M3": _float(8, ml_dtypes.float8_e4m3),
-    "f8E5M2": _float(8, ml_dtypes.float8_e5m2),
-    "f8E5M2FNUZ": _float(8, ml_dtypes.float8_e5m2fnuz),
-    "f8E8M0FNU": _float(8, ml_dtypes.float8_e8m0fnu),
-    "f4E2M1FN": _float(4, ml_dtypes.float4_e2m1fn),
+    "index": DType(64, False, "int64"),
+    "i1": DType(1, False, "bool"),
+    "f64": DType(64, True, "float64"),
+    "f32": DType(32, True, "float32"),
+    "tf32": DType(32, True, "float32"),
+    "f16": DType(16, True, "float16"),
+    "bf16": DType(16, True, "bfloat16"),
+    "f8E4M3FN": DType(8, True, "float8_e4m3fn"),
+    "f8E4M3FNUZ": DType(8, True, "float8_e4m3fnuz"),
+    "f8E4M3": DType(8, True, "float8_e4m3"),
+    "f8E5M2": DType(8, True, "float8_e5m2"),
+    "f8E5M2FNUZ": DType(8, True, "float8_e5m2fnuz"),
+    "f8E8M0FNU": DType(8, True, "float8_e8m0fnu"),
+    "f4E2M1FN": DType(4, True, "float4_e2m1fn"),
     "!pto.hif8": DType(8, True),
     "!pto.f4E2M1x2": DType(8, True),
     "!pto.f4E1M2x2": DType(8, True),
@@ -54,10 +70,10 @@ def dtype_named(name: str) -> DType | None:
     if name in _NAMED:
         return _NAMED[name]
     if integer := _INTEGER.fullmatch(name):
-        bits, kind = int(integer[2]), "u" if integer[1] == "u" else "i"
+        bits, kind = int(integer[2]), "uint" if integer[1] == "u" else "int"
         if bits == 1:
             return _NAMED["i1"]
-        held = np.dtype(f"{kind}{bits // 8}") if bits in (8, 16, 32, 64) else None
+        held = f"{kind}{bits}" if bits in (8, 16, 32, 64) else None
         return DType(bits, False, held)
     other = _OTHER_FLOAT.fullmatch(name)
     return DType(int(other[1]), True) if other else None

@@ -6,11 +6,10 @@ import math
 import re
 from typing import Any, Self
 
-import ml_dtypes
 import numpy as np
 
 from planner.errors import InputError, Location
-from planner.ir.dtypes import dtype_named
+from planner.ir.dtypes import dtype_named, float_limits
 from planner.ir.types import Type
 
 _DENSE = re.compile(r"dense<(.*)>", re.DOTALL)
@@ -58,7 +57,7 @@ Number = int | Float
 def has_encoding(type_: Type) -> bool:
     """Whether it is a float type whose bits we can work out."""
     dtype = dtype_named(type_.name)
-    return dtype is not None and dtype.is_float and dtype.numpy is not None
+    return dtype is not None and dtype.is_float and dtype.held_as is not None
 
 
 def _numpy_type(type_: Type) -> np.dtype[Any]:
@@ -70,7 +69,7 @@ def _numpy_type(type_: Type) -> np.dtype[Any]:
 
 def _encoded(value: float, held: np.dtype[Any]) -> int:
     """To nearest even. The cast alone may pass through f32, and so round twice."""
-    limits = ml_dtypes.finfo(held)  # type: ignore[no-untyped-call]
+    limits = float_limits(held)
     if value and math.isfinite(value) and held.itemsize < 8:
         last_place = max(math.frexp(value)[1] - 1, limits.minexp) - limits.nmant
         steps = round(math.ldexp(value, -last_place))

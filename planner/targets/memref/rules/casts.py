@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from planner.errors import InputError
 from planner.ir import Type, Value
 from planner.ir.dialects.triton import lanes_of
-from planner.ir.dtypes import dtype_named
+from planner.ir.dtypes import dtype_named, float_limits
 from planner.ir.types import F32, F64, I8, I32, I64, tensor
 from planner.targets.memref.rules.formulas import Scalar
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
@@ -44,7 +43,7 @@ def _format(type_: Type) -> _Format:
     known = dtype_named(type_.name)
     if known is None or known.numpy is None or known.bits < 8 or type_.name == "f8E8M0FNU":
         raise InputError(f"a cast of {type_} cannot be lowered")
-    limits = ml_dtypes.finfo(known.numpy)  # type: ignore[no-untyped-call]
+    limits = float_limits(known.numpy)
     return _Format(int(limits.nmant), int(limits.minexp), float(limits.max), known.numpy)
 
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-import ml_dtypes
-
 from planner.ir import Type
-from planner.ir.dtypes import dtype_named
+from planner.ir.dtypes import dtype_named, float_limits
 from planner.ir.numbers import Float
 from planner.targets.ascend.reshape.lanes.bits import limits
 
@@ -93,5 +91,5 @@ def exact_bits(number: float, element: str) -> int | None:
 
 def largest_finite(element: str) -> float:
     dtype = dtype_named(element)
-    assert dtype is not None
-    return float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
+    assert dtype is not None and dtype.numpy is not None
+    return float(float_limits(dtype.numpy).max)
