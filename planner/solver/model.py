@@ -115,11 +115,15 @@ class Model:
         return Objective(self._widened(rates), scale)
 
     def value(self, objective: Objective, plan: Sequence[Node]) -> int:
+        return int(objective.rates @ self.columns(plan))
+
+    def columns(self, plan: Sequence[Node]) -> Integers:
+        """The plan's nodes and clocks. Flows, which cost nothing, are left at 0."""
         taken = np.zeros(len(self.clocks), np.int64)
         taken[list(map(self._part.number.__getitem__, plan))] = 1
         for clock, (members, loads) in self._loads.items():
             taken[clock] = (taken[members] @ loads).max()
-        return int(objective.rates @ taken)
+        return taken
 
     def nodes(self, labels: Integers) -> list[Node]:
         """The nodes among some columns."""

@@ -97,7 +97,8 @@ class Search:
             return 0, program
         clocks = self._model.clocks[program.labels]
         rates = objective.rates[program.labels].astype(float)
-        relaxed = relax(program, rates, clocks, self._deadline)
+        known = self._model.columns(self.best.nodes)[program.labels]
+        relaxed = relax(program, rates, clocks, known, self._deadline)
         if relaxed is None:
             return self._branch(program, objective, work), program
         bound, least = max(0, math.ceil(relaxed.bound)), relaxed.bound + relaxed.penalties

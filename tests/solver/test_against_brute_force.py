@@ -15,6 +15,7 @@ from planner.solver import (
     Prices,
     Problem,
     Restrictions,
+    batches,
     folding,
     relaxation,
     search,
@@ -178,8 +179,21 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed):
             (folding, "_LARGEST_SHARE", 1),
             (folding, "_STEPS", [0]),
         ],
+        [
+            (relaxation, "_LARGEST_WHOLE", 0),
+            (batches, "_LARGEST_AT_ONCE", 0),
+            (batches, "_BATCH", 1),
+            (batches, "_MOST_ROWS", 3),
+        ],
     ],
-    ids=["priced units", "few columns tried", "plain rows", "CP-SAT alone", "a rough fold"],
+    ids=[
+        "priced units",
+        "few columns tried",
+        "plain rows",
+        "CP-SAT alone",
+        "a rough fold",
+        "batches",
+    ],
 )
 def test_the_methods_for_large_problems_keep_plans_legal_and_bounds_true(changes, monkeypatch):
     for change in changes:

@@ -9,7 +9,18 @@ import pytest
 
 from planner.costs import CostTable, Entry, Instruction
 from planner.ir import Block
-from planner.solver import Candidate, Infeasible, Prices, Problem, engines, folding, search, solve
+from planner.solver import (
+    Candidate,
+    Infeasible,
+    Prices,
+    Problem,
+    batches,
+    engines,
+    folding,
+    relaxation,
+    search,
+    solve,
+)
 
 BLOCK = Block()
 TABLE = CostTable(
@@ -80,6 +91,29 @@ def test_a_fold_that_proves_too_little_is_not_believed():
     """Only the store is required, so the fold can pass a sliver of a value along each step."""
     solution = solved(chain(1300, dearer="b"), ["store"])
     assert (solution.cost, solution.bound) == (2600, 2600)
+
+
+@pytest.mark.parametrize(("choice", "cost"), [(None, 82), ("one mask", 121)])
+def test_batches_share_the_helpers(monkeypatch, choice, cost):
+    """Half of the steps want each mask, which is fine unless the masks exclude each other."""
+    monkeypatch.setattr(relaxation, "_LARGEST_WHOLE", 0)
+    monkeypatch.setattr(batches, "_LARGEST_AT_ONCE", 0)
+    monkeypatch.setattr(batches, "_BATCH", 40)
+    sizes = []
+
+    def optimum(program, *rest):
+        sizes.append(len(program))
+        return folding.optimum(program, *rest)
+
+    monkeypatch.setattr(batches, "optimum", optimum)
+    candidates = [way("mask", gives=[mask], code="add", choice=choice) for mask in "ab"]
+    for n in range(80):
+        candidates.append(way("masked", ["ab"[n // 40]], code="add", choice=n))
+        candidates.append(way("plain", code="add add", choice=n))
+    solution = solved(candidates, range(80))
+    assert (solution.cost, solution.bound) == (cost, cost)
+    assert sizes[0] < 50
+    assert (max(sizes) < len(candidates)) == (choice is None)
 
 
 def test_with_no_time_a_long_chain_needs_no_engine_and_no_recursion(monkeypatch):
