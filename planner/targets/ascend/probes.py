@@ -66,16 +66,19 @@ def _graph(dtype: str, work: Work, size: int, result: str | None = None) -> dict
     while len(results) > 1:
         results = [*results[2:], trip.op("vmax", *results[:2])]
     for value in results:
-        trip.store(value)
-    lanes, bits = trip.lanes, 2048 // trip.lanes
+        trip.ops.append({"op": "vstore", "inputs": [value, "out", "row * 32"]})
+    lanes, unsigned = trip.lanes, f"ui{2048 // trip.lanes}"
     fixed = [
         {"op": "vload", "name": "y", "inputs": ["x", 0], "shape": [lanes]},
         {"op": "vload", "name": "wide", "inputs": ["x", 0], "shape": [4 * lanes]},
-        {"op": "vload", "name": "index", "inputs": ["indices", 0], "shape": [lanes]},
-        {"op": "vcmp", "name": "mask", "inputs": ["index", "index"], "attrs": {"cmp": "eq"}},
+        {"op": "vload", "name": "raw", "inputs": ["indices", 0], "shape": [lanes]},
+        # Whatever the buffers hold, a gather or a scatter must stay inside them.
+        {"op": "vbrc", "name": "last", "inputs": [lanes - 1], "shape": [lanes], "dtype": unsigned},
+        {"op": "vand", "name": "index", "inputs": ["raw", "last"]},
+        {"op": "vcmp", "name": "mask", "inputs": ["raw", "raw"], "attrs": {"cmp": "eq"}},
     ]
     loop = {"op": "for", "name": "row", "inputs": [0, _TRIPS * size], "ops": trip.ops}
-    pointers = {"x": dtype, "indices": f"ui{bits}", "out": result or dtype}
+    pointers = {"x": dtype, "indices": unsigned, "out": result or dtype}
     return {
         "inputs": [{"name": name, "dtype": of, "memory": "ub"} for name, of in pointers.items()],
         "ops": [{"op": "vecscope", "ops": [*fixed, loop]}],
