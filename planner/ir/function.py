@@ -41,7 +41,11 @@ class Function:
         return self.body.entry.arguments
 
     def walk(self) -> Iterator[Op]:
-        return self.body.walk()
+        return iter(self._ops)
+
+    @cached_property
+    def _ops(self) -> tuple[Op, ...]:
+        return tuple(self.body.walk())
 
     @cached_property
     def owner(self) -> dict[Block, Op | None]:

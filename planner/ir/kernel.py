@@ -74,7 +74,9 @@ class Kernel:
 
     def callee(self, caller: Function, call: Op) -> Function | None:
         """The function that a call runs; None for an external one."""
-        named = self._by_name.get(str(call.attributes.get("callee", "")), [])
+        if "callee" not in call.attributes:
+            return None
+        named = self._by_name.get(str(call.attributes["callee"]), [])
         return min(named, key=lambda f: abs(f.module - caller.module), default=None)
 
     def selected(self, name: str | None) -> tuple[Function, ...]:

@@ -106,6 +106,8 @@ class Rewriter:
 
     def _copy(self, op: Op) -> Op:
         chosen = self._operands.get(op, {})
+        if not (chosen or op.regions) and self._uses.keys().isdisjoint(op.operands):
+            return op
         operands = tuple(self.current(chosen.get(n, v)) for n, v in enumerate(op.operands))
         regions = tuple(map(self.apply, op.regions))
         if (operands, regions) == (op.operands, op.regions):

@@ -17,9 +17,11 @@ class Names:
     def __init__(self, ops: Iterable[Op]) -> None:
         self._names: dict[Value, str] = {}
         for op in ops:
-            blocks = (block for region in op.regions for block in region.blocks)
-            arguments = (a for block in blocks for a in block.arguments if not a.is_new)
-            self._names |= {value: value.name for value in (*arguments, *_kept(op.results))}
+            for region in op.regions:
+                for block in region.blocks:
+                    self._names |= {a: a.name for a in block.arguments if not a.is_new}
+            for result in _kept(op.results):
+                self._names[result] = result.name
         self._taken = {name.partition("#")[0] for name in self._names.values()}
         self._suffixes: Counter[str] = Counter()
 
@@ -52,5 +54,7 @@ def _kept(results: Sequence[Value]) -> Iterator[Value]:
 
 def result_list(names: Sequence[str]) -> str:
     """`%a, %r:2`, for the results `a`, `r#0` and `r#1`."""
+    if len(names) == 1:
+        return f"%{names[0].partition('#')[0]}"
     groups = Counter(name.partition("#")[0] for name in names)
     return ", ".join(f"%{name}:{n}" if n > 1 else f"%{name}" for name, n in groups.items())

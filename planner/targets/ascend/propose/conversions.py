@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Hashable
 
 from planner.costs.dominance import Dominance
 from planner.solver import Conversion
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.layouts.lanes import Layout
-from planner.targets.ascend.layouts.routing import routes
+from planner.targets.ascend.layouts.routing import Route, routes
 from planner.targets.ascend.propose.budget import RegisterBudget
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.draft import Draft
@@ -34,6 +35,7 @@ class Conversions:
         dominance: Dominance,
     ) -> None:
         self._dominance = dominance
+        self._found: dict[Hashable, tuple[Route, ...]] = {}
         self._draft, self._domains, self._hoisting, self._budget = draft, domains, hoisting, budget
 
     def offer(self) -> None:
@@ -76,14 +78,8 @@ class Conversions:
         self, datum: Datum, place: Place, source: Layout, made: int, target: Layout
     ) -> None:
         draft, plain = self._draft, self._domains.plain[datum]
-        found = routes(
-            datum.living(source),
-            inputs(0, len(source)),
-            datum.living(target),
-            datum.element,
-            self._dominance,
-            certain=source in plain and target in plain,
-        )
+        is_certain = source in plain and target in plain
+        found = self._routes(datum.living(source), datum.living(target), datum.element, is_certain)
         if not found:
             return
         change = Conversion(datum.value, datum.label(source), datum.label(target))
@@ -91,6 +87,17 @@ class Conversions:
         for name, _, recipe in found:
             shown = (change,) if recipe.instructions else ()
             draft.add(name, recipe, place, datum.value.name, {0: made}, gives, conversions=shown)
+
+    def _routes(
+        self, source: Layout, target: Layout, element: str | None, certain: bool
+    ) -> tuple[Route, ...]:
+        key = source, target, element, certain
+        if key not in self._found:
+            refs = inputs(0, len(source))
+            self._found[key] = routes(
+                source, refs, target, element, self._dominance, certain=certain
+            )
+        return self._found[key]
 
     def _converts_as_well_earlier(self, datum: Datum, producer: Step) -> bool:
         """In a chain of one-operand lane-wise ops, a conversion costs the same at the start."""

@@ -28,6 +28,7 @@ class Sharing:
             if _outer(node, place)
         }
         self._keepable = Counter((place.loop, _file(node)) for node, place in kept)
+        self._crowded: dict[tuple[Op, str], bool] = {}
 
     def offer(self) -> None:
         """A node's candidates may need more nodes, which join the work list."""
@@ -49,7 +50,10 @@ class Sharing:
 
     def _is_crowded(self, loop: Op, file: str) -> bool:
         """Whether all that could be kept across a loop might not fit."""
-        return self._budget.is_crowded(loop, file, self._keepable.get((loop, file), 1))
+        if (loop, file) not in self._crowded:
+            wanted = self._keepable.get((loop, file), 1)
+            self._crowded[loop, file] = self._budget.is_crowded(loop, file, wanted)
+        return self._crowded[loop, file]
 
 
 def _outer(node: OpNode, place: Place) -> Place | None:

@@ -34,7 +34,7 @@ from planner.targets.ascend.layouts.lanes import (
 )
 from planner.targets.ascend.read.vmi import Vmi, element_of
 from planner.targets.ascend.rules.program import VectorProgram
-from planner.targets.ascend.rules.sites import Site, Sites, block_runs, mode_sites
+from planner.targets.ascend.rules.sites import Site, Sites, block_runs, fitting_modes, mode_sites
 from planner.targets.ascend.rules.steps import Seed
 
 MOST_SINGLES = 16
@@ -74,8 +74,9 @@ class Access:
     @cached_property
     def extent(self) -> Extent:
         columns, size = self.columns.numbers, self.address.size
-        span = None if self.rows.numbers.any() else int(np.ptp(columns) + 1) * size
-        return Extent(self.address.fact + int(columns.min()) * size, span)
+        first, last = int(columns.min()), int(columns.max())
+        span = None if self.rows.numbers.any() else (last - first + 1) * size
+        return Extent(self.address.fact + first * size, span)
 
     @cached_property
     def is_one_run(self) -> bool:
@@ -157,9 +158,11 @@ class Access:
 
     def sites(self, layout: Layout, mode: Mode) -> tuple[Site | None, ...] | None:
         """For each register; None if the mode cannot move one of them."""
-        if 0 < mode.width < layout.width:
-            return None
         return mode_sites(layout, self.rows, self.columns, mode)
+
+    def fitting(self, layout: Layout, modes: Iterable[Mode]) -> Iterable[tuple[Mode, Sites]]:
+        """The modes that can move every register, with their sites."""
+        return fitting_modes(layout, self.rows, self.columns, tuple(modes))
 
     def block_sites(self, layout: Layout) -> list[tuple[Site, Ref] | None] | None:
         """For each register, its first block and the stride of its blocks."""

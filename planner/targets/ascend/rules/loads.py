@@ -97,23 +97,20 @@ class Load(Step):
             needs = Needs()
             yield self.lowering("loaded before", needs, frame, earlier.read(frame, needs))
         offers = Offers(self._dominance)
-        for mode in self._memory.loads.values():
-            offers.add(self._aligned(frame, living, mode, offers))
+        for mode, sites in self.access.fitting(living, self._memory.loads.values()):
+            offers.add(self._aligned(frame, mode, sites, offers))
         for fallback in (self._blocks, self._mixed, self._streamed, self._carried, self._gathered):
             offers.add(fallback(frame, living, offers))
         yield from offers
 
     # Each way gives None if it is not legal, or if the offers so far beat the least that it takes.
 
-    def _aligned(
-        self, frame: Layout, living: Layout, mode: Mode, offers: Offers
-    ) -> Lowering | None:
+    def _aligned(self, frame: Layout, mode: Mode, sites: Sites, offers: Offers) -> Lowering | None:
         is_one_block = self._packet and not spans_blocks(dense(self.results[0].count, frame.width))
         if is_one_block and mode.family in (NORM, "BRC_BLK"):
             return None
-        sites = self.access.sites(living, mode)
         zeros = mode.spread if mode.width == frame.width else 1
-        if sites is None or offers.beat((mode.instruction,) * _starts(sites), zeros=zeros):
+        if offers.beat((mode.instruction,) * _starts(sites), zeros=zeros):
             return None
         name = f"{mode.instruction.name} {mode.name}"
         obstacle = self.access.obstacle(sites, name, mode.alignment, mode.footprint)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,20 +48,26 @@ class BlockRun(NamedTuple):
     step: int
 
 
+@lru_cache(1)  # Every mode is tried on one layout before the next.
 def _bytes_in_memory(
     layout: Layout, rows: Table, columns: Table
-) -> Iterable[tuple[Ints, Ints, Ints]]:
+) -> Sequence[tuple[Ints, Ints, Ints]]:
     """For each register: its bytes that hold something, and the row and the byte that each is."""
+    found = []
     for held in layout.bytes_held():
         used = np.flatnonzero(held >= 0)
         elements, within = np.divmod(held[used], layout.width)
-        yield used, rows.numbers[elements], columns.numbers[elements] * layout.width + within
+        memory = columns.numbers[elements] * layout.width + within
+        found.append((used, rows.numbers[elements], memory))
+    return found
 
 
 @lru_cache(CACHED)
 def mode_sites(
     layout: Layout, rows: Table, columns: Table, mode: Mode
 ) -> tuple[Site | None, ...] | None:
+    if 0 < mode.width < layout.width:
+        return None
     sites: list[Site | None] = []
     lowest = int(columns.numbers.min()) * layout.width
     for used, row, memory in _bytes_in_memory(layout, rows, columns):
@@ -83,6 +89,14 @@ def mode_sites(
         # Odd lanes are also the even lanes from one element on, but that is never aligned.
         sites.append(max(fitting, key=lambda site: math.gcd(site.column, BLOCK_BYTES)))
     return tuple(sites)
+
+
+@lru_cache(CACHED)
+def fitting_modes(
+    layout: Layout, rows: Table, columns: Table, modes: tuple[Mode, ...]
+) -> tuple[tuple[Mode, Sites], ...]:
+    found = ((mode, mode_sites(layout, rows, columns, mode)) for mode in modes)
+    return tuple((mode, sites) for mode, sites in found if sites is not None)
 
 
 @lru_cache(CACHED)

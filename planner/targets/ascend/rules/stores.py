@@ -57,12 +57,13 @@ class Store(Step):
         self._streaming = streaming(program, access)
         self._active = np.ones(value.lanes, bool) if mask is None else Reader(mask).active
         places = access.rows.numbers * (1 << 32) + access.columns.numbers
-        if self._mask is None and len(np.unique(places)) < len(places):  # The last write wins.
+        has_clashes = not access.is_one_run and len(np.unique(places)) < len(places)
+        if self._mask is None and has_clashes:  # The last write wins.
             lanes = np.flatnonzero(self._active)[::-1]
             self._active = np.isin(
                 np.arange(value.lanes), lanes[np.unique(places[lanes], return_index=True)[1]]
             )
-        self._overlaps = self._mask is not None and len(np.unique(places)) < len(places)
+        self._overlaps = self._mask is not None and has_clashes
         self._written = kept(self._active)
         self._memory, self._dominance = program.memory, program.dominance
 
@@ -94,8 +95,8 @@ class Store(Step):
         if self._overlaps and frame not in (self.access.by_rows(frame.width, s) for s in (1, 2)):
             return
         offers = Offers(self._dominance)
-        for mode in self._memory.stores.values():
-            offers.add(self._aligned(frame, written, mode))
+        for mode, sites in self.access.fitting(written, self._memory.stores.values()):
+            offers.add(self._aligned(frame, written, mode, sites))
         for fallback in (self._blocks, self._streamed, self._carried):
             offers.add(fallback(frame, written))
         offers.add(self._scattered(frame, written, offers))
@@ -107,10 +108,7 @@ class Store(Step):
             return occupancy(_widened(written, width))
         return self._mask.read(_widened(frame, width), needs, exact=True)
 
-    def _aligned(self, frame: Layout, written: Layout, mode: Mode) -> Lowering | None:
-        sites = self.access.sites(written, mode)
-        if sites is None:
-            return None
+    def _aligned(self, frame: Layout, written: Layout, mode: Mode, sites: Sites) -> Lowering | None:
         unit = (mode.width or frame.width) // frame.width
         unmasked = not mode.masked
         # A predicate bit governs one element of the mode, which may be several of the frame's.
@@ -269,9 +267,9 @@ def _leading_lanes(written: Layout) -> tuple[int, ...] | None:
 def _fills(mode: Mode, written: Layout, sites: Sites, rows: Sequence[int]) -> bool:
     """Whether these registers, one for each of the mode's, have data for all that it writes."""
     halves = sorted(site.half for row in rows if (site := sites[row]))
-    data = int((written.rows[list(rows)] >= 0).sum()) * written.width
-    moved = sum(int((bytes_map >= 0).sum()) for bytes_map in mode.maps)
-    return halves == list(range(len(mode.maps))) and data == moved
+    data = np.count_nonzero(written.rows[list(rows)] >= 0) * written.width
+    moved = sum(np.count_nonzero(bytes_map >= 0) for bytes_map in mode.maps)
+    return halves == list(range(len(mode.maps))) and bool(data == moved)
 
 
 def store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
