@@ -56,7 +56,7 @@ def sufficient(basis: Basis) -> Basis:
     so a search over many prices can use it again, and no plan depends on an earlier one.
     """
     first = basis.proposal._options
-    if first is None:
+    if first is None or first is basis.options:
         return basis
     wider, doubted = _WIDER.setdefault(basis.proposal, {}), first.doubted
     while refuted := _refuted(basis):

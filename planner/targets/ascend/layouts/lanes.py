@@ -14,7 +14,6 @@ alike, with a predicate bit for a lane.
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable
 from functools import cached_property, lru_cache
 from typing import Any, Self
 from weakref import WeakValueDictionary
@@ -28,7 +27,7 @@ UNDEFINED = -1
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 CACHED = 1 << 14
-_TABLES: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+_TABLES: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 _TABLES_LOCK = threading.RLock()
 
 
@@ -92,7 +91,7 @@ class Layout(Table):
 
     @cached_property
     def occupied(self) -> tuple[bool, ...]:
-        return tuple((self.rows >= 0).any(axis=1).tolist())
+        return tuple(top >= 0 for top in self.rows.max(axis=1, initial=UNDEFINED).tolist())
 
     @cached_property
     def canonical(self) -> tuple[Layout, tuple[int | None, ...]]:

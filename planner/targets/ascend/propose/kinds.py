@@ -6,7 +6,7 @@ dozen kinds, and kernels that are planned one after another share most of theirs
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class _Template(NamedTuple):
 
 
 @lru_cache(_REMEMBERED_KINDS)
-def _templates_of(kind: Hashable) -> dict[Layout, list[_Template]]:
+def _templates_of(kind: tuple[object, ...]) -> dict[Layout, list[_Template]]:
     """By frame. It is filled in as steps are lowered."""
     return {}
 
