@@ -6,7 +6,7 @@ dozen kinds, and kernels that are planned one after another share most of theirs
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class _Template(NamedTuple):
 
 
 @lru_cache(_REMEMBERED_KINDS)
-def _templates_of(kind: tuple[object, ...]) -> dict[Layout, list[_Template]]:
+def _templates_of(kind: Hashable) -> dict[Layout, list[_Template]]:
     """By frame. It is filled in as steps are lowered."""
     return {}
 
@@ -43,7 +43,8 @@ class Lowerer:
             results = tuple((r.element, r.width, r.classes, r.live_numbers) for r in step.results)
             readers = tuple(reader.kind() for reader in step.readers)
             positions = tuple(map(self._data.index, self._data))  # `x * x` needs only one form.
-            self._templates = _templates_of((type(step), own, results, readers, positions))
+            kind = (type(step).__name__, own, results, readers, positions)
+            self._templates = _templates_of(kind)
 
     def lowerings(self, frame: Layout) -> list[Lowering]:
         if self._templates is None:
