@@ -37,7 +37,7 @@ def cycles(trial: optuna.Trial) -> float:
     lanes = trial.suggest_categorical("lanes", SPACE["lanes"])
     scale_bytes = trial.suggest_categorical("scale_bytes", SPACE["scale_bytes"])
     try:
-        return planner.plan(dequant(lanes, scale_bytes)).cost
+        return planner.plan(dequant(lanes, scale_bytes), effort="quick").cost
     except planner.NoPlanError as error:
         raise optuna.TrialPruned(error.message) from None
 

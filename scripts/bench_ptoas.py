@@ -45,6 +45,7 @@ def measure(row: dict[str, str]) -> Result:
         entry = json.loads(path.with_name("case.json").read_text())["entry"]
     kernel = planner.load(path)
     options = {"function": entry, "assume_aligned": entry is None}
+    options = {**options, "effort": "quick"}  # The counter sees ports, as the solver does.
     plans = [planner.plan(kernel, costs=costs, **options) for costs in ("a5", "a5-count")]
     timed, counted = (count(plan.emit())["total"]["dynamic"] for plan in plans)
     optimal = all(plan.status == "optimal" for plan in plans)
