@@ -103,3 +103,23 @@ def test_the_command_line_takes_the_effort_and_names_the_reshapings(cli):
     assert "known-bits on line" in cli("plan", RESHAPED).out
     document = json.loads(cli("plan", RESHAPED, "--effort", "quick", "--json").out)
     assert document["functions"][0]["reshapings"] == []
+
+
+def nest(depth):
+    lines = [f"%c{n} = arith.constant {n} : index" for n in range(3)]
+    lines += [f"scf.for %i{level} = %c0 to %c2 step %c1 {{" for level in range(depth)]
+    pointer, vector = "!pto.ptr<f32, ub>", "!pto.vmi.vreg<64xf32>"
+    lines.append(f"%v = pto.vmi.vload %x[%c0] : {pointer} -> {vector}")
+    lines.append(f"pto.vmi.vstore %v, %y[%c0] : {vector}, {pointer}")
+    body = "\n".join([*lines, *"}" * depth, "return"])
+    return planner.loads(f"func.func @f(%x: {pointer}, %y: {pointer}) {{\n{body}\n}}")
+
+
+@pytest.mark.parametrize(
+    ("depth", "limit", "is_timed"), [(3, 0.1, True), (14, 0.1, False), (16, None, False)]
+)
+def test_timing_is_not_begun_if_it_cannot_end_in_time(monkeypatch, depth, limit, is_timed):
+    if not is_timed:
+        monkeypatch.delattr("planner.targets.ascend.code.time_function")
+    (function,) = planner.plan(nest(depth), time_limit=limit).functions
+    assert ("cycles" in function.facts) == is_timed

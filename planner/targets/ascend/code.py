@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from planner.costs import Instruction
 from planner.errors import InputError, Notice
 from planner.ir import Block, Function, Kernel, Op, Value
+from planner.ir.dialects import scf
 from planner.ir.text import kernel_of
 from planner.solver import Candidate
 from planner.targets.ascend.emit.emitter import Emitted, emit_functions
@@ -85,6 +86,9 @@ class Code:
         """The cycles of each entry point; nothing if some instruction or loop cannot be timed."""
         options = self._shape.options
         figures = figures_of(options.table)
+        entries = (function for function in functions if function.public)
+        if any(self._least_ops(entry.body.entry) > options._timed_ops for entry in entries):
+            return {}
         with suppress(InputError):
             kernel = self._kernel(functions)
             steps = min(kernel.limits.steps, options._timed_ops)
@@ -97,6 +101,12 @@ class Code:
                 if _key(entry) not in map(_key, self._analysis.left)
             }
         return {}
+
+    def _least_ops(self, block: Block) -> int:
+        """That timing it runs. Only a loop's second trip can show that the rest repeat."""
+        loops = filter(None, map(scf.For.of, block.ops))
+        trips = self._shape.addresses.trips
+        return 2 + sum(min(trips(x.op) or 0, 2) * self._least_ops(x.body) for x in loops)
 
     def _promised(self, entry: Function) -> dict[Value, int]:
         promises = ((value, self._shape.promises.get(value)) for value in entry.arguments)
