@@ -34,9 +34,7 @@ def test_only_readers_see_how_an_op_was_spelled():
 
 
 def test_planning_an_ordinary_kernel_loads_no_slow_library():
-    code = (
-        "import sys, planner; planner.plan(planner.load(sys.argv[1])); print(*sys.modules)"
-    )
+    code = "import sys, planner; planner.plan(planner.load(sys.argv[1])); print(*sys.modules)"
     words = [sys.executable, "-c", code, "models/ascend/softmax.pto"]
     loaded = subprocess.run(words, capture_output=True, text=True, check=True).stdout.split()
     assert "ortools" in loaded

@@ -11,6 +11,7 @@ from planner.ir import Op, Value
 from planner.targets.ascend.hardware.isa import element_tags
 from planner.targets.ascend.hardware.machine import ALIGN, file_of, is_integer
 from planner.targets.ascend.read.vmi import is_planned
+from planner.targets.ascend.read.vmi.operands import PRECISE
 from planner.targets.ascend.read.vpto import mnemonic
 from planner.targets.ascend.read.words import mode_word
 
@@ -54,5 +55,7 @@ def _instruction(op: Op) -> Instruction:
         is_integral = is_integer(source) and is_integer(result)
         return Instruction(name, (pair, "int") if is_integral else (pair,))
     mode = "scalar" if name == "vdup" and len(vectors) == 1 else mode_word(op, "dist")
+    if PRECISE in str(op.attributes.get("precisionType", "")):
+        mode = PRECISE
     tags = element_tags(source)
     return Instruction(name, (mode, *tags) if mode else tags)

@@ -210,3 +210,17 @@ def test_within_six_percent_of_the_measured_times(corpus):
         errors.append(abs(planner.time(planner.load(path)).functions[0].cycles / measured - 1))
     assert len(errors) >= 20
     assert statistics.mean(errors) <= 0.06
+
+
+def test_a_division_that_ptoas_expands_takes_longer():
+    def cycles(element, attrs):
+        graph = planner.KernelBuilder("ascend")
+        x = graph.input("x", dtype=element, memory="ub")
+        a, b = (graph.op("vload", x, at, shape=[64]) for at in (0, 64))
+        graph.effect("vstore", graph.op("vdiv", a, b, attrs=attrs), x, 128)
+        text = planner.plan(graph.build(), effort="quick").emit()
+        return planner.time(planner.loads(text)).functions[0].cycles
+
+    plain = cycles("f32", {})
+    assert cycles("f32", {"precisionType": "high_precision"}) == plain + 48 - 17
+    assert cycles("si32", {}) == plain + 160 - 17
