@@ -29,6 +29,8 @@ def plain(value: Any) -> Any:
 
 def frozen(value: Any) -> Any:
     """Plain data as tuples and mappings that cannot be changed."""
+    if isinstance(value, int | str):  # Most are, and the test for a mapping is slow.
+        return value
     if isinstance(value, Mapping):
         return immutabledict({key: frozen(member) for key, member in value.items()})
     return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value

@@ -123,7 +123,7 @@ def _uses(basis: Basis, word: str, context: str) -> dict[Candidate, int]:
     table, candidates = basis.options.table, basis.proposal.problem.candidates
     used = basis.proposal.problem.instructions
     named = {one for one in used if names(word, one.name, one.tags)}
-    holders = (c for c in candidates if not named.isdisjoint(c.instructions))
+    holders = (c for c in candidates if not named.isdisjoint(c.instructions)) if named else ()
     counts = {c: sum(one in named for one in c.instructions) for c in holders}
     if not counts and not table.matching(word):
         legal = {*used, *target_named(basis.kernel.target)._instructions(table)}

@@ -38,7 +38,8 @@ def optimum(program: Program, rates: Floats, deadline: float) -> Fractional | No
         rows, columns = _classes(program, rates, steps)
         if columns.max() > _LARGEST_SHARE * len(program):
             break
-        folded = simplex(_fold(program, rows, columns), np.bincount(columns, rates), deadline)
+        class_rates = np.bincount(columns, rates).astype(float)
+        folded = simplex(_fold(program, rows, columns), class_rates, deadline)
         if folded is None:
             break
         duals = folded.duals[rows]

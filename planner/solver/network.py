@@ -128,10 +128,13 @@ class Unions:
         return root
 
     def merge(self, members: Iterable[Hashable]) -> None:
-        roots = [self.find(member) for member in members]
-        for root in roots:
-            if root != roots[0]:
-                self._parent[root] = roots[0]
+        first = None
+        for member in members:
+            root = self.find(member) if member in self._parent else member
+            if first is None:
+                first = root
+            elif root != first:
+                self._parent[root] = first
 
 
 def _anchor(node: Node) -> Hashable:

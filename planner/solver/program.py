@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -101,7 +101,7 @@ class Rows:
     def __init__(self, booleans: int) -> None:
         self._highs = [1] * booleans
         self._limits: list[int] = []
-        self._lengths: list[int] = []
+        self._ends = [0]
         self._columns: list[int] = []
         self._factors: list[int] = []
 
@@ -112,15 +112,14 @@ class Rows:
     def at_most(self, left: Collection[int], right: Collection[int] = (), plus: int = 0) -> None:
         """The sum of the `left` variables is at most that of the `right` ones, `plus` a number."""
         self._columns += (*left, *right)
-        self._row(len(left) + len(right), [1] * len(left) + [-1] * len(right), plus)
+        self._factors += [1] * len(left) + [-1] * len(right)
+        self._ends.append(len(self._columns))
+        self._limits.append(plus)
 
     def weighted(self, terms: Mapping[int, int], limit: int) -> None:
         self._columns += terms
-        self._row(len(terms), terms.values(), limit)
-
-    def _row(self, length: int, factors: Iterable[int], limit: int) -> None:
-        self._factors += factors
-        self._lengths.append(length)
+        self._factors += terms.values()
+        self._ends.append(len(self._columns))
         self._limits.append(limit)
 
     def finish(self) -> Program:
@@ -128,5 +127,5 @@ class Rows:
             np.array(numbers, np.int64)
             for numbers in (self._highs, self._limits, self._columns, self._factors)
         )
-        rows = np.repeat(np.arange(len(limits)), np.array(self._lengths, np.int64))
+        rows = np.repeat(np.arange(len(limits)), np.diff(self._ends))
         return Program.of(highs, limits, rows, columns, factors)

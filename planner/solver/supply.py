@@ -31,7 +31,7 @@ Shared helpers, such as masks, have no conversions, and for them (2) is the plai
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from planner.solver.network import Node, Unions
@@ -80,9 +80,9 @@ def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
     givers, conversions = [], {}
     for node in part.nodes:
         if node.choice is None:
-            read = [form for form in node.needs if form in values]
+            read = values.intersection(node.needs)
             if len(read) == 1 and not node.carries and node not in rooted:
-                conversions[node] = read[0]
+                conversions[node] = read.pop()
             elif not read and node.candidate.op is None:
                 continue
         values.update(node.gives)
@@ -116,7 +116,10 @@ def _demands(
 ) -> dict[Operand, Demand]:
     demands: dict[Operand, Demand] = {}
     for node, variable in part.number.items():
-        reader, converted = _reader(node, rooted), conversions.get(node)
+        converted = conversions.get(node)
+        if node.reads == (converted,):
+            continue
+        reader = _reader(node, rooted)
         earlier: list[Hashable] = []
         for form in node.reads:
             if form == converted:
@@ -208,19 +211,29 @@ class _Flows:
                 inflow[form].append(flow)
                 outflow.setdefault(source, []).append(flow)
         for cut in self._cuts(forms):
-            bundles = {bundle: None for form in cut for bundle in self._bundles_with[form]}
-            supply = [maker for bundle in bundles for maker in self._makers[bundle]]
-            supply += [flow for form in cut for flow in inflow[form]]
-            taken = [variable for form in cut for variable in outflow[form]]
+            taken: list[int] = []
+            supply: list[int] = []
+            for form in cut:
+                taken += outflow[form]
+                supply += inflow[form]
+            for bundle in self._bundles_in(cut):
+                supply += self._makers[bundle]
             self._rows.at_most(taken, supply)  # (2) for one form, (3) for several
+
+    def _bundles_in(self, forms: Collection[int]) -> Collection[Bundle]:
+        """Those that have one of the forms."""
+        if len(forms) == 1:
+            (form,) = forms
+            return self._bundles_with[form]
+        return {bundle: None for form in forms for bundle in self._bundles_with[form]}
 
     def _cuts(self, forms: dict[int, None]) -> Iterable[Bundle]:
         """The sets of forms that get a row: each alone, and those that a maker gives together."""
         cuts: dict[Bundle, None] = {(form,): None for form in forms}
         if len(forms) == 1:
             return cuts
-        for bundle in {bundle: None for form in forms for bundle in self._bundles_with[form]}:
-            cut = tuple(form for form in bundle if form in forms)
+        for bundle in self._bundles_in(forms):
+            cut = tuple(filter(forms.__contains__, bundle))
             if len(cut) > 1:
                 cuts[cut] = None
                 for form in self._implied(cut):
@@ -232,5 +245,5 @@ class _Flows:
         converted_to = [form for form in cut if self._arcs_to[form]]
         if len(converted_to) > 1:
             return []
-        bundles = {bundle for form in cut for bundle in self._bundles_with[form]}
+        bundles = self._bundles_in(cut)
         return [f for f in converted_to or cut if len(self._bundles_with[f]) == len(bundles)]

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from planner.ir import Value
@@ -21,6 +22,11 @@ from planner.targets.spyre.rules.extras import is_extra
 from planner.targets.spyre.rules.lowerings import Lowering
 from planner.targets.spyre.rules.repairs import is_plain_move
 from planner.targets.spyre.rules.steps import Outline, Step
+
+
+@lru_cache(maxsize=256)  # Every option of every reader asks this of a value.
+def _can_move(value: Value, made: int | None, need: Layout) -> bool:
+    return is_plain_move(value, Layout(STANDARD, made), need)
 
 
 class _Option(NamedTuple):
@@ -35,7 +41,7 @@ class _Option(NamedTuple):
         for operand, need in zip(self.step.operands, self.lowering.needs, strict=True):
             if operand is not value or need.stick == made or need == ANY_STICK:
                 continue
-            if not is_plain_move(value, Layout(STANDARD, made), need):
+            if not _can_move(value, made, need):
                 return False
         return True
 
