@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from planner.costs.dominance import subject
+from planner.costs.dominance import Claim, subject
 from planner.ir import Kernel
 from planner.options import Options
 from planner.pipeline.collection import paused
@@ -60,7 +60,7 @@ def sufficient(basis: Basis) -> Basis:
         return basis
     wider, doubted = _WIDER.setdefault(basis.proposal, {}), first.doubted
     while refuted := _refuted(basis):
-        doubted |= refuted
+        doubted |= _with_their_likes(refuted, basis.proposal._claims)
         proposal = wider.get(doubted)
         if proposal is None:
             proposal = propose(basis.kernel, replace(first, doubted=doubted)).proposal
@@ -76,6 +76,13 @@ def unpruned(basis: Basis) -> Basis:
     if not subjects:
         return basis
     return propose(basis.kernel, replace(basis.options, doubted=basis.options.doubted | subjects))
+
+
+def _with_their_likes(subjects: set[str], claims: Collection[Claim]) -> set[str]:
+    """With all that lost to the same instructions, so that a search meets few sets of doubts."""
+    pairs = {(subject(kept), subject(other)) for kept, other in claims if kept}
+    winners = {winner for winner, loser in pairs if loser in subjects}
+    return subjects | {loser for winner, loser in pairs if winner in winners}
 
 
 def _refuted(basis: Basis) -> set[str]:
