@@ -1,18 +1,9 @@
-"""Measures how planning grows with awkward inputs, and how well a time limit holds.
-
-    python scripts/bench_growth.py growth    # deep nests and long call chains, doubling in size
-    python scripts/bench_growth.py limit     # a long loop and a deep nest, at both efforts
-
-With no command it runs both. Use a quiet machine: a time limit is on the wall clock.
-"""
+"""The `growth` and `limit` commands of `bench_speed.py`: awkward inputs, and time limits."""
 
 from __future__ import annotations
 
-import argparse
 import time
 import tracemalloc
-
-from bench_speed import MixedKernel
 
 import planner
 
@@ -59,8 +50,9 @@ def chain(length: int) -> str:
     return "".join(functions)
 
 
-def long_loop(ops: int) -> str:
-    lines = MixedKernel(ops).text().splitlines()
+def in_a_loop(block: str) -> str:
+    """A function of one block, with a loop around all from its first load on."""
+    lines = block.splitlines()
     start = next(number for number, line in enumerate(lines) if "vload" in line)
     loop = ["scf.for %i = %c0 to %c256 step %c1 {", *lines[start:-2], "}"]
     return "\n".join([*lines[:start], *loop, *lines[-2:]])
@@ -72,6 +64,7 @@ def _plan_and_emit(text: str, effort: str) -> None:
 
 def growth(effort: str) -> None:
     """Memory is the peak of Python's own, from a second run: tracing it slows the run down."""
+    _plan_and_emit(nest(2), effort)  # For the imports.
     for kernel, sizes in ((nest, (7, 14, 28, 56)), (chain, (100, 200, 400, 800))):
         for size in sizes:
             text, started = kernel(size), time.process_time()
@@ -84,8 +77,10 @@ def growth(effort: str) -> None:
             print(f"{kernel.__name__} of {size:3}: CPU {seconds:.3f} s, {megabytes:.1f} MB")
 
 
-def limit(limits: list[float]) -> None:
-    for name, text in (("loop of 600 ops", long_loop(600)), ("nest of 16", nest(16))):
+def limit(block: str, limits: list[float]) -> None:
+    """A time limit is on the wall clock, so this needs a quiet machine."""
+    _plan_and_emit(nest(2), "full")  # For the imports.
+    for name, text in (("long loop", in_a_loop(block)), ("nest of 16", nest(16))):
         for effort in ("quick", "full"):
             for seconds in limits:
                 kernel = planner.loads(text)
@@ -97,20 +92,3 @@ def limit(limits: list[float]) -> None:
                     f"{name}, {effort}, limit {seconds:g} s: {wall:.2f} s (CPU {cpu:.2f} s),"
                     f" {plan.status}, cost {plan.cost:g}, bound {plan.bound:g}"
                 )
-
-
-def main() -> None:
-    options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("command", nargs="?", choices=("growth", "limit"))
-    options.add_argument("--effort", choices=("quick", "full"), default="quick")
-    options.add_argument("--limits", type=float, nargs="+", default=[0.1, 1, 2, 5])
-    asked = options.parse_args()
-    _plan_and_emit(MixedKernel(30).text(), "full")  # For the imports.
-    if asked.command in (None, "growth"):
-        growth(asked.effort)
-    if asked.command in (None, "limit"):
-        limit(asked.limits)
-
-
-if __name__ == "__main__":
-    main()

@@ -3,6 +3,8 @@
     python scripts/bench_speed.py production     # needs ../shared/corpus
     python scripts/bench_speed.py large --ops 1000 10000 --beside ../older-checkout
     python scripts/bench_speed.py cold
+    python scripts/bench_speed.py growth         # deep nests and long call chains
+    python scripts/bench_speed.py limit          # time limits, on a 600-op loop and a deep nest
     python scripts/bench_speed.py kernel --ops 100 > mixed.pto
 
 With no command it runs the first three. Use a quiet machine; CPU time is shown beside wall time.
@@ -235,7 +237,9 @@ def cold(effort: str, repeats: int = 7) -> None:
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    options.add_argument("command", nargs="?", choices=("production", "large", "cold", "kernel"))
+    commands = ("production", "large", "cold", "kernel", "growth", "limit")
+    options.add_argument("command", nargs="?", choices=commands)
+    options.add_argument("--limits", type=float, nargs="+", default=[0.1, 1, 2, 5])
     options.add_argument("--ops", type=int, nargs="+", default=[1000, 10_000])
     options.add_argument("--seed", type=int, default=0)
     options.add_argument("--corpus", type=Path, default=ROOT.parent / "shared" / "corpus")
@@ -250,6 +254,14 @@ def main() -> None:
     checkouts = [ROOT, asked.beside.resolve()] if asked.beside else [ROOT]
     if asked.command == "kernel":
         sys.stdout.write(MixedKernel(asked.ops[0], asked.seed).text())
+    if asked.command == "growth":
+        from bench_growth import growth
+
+        growth(asked.effort)
+    if asked.command == "limit":
+        from bench_growth import limit
+
+        limit(MixedKernel(600, asked.seed).text(), asked.limits)
     if asked.command in (None, "cold"):
         cold(asked.effort)
     if asked.command in (None, "large"):
