@@ -13,6 +13,7 @@ With no command it runs the first three. Use a quiet machine; CPU time is shown 
 from __future__ import annotations
 
 import argparse
+import importlib
 import inspect
 import random
 import resource
@@ -159,6 +160,8 @@ def run(text: str, effort: str) -> Run:
 def _enter(checkout: Path, effort: str) -> None:
     """A small kernel is planned first, so that no import is timed."""
     sys.path.insert(0, str(checkout))
+    for name in ("ml_dtypes", "ortools.sat.python.cp_model_helper"):  # It may need neither.
+        importlib.import_module(name)
     run(MixedKernel(30).text(), effort)
 
 
