@@ -28,7 +28,8 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
         return np.dtype(name)
     import ml_dtypes  # Only when needed: version 0.7 takes longer to load than a kernel to plan.
 
-    return np.dtype(getattr(ml_dtypes, name))
+    scalar: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar)
 
 
 def float_limits(held: np.dtype[Any]) -> np.finfo[Any]:
