@@ -261,3 +261,22 @@ def test_no_reshaping_frees_a_store_from_the_load_of_its_bytes(target, names):
     %new = vand %old, %zeros : <64xi32>, <64xi32> -> <64xi32>
     vstore %new, {target} : <64xi32>, *i32"""
     assert made(reshaped(kernel("%x: *i32, %y: *i32", body), "known-bits")) == names
+
+
+@pytest.mark.parametrize("callee", ["@copy", "@through"])
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_no_stream_stands_in_a_call_that_is_inlined_into_a_loop(callee, in_a_loop):
+    signature = "(%x: *f32, %y: *f32, %at: index)"
+    callees = f"""func.func private @copy{signature} {{
+      %v = vload %x[%at] : *f32 -> <64xf32>
+      vstore %v, %y[%at] : <64xf32>, *f32
+      return
+    }}
+    func.func private @through{signature} {{
+      func.call @copy(%x, %y, %at) : (*f32, *f32, index) -> ()
+      return
+    }}"""
+    call = f"func.call {callee}(%x, %y, %at) : (*f32, *f32, index) -> ()"
+    body = f"scf.for %i = %c0 to %c2 step %c1 {{\n{call}\n}}" if in_a_loop else call
+    source = kernel(signature[1:-1], f"pto.vecscope {{\n{body}\n}}", before=callees)
+    assert ("vldus" in checked(source, function="k").emit()) != in_a_loop

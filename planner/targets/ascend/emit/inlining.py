@@ -1,23 +1,15 @@
-"""Puts a private function's code where a `vecscope` calls it.
-
-PTOAS's emission check wants every vector instruction inside a scope, and no vector can enter one
-of the callee's own.
-"""
+"""Puts a private function's code where a `vecscope` calls it; `facts/calls.py` says why."""
 
 from __future__ import annotations
 
 from collections.abc import Container
 
-from planner.ir import Function, Kernel, Op, Region
+from planner.ir import Kernel, Region
 from planner.ir.calls import reachable
 from planner.ir.inline import Inliner
 from planner.ir.rewriter import Rewriter
 from planner.ir.text import kernel_of
-from planner.targets.ascend.facts.places import SCOPES
-
-
-def _is_wanted(callee: Function, enclosing: tuple[Op, ...]) -> bool:
-    return not callee.public and any(op.name in SCOPES for op in enclosing)
+from planner.targets.ascend.facts.calls import is_inlined
 
 
 def with_calls_inlined(file: Region, source: Kernel, left: Container[str]) -> Region:
@@ -26,7 +18,7 @@ def with_calls_inlined(file: Region, source: Kernel, left: Container[str]) -> Re
     The functions that are `left` as VMI are not touched.
     """
     before = kernel_of(file, source.source, source.target, source.limits)
-    inliner, rewriter = Inliner(before, _is_wanted), Rewriter()
+    inliner, rewriter = Inliner(before, is_inlined), Rewriter()
     for function in before.functions:
         if function.name not in left:
             inliner.inline_into(function, rewriter)

@@ -13,6 +13,7 @@ from planner.ir import Block, Function, Kernel, Op, Value
 from planner.ir.dialects import scf
 from planner.ir.joins import joins
 from planner.targets.ascend.facts.addresses import Addresses
+from planner.targets.ascend.facts.calls import inlined_into_loops
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import is_opaque
 from planner.targets.ascend.hardware.machine import WIDTHS, width_of
@@ -69,6 +70,7 @@ class Translation:
             raise InputError(
                 message, external.location, "an external function's layouts are unknown"
             )
+        self.program.inlined_into_loops = inlined_into_loops(kernel, functions)
         for function in functions:
             self._declare(function)
         for function in functions:

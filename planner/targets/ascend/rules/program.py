@@ -50,6 +50,7 @@ class VectorProgram:
     def __init__(self, addresses: Addresses, memory: MemoryUnit, dominance: Dominance) -> None:
         self.addresses, self.memory, self.dominance = addresses, memory, dominance
         self.functions: list[Function] = []
+        self.inlined_into_loops: set[Function] = set()
         self.steps: list[Step] = []
         self.place_of: dict[Step, Place] = {}
         self.data: dict[Value, Datum] = {}

@@ -27,8 +27,12 @@ class Streaming(NamedTuple):
 def misplaced_stream(program: VectorProgram, levels_out: int = 0) -> Obstacle | None:
     """PTOAS follows a stream's state through an `scf.for`, but through no region inside one."""
     owners = list(program.enclosing())[levels_out:]
-    if any(map(scf.For.of, owners)) and not scf.For.of(owners[0]):
+    if owners and scf.For.of(owners[0]):
+        return None
+    if any(map(scf.For.of, owners)):
         return Obstacle(f"PTOAS refuses a stream inside {owners[0].name} inside a loop")
+    if program.function in program.inlined_into_loops:
+        return Obstacle("PTOAS refuses a stream inside a call that is inlined into a loop")
     return None
 
 
