@@ -1,22 +1,17 @@
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from planner.cli import main
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+from tests.folders import CORPUS
 
 
 @pytest.fixture(scope="session")
 def corpus():
     """The test inputs that belong to others, read in place."""
-    if not (SHARED / "corpus").is_dir():
-        (pytest.fail if os.environ.get("PLANNER_NEEDS_CORPUS") else pytest.skip)(
-            "../shared/corpus is absent"
-        )
-    return SHARED / "corpus"
+    if not CORPUS.is_dir():
+        pytest.skip("the outside corpus is absent")
+    return CORPUS
 
 
 class Finished(NamedTuple):

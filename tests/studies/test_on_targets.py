@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import planner
+from tests.folders import REPORTS
 
 DEQUANT = "models/ascend/fp4_dequant.pto"
 KERNELS = [
@@ -98,8 +99,8 @@ def test_the_report_names_every_layout(plan):
     assert ("the element in each lane" in page) == (plan.kernel.target in ("ascend", "spyre"))
 
 
-def test_explain_shows_e2b_chosen_and_vsldb_misaligned(corpus, cli):
-    out = cli("explain", corpus / "ascend-reports/e2b-fp4-dequant.pto", "scale").out
+def test_explain_shows_e2b_chosen_and_vsldb_misaligned(cli):
+    out = cli("explain", REPORTS / "e2b-fp4-dequant.pto", "scale").out
     assert any(line.startswith("chosen") and "E2B" in line for line in out.splitlines())
     assert "vsldb needs 32 B; %scale_at is only a multiple of 16 B" in out
 

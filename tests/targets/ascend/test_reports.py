@@ -3,6 +3,7 @@
 import pytest
 
 import planner
+from tests.folders import REPORTS
 from tests.targets.ascend.kernels import checked, in_loop, instructions, layouts
 
 A, B, C = (f"e2b_256_bf16_{name}" for name in ("contiguous", "deint2", "solver_choice"))
@@ -52,14 +53,14 @@ def test_the_plan_names_the_promise_that_would_help(three):
         ("sixteen-group-scales", 8),
     ],
 )
-def test_best_known_count(corpus, name, count):
-    source = planner.load(corpus / "ascend-reports" / f"{name}.pto")
+def test_best_known_count(name, count):
+    source = planner.load(REPORTS / f"{name}.pto")
     text = checked(source, costs="a5-count", effort="quick").emit()
     assert (in_loop if "scf.for" in text else instructions)(text).total() <= count
 
 
-def test_the_fp4_kernel_keeps_pairs_deinterleaved(corpus):
-    source = planner.load(corpus / "ascend-reports" / "e2b-fp4-dequant.pto")
+def test_the_fp4_kernel_keeps_pairs_deinterleaved():
+    source = planner.load(REPORTS / "e2b-fp4-dequant.pto")
     plan = planner.plan(source, effort="quick")
     assert layouts(plan)["scaled"] == "deinterleaved = 2, block = 2"
     assert in_loop(plan.emit()).total() == 7

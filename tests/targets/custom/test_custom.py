@@ -24,10 +24,9 @@ def fan_out(users=3, **changes):
     return planner.loads(json.dumps(graph | changes, indent=1))
 
 
-@pytest.mark.parametrize(("name", "cost"), [("trainium-46-ops", 1498599), ("custom-fan-out", 14)])
-def test_graphs_with_known_answers(corpus, name, cost):
-    plan = planner.plan(planner.load(corpus / "graphs" / f"{name}.json"))
-    assert (plan.status, plan.cost, plan.bound) == ("optimal", cost, cost)
+def test_a_published_graph_with_a_known_answer(corpus):
+    plan = planner.plan(planner.load(corpus / "graphs/trainium-46-ops.json"))
+    assert (plan.status, plan.cost, plan.bound) == ("optimal", 1498599, 1498599)
 
 
 @pytest.mark.parametrize(("users", "cost", "conversions"), [(1, 6, 0), (2, 11, 1), (3, 14, 1)])

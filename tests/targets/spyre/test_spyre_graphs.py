@@ -10,6 +10,7 @@ import pytest
 import planner
 from planner.errors import DeviceFaultError, InputError, MismatchError
 from planner.shipped import shipped
+from tests.folders import GRAPHS
 
 S, U, D = "STANDARD", "DL16_TO_FP32", "FP32_TO_DL16"
 UP, DOWN = {"dtype": "f32"}, {"dtype": "f16"}
@@ -30,11 +31,17 @@ KNOWN = {
 
 
 @pytest.mark.parametrize("name", KNOWN)
-def test_known_answers(corpus, repairs, name):
-    plan = planner.plan(planner.load(corpus / "graphs" / f"{name}.json"))
+def test_known_answers(repairs, name):
+    plan = planner.plan(planner.load(GRAPHS / f"{name}.json"))
     assert plan.status == "optimal"
     assert re.fullmatch(";".join(KNOWN[name]), ";".join(repairs(plan)))
     planner.verify(plan)
+
+
+def test_a_hint_that_contradicts_the_dtype_is_refused(cli):
+    finished = cli("plan", GRAPHS / "hint-contradicts-dtype.json")
+    assert finished.status == 2
+    assert all(re.search(rf"\b{word}\b", finished.err) for word in ("x", "f16", U))
 
 
 def test_scenario_one_is_eight_ops():
@@ -44,8 +51,8 @@ def test_scenario_one_is_eight_ops():
     assert len(re.findall(r"= linalg\.", plan.emit())) == 8
 
 
-def test_a_staggered_row_of_96_takes_four_sticks(corpus):
-    plan = planner.plan(planner.load(corpus / "graphs" / "round-trip-96.json"))
+def test_a_staggered_row_of_96_takes_four_sticks():
+    plan = planner.plan(planner.load(GRAPHS / "round-trip-96.json"))
     assert plan.functions[0].facts["device_shapes"]["wide"] == (4, 2, 32)
     assert "tensor<4x2x32xf32>" in plan.emit()
 

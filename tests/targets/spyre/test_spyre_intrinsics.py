@@ -7,6 +7,7 @@ import pytest
 
 import planner
 from planner.errors import NoPlanError
+from tests.folders import INTRINSICS
 
 OPS = {
     **{name: f"arith.{name}f" for name in ("add", "sub", "mul", "div", "neg")},
@@ -179,8 +180,8 @@ HEADERS = [
 
 
 @pytest.mark.parametrize(("name", "options", "expected", "casts"), HEADERS)
-def test_corpus_headers(corpus, intrinsics, name, options, expected, casts):
-    plan = planner.plan(planner.load(corpus / "intrinsics" / f"{name}.mlir"), **options)
+def test_the_outcome_in_each_header(intrinsics, name, options, expected, casts):
+    plan = planner.plan(planner.load(INTRINSICS / f"{name}.mlir"), **options)
     assert intrinsics(plan) == expected
     assert len(re.findall(r"= arith\.(extf|truncf)", plan.emit())) == casts
     assert not re.search(r"= (math\.|arith\.(divf|negf))", plan.emit())
@@ -252,8 +253,8 @@ def test_the_table_says_which_dialect_is_written():
     assert re.search(r"base %\w+ stride %\w+", planner.plan(kernel).emit())
 
 
-def test_a_body_scalar_can_be_pinned(corpus, intrinsics):
-    kernel = planner.load(corpus / "intrinsics" / "sigmoid-chain.mlir")
+def test_a_body_scalar_can_be_pinned(intrinsics):
+    kernel = planner.load(INTRINSICS / "sigmoid-chain.mlir")
     assert intrinsics(planner.plan(kernel, pin={"e": "scalar"})) == ["exp", "reciprocal"]
     with pytest.raises(NoPlanError):
         planner.plan(kernel, pin={"e": "fused"}, precision="strict")

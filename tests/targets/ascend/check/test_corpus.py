@@ -7,13 +7,7 @@ import pytest
 
 import planner
 from planner.errors import DeviceFaultError, MismatchError
-from tests.conftest import SHARED
-
-
-def names(pattern):
-    """Without the corpus there is one case, which the `corpus` fixture skips."""
-    root = SHARED / "corpus"
-    return [path.relative_to(root).as_posix() for path in sorted(root.glob(pattern))] or ["absent"]
+from tests.folders import REPORTS, in_corpus
 
 
 def emit(kernel, **options):
@@ -27,7 +21,7 @@ def assert_verifies(kernel, emitted, **options):
     assert not [w for w in result.warnings if "disagree" in w.message or "defines" in w.message]
 
 
-@pytest.mark.parametrize("name", names("ascend/runtime/*"))
+@pytest.mark.parametrize("name", in_corpus("ascend/runtime/*"))
 def test_three_programs_reproduce_the_golden_data(corpus, name):
     folder = corpus / name
     case = json.loads((folder / "case.json").read_text())
@@ -43,12 +37,23 @@ def test_three_programs_reproduce_the_golden_data(corpus, name):
     assert_verifies(source, ours, function=case["entry"])
 
 
-@pytest.mark.parametrize("name", names("ascend/compile/*.pto") + names("ascend-reports/*.pto"))
-def test_a_kernel_is_emitted_and_verifies(corpus, name):
-    source = planner.load(corpus / name)
+def assert_is_emitted_and_verifies(path):
+    source = planner.load(path)
     emitted = emit(source)
     assert not any(op.name.startswith("pto.vmi.") for f in emitted.functions for op in f.walk())
     assert_verifies(source, emitted)
+
+
+@pytest.mark.parametrize(
+    "name", [*in_corpus("ascend/compile/*.pto"), "ascend-reports/e2b-three-functions.pto"]
+)
+def test_a_kernel_is_emitted_and_verifies(corpus, name):
+    assert_is_emitted_and_verifies(corpus / name)
+
+
+@pytest.mark.parametrize("path", sorted(REPORTS.iterdir()), ids=lambda path: path.stem)
+def test_a_report_is_emitted_and_verifies(path):
+    assert_is_emitted_and_verifies(path)
 
 
 @pytest.mark.parametrize(

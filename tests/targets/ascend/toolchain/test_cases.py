@@ -8,7 +8,7 @@ import pytest
 import planner
 from planner.errors import InputError, MismatchError, NotCheckedError
 from planner.targets.ascend.reshape.table import RESHAPINGS
-from tests.conftest import SHARED
+from tests.folders import in_corpus
 from tests.targets.ascend.kernels import checked, instructions
 
 CASES = Path(__file__).parent / "cases"
@@ -102,12 +102,9 @@ def respelled(text):
     return re.sub(r"arith\.(constant|addi|subi|muli)\b", r"pto.\1", text)
 
 
-PRODUCTION = sorted(path.name for path in SHARED.glob("corpus/ascend/runtime/kernel-*"))
-
-
-@pytest.mark.parametrize("name", PRODUCTION or ["absent"])
+@pytest.mark.parametrize("name", in_corpus("ascend/runtime/kernel-*") or ["absent"])
 def test_a_production_kernel_costs_the_same_with_the_scalar_ops_of_ptoas(corpus, name):
-    source = planner.load(corpus / "ascend" / "runtime" / name / "kernel.pto")
+    source = planner.load(corpus / name / "kernel.pto")
     text = respelled(source.source.text)
     assert "arith." not in text
     plan = checked(planner.loads(text), effort="quick")

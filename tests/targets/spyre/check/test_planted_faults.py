@@ -8,6 +8,7 @@ import pytest
 import planner
 from planner.ir.rewriter import Rewriter
 from planner.ir.text import print_file
+from tests.folders import GRAPHS, INTRINSICS
 
 CAUGHT = (planner.MismatchError, planner.DeviceFaultError)
 REVERSED = tuple(range(63, -1, -1))
@@ -58,8 +59,8 @@ def assert_caught(kernel, pattern, replacement, message=None):
         *("upcast-output", "transpose-then-upcast", "partial-stick-sum"),
     ],
 )
-def test_a_removed_rearrangement(cli, corpus, tmp_path, name):
-    path, emitted = corpus / f"graphs/{name}.json", tmp_path / "emitted.mlir"
+def test_a_removed_rearrangement(cli, tmp_path, name):
+    path, emitted = GRAPHS / f"{name}.json", tmp_path / "emitted.mlir"
     emitted.write_text(cli("emit", path).out)
     assert cli("verify", path, "--emitted", emitted).status == 0
     emitted.write_text(without_rearrangement(emitted.read_text()))
@@ -105,8 +106,8 @@ def test_a_cast_that_claims_not_to_stagger():
 
 
 @pytest.mark.parametrize("name", ["rmsnorm-1", "round-trip-96", "upcast-output"])
-def test_text_for_another_stagger_even_where_the_errors_cancel(corpus, name):
-    kernel = planner.load(corpus / f"graphs/{name}.json")
+def test_text_for_another_stagger_even_where_the_errors_cancel(name):
+    kernel = planner.load(GRAPHS / f"{name}.json")
     plan = planner.plan(kernel, stagger=REVERSED)
     planner.verify(plan)
     with pytest.raises(planner.DeviceFaultError, match="does not move its lanes"):
@@ -126,8 +127,8 @@ def test_text_for_another_stagger_even_where_the_errors_cancel(corpus, name):
         (r", %y_address: index", ", %y_address: index, %more: index", "must take 3 addresses"),
     ],
 )
-def test_a_changed_rmsnorm(corpus, pattern, replacement, message):
-    assert_caught(planner.load(corpus / "graphs/rmsnorm-2.json"), pattern, replacement, message)
+def test_a_changed_rmsnorm(pattern, replacement, message):
+    assert_caught(planner.load(GRAPHS / "rmsnorm-2.json"), pattern, replacement, message)
 
 
 @pytest.mark.parametrize("reduction", ["sum", "max", "min"])
@@ -153,12 +154,21 @@ def test_precision_that_is_lowered_silently():
 
 
 @pytest.mark.parametrize(
+    ("name", "pattern", "replacement"),
+    [
+        ("sigmoid-chain", "spyreop.sigmoid %", "spyreop.silu %"),
+        ("sigmoid-chain", "spyreop.sigmoid %", "spyreop.gelu %"),
+        ("gelu-chain", "spyreop.gelu %", "spyreop.silu %"),
+        ("softplus-chain", r"(%\S+ beta) \S+", r"\1 0.5"),
+    ],
+)
+def test_a_changed_intrinsic(name, pattern, replacement):
+    assert_caught(planner.load(INTRINSICS / f"{name}.mlir"), pattern, replacement)
+
+
+@pytest.mark.parametrize(
     ("path", "pattern", "replacement"),
     [
-        ("intrinsics/sigmoid-chain.mlir", "spyreop.sigmoid %", "spyreop.silu %"),
-        ("intrinsics/sigmoid-chain.mlir", "spyreop.sigmoid %", "spyreop.gelu %"),
-        ("intrinsics/gelu-chain.mlir", "spyreop.gelu %", "spyreop.silu %"),
-        ("intrinsics/softplus-chain.mlir", r"(%\S+ beta) \S+", r"\1 0.5"),
         ("spyre/ktir/latency/softmax_small.mlir", r"spyreop\.exp", "spyreop.sigmoid"),
         ("spyre/ktir/ktir/scalar_broadcast.mlir", r"ktdp\.store .*", ""),
         ("spyre/ktir/rfc/indirect-access-copy.mlir", r"ind\(%IDX2\[%m, %k\]\) *\] *\{", "(%k)] {"),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import planner
+from tests.folders import GRAPHS
 
 RANDOM = np.random.default_rng(0)
 
@@ -23,8 +24,8 @@ def assert_close(found, expected):
 
 
 @pytest.mark.parametrize("scenario", "1234")
-def test_rmsnorm_logical_and_emitted(corpus, scenario):
-    kernel = planner.load(corpus / f"graphs/rmsnorm-{scenario}.json")
+def test_rmsnorm_logical_and_emitted(scenario):
+    kernel = planner.load(GRAPHS / f"rmsnorm-{scenario}.json")
     x, weight = halves(64, 256).astype(np.float32), halves(256)
     expected = weight * x / np.sqrt(np.mean(x * x, -1, keepdims=True) + 1e-6)
     assert_close(run(kernel, x, weight)["result0"], expected)
@@ -119,10 +120,10 @@ def test_wrong_arguments(corpus, arguments, error, message):
         run(corpus / "spyre/ktir/triton-ktir/vector_add_ktir.mlir", *arguments)
 
 
-def test_the_command_line(cli, corpus, tmp_path):
+def test_the_command_line(cli, tmp_path):
     x = halves(2, 96)
     np.savez(tmp_path / "in.npz", arg0=x)
-    graph = corpus / "graphs/round-trip-96.json"
+    graph = GRAPHS / "round-trip-96.json"
     assert (
         cli("run", graph, "--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz")[0]
         == 0

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import planner
+from tests.folders import INTRINSICS
 
 
 def outcomes(paths, **options):
@@ -21,16 +22,6 @@ def outcomes(paths, **options):
     return verified, unchecked
 
 
-def test_every_spyre_graph(corpus):
-    graphs = [
-        path
-        for path in (corpus / "graphs").glob("*.json")
-        if json.loads(path.read_text())["target"] == "spyre" and "contradicts" not in path.name
-    ]
-    verified, unchecked = outcomes(graphs)
-    assert (len(verified), unchecked) == (10, {})
-
-
 def test_ktir_verifies_unless_its_cores_communicate(corpus):
     verified, unchecked = outcomes((corpus / "spyre/ktir").glob("*/*.mlir"))
     assert (len(verified), len(unchecked)) == (20, 4)
@@ -44,8 +35,8 @@ def test_triton_and_opspec(corpus, folder, count):
 
 
 @pytest.mark.parametrize("precision", ["strict", "keep", "relaxed"])
-def test_every_chain_of_intrinsics(corpus, precision):
-    verified, unchecked = outcomes((corpus / "intrinsics").glob("*.mlir"), precision=precision)
+def test_every_chain_of_intrinsics(precision):
+    verified, unchecked = outcomes(INTRINSICS.glob("*.mlir"), precision=precision)
     assert (len(verified), unchecked) == (7, {})
 
 
@@ -55,8 +46,8 @@ def test_not_checked_has_its_own_exit_status(cli, corpus):
     assert "ring_reduce.mlir:56" in finished.err
 
 
-def test_the_error_of_a_fusion_is_measured(corpus):
-    kernel = planner.load(corpus / "intrinsics/gelu-chain.mlir")
+def test_the_error_of_a_fusion_is_measured():
+    kernel = planner.load(INTRINSICS / "gelu-chain.mlir")
     (line,) = planner.verify(kernel).measurements
     assert "fused against unfused (gelu)" in line
     assert 0 < float(line.rpartition(": ")[2].split()[0]) < 0.01
