@@ -74,16 +74,18 @@ int main(int argc, char **argv) {
     memcpy(first[k], data[k], bytes[k]);
   }
   /* Every run starts from the same data. The shortest has had the least interference. */
-  double least = 1e30, end = now(CLOCK_PROCESS_CPUTIME_ID) + ENOUGH_SECONDS;
-  for (int run = 0; run < MOST_RUNS && (!run || now(CLOCK_PROCESS_CPUTIME_ID) < end); run++) {
+  double least = 1e30, busy = 0, begun = now(CLOCK_PROCESS_CPUTIME_ID);
+  int runs = 0;
+  for (; runs < MOST_RUNS && busy < ENOUGH_SECONDS; runs++) {
     for (int k = 0; k < COUNT; k++) memcpy(data[k], first[k], bytes[k]);
-    double busy = now(CLOCK_PROCESS_CPUTIME_ID), start = now(CLOCK_MONOTONIC);
+    double start = now(CLOCK_MONOTONIC);
     launch();
-    /* One clock is quick to read, and the other leaves out what other processes took. */
     least = fmin(least, now(CLOCK_MONOTONIC) - start);
-    least = fmin(least, now(CLOCK_PROCESS_CPUTIME_ID) - busy);
+    busy = now(CLOCK_PROCESS_CPUTIME_ID) - begun;
   }
-  printf("%.9f\n", least);
+  /* CPU time leaves out other processes, which a long run cannot escape. Only its mean is used,
+     because on a virtual machine that clock can stand still through a short run. */
+  printf("%.9f\n", fmin(least, busy / runs));
 }
 """)
 
