@@ -100,10 +100,9 @@ class Inliner:
 
 
 def _check_signature(call: Op, callee: Function) -> None:
-    """Layouts and encodings may differ, as they may across a loop."""
     declared = (*(argument.type for argument in callee.arguments), *callee.result_types)
     for value, type_ in zip((*call.operands, *call.results), declared, strict=True):
-        if replace(value.type, params=()) != replace(type_, params=()):
+        if not value.type.is_like(type_):
             message = f"%{value.name} is {value.type}, where @{callee.name} has {type_}"
             raise InputError(message, call.location)
 

@@ -32,18 +32,15 @@ def joins(function: Function) -> list[Join]:
     """The joins of `scf` ops and `cf` branches. Their counts and types are checked."""
     found = list(_of_branches(function.body))
     for op in function.walk():
-        found += _of_structured(op)
-        for region in op.regions:
-            found += _of_branches(region)
+        if op.regions:
+            found += _of_structured(op)
+            for region in op.regions:
+                found += _of_branches(region)
     for join in found:
         expected = join.values[0].type
         for edge in join.edges:
             given = edge.value.type
-            if (given.name, given.shape, given.element) != (
-                expected.name,
-                expected.shape,
-                expected.element,
-            ):
+            if not given.is_like(expected):
                 message = f"%{edge.value.name} is {given}, but {expected} is expected here"
                 raise InputError(message, edge.op.location)
     return found
@@ -83,7 +80,8 @@ def _of_structured(op: Op) -> Iterator[Join]:
         yield from _gather(op, [after.entry.arguments, op.results], conditions)
     elif op.name in scf.BRANCHES:
         yields = [(end, 0) for region in op.regions for end in _exits(region, "scf.yield")]
-        if op.results and len(yields) < max(len(op.regions), 2 * (op.name == "scf.if")):
+        arms = 2 if op.name == "scf.if" else len(op.regions)  # Its `else` may be left out.
+        if op.results and len(yields) < arms:
             raise InputError(f"every arm of {op.name} must yield its results", op.location)
         yield from _gather(op, [op.results], yields)
 

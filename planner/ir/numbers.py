@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from planner.errors import InputError, Location
+from planner.ir.attributes import Opaque
 from planner.ir.dtypes import dtype_named, float_limits
 from planner.ir.types import Type
 
@@ -110,7 +111,10 @@ def dense_values(written: Any, element: Type, location: Location | None) -> list
     body = match[1].strip()
     try:
         if body.startswith('"0x'):
-            return _from_bytes(bytes.fromhex(body[3:-1]), element)
+            data = bytes.fromhex(body[3:-1])
+            if element.bits == 1 and isinstance(written, Opaque) and written.type:
+                return _from_flags(data, written.type.size or 0)
+            return _from_bytes(data, element)
         return [_element(item, element) for item in re.findall(r"[^\s,\[\]]+", body)]
     except ValueError:
         raise InputError(f"cannot read dense<{body[:60]}> as {element}", location) from None
@@ -123,6 +127,13 @@ def _element(text: str, element: Type) -> Number:
         value: Number = scalar_value(int(text, 16), element)
         return value
     return Float(float(text), element) if element.is_float else int(text)
+
+
+def _from_flags(data: bytes, count: int) -> list[Number]:
+    """MLIR packs eight to a byte, lowest bit first. Else a byte is one element, or a splat."""
+    if len(data) != math.ceil(count / 8):
+        return [int(byte != 0) for byte in data]
+    return [data[at // 8] >> at % 8 & 1 for at in range(count)]
 
 
 def _from_bytes(data: bytes, element: Type) -> list[Number]:

@@ -25,6 +25,10 @@ class Type:
             inside.insert(0, f"{extents}{self.element}")
         return f"{self.name}<{', '.join(inside)}>" if inside else self.name
 
+    def is_like(self, other: Type) -> bool:
+        """The same but for `params`: a layout or an encoding may change across a loop or a call."""
+        return (self.name, self.shape, self.element) == (other.name, other.shape, other.element)
+
     @property
     def is_integer(self) -> bool:
         dtype = dtype_named(self.name)

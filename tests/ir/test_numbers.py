@@ -6,8 +6,10 @@ import pytest
 import planner
 from planner.ir import Type
 from planner.ir.affine import AffineMap, AffineSet
+from planner.ir.dialects.arith import Constant
 from planner.ir.numbers import Float, dense_values, literal
 from planner.ir.text.affine import parse_affine
+from tests.ir.test_printer import mlir_opt
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,29 @@ def test_a_nan_keeps_its_payload(name, text):
     for number in (read, element, pickle.loads(pickle.dumps(read))):
         assert math.isnan(number)
         assert literal(number, Type(name)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("arith.constant 1 : f32", "write 1.0"),
+        ("pto.constant -2 : f16", "write -2.0"),
+        ('"arith.constant"() <{value = 1 : f32}> : () -> f32', "write 1.0"),
+        ("arith.constant 0x13C00 : f16", "does not fit the bits of f16"),
+    ],
+)
+def test_an_integer_is_not_mistaken_for_the_bits_of_a_float(text, message):
+    with pytest.raises(planner.InputError, match=message):
+        planner.loads(f"func.func @f() {{ %c = {text} return }}")
+
+
+@pytest.mark.parametrize("flags", [(), ("--mlir-print-op-generic",)], ids=["custom", "generic"])
+def test_a_long_mask_reads_as_mlir_prints_it(flags):
+    mask = [int(lane % 3 == 1) for lane in range(130)]
+    text = f"func.func @f() {{ %c = arith.constant dense<{mask}> : tensor<130xi1> return }}"
+    printed = mlir_opt(text, *flags)
+    assert 'dense<"0x' in printed
+    assert Constant(next(planner.loads(printed).functions[0].walk())).elements == mask
 
 
 @pytest.mark.parametrize(

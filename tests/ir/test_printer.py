@@ -63,6 +63,9 @@ func.func @"odd name"(%t: tensor<4x?xf32>, %m: memref<?xf32>, %i: index {my.mark
   %view = memref.reinterpret_cast %m to offset: [%i], sizes: [4], strides: [2]
     : memref<?xf32> to memref<4xf32, strided<[2], offset: ?>>
   %local = memref.alloc(%i) : memref<?xf32>
+  %shifted = memref.alloca(%i)[%far] : memref<?xf32, affine_map<(d0)[s0] -> (d0 + s0)>>
+  %same = tensor.splat %sum[%i] {my.symbol = @m::@f, my.floats = array<f32: 0x7FC00000, 1.5>}
+    : tensor<?xf32>
   memref.copy %m, %local : memref<?xf32> to memref<?xf32>
   %old = memref.atomic_rmw maximumf %sum, %m[%i] : (f32, memref<?xf32>) -> f32
   memref.store %old, %m[%far] : memref<?xf32>
@@ -115,6 +118,15 @@ def test_every_corpus_file_prints_as_it_came(corpus):
 def test_ops_printed_anew_mean_to_mlir_what_was_read(text, flags):
     printed = mlir_opt(text, "--mlir-print-local-scope", *flags)
     assert mlir_opt(print_file(unspelled(planner.loads(printed).file))) == mlir_opt(text)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["scf.for unsigned %n = %i to %i step %i : i8 {\n  }", "%y = math.clampf %x to [%x, %x] : f32"],
+)
+def test_forms_of_later_mlir_print_anew_as_they_were_read(line):
+    text = f"func.func @f(%i: i8, %x: f32) {{\n  {line}\n  return\n}}\n"
+    assert print_file(unspelled(planner.loads(text).file)) == text
 
 
 def test_a_rewrite_changes_only_what_it_names():

@@ -163,6 +163,23 @@ def test_bad_input_is_located(old, new, message, line):
     assert caught.value.location.line == line
 
 
+def test_a_generic_switch_has_a_successor_for_each_case():
+    kernel = planner.loads("""func.func @f(%n: i32, %x: f32) {
+      "cf.switch"(%n, %x)[^a, ^a, ^b] <{case_operand_segments = array<i32: 0, 1>,
+        case_values = dense<[1, 2]> : vector<2xi32>, operandSegmentSizes = array<i32: 1, 0, 1>}>
+        : (i32, f32) -> ()
+      ^a: return
+      ^b(%y: f32): return
+    }""")
+    switch = next(kernel.functions[0].walk())
+    assert switch.successors == (("a", ()), ("a", ()), ("b", switch.operands[1:]))
+
+
+def test_a_label_is_defined_once():
+    with pytest.raises(planner.InputError, match=r":3:1: error: \^a is defined twice"):
+        planner.loads("func.func @f() { cf.br ^a\n^a: return\n^a: return }")
+
+
 def test_two_dumps_are_refused():
     with pytest.raises(planner.InputError, match=":35:1: error: a second IR dump"):
         planner.loads(FORMS["banner"] * 2)

@@ -22,6 +22,8 @@ class For(View):
 
     NAMES = ("scf.for",)
     FIRST_INITIAL = 3
+    UNSIGNED = "unsignedCmp"
+    """The attribute of a loop that compares its counter with its upper bound as unsigned."""
 
     @property
     def bounds(self) -> tuple[Value, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -92,12 +93,12 @@ class Context:
 
     def attribute(self, tokens: Sequence[Token]) -> Any:
         first, colon = tokens[0], find(tokens, ":")
-        if colon != 1:
+        if colon != 1 or len(tokens) > 3:  # More than `value : type`, such as `@module::@name`.
             return Opaque(self._expand(self.text(tokens), first))
         type_ = next(iter(self.types(tokens[2:3])), None)
         match first.kind:
             case "number":
-                return self._typed_number(first, type_)
+                return self.typed_number(first.text, first, type_)
             case "string":
                 return unquoted(first.text)
             case "symbol":
@@ -117,18 +118,28 @@ class Context:
         if text.startswith(("affine_map<", "affine_set<")):
             return parse_affine(text, self.source.at(token.start))
         if array := _ARRAY.fullmatch(text):
-            items = (array[2] or "").replace("true", "1").replace("false", "0").split(",")
-            return DenseArray((self._number(x, token) for x in items if x.strip()), Type(array[1]))
+            return self._array(array[2] or "", Type(array[1]), token)
         return Opaque(self._expand(text, token), type_)
 
-    def _typed_number(self, token: Token, type_: Type | None) -> Any:
-        number = self._number(token.text, token)
+    def _array(self, text: str, element: Type, token: Token) -> DenseArray:
+        items = text.replace("true", "1").replace("false", "0").split(",")
+        read = partial(self.typed_number, type_=element) if element.is_float else self._number
+        return DenseArray((read(item, token) for item in items if item.strip()), element)
+
+    def typed_number(self, text: str, token: Token, type_: Type | None) -> Any:
+        """For a float type, a hexadecimal integer is the bits. MLIR refuses a decimal one."""
+        number = self._number(text, token)
         if isinstance(number, float):
             return scalar_value(number, type_ or F64)
         if type_ is None or type_ == I64:
             return number
-        is_bits = has_encoding(type_) and "x" in token.text
-        return scalar_value(number, type_) if is_bits else Int(number, type_)
+        if not has_encoding(type_):
+            return Int(number, type_)
+        if number and "x" not in text:
+            raise self.error(f"{number} is an integer, not {type_}", token, f"write {number}.0")
+        if not 0 <= number < 1 << (type_.bits or 0):
+            raise self.error(f"{text.strip()[:40]} does not fit the bits of {type_}", token)
+        return scalar_value(number, type_)
 
     def dictionary(self, group: Token) -> dict[str, Any]:
         entries: dict[str, Any] = {}

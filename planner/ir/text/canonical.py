@@ -12,7 +12,7 @@ from functools import partial
 from planner.errors import InputError, suggest
 from planner.ir.affine import AffineMap
 from planner.ir.attributes import UNIT, Int, Opaque, Symbol, freeze_attributes
-from planner.ir.dialects import arith, func, linalg, shaped
+from planner.ir.dialects import arith, func, linalg, scf, shaped
 from planner.ir.numbers import scalar_value
 from planner.ir.ops import Block, Op, Region, Value
 from planner.ir.text import triton
@@ -29,8 +29,6 @@ from planner.ir.text.header import Header
 from planner.ir.text.types import parse_type, split_parameters
 from planner.ir.types import Type
 from planner.slips import refuse_slip
-
-__all__ = ["canonical", "clause", "enum", "integers", "malformed", "static_lists"]
 
 Regions = tuple[Region, ...]
 _ITERATORS = (linalg.PARALLEL, linalg.REDUCTION)
@@ -72,7 +70,11 @@ def _constant(header: Header, results: Sequence[Type]) -> None:
         raise malformed(header, "needs one result and a value")
     written = header.words[0] if header.words else header.attributes["value"]
     value = scalar_value(written, results[0])
-    header.attributes["value"] = int(value) if isinstance(value, Int) else value
+    if isinstance(value, Int):
+        value = int(value)
+    elif isinstance(value, Opaque):
+        value = Opaque(value, results[0])  # As the generic form has it.
+    header.attributes["value"] = value
 
 
 def _poison(header: Header, results: Sequence[Type]) -> None:
@@ -97,6 +99,11 @@ def _call(header: Header) -> None:
 def _module(header: Header) -> None:
     if header.words and isinstance(header.words[0], Symbol):
         header.attributes["sym_name"] = str(header.words[0])
+
+
+def _for(header: Header) -> None:
+    if "unsigned" in header.words:
+        header.attributes[scf.For.UNSIGNED] = UNIT
 
 
 def _buffer_flags(header: Header) -> None:
@@ -219,6 +226,7 @@ _RULES: dict[str, Callable[[Header], None]] = {
     **dict.fromkeys(
         ("affine.apply", "affine.min", "affine.max"), partial(first_word, "map", AffineMap)
     ),
+    "scf.for": _for,
     "linalg.index": partial(first_word, "dim", int),
     **dict.fromkeys(shaped.Window.NAMES, partial(static_lists, shaped.Window.LISTS)),
     **dict.fromkeys(shaped.Reshape.NAMES, _reshape),

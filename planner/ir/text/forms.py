@@ -86,7 +86,7 @@ def _branch(out: Writer, op: Op) -> str:
     parts = [out.name(value) for value in op.operands[: len(op.operands) - passed]]
     for label, values in op.successors:
         parts.append(f"^{label}({typed(out, values)})" if values else f"^{label}")
-    return listed(parts)
+    return joined(listed(parts), dictionary(op.attributes, ["operandSegmentSizes"]))
 
 
 # scf
@@ -101,12 +101,13 @@ def _for(out: Writer, op: Op) -> str:
     loop = scf.For(op)
     lower, upper, step = map(out.name, loop.bounds)
     return joined(
+        "unsigned" if loop.UNSIGNED in op.attributes else "",
         f"{out.name(loop.counter)} = {lower} to {upper} step {step}",
         f"iter_args{_bindings(out, loop.carried, loop.initial)}" if loop.initial else "",
         _arrow(op.results),
         "" if loop.counter.type == INDEX else f": {loop.counter.type}",
         out.region(loop.region, declared=True),
-        dictionary(op.attributes),
+        dictionary(op.attributes, [loop.UNSIGNED]),
     )
 
 
@@ -174,9 +175,12 @@ def _signature(op: Op) -> str:
 def _elementwise(out: Writer, op: Op) -> str:
     attributes = op.attributes
     flags = (attributes[key].removeprefix("#arith.") for key in arith.FLAGS if key in attributes)
+    operands = out.names(op.operands)
+    if op.name == "math.clampf":
+        operands = f"{out.name(op.operands[0])} to [{out.names(op.operands[1:])}]"
     return joined(
         f"{attributes['predicate']}," if "predicate" in attributes else "",
-        out.names(op.operands),
+        operands,
         attributes.get("roundingmode", ""),
         *flags,
         dictionary(attributes, ["predicate", "roundingmode", *arith.FLAGS]),
@@ -224,6 +228,22 @@ def _pad(out: Writer, op: Op) -> str:
     source = op.operands[0]
     head = f"{out.name(source)} low{low} high{high} {out.region(op.regions[0])}"
     return joined(head, _other_attributes(op), f": {source.type} to {op.result.type}")
+
+
+def _optional_list(out: Writer, values: Sequence[Value]) -> str:
+    return f"[{out.names(values)}]" if values else ""
+
+
+def _splat(out: Writer, op: Op) -> str:
+    head = out.name(op.operands[0]) + _optional_list(out, op.operands[1:])
+    return joined(head, dictionary(op.attributes), f": {op.result.type}")
+
+
+def _alloc(out: Writer, op: Op) -> str:
+    """After a size for each `?` come the symbols of the layout."""
+    count = op.result.type.shape.count(None)
+    head = f"({out.names(op.operands[:count])}){_optional_list(out, op.operands[count:])}"
+    return joined(head, dictionary(op.attributes), f": {op.result.type}")
 
 
 def _atomic(out: Writer, op: Op) -> str:
@@ -282,7 +302,7 @@ def _named(out: Writer, op: Op) -> str:
 def _affine(out: Writer, op: Op) -> str:
     index_map = op.attributes["map"]
     dims, symbols = op.operands[: index_map.dims], op.operands[index_map.dims :]
-    return f"{index_map}({out.names(dims)})" + (f"[{out.names(symbols)}]" if symbols else "")
+    return f"{index_map}({out.names(dims)}){_optional_list(out, symbols)}"
 
 
 _CAST = "$0 attr-dict : type($0) to type(results)"
@@ -308,10 +328,9 @@ FORMS: dict[str, Form] = {
     **dict.fromkeys(("tensor.cast", "memref.cast"), _CAST),
     **dict.fromkeys(("tensor.dim", "memref.dim"), "attr-dict $0, $1 : type($0)"),
     **dict.fromkeys(("tensor.extract", "memref.load"), "$0[$1...] attr-dict : type($0)"),
-    **dict.fromkeys(
-        ("tensor.empty", "memref.alloc", "memref.alloca"), "($0...) attr-dict : type(results)"
-    ),
-    "tensor.splat": "$0 attr-dict : type(results)",
+    **dict.fromkeys(("memref.alloc", "memref.alloca"), _alloc),
+    "tensor.empty": "($0...) attr-dict : type(results)",
+    "tensor.splat": _splat,
     "tensor.insert": "$0 into $1[$2...] attr-dict : type($1)",
     "tensor.from_elements": "$0... attr-dict : type(results)",
     "tensor.pad": _pad,

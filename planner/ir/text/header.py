@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from planner.errors import Location
+from planner.errors import InputError, Location
 from planner.ir.dialects.func import FUNCTIONS
 from planner.ir.ops import Clause, Successor, Value
 from planner.ir.text.attributes import Context
@@ -15,6 +15,7 @@ from planner.ir.text.tokens import Token, find, split
 from planner.ir.types import Type
 
 Lookup = Callable[[Token], Value]
+_CONSTANTS = ("arith.constant", "pto.constant")
 _WITH_REGIONS = (
     *("scf.if", "scf.for", "scf.while", "scf.execute_region"),
     *("pto.vecscope", "pto.strict_vecscope", "pto.section."),
@@ -74,7 +75,15 @@ def read_header(
         _read_foreign_function(header, rest, context)
     else:
         _CustomForm(header, context, lookup).read(rest)
+        if name in _CONSTANTS and header.types and header.types[-1].is_float:
+            _read_float(header, rest, context)
     return header
+
+
+def _read_float(header: Header, tokens: list[Token], context: Context) -> None:
+    """What a constant's number means depends on the type, which the custom form puts after it."""
+    if (at := find(tokens, "number")) < len(tokens):
+        header.words[:1] = [context.typed_number(tokens[at].text, tokens[at], header.types[-1])]
 
 
 def _awaits_region(name: str, before: Token | None) -> bool:
@@ -126,13 +135,19 @@ def _read_generic(header: Header, tokens: list[Token], context: Context, lookup:
     header.types = _listed_types(signature[0], context)
     header.arrow_types = _listed_types(signature[2], context)
     if labels:
-        sizes = header.attributes.get("operandSegmentSizes") or (0, len(header.operands))
-        if not isinstance(sizes, tuple) or not all(isinstance(size, int) for size in sizes):
-            raise context.error("operandSegmentSizes must be an array of integers", tokens[0])
-        at = sizes[0]
-        for label, size in zip(labels, sizes[1:], strict=False):
-            header.successors.append(Successor(label, tuple(header.operands[at : at + size])))
-            at += size
+        at, *counts = _segment_sizes(header, "operandSegmentSizes") or (0, len(header.operands))
+        if header.name == "cf.switch":  # Its last segment holds the operands of all its cases.
+            counts[1:] = _segment_sizes(header, "case_operand_segments")
+        for label, count in zip(labels, counts, strict=False):
+            header.successors.append(Successor(label, tuple(header.operands[at : at + count])))
+            at += count
+
+
+def _segment_sizes(header: Header, attribute: str) -> tuple[int, ...]:
+    sizes = header.attributes.get(attribute, ())
+    if not isinstance(sizes, tuple) or not all(isinstance(size, int) for size in sizes):
+        raise InputError(f"{attribute} must be an array of integers", header.location)
+    return sizes
 
 
 def _read_function(header: Header, tokens: list[Token], context: Context) -> None:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from planner.errors import InputError, Source
@@ -15,6 +14,7 @@ from planner.ir.joins import joins
 from planner.ir.kernel import Kernel
 from planner.ir.ops import Op, Region
 from planner.ir.text.reader import read_file
+from planner.ir.types import Type
 from planner.limits import Limits
 
 _SPLIT = re.compile(r"^// -----\s*$", re.MULTILINE)
@@ -58,18 +58,25 @@ def _functions(source: Source, file: Region) -> Iterator[Function]:
     return visit(file, None)
 
 
+def _returns(end: Op, declared: Sequence[Type]) -> bool:
+    """Nothing is known of a value whose type is `none`."""
+    returned = [value.type for value in end.operands]
+    if len(returned) != len(declared):
+        return False
+    is_vague = any(type_.name == "none" for type_ in returned)
+    return is_vague or all(map(Type.is_like, returned, declared))
+
+
 def _function(op: Op, module: int) -> Function:
     attributes, body = op.attributes, op.regions[0]
     results = attributes["result_types"]
     for block in body.blocks:
         end = block.ops[-1] if block.ops else op
         if not end.successors and not end.name.endswith(".return"):
-            raise InputError("a function's block must end in a return or a branch", end.location)
-        returned = [replace(value.type, params=()) for value in end.operands]
-        is_vague = any(type_.name == "none" for type_ in returned) and len(returned) == len(results)
-        if not (end.successors or is_vague) and returned != [
-            replace(t, params=()) for t in results
-        ]:
+            hint = "cf.switch is read only in its generic form" if end.name == "cf.switch" else None
+            message = "a function's block must end in a return or a branch"
+            raise InputError(message, end.location, hint)
+        if not end.successors and not _returns(end, results):
             message = f"the function declares the results ({', '.join(map(str, results))})"
             raise InputError(message, end.location)
     return Function(

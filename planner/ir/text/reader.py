@@ -8,7 +8,6 @@ result types and block arguments that depend on the op, and `canonical` its gene
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from planner.errors import InputError, Location, Source, suggest
 from planner.ir.kernel import ALIAS
@@ -25,9 +24,13 @@ from planner.ir.text.tokens import Token, tokenize
 from planner.ir.types import Type
 from planner.limits import Limits
 
-_BARE_OPS = {"module": "builtin.module", "return": "func.return", "call": "func.call"}
-_BARE_OPS["call_indirect"] = "func.call_indirect"
-_BARE_OPS["unrealized_conversion_cast"] = "builtin.unrealized_conversion_cast"
+_BARE_OPS = {
+    "module": "builtin.module",
+    "unrealized_conversion_cast": "builtin.unrealized_conversion_cast",
+    "return": "func.return",
+    "call": "func.call",
+    "call_indirect": "func.call_indirect",
+}
 _BARE_CONSTANT = "constant"  # It is `func.constant` after `=`, and a keyword anywhere else.
 
 
@@ -231,18 +234,19 @@ class _Reader:
     def _region(self, group: Token, arguments: Sequence[Value]) -> Region:
         tokens, visible = group.inside, len(self._scope)
         blocks: list[Block] = []
+        labels: set[str] = set()
         at, self._read_to = 0, group.start + 1
         while at < len(tokens) or not blocks:
-            details: dict[str, Any] = {}
+            label, spelling = "", None
             if body := _label_end(tokens, at):
+                label = tokens[at].text[1:]
+                if label in labels:
+                    raise self._context.error(f"^{label} is defined twice", tokens[at])
+                labels.add(label)
                 if not arguments or blocks:
                     arguments = read_arguments(tokens[at + 1].inside, self._context)
-                details["label"] = tokens[at].text[1:]
-                leading, text = (
-                    self._space_before(tokens[at].start),
-                    self._context.text(tokens[at:body]),
-                )
-                details["spelling"] = Label(leading, text, tuple(arguments))
+                leading = self._space_before(tokens[at].start)
+                spelling = Label(leading, self._context.text(tokens[at:body]), tuple(arguments))
                 self._read_to = tokens[body - 1].end
                 at = body
             self._define(arguments)
@@ -250,7 +254,7 @@ class _Reader:
             while at < len(tokens) and not _label_end(tokens, at):
                 op, at = self._op(tokens, at)
                 ops.append(op)
-            blocks.append(Block(tuple(arguments), tuple(ops), **details))
+            blocks.append(Block(tuple(arguments), tuple(ops), label, spelling))
         while len(self._scope) > visible:
             self._scope.popitem()
         return Region(tuple(blocks), self._space_before(group.end - 1))
