@@ -8,9 +8,13 @@ from planner.errors import InputError, Location
 
 
 def refuse_slip(kind: str, word: str, known: Collection[str], location: Location | None) -> None:
-    """A word that is not known, but is one edit from a known one, is taken for a mistake."""
-    if word not in known and (meant := next((k for k in known if _is_one_edit(word, k)), None)):
+    if meant := meant_by(word, known):
         raise InputError(f"there is no {kind} {word}", location, f"did you mean {meant}?")
+
+
+def meant_by(word: str, known: Collection[str]) -> str | None:
+    """A word that is not known, but is one edit from a known one, is taken for a mistake."""
+    return None if word in known else next((k for k in known if _is_one_edit(word, k)), None)
 
 
 def _is_one_edit(a: str, b: str) -> bool:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from planner.errors import InputError
 from planner.ir.function import Function
-from planner.ir.kernel import Kernel
 from planner.ir.ops import Op
+
+if TYPE_CHECKING:
+    from planner.ir.kernel import Kernel
 
 
 class CallSite(NamedTuple):

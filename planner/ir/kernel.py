@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from planner.errors import InputError, Location, Notice, Source, suggest
 from planner.ir.attributes import NO_ATTRIBUTES, Attributes, freeze_attributes
+from planner.ir.calls import reachable
 from planner.ir.function import Function
 from planner.ir.ops import Op, Region
 from planner.limits import Limits
@@ -83,13 +84,7 @@ class Kernel:
         """The named function and all that it calls; with no name, every function."""
         if name is None:
             return self.functions
-        pending = [self.function(name)]
-        reached = set(pending)
-        for caller in pending:
-            for op in caller.walk():
-                if (callee := self.callee(caller, op)) and callee not in reached:
-                    reached.add(callee)
-                    pending.append(callee)
+        reached = set(reachable(self, [self.function(name)]))
         return tuple(function for function in self.functions if function in reached)
 
     def entry_points(self, name: str | None) -> list[Function]:

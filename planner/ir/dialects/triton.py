@@ -8,12 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from planner.ir.dialects import view
-from planner.ir.dialects.view import View, mixed_lists
+from planner.ir.dialects.view import Entry, View, mixed_lists
 from planner.ir.ops import Op, Value
 from planner.ir.types import Type
 
-Entry = view.Entry
 AXES = ("x", "y", "z")
 GRID = ("tt.get_num_programs", "tt.get_program_id")
 ATOMICS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")

@@ -3,9 +3,11 @@
 tokens, header, reader    op structure, without knowing any dialect's grammar
 attributes, types, affine what an op's header holds
 syntax, canonical         what the known ops' custom forms leave unsaid
-shapes/                   what the known ops' operands and results must be
+triton, pto_scalars       the same for Triton's ops, and for PTOAS's scalar ops
+known_ops, operand_types  misspelt names, and types that contradict a definition
+shapes/, triton_types     what the known ops' operands and results must be
 module                    the functions of a file
-printer, forms, names     IR as text again
+printer, forms, writer    IR as text again
 """
 
 from planner.ir.text.module import kernel_of, read_mlir

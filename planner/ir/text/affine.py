@@ -13,8 +13,8 @@ from planner.ir.affine import AffineMap, AffineSet, Constraint, Dim, Expr, Sym, 
 _Item = TypeVar("_Item")
 _TOKEN = re.compile(r"//[^\n]*|(->|[<>=]=|[%\w$.#]+|\S)")
 _PRODUCTS = ("*", "floordiv", "ceildiv", "mod")
-_LONGEST_PRODUCT = 64
-_DIGITS = 19
+_LONGEST_PRODUCT = 64  # Each factor deepens a tree that is evaluated and printed by recursion.
+_DIGITS = 19  # Of a 64-bit integer.
 
 
 class _MalformedError(Exception):

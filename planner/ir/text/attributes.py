@@ -95,7 +95,7 @@ class Context:
         first, colon = tokens[0], find(tokens, ":")
         if colon != 1 or len(tokens) > 3:  # More than `value : type`, such as `@module::@name`.
             return Opaque(self._expand(self.text(tokens), first))
-        type_ = next(iter(self.types(tokens[2:3])), None)
+        type_ = next(iter(self.types(tokens[2:])), None) if len(tokens) == 3 else None
         match first.kind:
             case "number":
                 return self.typed_number(first.text, first, type_)

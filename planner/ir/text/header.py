@@ -22,7 +22,7 @@ _WITH_REGIONS = (
 )
 
 
-@dataclass
+@dataclass(slots=True)
 class Header:
     """`types` stand after the colon, and `arrow_types` after `->`, `to` or `into`.
 
@@ -76,14 +76,14 @@ def read_header(
     else:
         _CustomForm(header, context, lookup).read(rest)
         if name in _CONSTANTS and header.types and header.types[-1].is_float:
-            _read_float(header, rest, context)
+            _check_float(header, rest, context)
     return header
 
 
-def _read_float(header: Header, tokens: list[Token], context: Context) -> None:
-    """What a constant's number means depends on the type, which the custom form puts after it."""
+def _check_float(header: Header, tokens: list[Token], context: Context) -> None:
+    """A constant's number was read as a word, before its type was known."""
     if (at := find(tokens, "number")) < len(tokens):
-        header.words[:1] = [context.typed_number(tokens[at].text, tokens[at], header.types[-1])]
+        context.typed_number(tokens[at].text, tokens[at], header.types[-1])
 
 
 def _awaits_region(name: str, before: Token | None) -> bool:
@@ -198,13 +198,16 @@ class _CustomForm:
         self._local: set[str] = set()
 
     def read(self, tokens: list[Token]) -> None:
+        """`types` is the list that takes each type, from a `:` or an arrow up to a region."""
         header, context = self._header, self._context
         types: list[Type] | None = None
+        kinds = [token.kind for token in tokens]
         at = 0
         while at < len(tokens):
-            token = tokens[at]
-            following = [t.kind for t in tokens[at + 1 : at + 3]]
-            if token.kind == "{":
+            token, following = tokens[at], kinds[at + 1 : at + 3]
+            if token.kind == ",":
+                pass
+            elif token.kind == "{":
                 if _is_dictionary(header.name, tokens, at):
                     header.attributes |= context.dictionary(token)
                 else:
@@ -229,7 +232,7 @@ class _CustomForm:
                     raise context.error(f"expected a type, not {token.text}", token)
                 types += context.types([token])
             elif token.kind == "value":
-                if following[:1] == ["="] and following[1:] == ["value"]:
+                if following == ["=", "value"]:
                     self._bind(token, tokens[at + 2])
                 else:
                     header.operands.append(self._lookup(token))
@@ -256,7 +259,8 @@ class _CustomForm:
         for token in tokens:
             if token.kind == "value" and token.text not in self._local:
                 self._header.operands.append(self._lookup(token))
-            self._use_all(token.inside)
+            elif token.inside:
+                self._use_all(token.inside)
 
     def _clause(self, keyword: str, group: Token) -> None:
         inside, header = group.inside, self._header
@@ -267,7 +271,7 @@ class _CustomForm:
             return
         items: list[Any] = []
         for item in split(inside[: find(inside, ":")]):
-            if [token.kind for token in item] == ["value", "=", "value"]:
+            if len(item) == 3 and [token.kind for token in item] == ["value", "=", "value"]:
                 self._bind(item[0], item[2])
                 item = item[2:]
             self._use_all(item)

@@ -7,9 +7,10 @@ the common ops and their near neighbours.
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from planner.errors import Location
-from planner.slips import refuse_slip
+from planner.slips import meant_by, refuse_slip
 
 _DIALECTS = {
     "arith": """addf addi andi bitcast ceildivsi ceildivui cmpf cmpi constant divf divsi divui extf
@@ -46,4 +47,11 @@ def is_listed(name: str) -> bool:
 
 
 def check_spelling(name: str, location: Location) -> None:
-    refuse_slip("op", name, _listed_beside(name), location)
+    if _is_slip(name):
+        refuse_slip("op", name, _listed_beside(name), location)
+
+
+@lru_cache(maxsize=1024)
+def _is_slip(name: str) -> bool:
+    """Most ops of a kernel are in no list, and would be compared with all of one each time."""
+    return meant_by(name, _listed_beside(name)) is not None

@@ -27,6 +27,8 @@ _TYPED_OPERANDS = {
 def check_operand_types(header: Header, guessed: Container[Value]) -> None:
     """`guessed` are results of ops whose grammar is not known, so their types may be wrong."""
     for operand, type_ in (*_all_written(header), *_some_written(header)):
+        if operand.type is type_:  # Most are, since `parse_type` remembers its answers.
+            continue
         is_vague = operand.type.name == "none" or "" in (type_.name, operand.type.name)
         is_guess = operand in guessed and not operand.type.name.startswith(_EXACT)
         if operand.type != type_ and not (is_vague or is_guess):
@@ -42,7 +44,8 @@ def _all_written(header: Header) -> Iterable[tuple[Value, Type]]:
     elif not (header.generic or name.endswith((".yield", ".return"))):
         if not name.startswith(("arith.", "math.")) or len(written) != 1:
             return ()
-        operands = operands[name == "arith.select" :]
+        if name == "arith.select":  # The type of its condition is not written.
+            operands = operands[1:]
         written = written * len(operands)
     if len(written) != len(operands):
         message = f"{name} has {len(operands)} such operands but {len(written)} types"
@@ -53,6 +56,8 @@ def _all_written(header: Header) -> Iterable[tuple[Value, Type]]:
 def _some_written(header: Header) -> Iterable[tuple[Value, Type]]:
     """Versions of a dialect differ in what they write, so a list of another length is let be."""
     name, operands, written = header.name, header.operands, header.types
+    if name not in _ALL_TYPED and name not in _TYPED_OPERANDS:
+        return header.annotated
     if name in ("tt.load", "tt.store") and not any("!tt.ptr" in str(t) for t in written):
         return ()  # Triton 2 writes the data's type here.
     if name not in _ALL_TYPED:

@@ -50,6 +50,11 @@ def _is_op_name(tokens: Sequence[Token], at: int) -> bool:
     return token.text in _BARE_OPS or "." in token.text.partition("<")[0]
 
 
+def _op_name(token: Token) -> str:
+    spelled = token.text.strip('"').partition("<")[0]
+    return "func.constant" if spelled == _BARE_CONSTANT else _BARE_OPS.get(spelled, spelled)
+
+
 def _name_after_results(tokens: Sequence[Token], at: int) -> int | None:
     """Where the op's name stands, if `%a, %b:2 = name` starts here."""
     count = len(tokens)
@@ -68,6 +73,8 @@ def _name_after_results(tokens: Sequence[Token], at: int) -> int | None:
 
 def _label_end(tokens: Sequence[Token], at: int) -> int | None:
     """The index after `^label(arguments):`, if that starts here."""
+    if at >= len(tokens) or tokens[at].kind != "label":
+        return None
     if at and tokens[at - 1].text in (",", "cf.br"):
         return None
     kinds = [token.kind for token in tokens[at : at + 3]]
@@ -131,6 +138,7 @@ class _Reader:
         return Op(ALIAS, (), (), attributes, (), location, (), spelling, leading), end
 
     def _lookup(self, token: Token) -> Value:
+        """`%r` and `%r#0` are one value."""
         name = token.text[1:]
         value = self._scope.get(name) or self._scope.get(name.removesuffix("#0"))
         if value := value or self._scope.get(f"{name}#0"):
@@ -154,8 +162,7 @@ class _Reader:
         location = self._source.at(tokens[start].start)
         self._op_count += 1
         self._limits.check("ops", self._op_count, location)
-        spelled = tokens[name_at].text.strip('"').partition("<")[0]
-        name = "func.constant" if spelled == _BARE_CONSTANT else _BARE_OPS.get(spelled, spelled)
+        name = _op_name(tokens[name_at])
         check_spelling(name, location)
         span = Span(tokens[start].start, tokens[end - 1].end)
         leading = self._space_before(span.start)
@@ -174,18 +181,19 @@ class _Reader:
         regions = canonical(header, types, self._regions(header))
         self._read_to = span.end
         results = self._results(names, types, location)
-        if syntax.guesses_results(header) and header.name not in SHAPES:
+        if results and header.name not in SHAPES and syntax.guesses_results(header):
             self._guessed.update(results)
         declared = syntax.entry_arguments(header)
-        mentions |= {self._context.declared_at[argument]: argument for argument in declared}
+        for argument in declared:
+            mentions[self._context.declared_at[argument]] = argument
         spelling = Spelling(
             text=self._source.text,
             span=span,
             name_at=tokens[name_at].start,
             values=(*header.operands, *declared),
             mentions=tuple(mentions.items()),
-            regions=tuple(Span(group.start, group.end) for group in header.regions),
-            results=tuple(result for result, _ in names),
+            regions=tuple([Span(group.start, group.end) for group in header.regions]),
+            results=tuple([result for result, _ in names]),
             is_generic=header.generic,
             words=tuple(header.words),
             clauses=tuple(header.clauses),
@@ -220,6 +228,8 @@ class _Reader:
         return results
 
     def _regions(self, header: Header) -> tuple[Region, ...]:
+        if not header.regions:
+            return ()
         outer = self._scope
         if header.name in syntax.ISOLATED:
             self._scope = {}

@@ -10,6 +10,7 @@ from planner.errors import InputError
 from planner.ir.attributes import Symbol
 from planner.ir.dialects.func import FUNCTIONS
 from planner.ir.ops import Op, Value
+from planner.ir.text.fields import clause
 from planner.ir.text.header import Header
 from planner.ir.text.known_ops import is_listed
 from planner.ir.text.types import parse_type
@@ -52,7 +53,7 @@ def _named(name: str, header: Header) -> list[Type]:
 
 
 def _outputs(header: Header) -> list[Type]:
-    outs = next((items for keyword, items in header.clauses if keyword == "outs"), ())
+    outs = clause(header, "outs") or ()
     return [value.type for value in outs if isinstance(value, Value)]
 
 

@@ -23,9 +23,11 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _ANGLE = re.compile(r'->|[<>]=|[<>]|"(?:\\.|[^"\\\n])*+"?|//[^\n]*')
+_PLAIN_ANGLE = re.compile(r"<[\w!., ]*+>(?!=)")  # Most are like `<f32, ub>`, with nothing to count.
 # How an op usually starts: a dotted name after `=`, or first on its line.
 _OP_START = re.compile(r'[\n=][ \t]*+"?[a-z]\w*+\.[\w.]++(?! *[=,}])')
 _TRUNCATED = "is the file truncated?"
+_SEPARATORS = frozenset((",", ":", "=", "->"))
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -54,11 +56,12 @@ def tokenize(source: Source, limits: Limits) -> list[Token]:
             limits.check_words(count, source.at(at))
         start, at = match.span(kind)
         spelled = match[kind]
-        if kind == "mark":
-            kind = spelled
-        if kind == "word" and text.startswith("<", at) and not text.startswith("<{", at):
-            at = _past_angle(source, at, limits)
-            spelled = text[start:at]
+        if kind != "mark":
+            if kind == "word" and text.startswith("<", at) and not text.startswith("<{", at):
+                at = _past_angle(source, at, limits)
+                spelled = text[start:at]
+        elif (kind := spelled) in _SEPARATORS:
+            pass
         elif kind == "<" and not text.startswith("{", at):
             at = _past_angle(source, start, limits)
             spelled = text[start:at]
@@ -106,6 +109,8 @@ def _refuse_too_many_ops(source: Source, limits: Limits) -> None:
 
 
 def _past_angle(source: Source, at: int, limits: Limits) -> int:
+    if plain := _PLAIN_ANGLE.match(source.text, at):
+        return plain.end()
     depth = 0
     for match in _ANGLE.finditer(source.text, at):
         if match[0] == "<":

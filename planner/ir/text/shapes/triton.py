@@ -1,4 +1,4 @@
-"""Triton's ops that touch no memory. `dialects/triton.py` checks those that do."""
+"""Triton's ops that touch no memory. `triton_types.py` checks those that do."""
 
 from __future__ import annotations
 
