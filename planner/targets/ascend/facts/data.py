@@ -110,7 +110,7 @@ class Datum:
 
     @property
     def identity(self) -> Hashable:
-        """The same for values that are known to be equal."""
+        """Values of one type are equal if this is."""
         if self.pattern is not None:
             return self.pattern.tobytes()
         return self.equals or self.splat or self.prefix or self

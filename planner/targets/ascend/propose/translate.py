@@ -227,9 +227,12 @@ class Translation:
             program.data[v].identity if v in program.data else program.scalar(v)
             for v in op.operands
         )
+        # Two splats or masks may have one identity, and yet differ in their length or their sign.
+        operand_types = ((v.type.shape, v.type.element) for v in op.operands)
         key = (
             op.name,
             *operands,
+            *operand_types,
             repr(sorted(op.attributes.items())),
             vmi.predicate,
             *(v.type for v in op.results),
