@@ -280,3 +280,21 @@ def test_no_stream_stands_in_a_call_that_is_inlined_into_a_loop(callee, in_a_loo
     body = f"scf.for %i = %c0 to %c2 step %c1 {{\n{call}\n}}" if in_a_loop else call
     source = kernel(signature[1:-1], f"pto.vecscope {{\n{body}\n}}", before=callees)
     assert ("vldus" in checked(source, function="k").emit()) != in_a_loop
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_no_stream_is_hoisted_into_a_branch_in_a_loop(branches):
+    inner = """scf.for %j = %c0 to %c1024 step %c64 {
+      %a = vload %x[%row] : *f32 -> <64xf32>
+      vstore %a, %y[%j] : <64xf32>, *f32
+    }"""
+    inner = f"scf.if %taken {{\n{inner}\n}}" if branches else inner
+    body = f"""pto.vecscope {{
+      scf.for %i = %c0 to %c4 step %c1 {{
+        %row = arith.muli %i, %c3 : index
+        {inner}
+        pto.mem_bar "VV_ALL"
+      }}
+    }}"""
+    text = checked(kernel("%x: *f32, %y: *f32, %taken: i1", body), effort="quick").emit()
+    assert ("vldus" in text[: text.rindex("scf.for")]) != branches

@@ -47,10 +47,15 @@ def is_opaque(op: Op) -> bool:
 class Place:
     """`outer` is where its registers may come from. `loop` is the loop whose body it is."""
 
+    function: Function
     block: Block
     depth: int
     outer: Place | None
     loop: Op | None
+
+    def enclosing(self) -> Iterator[Op]:
+        """The ops round it, from the inside out."""
+        return self.function.enclosing(self.block)
 
     def outwards(self) -> Iterator[Place]:
         place: Place | None = self
@@ -63,6 +68,7 @@ class Places:
     """`of` has the place of each op, and the first place of each block."""
 
     def __init__(self, function: Function) -> None:
+        self._function = function
         self.of: dict[Op | Block, Place] = {}
         self._borders: dict[Op, bool] = {}
         self._region(function.body, 0, None, None, scoped=False)
@@ -82,7 +88,7 @@ class Places:
             if index:  # The entry block runs before every other.
                 outer, loop = None if cut else self.of[region.entry], None
             level = depth + 1 if index else depth
-            place = self.of[block] = Place(block, level, outer, loop)
+            place = self.of[block] = Place(self._function, block, level, outer, loop)
             for op in block.ops:
                 self.of[op] = place
                 border = cut and self._is_border(op)
@@ -95,4 +101,4 @@ class Places:
                         scoped or op.name in SCOPES,
                     )
                 if border:
-                    place = Place(block, level, None, None)
+                    place = Place(self._function, block, level, None, None)

@@ -11,6 +11,7 @@ from planner.solver import Candidate
 from planner.targets.ascend.facts.addresses import Access
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.hardware.memory import VLDUS
 from planner.targets.ascend.propose.budget import RegisterBudget
 from planner.targets.ascend.propose.conversions import Conversions
 from planner.targets.ascend.propose.details import Carrying, Detail, Joining
@@ -23,6 +24,7 @@ from planner.targets.ascend.propose.races import find_races
 from planner.targets.ascend.propose.sharing import Sharing
 from planner.targets.ascend.rules.program import VectorProgram
 from planner.targets.ascend.rules.steps import CARRIED, Held, Lowering, Step, Stream
+from planner.targets.ascend.rules.streams import misplaced_stream
 
 SPLAT, CONSTANT_MASK, PREFIX_MASK, UNUSED = "splat", "constant", "prefix", "(unused)"
 
@@ -96,11 +98,23 @@ class StepCandidates:
                 self._draft.candidates += [self._join(step, choice, each) for each in lowerings]
                 continue
             own, home = self._program.place_of[step], self._hoisting.home[step]
-            if home is own and (obstacle := self._hoisting.obstacle(step)):
+            for lowering in lowerings:
+                self._add(step, choice, lowering, own, is_hoisted=False)
+            if home is not own:
+                self._add_hoisted(step, choice, lowerings, home)
+            elif obstacle := self._hoisting.obstacle(step):
                 step.obstacles |= {_hoisted(lowering): obstacle for lowering in lowerings}
-            for place in dict.fromkeys((own, home)):
-                for lowering in lowerings:
-                    self._add(step, choice, lowering, place, is_hoisted=place is not own)
+
+    def _add_hoisted(
+        self, step: Step, choice: int, lowerings: Sequence[Lowering], home: Place
+    ) -> None:
+        """A stream that is legal in its own loop need not be where that loop stands."""
+        obstacle = misplaced_stream(self._program, home) if step.reads else None
+        for lowering in lowerings:
+            if obstacle and VLDUS in lowering.recipe.instructions:
+                step.obstacles[_hoisted(lowering)] = obstacle
+            else:
+                self._add(step, choice, lowering, home, is_hoisted=True)
 
     def _add(
         self, step: Step, choice: int, lowering: Lowering, place: Place, *, is_hoisted: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -87,10 +87,6 @@ class VectorProgram:
                 if load.reads is None or self.addresses.may_overlap(load.reads, step.writes):
                     self.unchanged.remove(load)
         return step.results
-
-    def enclosing(self) -> Iterator[Op]:
-        """The ops round the current one, from the inside out."""
-        return self.function.enclosing(self.place.block)
 
     def impossible(self, limit: str) -> NoPlanError:
         value = next(iter(self.op.results or self.op.operands))

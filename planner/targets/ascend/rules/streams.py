@@ -9,7 +9,7 @@ from planner.ir import Function, Op, Value
 from planner.ir.dialects import scf
 from planner.ir.types import I1
 from planner.targets.ascend.facts.addresses import Obstacle
-from planner.targets.ascend.facts.places import SCOPES
+from planner.targets.ascend.facts.places import SCOPES, Place
 from planner.targets.ascend.hardware.machine import pointer_type
 from planner.targets.ascend.hardware.scalars import free_op
 from planner.targets.ascend.hardware.trees import Const, Ref
@@ -24,26 +24,26 @@ class Streaming(NamedTuple):
     start: Ref | None = None
 
 
-def misplaced_stream(program: VectorProgram, levels_out: int = 0) -> Obstacle | None:
+def misplaced_stream(program: VectorProgram, place: Place) -> Obstacle | None:
     """PTOAS follows a stream's state through an `scf.for`, but through no region inside one."""
-    owners = list(program.enclosing())[levels_out:]
+    owners = list(place.enclosing())
     if owners and scf.For.of(owners[0]):
         return None
     if any(map(scf.For.of, owners)):
         return Obstacle(f"PTOAS refuses a stream inside {owners[0].name} inside a loop")
-    if program.function in program.inlined_into_loops:
+    if place.function in program.inlined_into_loops:
         return Obstacle("PTOAS refuses a stream inside a call that is inlined into a loop")
     return None
 
 
 def misplaced_squeeze(program: VectorProgram, operands: Sequence[Value]) -> Obstacle | None:
     """What keeps a `vsqz` of these operands, and the `vstur` that it counts for, from here."""
-    if not any(op.name in SCOPES for op in program.enclosing()):
+    if not any(op.name in SCOPES for op in program.place.enclosing()):
         return Obstacle("the register that counts for vstur can be cleared only inside a vecscope")
     loop = program.place.loop
     if loop is not None and not _varies(program.function, operands, loop):
         return Obstacle("PTOAS would move a vsqz that no trip changes away from its vstur")
-    return misplaced_stream(program)
+    return misplaced_stream(program, program.place)
 
 
 def _varies(function: Function, values: Sequence[Value], loop: Op) -> bool:
@@ -63,10 +63,11 @@ def _varies(function: Function, values: Sequence[Value], loop: Op) -> bool:
 
 
 def streaming(program: VectorProgram, access: Access) -> Streaming:
-    loop = scf.For.of(program.place.loop)
-    if (obstacle := misplaced_stream(program)) or loop is None:
+    place = program.place
+    loop = scf.For.of(place.loop)
+    if (obstacle := misplaced_stream(program, place)) or loop is None:
         return Streaming(obstacle)
-    may_open_outside = program.place.outer is not None and not misplaced_stream(program, 1)
+    may_open_outside = place.outer is not None and not misplaced_stream(program, place.outer)
     if not may_open_outside or not _runs_on(program, access, loop):
         return Streaming()
     start = program.on_first_trip(access.address.pointer(), loop)
