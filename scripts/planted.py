@@ -214,7 +214,7 @@ _RULES = (
     ),
     Fault(
         "targets/ascend/propose/races.py",
-        "load.copies = False",
+        "load.may_repeat = False",
         "pass",
         _hazards("races or overwritten"),
     ),

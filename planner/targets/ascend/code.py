@@ -103,7 +103,10 @@ class Code:
         return {}
 
     def _least_ops(self, block: Block) -> int:
-        """That timing it runs. Only a loop's second trip can show that the rest repeat."""
+        """A floor on the ops that timing it would run.
+
+        Each loop runs at least twice, since only a second trip can show that the rest repeat.
+        """
         loops = filter(None, map(scf.For.of, block.ops))
         trips = self._shape.addresses.trips
         return 2 + sum(min(trips(x.op) or 0, 2) * self._least_ops(x.body) for x in loops)

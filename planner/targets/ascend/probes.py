@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from planner.targets.ascend.hardware.machine import REGISTER_BYTES, width_of
 from planner.targets.base import Probe
 
-_COPIES = 16
-_TRIPS = 128
-_LANES = {"f32": 64, "si32": 64, "ui32": 64, "f16": 128, "bf16": 128, "ui16": 128, "ui8": 256}
+_COPIES = 16  # Of the work, in one trip.
+_TRIPS = 128  # At size 1.
 Operand = str | float
 
 
@@ -23,7 +23,7 @@ class _Trip:
     """One trip of the loop. `y`, `index` and `mask` are the same in every trip."""
 
     def __init__(self, dtype: str) -> None:
-        self.dtype, self.lanes = dtype, _LANES[dtype]
+        self.lanes = REGISTER_BYTES // width_of(dtype)
         self.ops: list[dict[str, Any]] = []
         self._places = 0
 
@@ -67,7 +67,7 @@ def _graph(dtype: str, work: Work, size: int, result: str | None = None) -> dict
         results = [*results[2:], trip.op("vmax", *results[:2])]
     for value in results:
         trip.ops.append({"op": "vstore", "inputs": [value, "out", "row * 32"]})
-    lanes, unsigned = trip.lanes, f"ui{2048 // trip.lanes}"
+    lanes, unsigned = trip.lanes, f"ui{8 * width_of(dtype)}"
     fixed = [
         {"op": "vload", "name": "y", "inputs": ["x", 0], "shape": [lanes]},
         {"op": "vload", "name": "wide", "inputs": ["x", 0], "shape": [4 * lanes]},
@@ -110,13 +110,16 @@ def _lanewise() -> Iterator[Probe]:
     on_floats: dict[str, tuple[Operand, ...]] = {
         **dict.fromkeys(("vmax", "vmin", "vexpdif"), ("y",)),
         **dict.fromkeys(("vmaxs", "vmins", "vlrelu"), (3,)),
-        **{"vrelu": (), "vaxpy": ("y", 3), "vmula": ("y", "y")},
+        "vrelu": (),
+        "vaxpy": ("y", 3),
+        "vmula": ("y", "y"),
     }
     for op, others in on_floats.items():
         yield _probe(op, "f32", _applied(op, *others))
     on_bits: dict[str, tuple[Operand, ...]] = {
         **dict.fromkeys(("vand", "vor", "vxor", "vshl", "vshr"), ("y",)),
-        **{"vshls": (3,), "vshrs": (3,), "vnot": ()},
+        **dict.fromkeys(("vshls", "vshrs"), (3,)),
+        "vnot": (),
     }
     for op, others in on_bits.items():
         yield _probe(op, "ui32", _applied(op, *others))

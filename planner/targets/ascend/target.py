@@ -13,17 +13,22 @@ from planner.solver import Candidate
 from planner.targets.ascend.code import code_of
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.hardware.machine import register_files
-from planner.targets.ascend.layouts.names import named_layout, parse_name
+from planner.targets.ascend.layouts.names import (
+    is_description,
+    named_layout,
+    parse_name,
+    split_width,
+)
 from planner.targets.ascend.propose.analysis import Analysis, AscendProposal
 from planner.targets.ascend.propose.candidates import draft_problem, layoutless_label
 from planner.targets.ascend.propose.details import Detail, Wiring
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.refusals import Refusals
-from planner.targets.ascend.propose.translate import UNNAMED, Translation, without_width
+from planner.targets.ascend.propose.translate import Translation
 from planner.targets.ascend.read.offsets import has_offset_types
 from planner.targets.ascend.reshape.shape import Shape
 from planner.targets.ascend.reshape.table import reshaped
-from planner.targets.ascend.rules.vocabulary import idle_entries, moves
+from planner.targets.ascend.rules.vocabulary import idle_entries, mode_instructions
 from planner.targets.ascend.tuner import AscendTuner
 from planner.targets.base import (
     Checker,
@@ -99,7 +104,7 @@ class Ascend(Target[Analysis, Detail]):
         return AscendTuner()
 
     def _instructions(self, table: CostTable) -> list[Instruction]:
-        return moves(table)
+        return mode_instructions(table)
 
     def _idle_entries(self, table: CostTable) -> Iterator[Notice]:
         return idle_entries(table)
@@ -135,20 +140,22 @@ class Ascend(Target[Analysis, Detail]):
         obstacles = list(domains.obstacles())
         paddings = dict.fromkeys(found.padding for *_, found in obstacles if found.padding)
         typed = has_offset_types(kernel) if options.offset_types is None else options.offset_types
+        analysis = Analysis(
+            shape,
+            wiring,
+            program.data,
+            draft.forms.layouts(),
+            paddings=list(paddings),
+            left=list(refusals.left),
+            offset_types=typed,
+            registers=registers,
+        )
+        rejections = [found.rejection(op, name) for op, name, found in obstacles]
         return Proposal(
             refusals.rest,
             draft.problem(),
-            Analysis(
-                shape,
-                wiring,
-                program.data,
-                draft.forms.layouts(),
-                list(paddings),
-                list(refusals.left),
-                typed,
-                registers,
-            ),
-            [*(found.rejection(op, name) for op, name, found in obstacles), *program.rejections],
+            analysis,
+            [*rejections, *program.rejections],
             translation.written,
             frequencies.guesses,
             [*refusals.left.values(), *program.warnings],
@@ -167,18 +174,16 @@ class Ascend(Target[Analysis, Detail]):
         spelled = {known.lower(): known for known in (*offered, own)}
         if text.strip().lower() in spelled:
             return spelled[text.strip().lower()]
-        if any(word in text for word in UNNAMED):
+        if is_description(text):
             raise InputError(
                 f"%{value.name} is not offered the layout {text}", hint=suggest(text, offered)
             )
-        name = parse_name(without_width(text), None)
+        mask_width, rest = split_width(text)
+        name = parse_name(rest, None)
         if not offered:  # Its registers are built in whichever layout each reader wants.
             return own
-        width = datum.width
-        if datum.is_mask and without_width(text) != text:
-            width = int(text.split()[0][1:]) // 8
-        layout = named_layout(name, datum.classes, width, False)
-        return datum.label(layout)
+        width = mask_width if datum.is_mask and mask_width else datum.width
+        return datum.label(named_layout(name, datum.classes, width, is_mask=False))
 
     def lanes(self, proposal: AscendProposal, value: Value, label: str) -> Lanes | None:
         """A lane shows the first logical lane that it stands for."""
@@ -187,8 +192,9 @@ class Ascend(Target[Analysis, Detail]):
         layout = proposal.context.labelled(value).get(label)
         if layout is None:
             return None
-        first = [*proposal.context.data[value].first.tolist(), None]
-        return Lanes("register", [[first[lane] for lane in row] for row in layout.rows.tolist()])
+        first = proposal.context.data[value].first.tolist()
+        rows = [[first[n] if n >= 0 else None for n in row] for row in layout.rows.tolist()]
+        return Lanes("register", rows)
 
     def paddings(self, kernel: Kernel, proposal: AscendProposal) -> Iterator[Padding]:
         return (Padding(text, kernel, (promise,)) for text, promise in proposal.context.paddings)

@@ -11,10 +11,10 @@ from planner.ir.builder import Body, Builder
 from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.emit.barriers import first_to_overtake
-from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
+from planner.targets.ascend.facts.addresses import NO_EFFECTS, MemoryEffects
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.machine import CASTS, FLOATS, element_type, file_of
+from planner.targets.ascend.hardware.machine import CASTS, element_type, file_of, has_literals
 from planner.targets.ascend.hardware.trees import Const, Given, In, OpNode, Out, Recipe, Ref
 
 _SCALAR_STEMS = {"!pto.align": "align", "!pto.ptr": "at", "index": "offset"}
@@ -39,7 +39,7 @@ class _Trees:
     stem: str
     inputs: Mapping[int, Built]
     built: dict[OpNode, Built]
-    access: Access
+    access: MemoryEffects
 
 
 class Assembler:
@@ -51,7 +51,7 @@ class Assembler:
 
     def __init__(self, rewriter: Rewriter, all_true: OpNode) -> None:
         self.builder = Builder()
-        self.accesses: dict[Op, Access] = {}
+        self.accesses: dict[Op, MemoryEffects] = {}
         self._rewriter = rewriter
         self._all_true = all_true
         self._cursors: dict[Block, Body] = {}
@@ -99,7 +99,7 @@ class Assembler:
     def reuse(self, constant: arith.Constant) -> None:
         """A constant of the source that all later code in the isolated region can see."""
         value = constant.op.result
-        if constant.scalar is not None and (value.type.is_integer or value.type.name in FLOATS):
+        if constant.scalar is not None and has_literals(value.type):
             self._constants.known.setdefault(Const.of(constant.scalar, value.type.name), value)
 
     def build(
@@ -109,7 +109,7 @@ class Assembler:
         stem: str,
         inputs: Mapping[int, Built] | None = None,
         shared: Mapping[OpNode, Built] | None = None,
-        access: Access = NO_ACCESS,
+        access: MemoryEffects = NO_EFFECTS,
     ) -> list[Built]:
         """The recipe's outputs, given the registers of its slots and of its shared nodes."""
         trees = _Trees(block, stem, inputs or {}, dict(shared or {}), access)
@@ -158,7 +158,7 @@ class Assembler:
         op = Op(signature.name, operands, results, signature.attributes, (), builder.location)
         builder.add(op)
         if not signature.uses_memory:
-            self.accesses[op] = NO_ACCESS
+            self.accesses[op] = NO_EFFECTS
         elif any(trees.access):
             self.accesses[op] = trees.access
         return results

@@ -19,10 +19,10 @@ from planner.ir.dialects import arith, scf
 from planner.ir.rewriter import Rewriter
 from planner.solver import Candidate
 from planner.targets.ascend.emit.assembler import Assembler, Built
-from planner.targets.ascend.facts.addresses import Access
+from planner.targets.ascend.facts.addresses import MemoryEffects
 from planner.targets.ascend.facts.places import ISOLATED_SCOPE
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.machine import FLOATS, WIDTHS, predicate
+from planner.targets.ascend.hardware.machine import WIDTHS, has_literals, predicate
 from planner.targets.ascend.hardware.trees import OpNode, Recipe
 from planner.targets.ascend.propose.details import (
     Carrying,
@@ -40,7 +40,7 @@ class Emitted(NamedTuple):
     """The `func.func` that takes a function's place, and the source's block for each of its own."""
 
     op: Op
-    accesses: Mapping[Op, Access]
+    accesses: Mapping[Op, MemoryEffects]
     sources: Mapping[Block, Block]
 
     def rewritten(self, rewriter: Rewriter) -> Emitted:
@@ -184,8 +184,7 @@ class _Emitter:
         """One that a reshaping made for VMI ops alone. Instructions bring their own constants."""
         if op.name != "arith.constant" or not op.result.is_new:
             return False
-        is_literal = op.result.type.is_integer or op.result.type.name in FLOATS
-        return is_literal and all(map(is_vmi, self._function.users[op.result]))
+        return has_literals(op.result.type) and all(map(is_vmi, self._function.users[op.result]))
 
     def _op(self, op: Op, block: Block) -> None:
         placements = self._choices.standing_at.get(op, ())

@@ -18,7 +18,7 @@ from planner.targets.ascend.facts.memrefs import first_element
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, UB_BYTES
 from planner.targets.base import Rejection
 
-_TILE_ALIGNMENT = 256
+_TILE_ALIGNMENT = 256  # Of a tile that PTOAS places itself.
 # The last 8 KB of UB are the compiler's, so data ends well before UB does, and an over-read is
 # harmless. That is not taken on trust of a buffer that starts in the last eighth.
 _NEAR_THE_END = UB_BYTES - UB_BYTES // 8
@@ -54,16 +54,20 @@ class Extent(NamedTuple):
     size: int | None
 
 
-class Access(NamedTuple):
+class MemoryEffects(NamedTuple):
+    """Of a step, and so of each of its instructions."""
+
     reads: Extent | None
     writes: Extent | None
 
 
-NO_ACCESS = Access(None, None)
+NO_EFFECTS = MemoryEffects(None, None)
 
 
 def _element_bytes(pointer: Type) -> int:
-    return max(1, ((pointer.element.bits if pointer.element else None) or 8) // 8)
+    """One, where the type does not say."""
+    bits = pointer.element.bits if pointer.element else None
+    return max(1, bits // 8) if bits else 1
 
 
 class Addresses(Scalars):
@@ -190,6 +194,7 @@ class Addresses(Scalars):
         return Integer.unknown("aligned", BLOCK_BYTES, 0, *address.bounds())
 
     def misalignment(self, address: Integer, needed: int, what: str, where: str) -> Obstacle | None:
+        """Where promises of the source's values would align the address, it names them."""
         if address.is_multiple_of(needed):
             return None
         proved = math.gcd(address.divisor(), needed)
@@ -213,7 +218,9 @@ class Addresses(Scalars):
         """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""
         low, high = address.bounds()
         last = UB_BYTES - footprint
-        if high < 0 or low > last or last < high <= UB_BYTES - wanted:
+        is_always_outside = high < 0 or low > last
+        only_the_excess_leaves = last < high <= UB_BYTES - wanted
+        if is_always_outside or only_the_excess_leaves:
             return Obstacle(
                 f"{what} reaches {footprint} B from an address that leaves no room for it in UB"
             )

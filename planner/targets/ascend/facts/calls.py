@@ -24,7 +24,9 @@ def inlined_into_loops(kernel: Kernel, functions: Sequence[Function]) -> set[Fun
     caller_of = {site.op: site.caller for site in call_sites(kernel, functions)}
     around: dict[Function, dict[str, Op]] = defaultdict(dict)  # One op of each name will do.
     for function, calls in callers_first(kernel, functions):
-        for call in () if function.public else calls or ():
+        if function.public:
+            continue
+        for call in calls or ():
             caller = caller_of[call]
             own = {op.name: op for op in caller.enclosing(caller.block_of[call])}
             around[function] |= around[caller] | own

@@ -10,6 +10,7 @@ import numpy as np
 
 from planner.ir import Value
 from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.hardware.machine import signless
 from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import (
@@ -44,6 +45,12 @@ class Known:
     lanes: Ints
     offset: Scalar | None = None
 
+    def as_scalar(self, width: int) -> Scalar | None:
+        """The value of every lane, if they all have the same."""
+        if (self.lanes != self.lanes[0]).any():
+            return None
+        return (self.offset or Scalar.of(0, signless(width))) + int(self.lanes[0])
+
 
 @dataclass(frozen=True)
 class Prefix:
@@ -76,9 +83,11 @@ class Datum:
     prefix: Prefix | None = None
     known: Known | None = None
     equals: Hashable = None
+    """The identity of an earlier value, of which this is a second name."""
     reduced: bool = False
     """Whether its registers may be just those that a reduction gave, or sums of such."""
     live: Flags = field(init=False)
+    """For each class, whether anything reads it."""
 
     def __post_init__(self) -> None:
         self.lanes = len(self.classes.numbers)

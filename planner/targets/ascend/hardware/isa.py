@@ -66,7 +66,7 @@ def _shaped(name: str, element: str, shape: str, words: tuple[tuple[str, str], .
         "n": I16,
         "c": vreg(f"si{8 * width}"),
         "x": vreg(unsigned(width)),
-        "w": vreg("f32" if name == "vexpdif" else f"{element[:-2]}32"),
+        "w": vreg(element.replace("16", "32")),
     }
     operands, results = (tuple(types[letter] for letter in side) for side in shape.split(">"))
     return priced(name, operands, results, dict(words), element_tags(element))

@@ -43,6 +43,11 @@ def is_integer(element: str) -> bool:
     return Type(element).is_integer
 
 
+def has_literals(type_: Type) -> bool:
+    """Whether a scalar constant of the type can be a `Const`, which the emitter writes anew."""
+    return type_.is_integer or type_.name in FLOATS
+
+
 def unsigned(width: int) -> str:
     return f"ui{8 * width}"
 

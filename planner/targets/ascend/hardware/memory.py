@@ -11,6 +11,7 @@ from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import (
     ALIGN,
     BLOCK_BYTES,
+    FLOATS,
     REGISTER_BYTES,
     movable,
     pointer_type,
@@ -92,13 +93,8 @@ def load_blocks(address: Address, stride: Ref, mask: Ref) -> OpNode:
 
 
 def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> OpNode:
-    types = (
-        vreg(address.element),
-        pointer_type(address.element),
-        I16,
-        I16,
-        predicate(address.size),
-    )
+    element = address.element
+    types = (vreg(element), pointer_type(element), I16, I16, predicate(address.size))
     return _access("vsstb", types, (), register, address.pointer(), stride, _NO_STRIDE, mask)
 
 
@@ -121,15 +117,8 @@ def open_store(stream: int) -> OpNode:
 
 def store_next(align: Ref, count: Ref, register: Ref, pointer: Ref, element: str) -> OpNode:
     type_ = pointer_type(element)
-    return _access(
-        "vstus",
-        (ALIGN, I32, vreg(element), type_),
-        (ALIGN, type_),
-        align,
-        count,
-        register,
-        pointer,
-    )
+    types = (ALIGN, I32, vreg(element), type_)
+    return _access("vstus", types, (ALIGN, type_), align, count, register, pointer)
 
 
 def flush(align: Ref, pointer: Ref, element: str) -> OpNode:
@@ -139,7 +128,7 @@ def flush(align: Ref, pointer: Ref, element: str) -> OpNode:
 
 
 def _indexed_element(element: str) -> str:
-    return element if element in ("f32", "f16", "bf16") else unsigned(width_of(element))
+    return element if element in FLOATS else unsigned(width_of(element))
 
 
 def index_width(size: int) -> int:

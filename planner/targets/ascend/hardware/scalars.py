@@ -38,11 +38,11 @@ def quotient(index: Ref, divisor: int) -> Ref | None:
         return None
     name, (left, right) = node.signature.name, node.operands
     new_left, new_right = quotient(left, divisor), quotient(right, divisor)
-    if name != "arith.muli":
-        return new_left and new_right and free_op(name, INDEX, new_left, new_right)
-    if new_right is not None:
-        return free_op(name, INDEX, left, new_right)
-    return new_left and free_op(name, INDEX, new_left, right)
+    if name == "arith.muli":  # A product needs one factor divided, and a sum both terms.
+        new_left, new_right = (new_left, right) if new_right is None else (left, new_right)
+    if new_left is None or new_right is None:
+        return None
+    return free_op(name, INDEX, new_left, new_right)
 
 
 def _held(fact: Integer, type_: str) -> Integer:

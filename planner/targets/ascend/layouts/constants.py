@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from planner.targets.ascend.hardware.machine import WIDTHS, unsigned
 from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Table
 
-_PATTERN_LENGTHS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
+_PATTERN_LENGTHS = (1, 2, 3, 4, 8, 16, 32, 64, 128)  # Each has a `PAT_VL` pattern.
 
 
 def lane_numbers(width: int) -> Ref:
@@ -33,8 +34,14 @@ def prefix_mask(shortest: int, longest: int, width: int) -> Ref:
 
 @lru_cache(CACHED)
 def _mask(table: Table, width: int) -> Ref:
+    """The first way that fits, from the cheapest to the one that builds any mask."""
     lanes = table.numbers
     on, off = np.flatnonzero(lanes == 1), np.flatnonzero(lanes == 0)
+    return _patterned(on, off, width) or _compared(on, off, width) or _toggled(lanes, width)
+
+
+def _patterned(on: Ints, off: Ints, width: int) -> Ref | None:
+    """What one `pset` or `plt` gives, or its complement."""
     if not len(on) or not len(off):
         return isa.NOTHING if len(off) else isa.ALL
     if on[-1] < off[0]:
@@ -51,19 +58,31 @@ def _mask(table: Table, width: int) -> Ref:
             return isa.pset(f"PAT_M{step}", width)
     if off[-1] < on[0]:
         return isa.logic("pnot", width, prefix_mask(int(off[-1]) + 1, int(on[0]), width), isa.ALL)
-    for bits in range(1, len(lanes).bit_length() - 1):
+    return None
+
+
+def _compared(on: Ints, off: Ints, width: int) -> Ref | None:
+    """A mask that repeats, by comparing each lane's place in the period with a number."""
+
+    def places(relation: str, number: int, bits: int) -> Ref:
         # Shifting the lane number to the top leaves its place within the period.
-        period, shift = 1 << bits, 8 * width - bits
-        for relation, low, high in (("lt", on, off), ("ge", off, on)):
-            if (low % period).max() < (edge := int((high % period).min())):
-                places = isa.shifted(unsigned(width), lane_numbers(width), shift)
-                return isa.compare(
-                    relation, unsigned(width), places, isa.number(edge << shift, width)
-                )
-        place = int(on[0]) % period
-        if (on % period == place).all() and (off % period != place).all():
-            places = isa.shifted(unsigned(width), lane_numbers(width), shift)
-            return isa.compare("eq", unsigned(width), places, isa.number(place << shift, width))
+        element, shift = unsigned(width), 8 * width - bits
+        shifted = isa.shifted(element, lane_numbers(width), shift)
+        return isa.compare(relation, element, shifted, isa.number(number << shift, width))
+
+    for bits in range(1, isa.lane_count(width).bit_length() - 1):
+        on_at, off_at = on % (1 << bits), off % (1 << bits)
+        if on_at.max() < off_at.min():
+            return places("lt", int(off_at.min()), bits)
+        if off_at.max() < on_at.min():
+            return places("ge", int(on_at.min()), bits)
+        if (on_at == on_at[0]).all() and (off_at != on_at[0]).all():
+            return places("eq", int(on_at[0]), bits)
+    return None
+
+
+def _toggled(lanes: Ints, width: int) -> Ref:
+    """Any mask, as the xor of one prefix for each change between on and off."""
     known = np.flatnonzero(lanes >= 0)
     changes = np.flatnonzero(np.diff(lanes[known]))
     prefixes = [prefix_mask(int(known[at]) + 1, int(known[at + 1]), width) for at in changes]
@@ -74,12 +93,13 @@ def _mask(table: Table, width: int) -> Ref:
 
 def constant_vector(lanes: Ints, width: int) -> Ref:
     """Each lane's bits, as an unsigned number."""
-    return _vector(Table(np.stack([lanes >> 16, lanes & 0xFFFF])), width)
+    return _vector(Table(lanes), width)
 
 
 @lru_cache(CACHED)
-def _vector(halves: Table, width: int) -> Ref:
-    lanes = halves.numbers[0] << 16 | halves.numbers[1]
+def _vector(table: Table, width: int) -> Ref:
+    """What has no formula is cut in two, and the halves are blended."""
+    lanes = table.numbers
     known = np.flatnonzero(lanes >= 0)
     found = _periodic(lanes, known, width) or _linear(lanes, known, width)
     if found is not None:
@@ -101,45 +121,68 @@ def _periodic(lanes: Ints, known: Ints, width: int) -> Ref | None:
 
 
 def _bit_weights(lanes: Ints, known: Ints, modulus: int) -> list[int]:
-    """What each bit of the lane number adds. A bit that shows nothing continues its neighbour."""
+    """What each bit of the lane number adds: 1, 2, 4, ... for a ramp.
+
+    Where no two known lanes differ in a bit alone, any weight would do. It then continues its
+    neighbour's, so that both fall in one bit field.
+    """
     weights: list[int | None] = []
+    below = None
     for bit in range(len(lanes).bit_length() - 1):
-        pairs = known[(known >> bit & 1 == 0) & (lanes[known | 1 << bit] >= 0)]
-        if len(pairs):
-            weights.append(int(lanes[pairs[0] | 1 << bit] - lanes[pairs[0]]) % modulus)
-        else:
-            weights.append(
-                None if not weights or weights[-1] is None else 2 * weights[-1] % modulus
-            )
-    settled = [0]
-    for weight in reversed(weights):
-        settled.append((0 if settled[-1] % 2 else settled[-1] // 2) if weight is None else weight)
-    return settled[:0:-1]
+        flag = 1 << bit
+        without = known[(known & flag == 0) & (lanes[known | flag] >= 0)]
+        if len(without):
+            below = int(lanes[without[0] | flag] - lanes[without[0]]) % modulus
+        elif below is not None:
+            below = 2 * below % modulus
+        weights.append(below)
+    settled, above = [], 0
+    for weight in reversed(weights):  # Only the lowest bits can still be open.
+        if weight is None:
+            weight = 0 if above % 2 else above // 2
+        settled.append(weight)
+        above = weight
+    return settled[::-1]
+
+
+class _BitField(NamedTuple):
+    """The bits of the lane number from `first` up to `end`, as a number, times `weight`."""
+
+    first: int
+    end: int
+    weight: int
+
+
+def _bit_fields(weights: list[int], modulus: int) -> list[_BitField]:
+    """A bit that weighs twice the one below it belongs to the same field."""
+    fields: list[_BitField] = []
+    for bit, weight in enumerate(weights):
+        if fields and fields[-1].end == bit and weight == 2 * weights[bit - 1] % modulus:
+            fields[-1] = fields[-1]._replace(end=bit + 1)
+        elif weight:
+            fields.append(_BitField(bit, bit + 1, weight))
+    return fields
 
 
 def _linear(lanes: Ints, known: Ints, width: int) -> Ref | None:
     """A constant plus multiples of bit fields of the lane number."""
     element, modulus = unsigned(width), 1 << 8 * width
     weights = _bit_weights(lanes, known, modulus)
-    sums = (known[:, None] >> np.arange(len(weights)) & 1) @ np.array(weights)
-    starts = (lanes[known] - sums) % modulus
+    bits = (known[:, None] >> np.arange(len(weights))) & 1
+    starts = (lanes[known] - bits @ np.array(weights)) % modulus
     if (starts != starts[0]).any():
         return None
-    fields: list[list[int]] = []  # Each is its first bit, its end, and its weight.
-    for bit, weight in enumerate(weights):
-        if fields and fields[-1][1] == bit and weight == 2 * weights[bit - 1] % modulus:
-            fields[-1][1] += 1
-        elif weight:
-            fields.append([bit, bit + 1, weight])
+    fields = _bit_fields(weights, modulus)
     start = isa.number(int(starts[0]), width)
-    if fields == [[0, len(weights), 1]]:
+    if fields == [_BitField(0, len(weights), 1)]:
         return isa.ramp(start, element)
     terms = []
     for first, end, weight in fields:
         term = isa.shifted(element, lane_numbers(width), -first)
         if end < len(weights):
-            term = isa.binary("vand", element, term, isa.splat_bits((1 << end - first) - 1, width))
-        if weight & (weight - 1) == 0:
+            ones = (1 << (end - first)) - 1
+            term = isa.binary("vand", element, term, isa.splat_bits(ones, width))
+        if weight.bit_count() == 1:
             terms.append(isa.shifted(element, term, weight.bit_length() - 1))
         elif width > 1:
             terms.append(isa.with_scalar("vmuls", element, term, isa.number(weight, width)))

@@ -27,6 +27,7 @@ UNDEFINED = -1
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 CACHED = 1 << 14
+"""The size of each cache that is keyed by layouts, so that a long search does not grow for ever."""
 _TABLES: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 _TABLES_LOCK = threading.RLock()
 
@@ -169,8 +170,10 @@ def registers_for(count: int, width: int) -> int:
     return -(-count * width // REGISTER_BYTES)
 
 
-def deinterleavings(count: int, width: int) -> list[Layout]:
+def deinterleavings(count: int, width: int, most_parts: int = 4) -> list[Layout]:
     """Contiguous, and deinterleaved by 2 and 4 where that takes no more registers."""
     least = registers_for(count, width)
-    layouts = (dense(count, width, parts).canonical[0] for parts in (1, 2, 4))
+    layouts = (
+        dense(count, width, parts).canonical[0] for parts in (1, 2, 4) if parts <= most_parts
+    )
     return list(dict.fromkeys(layout for layout in layouts if len(layout) == least))

@@ -32,6 +32,7 @@ _ALLOWED = {
     "slots": (1, 8),
     "repeated": (2, 4, 8, 16, 32, 64, 128, 256),
 }
+_MASK_WIDTHS = {"b8": 1, "b16": 2, "b32": 4}
 _SETTING = re.compile(r"([a-z_]+?)(?:[=(]?(\d{1,6})\)?)?")
 
 
@@ -64,9 +65,11 @@ class Named:
             words = [f"num_groups = {count}", f"slots = {self.slots}"]
         elif self.parts == 1:
             words = ["contiguous"]
+        elif self.block is None:
+            words = [f"block_deinterleaved = {self.parts}"]
         else:
-            words = [f"{'' if self.block else 'block_'}deinterleaved = {self.parts}"]
-            if self.block not in (None, 1):
+            words = [f"deinterleaved = {self.parts}"]
+            if self.block != 1:
                 words.append(f"block = {self.block}")
         if self.stride > 1:
             words.append(f"lane_stride = {self.stride}")
@@ -111,6 +114,18 @@ def parse_name(text: str, location: Location | None) -> Named:
     )
 
 
+def is_description(text: str) -> bool:
+    """Whether it is what `label` gives for a layout that has no name."""
+    return "lanes " in text or "distinct" in text
+
+
+def split_width(text: str) -> tuple[int | None, str]:
+    """A mask's layout is shown after its width: `b16 contiguous` gives 2 bytes and `contiguous`."""
+    word, _, rest = text.strip().partition(" ")
+    width = _MASK_WIDTHS.get(word.lower())
+    return (width, rest) if width and rest else (None, text)
+
+
 def written_name(type_: Type, location: Location | None) -> Named | None:
     return parse_name(type_.params[0], location) if type_.params else None
 
@@ -132,9 +147,10 @@ def label(layout: Layout, classes: Table, is_mask: bool) -> str:
             continue
         if named_layout(name, classes, layout.width, False) == layout:
             return prefix + name.text(count)
-    for name in (CONTIGUOUS, *_SLOT_NAMES, *_MORE_NAMES) if distinct < count else ():
-        if name.layout(distinct, layout.width).canonical[0] == layout:
-            return f"{prefix}{distinct} distinct: {name.text(distinct)}"
+    if distinct < count:
+        for name in (CONTIGUOUS, *_SLOT_NAMES, *_MORE_NAMES):
+            if name.layout(distinct, layout.width).canonical[0] == layout:
+                return f"{prefix}{distinct} distinct: {name.text(distinct)}"
     start = " ".join("." if lane < 0 else str(lane) for lane in layout.rows[0, :6].tolist())
     checksum = zlib.crc32(layout.rows.astype("<i4").tobytes()) & 0xFFFF
     return f"{prefix}lanes {start} ... #{checksum:04x}"

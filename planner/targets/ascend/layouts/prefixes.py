@@ -27,21 +27,17 @@ def below(count: Scalar, positions: Ints, width: int, exact: bool) -> Ref:
         on = len(lanes) > 0 and held.max() < low
         return constant_mask(np.where(positions >= 0, int(on), 0 if exact else -1), width)
     spacing = int(lanes[1]) if len(lanes) > 1 else 1
-    step = int(held[1] - held[0]) if len(lanes) > 1 else 1
+    first, step = int(held[0]), int(held[1] - held[0]) if len(lanes) > 1 else 1
     counted = np.arange(len(lanes))
-    if (
-        step >= 0
-        and width * spacing in WIDTHS
-        and (lanes == counted * spacing).all()
-        and (held == held[0] + counted * step).all()
-    ):
-        first = int(held[0])
-        on = (
-            leading(count, first, step, len(lanes))
-            if step
-            else leading(count, first, 1, 1) * len(lanes)
-        )
-        return isa.plt(on.ref, width * spacing)
+    # One `plt` turns on the first lanes of some width, so the positions must rise evenly in those.
+    are_first_lanes = width * spacing in WIDTHS and (lanes == counted * spacing).all()
+    rise_evenly = step >= 0 and (held == first + counted * step).all()
+    if are_first_lanes and rise_evenly:
+        if step == 0:  # All lanes are on, or none.
+            on_lanes = leading(count, first, 1, 1) * len(lanes)
+        else:
+            on_lanes = leading(count, first, step, len(lanes))
+        return isa.plt(on_lanes.ref, width * spacing)
     if width == 1:  # Positions and counts do not fit a byte.
         halves = (below(count, half, 2, exact) for half in np.split(positions, 2))
         return isa.weave("dintlv", None, 1, *halves)

@@ -41,7 +41,7 @@ class RegisterBudget:
         self.hoistable: dict[Op, Counter[str]] = defaultdict(Counter)
         reusing: dict[Scope, list[Step]] = defaultdict(list)
         for step in scopes[None]:
-            if step.reuses and step.readers:
+            if step.reuses_load and step.readers:
                 places = step.results[0].place.outwards()
                 reusing[next((place.loop for place in places if place.loop), None)].append(step)
         for scope, steps in reusing.items():

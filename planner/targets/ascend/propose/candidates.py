@@ -8,7 +8,7 @@ from itertools import chain
 from planner.ir import Block, Value
 from planner.ir.dialects import scf
 from planner.solver import Candidate
-from planner.targets.ascend.facts.addresses import Access
+from planner.targets.ascend.facts.addresses import MemoryEffects
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.memory import VLDUS
@@ -36,7 +36,7 @@ def draft_problem(
     registers: Mapping[str, int],
 ) -> Draft:
     """Each stage supplies what the earlier ones need."""
-    find_races(program, domains.steps)
+    find_races(program, domains)
     draft, hoisting = Draft(weights), Hoisting(program, domains.steps)
     scopes: dict[Scope, Sequence[Step]] = {None: domains.steps}
     scopes.update(hoisting.inside.items())
@@ -127,7 +127,7 @@ class StepCandidates:
                 return
             needs[CARRIED] = state
         holds: Holds = ()
-        if step.reuses and lowering.needs and not is_hoisted:
+        if step.reuses_load and lowering.needs and not is_hoisted:
             holds = self._budget.reuse_holds(step, len(lowering.needs[0].layout))
         self._draft.add(
             _hoisted(lowering) if is_hoisted else lowering.name,
@@ -138,8 +138,8 @@ class StepCandidates:
             [self._forms.give(held, place) for held in lowering.gives],
             at=None if is_hoisted else step.op,
             overwrites=step.overwrites,
-            access=Access(step.reads, step.writes),
-            choice=None if step.copies else choice,
+            access=MemoryEffects(step.reads, step.writes),
+            choice=None if step.may_repeat else choice,
             holds=holds,
             shown_as=step.op if self._is_shown(step, lowering) else None,
             layouts=self._layouts(lowering),

@@ -10,7 +10,8 @@ from planner.solver import Conversion
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.layouts.lanes import Layout
-from planner.targets.ascend.layouts.routing import Route, routes
+from planner.targets.ascend.layouts.route import Route
+from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.propose.budget import RegisterBudget
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.draft import Draft
@@ -45,7 +46,7 @@ class Conversions:
                 continue
             if len(places) > 1:
                 self._keep(datum, self._hoisting.home[producer])
-            if not producer.transparent:
+            if not producer.gives_any_layout:
                 self._convert(datum, producer)
 
     def _keep(self, datum: Datum, home: Place) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from planner.ir import Function, Op, Value
-from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
+from planner.targets.ascend.facts.addresses import NO_EFFECTS, MemoryEffects
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
@@ -31,7 +31,7 @@ class Placement(NamedTuple):
     outputs: Sequence[Sequence[int]]
     at: Op | None = None
     overwrites: tuple[Op, ...] = ()
-    access: Access = NO_ACCESS
+    access: MemoryEffects = NO_EFFECTS
 
 
 class Joining(NamedTuple):

@@ -75,19 +75,18 @@ class Domains:
             known[seed.frame] = [
                 lowering
                 for lowering in self._lowerers[step].lowerings(seed.frame)
-                if step.transparent or all(map(_holds_all, lowering.gives))
+                if step.gives_any_layout or all(map(_holds_all, lowering.gives))
             ]
         for lowering in known[seed.frame]:
             for held in (*lowering.gives, *lowering.needs):
                 if seed.plain:
                     self.plain[held.datum].add(held.layout)
-                is_news = seed.spreads and held.layout not in self._spread[held.datum]
-                if is_news and (
-                    _is_worth_spreading(held) or (seed.plain and not held.layout.repeats)
-                ):
+                if not seed.spreads or held.layout in self._spread[held.datum]:
+                    continue
+                if _is_worth_spreading(held) or (seed.plain and not held.layout.repeats):
                     self._tell_neighbours(held)
             for datum, layout, _ in lowering.needs:
-                if (producer := self.producer.get(datum)) and producer.transparent:
+                if (producer := self.producer.get(datum)) and producer.gives_any_layout:
                     self._offer(producer, seed._replace(frame=layout))
 
     def _tell_neighbours(self, held: Held) -> None:
@@ -102,6 +101,7 @@ class Domains:
 
 
 def _holds_all(held: Held) -> bool:
+    """Whether the layout has every lane that is read."""
     datum, elements = held.datum, held.layout.elements
     return len(elements) == datum.count or bool(datum.live.sum() == datum.live[elements].sum())
 

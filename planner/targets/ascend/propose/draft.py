@@ -8,7 +8,7 @@ from itertools import chain
 
 from planner.ir import Block, Op, Value
 from planner.solver import Candidate, Conversion, Problem
-from planner.targets.ascend.facts.addresses import NO_ACCESS, Access
+from planner.targets.ascend.facts.addresses import NO_EFFECTS, MemoryEffects
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.trees import OpNode, Recipe
 from planner.targets.ascend.propose.details import Detail, Placement
@@ -65,7 +65,7 @@ class Draft:
         *,
         at: Op | None = None,
         overwrites: tuple[Op, ...] = (),
-        access: Access = NO_ACCESS,
+        access: MemoryEffects = NO_EFFECTS,
         choice: int | None = None,
         holds: Holds = (),
         shown_as: Op | None = None,

@@ -13,7 +13,7 @@ from planner.targets.ascend.hardware.trees import OpNode
 from planner.targets.ascend.layouts.lanes import Layout
 from planner.targets.ascend.rules.steps import Held
 
-_EXTENSIONS = (1, 2, 4)
+_EXTENSIONS = (1, 2, 4)  # What `Held.zeros` can be.
 
 
 @dataclass

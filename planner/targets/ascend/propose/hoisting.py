@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -40,7 +41,7 @@ class Hoisting:
 
     def _outermost(self, step: Step) -> Place:
         place = self._program.place_of[step]
-        if not step.moves or place.loop is None:
+        if not step.may_hoist or place.loop is None:
             return place
         stored = [datum for datum in step.operands if not datum.generated]
         depth = max([step.depth, *(self._depth.get(datum, datum.place.depth) for datum in stored)])
@@ -69,17 +70,18 @@ class Hoisting:
     def _may_read_early(self, step: Step, reads: Extent, loop: Op) -> bool:
         """Nothing in the loop may write there, and a loop that never runs must not fault."""
         low, high = reads.address.bounds()
-        safe = (
-            reads.size is not None and low >= 0 and high + reads.size + STREAM_FOOTPRINT <= UB_BYTES
+        end = math.inf if reads.size is None else high + reads.size + STREAM_FOOTPRINT
+        is_inside_ub = low >= 0 and end <= UB_BYTES
+        surely_runs = scf.For.of(loop) is not None and bool(self._program.addresses.trips(loop))
+        return (is_inside_ub or surely_runs) and self.is_undisturbed(
+            step, reads, loop, by_reads=False
         )
-        runs = scf.For.of(loop) and self._program.addresses.trips(loop)
-        return bool(safe or runs) and self.is_undisturbed(step, reads, loop, by_reads=False)
 
     def is_undisturbed(self, step: Step, extent: Extent, loop: Op, *, by_reads: bool) -> bool:
         """Whether no barrier and no other access in the loop, on any trip, can meet these bytes."""
         if self._first_opaque(loop):
             return False
-        trips = (s for s in self._program.addresses.counters.get(loop, Integer()).symbols)
+        trips = self._program.addresses.counters.get(loop, Integer()).symbols
         another_trip = {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in trips}
         extent = extent._replace(address=extent.address.substitute(another_trip))
         others = [other for other in self.inside[loop] if other is not step]

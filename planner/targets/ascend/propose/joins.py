@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from planner.ir import Op, Type, Value
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.hardware.machine import WIDTHS, predicate, vreg
 from planner.targets.ascend.hardware.trees import Recipe, Ref
-from planner.targets.ascend.layouts.lanes import Layout, counting, deinterleavings, dense
+from planner.targets.ascend.layouts.lanes import Layout, deinterleavings, dense
 from planner.targets.ascend.layouts.names import VMI_NAMES, Named
 from planner.targets.ascend.rules.steps import Held, Lowering, Needs, Reader, Seed, Step
 
@@ -25,7 +27,7 @@ class Passage(NamedTuple):
 class Copy(Step):
     """The same value under a new name, in one layout of its own: `only`, or one it is asked for."""
 
-    moves = False
+    may_hoist = False
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Copy(Step):
 class EdgeStep(Copy):
     """What one op passes to a join, in whichever layout the join takes."""
 
-    transparent = True
+    gives_any_layout = True
 
     def seeds(self) -> Iterator[Seed]:
         return iter(())
@@ -66,14 +68,14 @@ class EdgeStep(Copy):
 class Export(Step):
     """`unpack`: the source's own names for a value's registers."""
 
-    moves = False
+    may_hoist = False
 
     def __init__(self, op: Op, source: Datum, layout: Layout) -> None:
         super().__init__(op, [], [Reader(source)])
         self._layout = layout
 
     def demand(self) -> None:
-        self.readers[0].demand(counting(self.operands[0].lanes).numbers >= 0)
+        self.readers[0].demand(np.ones(self.operands[0].lanes, bool))
 
     def seeds(self) -> Iterator[Seed]:
         yield Seed(self._layout, plain=True)
@@ -89,7 +91,7 @@ class Export(Step):
 class Import(Step):
     """`pack`: a value whose registers the source supplies."""
 
-    moves = False
+    may_hoist = False
 
     def __init__(self, op: Op, result: Datum, layout: Layout, registers: Sequence[Ref]) -> None:
         super().__init__(op, [result], [])
@@ -114,7 +116,7 @@ class JoinStep(Step):
     `names` are the layouts that it may take, where it must have a name; else it may take any.
     """
 
-    moves = False
+    may_hoist = False
     results: list[Datum]
 
     def __init__(
@@ -126,9 +128,10 @@ class JoinStep(Step):
         self.passages: dict[Layout, Passage] = {}
         self._named = names is not None
         self._asked: list[Layout] = []
-        free_width = element is None and names is VMI_NAMES
+        # A mask whose layout is left to us may also cross at another width.
+        widths = (width, *WIDTHS) if element is None and names is VMI_NAMES else (width,)
         for name in names or ():
-            for lane_width in (width, *WIDTHS) if free_width else (width,):
+            for lane_width in widths:
                 layout, rows = name.layout(self._lanes, lane_width, element is None).canonical
                 passage = Passage(tuple(row or 0 for row in rows), self._type(layout), name)
                 self.passages.setdefault(layout, passage)

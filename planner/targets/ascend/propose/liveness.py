@@ -31,7 +31,7 @@ class Liveness:
         self._made = {result: index for index, step in enumerate(steps) for result in step.results}
         self._last_use: dict[Datum, int] = {}
         for index, step in enumerate(steps):
-            if not step.reuses:
+            if not step.reuses_load:
                 self._last_use |= {datum: index for datum in step.operands if not datum.generated}
         held: Counter[str] = Counter()
         for datum in self._last_use.keys() - self._made.keys():
@@ -56,9 +56,5 @@ class Liveness:
 
     def room(self, file: str, start: int = 0, end: int | None = None) -> int:
         """How many registers stay free from one step up to another; by default, throughout."""
-        return max(0, self.spare(file, start, end))
-
-    def spare(self, file: str, start: int = 0, end: int | None = None) -> int:
-        """As `room`, but negative where the values do not fit."""
         peak = self._peak[file] if end is None else max(self._taken[file][start + 1 : end + 1])
-        return self._registers[file] - _SCRATCH[file] - peak
+        return max(0, self._registers[file] - _SCRATCH[file] - peak)

@@ -19,6 +19,7 @@ from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.waits import Waits
 from planner.targets.ascend.layouts.lanes import Flags
+from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.joins import JoinStep
 from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.rules.casts import Cast
@@ -33,12 +34,9 @@ SECOND_COPY = "a second copy"
 _RACE = Obstacle("a second copy of the load would race with a store to the same bytes")
 
 
-def find_races(program: VectorProgram, steps: Sequence[Step]) -> None:
+def find_races(program: VectorProgram, domains: Domains) -> None:
     """A store that does not depend on a load needs a barrier anyway, which serves every copy."""
-    readers: dict[Datum, list[Step]] = defaultdict(list)
-    for step in steps:
-        for operand in step.operands:
-            readers[operand].append(step)
+    steps, readers = domains.steps, domains.readers
     fed_by: dict[Op, list[Op]] = defaultdict(list)
     for load in steps:
         if load.reads is None:
@@ -47,8 +45,8 @@ def find_races(program: VectorProgram, steps: Sequence[Step]) -> None:
             fed_by[store.op].append(load.op)
             if not _may_race(program, load, store, is_later):
                 continue
-            if load.copies:
-                load.copies = False
+            if load.may_repeat:
+                load.may_repeat = False
                 load.obstacles[SECOND_COPY] = _RACE
             is_same_trip = _may_race(program, load, store, is_later=False)
             if is_same_trip and not _is_lane_for_lane(load, store, readers):
@@ -65,7 +63,7 @@ def _lost_waits(
     loads = {step.op: step for step in steps if step.reads is not None}
     stores = {step.op: step for step in steps if step.writes is not None}
     for waits in map(Waits, program.functions):
-        for store in filter(stores.__contains__, waits.stores):
+        for store in (op for op in waits.stores if op in stores):
             lost = waits.awaited(store, but=fed_by.get(store, ()))
             yield from ((loads[load], stores[store]) for load in lost if load in loads)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from planner.errors import InputError
-from planner.ir import Block, Function, Kernel, Op, Value
+from planner.ir import Block, Function, Kernel, Op, Type, Value
 from planner.ir.dialects import scf
 from planner.ir.joins import joins
 from planner.targets.ascend.facts.addresses import Addresses
@@ -23,8 +23,10 @@ from planner.targets.ascend.layouts.names import (
     CONTIGUOUS,
     VMI_NAMES,
     Named,
+    is_description,
     named_layout,
     parse_name,
+    split_width,
     written_name,
 )
 from planner.targets.ascend.propose.details import Slot
@@ -45,8 +47,6 @@ from planner.targets.ascend.rules.moves import reinterpreted, viewed
 from planner.targets.ascend.rules.program import VectorProgram, declared_width, element_name
 from planner.targets.ascend.rules.table import RULES
 from planner.targets.base import Options
-
-UNNAMED = ("lanes ", "distinct")
 
 
 class Translation:
@@ -99,10 +99,9 @@ class Translation:
         for merge in joins(function):
             first = merge.values[0]
             if is_planned(first.type):
-                op = function.owner[function.block_of[first]] or function.op
-                join = self._join(
-                    function, function.producer.get(merge.values[-1], op), first, first, None
-                )
+                owner = function.owner[function.block_of[first]] or function.op
+                op = function.producer.get(merge.values[-1], owner)
+                join = self._join(function, op, first, first, None)
                 self.join_of |= dict.fromkeys(merge.values, join)
                 self._receivers |= {(edge.op, edge.position): join for edge in merge.edges}
 
@@ -119,7 +118,7 @@ class Translation:
         if names is not None and len(names) == 1:
             self.written[value] = names[0].text(lanes_of(value))
             names = VMI_NAMES if value in self._freed else names
-        width = declared_width(declared.type) or _first_use_width(function, value) or 4
+        width = _width(function, value, declared.type)
         return JoinStep(op, value, element_name(declared), width, names)
 
     def _block(self, block: Block) -> None:
@@ -141,15 +140,17 @@ class Translation:
                 self._control(op)
 
     def _control(self, op: Op) -> None:
+        """An op that is not VMI may only pass vectors on, as a loop, a branch or a call does."""
         program = self.program
         callee = self._kernel.callee(program.function, op)
         if is_opaque(op) or scf.is_loop(op) or op.successors:  # A loop may write, then read.
-            program.unchanged.clear()
+            program.recent_loads.clear()
         for position, operand in enumerate(op.operands):
             if is_planned(operand.type):
-                slot = callee and (callee, "argument", position)
-                join = self._receivers.get((op, position)) or (slot and self.join_of.get(slot))
-                if not join:
+                join = self._receivers.get((op, position))
+                if join is None and callee is not None:
+                    join = self.join_of.get((callee, "argument", position))
+                if join is None:
                     raise _unknown(op, operand)
                 self._send(join, op, position)
         for region in op.regions:
@@ -165,6 +166,7 @@ class Translation:
                 self._receive(join, result)
 
     def _member(self, join: JoinStep, value: Value, named: Value) -> Datum:
+        """A datum that goes into a join, or comes out of it."""
         if (lanes_of(value), element_name(value)) != (lanes_of(join.like), join.element):
             raise InputError(f"%{value.name} is {value.type}, not {join.like.type}", value.location)
         if join not in self.program.place_of:
@@ -201,12 +203,15 @@ class Translation:
     def _registers(self, vmi: Vmi) -> None:
         """`pack` and `unpack`, by which the source handles a value's registers itself."""
         program, op = self.program, vmi.op
-        whole, parts = (
-            (op.result, op.operands) if vmi.kind == "pack" else (op.operands[0], op.results)
-        )
+        if vmi.kind == "pack":
+            whole, parts = op.result, op.operands
+        else:
+            whole, parts = op.operands[0], op.results
         name, width = written_name(whole.type, op.location), declared_width(whole.type)
-        layout = name and width and name.layout(lanes_of(whole), width, is_mask(whole.type))
-        if not layout or len(layout) != len(parts):
+        layout = None
+        if name is not None and width is not None:
+            layout = name.layout(lanes_of(whole), width, is_mask(whole.type))
+        if layout is None or len(layout) != len(parts):
             raise InputError(
                 f"{op.name} needs a written layout, and each of its registers", op.location
             )
@@ -214,9 +219,8 @@ class Translation:
             program.add(Export(op, program[whole], layout))
         else:
             datum = program.datum(element_name(whole), layout.width, counting(lanes_of(whole)))
-            self._bind(
-                op, program.add(Import(op, datum, layout, [program.scalar(p) for p in parts]))
-            )
+            registers = [program.scalar(part) for part in parts]
+            self._bind(op, program.add(Import(op, datum, layout, registers)))
 
     def _computed_before(self, vmi: Vmi) -> Sequence[Datum]:
         """The results of an equal op on equal operands, where its registers can still be had."""
@@ -249,12 +253,10 @@ class Translation:
             raise _unknown(op, op.operands[0])
         source, element = program[op.operands[-1]], element_name(op.result)
         if op.name == "arith.select":
-            mask = program.prefix_mask(
-                program.integer(op.operands[0]).choose(1, 0), source.lanes, 1
-            )
-            return apply(
-                program, Operation("select", element), [mask, program[op.operands[1]], source]
-            )
+            # With each lane a group of its own, a count of 1 turns all on, and 0 none.
+            count = program.integer(op.operands[0]).choose(1, 0)
+            inputs = [program.prefix_mask(count, source.lanes, 1), program[op.operands[1]], source]
+            return apply(program, Operation("select", element), inputs)
         if element is None:
             same_bytes = source.is_mask
         else:
@@ -266,10 +268,9 @@ class Translation:
         return [reinterpreted(program, source, element)]
 
     def _names_wanted(self, value: Value) -> list[Named]:
-        texts = (
-            t for t in self._wanted.get(value.name, ()) if not any(word in t for word in UNNAMED)
-        )
-        return [parse_name(without_width(text), None) for text in texts]
+        """By `--pin` and `--prefer`."""
+        texts = (text for text in self._wanted.get(value.name, ()) if not is_description(text))
+        return [parse_name(split_width(text)[1], None) for text in texts]
 
     def _bind(self, op: Op, data: Sequence[Datum]) -> None:
         """Give the results their names, and whatever layouts are written or asked for."""
@@ -284,9 +285,7 @@ class Translation:
                 original, datum = datum, viewed(program, datum, np.arange(datum.lanes))
                 datum.equals = original.identity
             if datum.is_mask and datum.generated:
-                datum.width = (
-                    declared_width(value.type) or _first_use_width(program.function, value) or 4
-                )
+                datum.width = _width(program.function, value, value.type)
             if not datum.generated and (written or value.name in self._wanted):
                 datum = self._copy(op, value, datum, written)
             datum.value = value
@@ -306,12 +305,6 @@ class Translation:
         return datum
 
 
-def without_width(text: str) -> str:
-    """A mask's layout is shown after its width: `b16 contiguous`."""
-    width, _, rest = text.strip().partition(" ")
-    return rest if width.lower() in ("b8", "b16", "b32") else text
-
-
 def _plans(op: Op) -> bool:
     return any(is_planned(value.type) for value in (*op.operands, *op.results))
 
@@ -321,6 +314,11 @@ def _unknown(op: Op, value: Value) -> InputError:
     return InputError(
         f"there is no rule for {op.name} on the vector %{value.name}", op.location, hint
     )
+
+
+def _width(function: Function, value: Value, declared: Type) -> int:
+    """Of a lane. A `pred` mask that governs nothing is taken to be for 32 bits."""
+    return declared_width(declared) or _first_use_width(function, value) or 4
 
 
 def _first_use_width(function: Function, mask: Value) -> int | None:

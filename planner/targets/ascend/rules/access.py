@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,13 @@ MOST_SINGLES = 16
 """Up to this many elements are worth a register each, which is half of the register file."""
 # A 16-bit index also has to span the way from the aligned base to the first element.
 _LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
+
+
+class Blocks(NamedTuple):
+    """What `vsldb` or `vsstb` is given for one register: its first block, and a stride in those."""
+
+    site: Site
+    stride: Ref
 
 
 @dataclass(frozen=True)
@@ -83,11 +91,11 @@ class Access:
         return not self.rows.numbers.any() and self.columns == counting(len(self.columns.numbers))
 
     def is_same(self, other: Access) -> bool:
-        mine, theirs = (
-            (a.address.fact, a.address.size, a.stride.fact, a.rows, a.columns)
-            for a in (self, other)
-        )
-        return mine == theirs
+        """Whether each element is provably at the same bytes."""
+        return self._places() == other._places()
+
+    def _places(self) -> tuple[object, ...]:
+        return self.address.fact, self.address.size, self.stride.fact, self.rows, self.columns
 
     def of(self, lanes: Ints) -> Access:
         return replace(
@@ -95,20 +103,23 @@ class Access:
         )
 
     def at(self, site: Site) -> Address:
-        row, column = start = site[:2]
+        start = site.start
         if start not in self._starts:
-            first = self.address + self.stride * row if row else self.address
-            self._starts[start] = first + column
+            first = self.address + self.stride * site.row if site.row else self.address
+            self._starts[start] = first + site.column
         return self._starts[start]
 
     def by_rows(self, width: int, stride: int = 1) -> Layout:
         """Each row in registers of its own, which can always be moved."""
         count = len(self.columns.numbers)
-        return (
-            dense(count, width, stride=stride)
-            if self.is_one_run
-            else slotted(count, width, self.run, stride)
-        )
+        if self.is_one_run:
+            return dense(count, width, stride=stride)
+        return slotted(count, width, self.run, stride)
+
+    def indexed_layouts(self, width: int) -> tuple[Layout, Layout]:
+        """The two in which it is gathered or scattered. Bytes lie in every second lane."""
+        count, spacing = len(self.columns.numbers), index_width(width) // width
+        return dense(count, width, stride=spacing), self.by_rows(width, spacing)
 
     def aligned_layouts(self, width: int) -> Iterator[Seed]:
         """Those that a paired or a block-strided access moves, beside the contiguous one."""
@@ -116,7 +127,8 @@ class Access:
         registers = registers_for(count, width)
         if registers > 1:
             yield Seed(dense(count, width, 2).canonical[0], spreads=False)
-        if self.run / per_block in (2, 4) and len(self.by_rows(width)) > registers:
+        # If a row is two or four blocks, a register can take the same block of eight rows.
+        if self.run in (2 * per_block, 4 * per_block) and len(self.by_rows(width)) > registers:
             yield Seed(dense(count, width, self.run // per_block, per_block).canonical[0])
 
     def obstacle(
@@ -130,9 +142,8 @@ class Access:
                 fact += self.stride.fact * (site.row * size)
             if alignment > size and not fact.is_multiple_of(alignment):
                 return self._misalignment(site, fact, alignment, what)
-            if obstacle := self.addresses.overrun(
-                fact, footprint or site.wanted, site.wanted, what
-            ):
+            reach = footprint or site.wanted
+            if obstacle := self.addresses.overrun(fact, reach, site.wanted, what):
                 return obstacle
         return None
 
@@ -164,12 +175,12 @@ class Access:
         """The modes that can move every register, with their sites."""
         return fitting_modes(layout, self.rows, self.columns, tuple(modes))
 
-    def block_sites(self, layout: Layout) -> list[tuple[Site, Ref] | None] | None:
-        """For each register, its first block and the stride of its blocks."""
+    def block_sites(self, layout: Layout) -> list[Blocks | None] | None:
+        """For each register; None if `vsldb` and `vsstb` cannot move one of them."""
         runs = block_runs(layout, self.rows, self.columns)
         if not runs:
             return None
-        found: list[tuple[Site, Ref] | None] = []
+        found: list[Blocks | None] = []
         for run in runs:
             if run is None:
                 found.append(None)
@@ -177,7 +188,7 @@ class Access:
             stride = self._row_stride() if run.across_rows else isa.number(run.step, 2)
             if stride is None:
                 return None
-            found.append((run.site, stride))
+            found.append(Blocks(run.site, stride))
         return found
 
     def _row_stride(self) -> Ref | None:
@@ -200,13 +211,11 @@ class Access:
             return None
         base, past = self.at(Site(row, first, 0)).aligned_down()
         start = past.fact.constant
-        indices = constant_vector(
-            np.where(elements < 0, UNDEFINED, columns[elements] - first + (start or 0)), width
-        )
-        if start is None:
-            indices = isa.with_scalar(
-                "vadds", unsigned(width), indices, past.to(signless(width)).ref
-            )
+        distances = columns[elements] - first + (start or 0)
+        indices = constant_vector(np.where(elements < 0, UNDEFINED, distances), width)
+        if start is None:  # How far the first element is from the base shows only at run time.
+            shift = past.to(signless(width)).ref
+            indices = isa.with_scalar("vadds", unsigned(width), indices, shift)
         return base, indices
 
 
@@ -229,6 +238,7 @@ def address_of(program: VectorProgram, pointer: Value, offset: Value | None) -> 
 
 
 def _unsigned(blocks: Scalar) -> Scalar:
+    """A stride in blocks is an i16 that the hardware reads as unsigned."""
     count = blocks.to("index")
     return count if count.fact.bounds()[0] >= 0 else count.low_bits(1 << 16)
 
@@ -291,4 +301,5 @@ def advice(what: str, obstacle: Obstacle | None) -> tuple[str, ...]:
 
 @lru_cache(CACHED)
 def spans_blocks(layout: Layout) -> bool:
+    """Whether some register holds anything beyond its first block."""
     return bool((layout.rows.reshape(len(layout), BLOCKS, -1)[:, 1:] >= 0).any())

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,9 +35,18 @@ Converter = Callable[[Sequence[Ref], str], Ref]
 
 _FP8 = ("f8E4M3FN", "f8E5M2")
 _FP4 = ("!pto.f4E2M1x2", "!pto.f4E1M2x2")
-# The pairs that the hardware has, by whether they take a rounding mode and a saturation mode.
+
+
+class Modes(NamedTuple):
+    """Whether a `vcvt` takes a rounding mode, and a saturation mode."""
+
+    rounds: bool
+    saturates: bool
+
+
+# The conversions that the hardware has: the result types of each source type.
 _PAIRS = {
-    (False, False): {
+    Modes(rounds=False, saturates=False): {
         **dict.fromkeys(("f16", "bf16", *_FP8, "!pto.hif8"), ("f32",)),
         **dict.fromkeys(_FP4, ("!pto.bf16x2",)),
         "ui8": ("ui16", "ui32", "f16"),
@@ -44,12 +54,17 @@ _PAIRS = {
         "ui16": ("ui32",),
         "si16": ("si32", "f32"),
     },
-    (True, False): {"f16": ("si32",), "si16": ("f16",), "si32": ("f32",), "!pto.bf16x2": _FP4},
-    (False, True): {
+    Modes(rounds=True, saturates=False): {
+        "f16": ("si32",),
+        "si16": ("f16",),
+        "si32": ("f32",),
+        "!pto.bf16x2": _FP4,
+    },
+    Modes(rounds=False, saturates=True): {
         **dict.fromkeys(("ui16", "si16"), ("ui8",)),
         **dict.fromkeys(("ui32", "si32"), ("ui8", "ui16", "si16")),
     },
-    (True, True): {
+    Modes(rounds=True, saturates=True): {
         "f32": ("f16", "bf16", "si16", "si32", *_FP8, "!pto.hif8"),
         "f16": ("si16", "si8", "ui8", "!pto.hif8"),
         "bf16": ("f16", "si32"),
@@ -57,7 +72,8 @@ _PAIRS = {
 }
 
 
-def hardware_modes(source: str, result: str) -> tuple[bool, bool] | None:
+def hardware_modes(source: str, result: str) -> Modes | None:
+    """None if no `vcvt` connects the two."""
     return next((m for m, pairs in _PAIRS.items() if result in pairs.get(source, ())), None)
 
 
@@ -75,16 +91,15 @@ def _mergers(wide: Layout, ratio: int) -> tuple[Layout, ...]:
     """The narrow layouts whose parts are these registers: apart, or woven into ascending order."""
     found, count = [], len(wide)
     # `together` wide registers make one narrow one, and stand `apart` rows from each other.
-    for together in (n for n in (1, 2, 4) if n <= ratio):
-        for apart in (1,) if together == 1 else (1, 2):
-            if count % (together * apart):
-                continue
-            groups = wide.rows.reshape(-1, together, apart, wide.rows.shape[1])
-            woven = np.full((len(groups), apart, wide.rows.shape[1], ratio), UNDEFINED)
-            woven[..., :: ratio // together] = groups.transpose(0, 2, 3, 1)
-            rows = woven.reshape(count // together, -1)
-            if together == 1 or all((np.diff(row[row >= 0]) > 0).all() for row in rows):
-                found.append(tidy(rows, wide.width // ratio))
+    for together, apart in ((1, 1), (2, 1), (2, 2), (4, 1), (4, 2)):
+        if together > ratio or count % (together * apart):
+            continue
+        groups = wide.rows.reshape(-1, together, apart, wide.rows.shape[1])
+        woven = np.full((len(groups), apart, wide.rows.shape[1], ratio), UNDEFINED)
+        woven[..., :: ratio // together] = groups.transpose(0, 2, 3, 1)
+        rows = woven.reshape(count // together, -1)
+        if together == 1 or all((np.diff(row[row >= 0]) > 0).all() for row in rows):
+            found.append(tidy(rows, wide.width // ratio))
     return tuple(found)
 
 
@@ -106,7 +121,6 @@ class Cast(Step):
         self._narrow, self._wide = sorted((operands[0].width, result.width))
         self._ratio = self._wide // self._narrow
         self._widens = result.width > self._narrow
-        self.depth = max(datum.generated_depth for datum in operands)
 
     def gives_reduction(self) -> bool:
         return self._keeps_bits and super().gives_reduction()
@@ -115,7 +129,8 @@ class Cast(Step):
         result = self.results[0]
         plain = result.holding(dense(result.lanes, self._wide))
         yield Seed(_mergers(plain, self._ratio)[0], plain=True)
-        for layout in deinterleavings(result.lanes, self._wide)[: self._ratio.bit_length()]:
+        # A cast to twice the width deals lanes out to two parts, and one to four times to four.
+        for layout in deinterleavings(result.lanes, self._wide, most_parts=self._ratio):
             yield from map(Seed, _mergers(result.holding(layout), self._ratio))
         if result.count < result.lanes:
             yield Seed(_mergers(dense(result.count, self._wide), self._ratio)[0], spreads=False)
@@ -196,17 +211,16 @@ def converted(
     """`result` and the source are types that one `vcvt` connects, or both are integers."""
     source, known = datum.element or "", None
     source = integer(datum.width, signed) if is_integer(source) else source
-    keeps_bits = is_integer(source) and is_integer(result) and not saturate
-    spelled = result
-    if keeps_bits:
+    spelled, keeps_bits = result, False
+    if is_integer(source) and is_integer(result) and not saturate:  # It extends or truncates.
         width = width_of(result)
         if datum.known is not None and datum.known.offset is None and mask is None:
             known = Known(as_numbers(datum.known.lanes, datum.width, signed) % (1 << 8 * width))
         if known and datum.splat:
             return program.integer_splat(int(known.lanes[0]), datum.lanes, result)
-        signed = signed and width > datum.width
-        source, spelled = integer(datum.width, signed), integer(width, signed)
-        keeps_bits = not signed and mask is None
+        extends_sign = signed and width > datum.width
+        source, spelled = integer(datum.width, extends_sign), integer(width, extends_sign)
+        keeps_bits = not extends_sign and mask is None
     modes = hardware_modes(source, spelled)
     if modes is None:
         raise program.impossible(f"A5 has no conversion from {source} to {spelled}")
@@ -230,7 +244,7 @@ def _converter(source: str, result: str, rounding: str, saturation: str) -> Conv
     """Equal casts get one function, and so are of one kind."""
 
     def converter(operands: Sequence[Ref], part: str) -> Ref:
-        a, active = (*operands, isa.ALL)[:2]
+        a, active = operands[0], operands[1] if len(operands) > 1 else isa.ALL
         if active == isa.NOTHING:
             return isa.ZERO
         return isa.convert(a, source, result, part, rounding, saturation, mask=active)
@@ -248,7 +262,7 @@ def widening_difference(
 
 
 def _exponential_difference(operands: Sequence[Ref], part: str) -> Ref:
-    a, b, active = (*operands, isa.ALL)[:3]
+    a, b, active = operands[0], operands[1], operands[2] if len(operands) > 2 else isa.ALL
     if active == isa.NOTHING:
         return isa.ZERO
     return isa.op("vexpdif", "f16", "vvm>w", a, b, active, part=part)

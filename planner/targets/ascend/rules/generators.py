@@ -9,7 +9,7 @@ import numpy as np
 from planner.ir.numbers import has_encoding
 from planner.targets.ascend.facts.data import Datum, Known, Splat, classes_of
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.machine import FLOATS, integer, is_integer, signless, width_of
+from planner.targets.ascend.hardware.machine import FLOATS, integer, is_integer, width_of
 from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Const, Ref
 from planner.targets.ascend.layouts.constants import constant_vector
@@ -23,7 +23,7 @@ _EXACT_IN_F16 = 2048  # Every whole number up to this one is an f16.
 
 
 class ConstantLanes(Step):
-    copies = transparent = True
+    may_repeat = gives_any_layout = True
 
     def __init__(self, program: VectorProgram, result: Datum, known: Known) -> None:
         super().__init__(program.op, [result], [])
@@ -38,7 +38,7 @@ class ConstantLanes(Step):
 class FloatRamp(Step):
     """`base + steps`, rounded once: the steps are whole numbers, so they are built exactly."""
 
-    copies = transparent = True
+    may_repeat = gives_any_layout = True
 
     def __init__(self, program: VectorProgram, result: Datum, base: Splat, steps: Ints) -> None:
         super().__init__(program.op, [result], [])
@@ -60,24 +60,19 @@ class FloatRamp(Step):
             start = int(starts[0])
             if start == 0:
                 return isa.ramp(base, element)
-            if (
-                number is not None
-                and float(number).is_integer()
-                and abs(number) + abs(start) < _EXACT_IN_F16
-            ):
+            is_whole = number is not None and float(number).is_integer()
+            if number is not None and is_whole and abs(number) + abs(start) < _EXACT_IN_F16:
                 return isa.ramp(Const.of(number + start, element), element)
             steps: Ref = isa.ramp(Const.of(start, element), element)
         else:
             bits = np.where(row < 0, row, self._steps[row] % (1 << 8 * width))
-            steps = isa.convert(
-                constant_vector(bits, width), integer(width, True), element, "", "R"
-            )
+            whole = constant_vector(bits, width)
+            steps = isa.convert(whole, integer(width, signed=True), element, rounding="R")
         return isa.with_scalar("vadds", element, steps, base)
 
 
-def known_vector(program: VectorProgram, element: str, known: Known) -> Datum:
-    if (known.lanes == known.lanes[0]).all():
-        scalar = (known.offset or Scalar.of(0, signless(width_of(element)))) + int(known.lanes[0])
+def _known_vector(program: VectorProgram, element: str, known: Known) -> Datum:
+    if scalar := known.as_scalar(width_of(element)):
         return program.integer_splat(scalar, len(known.lanes), element)
     result = program.vector(element, classes_of(known.lanes), known)
     return program.add(ConstantLanes(program, result, known))[0]
@@ -89,12 +84,9 @@ def _iota(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     base = program.operand(vmi.inputs[0], lanes, element)
     if base.known is not None:
         bits = (base.known.lanes + steps) % (1 << 8 * base.width)
-        return [known_vector(program, element, Known(bits, base.known.offset))]
-    if (
-        base.splat is None
-        or element not in ("f32", "f16")
-        or (element == "f16" and lanes > _EXACT_IN_F16)
-    ):
+        return [_known_vector(program, element, Known(bits, base.known.offset))]
+    is_exact = element == "f32" or (element == "f16" and lanes <= _EXACT_IN_F16)
+    if base.splat is None or not is_exact:
         raise program.impossible(f"A5 has no exact ramp of {lanes} {element}")
     result = program.vector(element, classes_of(steps))
     return list(program.add(FloatRamp(program, result, base.splat, steps)))
@@ -116,7 +108,7 @@ def _constant(program: VectorProgram, vmi: Vmi) -> list[Datum]:
         bits = np.array([Const.of(number, element).bits for number in vmi.numbers])
     else:
         raise program.impossible(f"{element} has no literals")
-    return [known_vector(program, element, Known(np.resize(bits, lanes)))]
+    return [_known_vector(program, element, Known(np.resize(bits, lanes)))]
 
 
 def _prefix_mask(program: VectorProgram, vmi: Vmi) -> list[Datum]:

@@ -49,11 +49,7 @@ class Gather(Step):
         super().__init__(program.op, [result], [Reader(d, result.first) for d in (indices, mask)])
         self._base, self._direct = base, direct
         self.reads = direct.reads if direct else Extent(base.fact, None)
-        self.depth = max(
-            base.depth,
-            direct.depth if direct else 0,
-            *(datum.generated_depth for datum in self.operands),
-        )
+        self.depth = max(self.depth, base.depth, direct.depth if direct else 0)
 
     def demand(self) -> None:
         indices, mask = self.readers
@@ -87,7 +83,7 @@ class Gather(Step):
 class Scatter(Step):
     """A frame is a layout of logical lanes. Bytes come as the low half of 16-bit lanes."""
 
-    moves = False
+    may_hoist = False
 
     def __init__(
         self, program: VectorProgram, base: Address, value: Datum, indices: Datum, mask: Datum
@@ -120,7 +116,6 @@ class Permute(Step):
     def __init__(self, program: VectorProgram, result: Datum, table: Datum, indices: Datum) -> None:
         self._table, self._indices = Reader(table), Reader(indices, result.first)
         super().__init__(program.op, [result], [self._table, self._indices])
-        self.depth = max(datum.generated_depth for datum in self.operands)
 
     def demand(self) -> None:
         self._indices.demand(self.live())
@@ -143,6 +138,7 @@ class Permute(Step):
 def _words(
     program: VectorProgram, kind: str, a: Datum, b: Datum | Scalar | int, predicate: str = ""
 ) -> Datum:
+    """A lane-wise op on 32-bit indices."""
     if not isinstance(b, Datum):
         b = program.integer_splat(b if isinstance(b, int) else b.to("i32"), a.lanes, "ui32")
     return apply(program, Operation(kind, "ui32", predicate=predicate), [a, b])[0]
@@ -176,15 +172,11 @@ def _gathered_bytes(
     shift = _words(program, "shl", _words(program, "and", offsets, 3), 3)
     bits = _words(program, "shr", word(offsets), shift)
     if straddles:
-        rest = apply(
-            program,
-            Operation("sub", "ui32"),
-            [program.integer_splat(24, offsets.lanes, "ui32"), shift],
-        )[0]
+        # The next word moves up by `32 - shift`, in two steps, so that no count reaches 32.
+        rest = _words(program, "sub", program.integer_splat(24, offsets.lanes, "ui32"), shift)
         high = word(_words(program, "add", offsets, width_of(element) - 1))
-        bits = _words(
-            program, "or", bits, _words(program, "shl", _words(program, "shl", high, rest), 8)
-        )
+        high = _words(program, "shl", _words(program, "shl", high, rest), 8)
+        bits = _words(program, "or", bits, high)
     return reinterpreted(program, resized(program, bits, unsigned(width_of(element))), element)
 
 
@@ -218,15 +210,16 @@ def _gathered(
     if address.size == 1:
         result = program.vector("ui16", joint_classes([indices, mask]))
         program.add(Gather(program, result, base, indices, mask, None))
-        return reinterpreted(
-            program, resized(program, result, unsigned(width_of(element))), element
-        )
+        bits = resized(program, result, unsigned(width_of(element)))
+        return reinterpreted(program, bits, element)
     if access is None or mask.pattern is None:
         result, direct = program.vector(element, joint_classes([indices, mask])), None
     else:
-        result = program.vector(
-            element, classes_of(np.where(mask.pattern, access.columns.numbers, -1 << 40))
-        )
+        # Lanes that read one element are equal, and so are all that the mask turns off.
+        columns = access.columns.numbers
+        keys = np.where(mask.pattern, columns, columns.min() - 1)
+        result = program.vector(element, classes_of(keys))
+        # The load is used only if no lane that is off is read. Those get an active lane's address.
         stand_ins = np.where(mask.pattern[result.first], result.first, mask.pattern.argmax())
         direct = Load(program, result, access.of(stand_ins))
     return program.add(Gather(program, result, base, indices, mask, direct))[0]
@@ -243,14 +236,10 @@ def _gather(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     if vmi.kind == "gather_bytes":
         base, past = address.aligned_down()
         offsets = resized(program, program[vmi.inputs[0]], "ui32")
-        offsets = (
-            offsets if past.fact == 0 else _words(program, "add", offsets, past * address.size)
-        )
-        return [
-            _gathered_bytes(
-                program, base, offsets, mask, address.element, straddles=address.size > 1
-            )
-        ]
+        if past.fact != 0:
+            offsets = _words(program, "add", offsets, past * address.size)
+        straddles = address.size > 1
+        return [_gathered_bytes(program, base, offsets, mask, address.element, straddles=straddles)]
     if vmi.kind == "expand_load":
         indices = counted_before(program, mask, unsigned(memory.index_width(address.size)))
     else:
@@ -280,7 +269,7 @@ def _scatter(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     if indices.width == width:
         return program.add(Scatter(program, base, value, indices, mask))
     window, low = _words(program, "shr", indices, _WINDOW_BITS), resized(program, indices, "ui16")
-    for number in range(UB_BYTES // address.size >> _WINDOW_BITS):
+    for number in range((UB_BYTES // address.size) >> _WINDOW_BITS):
         inside = _words(program, "cmp", window, number, "eq")
         (active,) = apply(program, Operation("and", None), [inside, mask])
         program.add(Scatter(program, base + (number << _WINDOW_BITS), value, low, active))

@@ -7,10 +7,8 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from planner.targets.ascend.facts.addresses import Obstacle
-from planner.targets.ascend.facts.data import Datum, Known, Splat, joint_classes
+from planner.targets.ascend.facts.data import Datum, Splat, joint_classes
 from planner.targets.ascend.hardware import isa
-from planner.targets.ascend.hardware.machine import signless
-from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import OpNode, Ref
 from planner.targets.ascend.layouts.lanes import Flags, Layout, deinterleavings
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
@@ -44,7 +42,6 @@ class Lanewise(Step):
         self._inputs = [Reader(datum, first) for datum in inputs]
         self._mask = None if mask is None else Reader(mask, first)
         super().__init__(program.op, results, [*self._inputs, *filter(None, [self._mask])])
-        self.depth = max(datum.generated_depth for datum in self.operands)
 
     def gives_reduction(self) -> bool:
         if self._operation.kind == "select":
@@ -135,6 +132,7 @@ def _is_short(ref: Ref | None, levels: int = _DEEPEST_CONSTANT) -> bool:
 def apply(
     program: VectorProgram, operation: Operation, inputs: Sequence[Datum], mask: Datum | None = None
 ) -> Sequence[Datum]:
+    """The results of a lane-wise op: a constant mask, a splat, or those of a new step."""
     if limit := operation.limit():
         raise program.impossible(limit)
     kind, element = operation.kind, operation.element
@@ -149,20 +147,15 @@ def apply(
     folded = fold(operation, inputs, mask)
     if isinstance(folded, np.ndarray):
         return [program.constant_mask(folded)]
-    if folded is not None and element is not None and (splat := _as_splat(folded, inputs[-1])):
-        return [program.integer_splat(splat, len(folded.lanes), element)]
+    if folded and element and (scalar := folded.as_scalar(inputs[-1].width)):
+        return [program.integer_splat(scalar, len(folded.lanes), element)]
     classes = joint_classes([*inputs, *filter(None, [mask])])
     stored = [datum for datum in inputs if not datum.generated]
+    # Mask logic works at the width of a mask that is in registers; a generated one fits any.
     width = stored[0].width if element is None and stored else inputs[-1].width
     elements = [element if letter == "v" else None for letter in operation.traits.results]
     results = [program.datum(e, width, classes, known=folded) for e in elements]
     return program.add(Lanewise(program, operation, results, inputs, mask))
-
-
-def _as_splat(known: Known, like: Datum) -> Scalar | None:
-    if (known.lanes != known.lanes[0]).any():
-        return None
-    return (known.offset or Scalar.of(0, signless(like.width))) + int(known.lanes[0])
 
 
 def blended(program: VectorProgram, mask: Datum | None, true: Datum, false: Datum | None) -> Datum:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 
@@ -46,48 +45,48 @@ from planner.targets.ascend.rules.streams import streaming
 
 
 class Load(Step):
-    """`access` is by class. Its reader, if any, is an earlier load of the same bytes.
+    """`access` has one element for each class of the result's lanes.
+
+    Its reader, if any, is an earlier load of the same bytes.
 
     A `packet` is a few scales, for which no more is read than their own block.
     """
 
-    copies = True
-    reuses = True
+    may_repeat = True
+    reuses_load = True
 
     def __init__(
         self, program: VectorProgram, result: Datum, access: Access, *, packet: bool = False
     ) -> None:
-        twins = (
-            Reader(step.results[0], step.results[0].first)
-            for step in reversed(program.unchanged)
-            if isinstance(step, Load)
-            and step.access.is_same(access)
-            and step.results[0].place in program.place.outwards()
-        )
-        super().__init__(program.op, [result], list(itertools.islice(twins, 1)))
+        earlier = _loaded_before(program, access)
+        super().__init__(program.op, [result], [Reader(earlier, earlier.first)] if earlier else [])
         self._streaming = streaming(program, access)
         self.access: Access = access
         self.reads, self.depth = access.extent, access.depth
         self._packet = packet
         self._memory, self._dominance = program.memory, program.dominance
 
+    @property
+    def _subject(self) -> str:
+        """What advice calls it."""
+        return f"the load of %{self.results[0].value.name}"
+
     def seeds(self) -> Iterator[Seed]:
         result, access = self.results[0], self.access
         count, width = result.count, result.width
-        few = count <= MOST_SINGLES
+        are_few_scalars = count <= MOST_SINGLES and access.run == 1
         if result.count == result.lanes:
             yield Seed(dense(count, width), plain=True)
         else:
             yield Seed(result.holding(dense(result.lanes, width)), spreads=False)
-        if few and access.run == 1:
-            yield Seed(
-                repeated(count, width, isa.lane_count(width)), spreads=count <= 2, plain=True
-            )
+        if are_few_scalars:  # A BRC load fills a register with each.
+            splats = repeated(count, width, isa.lane_count(width))
+            yield Seed(splats, spreads=count <= 2, plain=True)
         yield Seed(access.by_rows(width), spreads=False, plain=True)
         if width == 1:  # Near the end of UB only a gather is left, and it spreads its bytes.
-            for layout in (dense(count, width, stride=2), access.by_rows(width, stride=2)):
+            for layout in access.indexed_layouts(width):
                 yield Seed(layout, spreads=False, plain=True)
-        if result.count < result.lanes or (few and access.run == 1):
+        if result.count < result.lanes or are_few_scalars:  # E2B fills a block with each.
             yield Seed(repeated(count, width, BLOCK_BYTES // width), spreads=False)
         yield from access.aligned_layouts(width)
 
@@ -117,7 +116,8 @@ class Load(Step):
         if not self.is_legal(mode.name, obstacle):
             return None
         registers = [
-            site and memory.load(mode, self.access.at(site)).result(site.half) for site in sites
+            memory.load(mode, self.access.at(site)).result(site.half) if site else None
+            for site in sites
         ]
         return self.lowering(mode.name, Needs(), frame, registers, zeros=zeros)
 
@@ -125,7 +125,7 @@ class Load(Step):
         found = self.access.block_sites(living)
         if found is None:
             return None
-        sites = [entry and entry[0] for entry in found]
+        sites = [blocks.site if blocks else None for blocks in found]
         if offers.beat((VSLDB,) * _starts(sites)):
             return None
         slots = not spans_blocks(living)
@@ -133,10 +133,10 @@ class Load(Step):
         obstacle = self.access.obstacle(sites, "vsldb", self._memory.vsldb_alignment)
         if not self.is_legal(name, obstacle):
             return None
+        gates = [isa.ALL] * len(living) if slots else _block_gates(living)
         registers = [
-            entry
-            and memory.load_blocks(self.access.at(entry[0]), entry[1], isa.ALL if slots else mask)
-            for entry, mask in zip(found, _block_gates(living), strict=True)
+            memory.load_blocks(self.access.at(blocks.site), blocks.stride, gate) if blocks else None
+            for blocks, gate in zip(found, gates, strict=True)
         ]
         return self.lowering(name, Needs(), frame, registers)
 
@@ -172,18 +172,22 @@ class Load(Step):
         """Registers that follow one another share a stream."""
         access, element = self.access, self.access.address.element
         registers: list[Ref | None] = []
-        streams: dict[tuple[int, int], tuple[Ref, Ref]] = {}
+        last, end = None, None  # The latest `vldus`, and where its stream now stands.
         for site in sites:
-            if site is None or site in plain:
-                registers.append(site and memory.load(self._memory.loads[NORM], access.at(site)))
-                continue
-            pointer = access.at(site).pointer()
-            state = streams.pop(site[:2], None) or (pointer, memory.open_load(pointer, element))
-            node = memory.load_next(*state, element)
-            end = site.row, site.column + isa.lane_count(frame.width)
-            streams = {end: (node.result(2), node.result(1))}  # Only one is open at a time.
-            registers.append(node)
-        name, notes = access.stream_terms(sites, f"the load of %{self.results[0].value.name}")
+            if site is None:
+                registers.append(None)
+            elif site in plain:
+                registers.append(memory.load(self._memory.loads[NORM], access.at(site)))
+            else:
+                if last is not None and site.start == end:
+                    align, pointer = last.result(1), last.result(2)
+                else:
+                    pointer = access.at(site).pointer()
+                    align = memory.open_load(pointer, element)
+                last = memory.load_next(pointer, align, element)
+                end = site.row, site.column + isa.lane_count(frame.width)
+                registers.append(last)
+        name, notes = access.stream_terms(sites, self._subject)
         return self.lowering(name, Needs(), frame, registers, notes=notes)
 
     def _carried(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
@@ -197,21 +201,19 @@ class Load(Step):
         state: Sequence[Ref] = inputs(CARRIED, 2)
         registers = []
         for _ in range(len(frame)):
-            registers.append(node := memory.load_next(state[1], state[0], element))
+            align, pointer = state
+            node = memory.load_next(pointer, align, element)
+            registers.append(node)
             state = node.result(1), node.result(2)
         stream = Stream(Recipe([[memory.open_load(start, element), start]]), Recipe(()))
-        name, notes = self.access.stream_terms(sites, f"the load of %{self.results[0].value.name}")
+        name, notes = self.access.stream_terms(sites, self._subject)
         gives = [Held(self.results[0], frame)]
         return Lowering(f"{name}, carried", (), gives, Recipe([registers, state]), notes, stream)
 
     def _gathered(self, frame: Layout, living: Layout, offers: Offers) -> Lowering | None:
         access, element = self.access, self.access.address.element
         spacing = memory.index_width(frame.width) // frame.width
-        in_order = frame in (
-            dense(self.results[0].count, frame.width, stride=spacing),
-            access.by_rows(frame.width, spacing),
-        )
-        if not in_order or (spacing > 1 and (living.rows[:, 1::2] >= 0).any()):
+        if frame not in access.indexed_layouts(frame.width):
             return None
         masks = occupancy(living)
         used = [mask for mask, is_used in zip(masks, living.occupied, strict=True) if is_used]
@@ -225,14 +227,23 @@ class Load(Step):
             found = access.indexed(row[::spacing]) if is_used else None
             if is_used and found is None:
                 return None
-            registers.append(found and memory.gather(*found, mask, element))
-        notes = advice(f"the load of %{self.results[0].value.name}", self.obstacles.get(NORM))
+            registers.append(memory.gather(*found, mask, element) if found else None)
+        notes = advice(self._subject, self.obstacles.get(NORM))
         return self.lowering("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
+
+
+def _loaded_before(program: VectorProgram, access: Access) -> Datum | None:
+    """The latest load of the same bytes whose registers can be had here."""
+    for step in reversed(program.recent_loads):
+        is_same = isinstance(step, Load) and step.access.is_same(access)
+        if is_same and step.results[0].place in program.place.outwards():
+            return step.results[0]
+    return None
 
 
 def _starts(sites: Sites) -> int:
     """How many instructions it takes at least."""
-    return len({site[:2] for site in sites if site})
+    return len({site.start for site in sites if site})
 
 
 @lru_cache(CACHED)
@@ -250,7 +261,7 @@ def loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum:
     else:
         result = program.vector(element, counting(lanes))
         step = Load(program, result, access_of(program, vmi, lanes, lanes // vmi.groups))
-    program.unchanged.append(step)
+    program.recent_loads.append(step)
     return program.add(step)[0]
 
 
@@ -265,9 +276,8 @@ def _load(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
         datum = loaded(program, vmi, lanes, narrow)
         return [converted(program, datum, element, signed=narrow.startswith("s"))]
     passthru = program[vmi.passthru] if vmi.passthru else None
-    return [
-        blended(program, program.mask(vmi.mask), loaded(program, vmi, lanes, element), passthru)
-    ]
+    mask = program.mask(vmi.mask)
+    return [blended(program, mask, loaded(program, vmi, lanes, element), passthru)]
 
 
 RULES = dict.fromkeys(

@@ -36,17 +36,14 @@ from planner.targets.ascend.rules.steps import Held, Lowering, Needs, Reader, Se
 class ViewStep(Step):
     """Each lane of the result is some lane of one operand."""
 
-    copies = transparent = True
-
     def __init__(self, program: VectorProgram, result: Datum, source: Datum, lanes: Ints) -> None:
         super().__init__(program.op, [result], [Reader(source, lanes[result.first])])
-        self.depth = source.generated_depth
         # A view of some of the lanes leaves gaps, which a conversion of the result may close.
-        self.copies = self.transparent = result.count >= source.count
+        self.may_repeat = self.gives_any_layout = result.count >= source.count
 
     def seeds(self) -> Iterator[Seed]:
         source = self.operands[0]
-        if not self.transparent:
+        if not self.gives_any_layout:
             yield from super().seeds()
             for layout in deinterleavings(source.lanes, source.width):
                 yield from map(Seed, self.frames(source, source.holding(layout)))
@@ -72,7 +69,6 @@ class Merge(Step):
         super().__init__(program.op, results, [Reader(source) for source in sources])
         self._picks, self._dominance = picks, program.dominance
         self._lanes = sources[0].lanes
-        self.depth = max(datum.generated_depth for datum in sources)
 
     def demand(self) -> None:
         wanted = np.zeros((len(self.readers), self._lanes), bool)
@@ -84,8 +80,9 @@ class Merge(Step):
 
     def seeds(self) -> Iterator[Seed]:
         width = self.results[0].width
-        for index, layout in enumerate(deinterleavings(self._lanes, width)):
-            yield Seed(layout, plain=not index)
+        contiguous, *others = deinterleavings(self._lanes, width)
+        yield Seed(contiguous, plain=True)
+        yield from map(Seed, others)
         stride = isa.lane_count(width) / self._lanes
         if stride in (2, 4):  # A full register weaves best.
             yield Seed(dense(self._lanes, width, stride=int(stride)))
@@ -95,19 +92,17 @@ class Merge(Step):
             yield from super().frames(datum, layout)
         if datum in self.results:  # The first operand's registers, if the results are just those.
             rows = np.concatenate([renumbered(layout, Table(p)).rows for p in self._picks])
-            first = (rows >= 0) & (rows < self._lanes)
-            if len(self.results) == 1 or not (first.any(1) & (rows >= self._lanes).any(1)).any():
-                yield tidy(np.where(first, rows, UNDEFINED), layout.width)
+            of_first, of_others = (rows >= 0) & (rows < self._lanes), rows >= self._lanes
+            mixes_operands = (of_first.any(axis=1) & of_others.any(axis=1)).any()
+            if len(self.results) == 1 or not mixes_operands:
+                yield tidy(np.where(of_first, rows, UNDEFINED), layout.width)
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs, width, lanes = Needs(), frame.width, self._lanes
         refs = tuple(ref for reader in self.readers for ref in reader.read(frame, needs))
-        rows = [
-            np.where(frame.rows < 0, UNDEFINED, frame.rows + at)
-            for at in range(0, len(self.readers) * lanes, lanes)
-        ]
-        held = renumbered(Layout(np.concatenate(rows), width), self._wanted)
-        whole = Layout(np.concatenate(rows), width)
+        starts = range(0, len(self.readers) * lanes, lanes)
+        rows = [np.where(frame.rows < 0, UNDEFINED, frame.rows + start) for start in starts]
+        whole = Layout(np.concatenate(rows), width)  # Of all the operands, laid end to end.
         gives, outputs = [], []
         for result, picks in zip(self.results, self._picks, strict=True):
             numbers = np.full(len(self.readers) * lanes, UNDEFINED)
@@ -118,7 +113,7 @@ class Merge(Step):
             outputs.append([placed[row] if used[row] else None for row in range(len(layout))])
         yield Lowering("same registers", needs, gives, Recipe(outputs))
         if len(self.results) > 1:  # One instruction gives a register of each result.
-            yield from self._woven(frame, needs, held, refs)
+            yield from self._woven(frame, needs, renumbered(whole, self._wanted), refs)
 
     def _woven(
         self, frame: Layout, needs: Needs, held: Layout, refs: tuple[Ref, ...]
@@ -142,7 +137,6 @@ class Rewidth(Step):
         super().__init__(program.op, [result], [Reader(source)])
         self._wide, self._narrow = sorted((result, source), key=lambda datum: datum.lanes)
         self._ratio = self._narrow.lanes // self._wide.lanes
-        self.depth = source.generated_depth
 
     def demand(self) -> None:
         live = self.live()
@@ -154,9 +148,9 @@ class Rewidth(Step):
         yield Seed(dense(self._wide.lanes, self._wide.width), plain=True)
 
     def _split(self, frame: Layout) -> Layout:
-        return Layout(
-            frame.bytes_held()[:, :: self._narrow.width] // self._narrow.width, self._narrow.width
-        )
+        """The same registers as a layout of the narrow side."""
+        width = self._narrow.width
+        return Layout(frame.bytes_held()[:, ::width] // width, width)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         for frame in super().frames(datum, layout):
@@ -168,15 +162,15 @@ class Rewidth(Step):
                 yield frame
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
-        needs, layouts = Needs(), (frame, self._split(frame))
-        source, result = layouts[::-1] if self.results[0] is self._wide else layouts
+        needs, narrow = Needs(), self._split(frame)
+        source, result = (narrow, frame) if self.results[0] is self._wide else (frame, narrow)
         yield self.lowering("same registers", needs, result, self.readers[0].read(source, needs))
 
 
 def viewed(program: VectorProgram, source: Datum, lanes: Ints, element: str | None = None) -> Datum:
     """Lane `i` of the result is lane `lanes[i]` of the source, read as `element` if given."""
     element = element or source.element
-    known = source.known and replace(source.known, lanes=source.known.lanes[lanes])
+    known = None if source.known is None else replace(source.known, lanes=source.known.lanes[lanes])
     if source.splat is not None and element is not None:
         return program.splat(_retyped(source, source.splat, element), len(lanes), element, known)
     classes = classes_of(source.classes.numbers[lanes])
@@ -207,16 +201,13 @@ def reinterpreted(program: VectorProgram, source: Datum, element: str) -> Datum:
 def merged(
     program: VectorProgram, sources: Sequence[Datum], picks: Sequence[Ints]
 ) -> Sequence[Datum]:
-    element, known = sources[0].element or "", [source.known for source in sources]
-    lanes = [k.lanes for k in known if k is not None and k.offset is None]
-    results = [
-        program.vector(
-            element,
-            counting(len(p)),
-            Known(np.concatenate(lanes)[p]) if len(lanes) == len(known) else None,
-        )
-        for p in picks
-    ]
+    """See `Merge`. The results are constant if all the sources are."""
+    constants = [s.known.lanes for s in sources if s.known and s.known.offset is None]
+    is_constant = len(constants) == len(sources)
+    results = []
+    for lanes in picks:
+        known = Known(np.concatenate(constants)[lanes]) if is_constant else None
+        results.append(program.vector(sources[0].element or "", counting(len(lanes)), known))
     return program.add(Merge(program, results, sources, picks))
 
 
@@ -248,12 +239,32 @@ def _broadcast(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     return [viewed(program, program[vmi.inputs[0]], np.arange(lanes) // (lanes // vmi.groups))]
 
 
+def _identity(program: VectorProgram, vmi: Vmi) -> list[Datum]:
+    return [viewed(program, program[vmi.inputs[0]], np.arange(lanes_of(vmi.op.result)))]
+
+
+def _bitcast(program: VectorProgram, vmi: Vmi) -> list[Datum]:
+    return [reinterpreted(program, program[vmi.inputs[0]], element_of(vmi.op.result).name)]
+
+
+def _shuffle(program: VectorProgram, vmi: Vmi) -> list[Datum]:
+    return [viewed(program, program[vmi.inputs[0]], np.array(vmi.numbers, np.int64))]
+
+
+def _channel_split(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
+    return dealt(program, program[vmi.inputs[0]], len(vmi.op.results))
+
+
+def _channel_merge(program: VectorProgram, vmi: Vmi) -> list[Datum]:
+    return [woven(program, [program[value] for value in vmi.inputs])]
+
+
 RULES = {
     "broadcast": _broadcast,
     "interleave": interleave,
-    "identity": lambda p, vmi: [viewed(p, p[vmi.inputs[0]], np.arange(lanes_of(vmi.op.result)))],
-    "bitcast": lambda p, vmi: [reinterpreted(p, p[vmi.inputs[0]], element_of(vmi.op.result).name)],
-    "shuffle": lambda p, vmi: [viewed(p, p[vmi.inputs[0]], np.array(vmi.numbers, np.int64))],
-    "channel_split": lambda p, vmi: dealt(p, p[vmi.inputs[0]], len(vmi.op.results)),
-    "channel_merge": lambda p, vmi: [woven(p, [p[value] for value in vmi.inputs])],
+    "identity": _identity,
+    "bitcast": _bitcast,
+    "shuffle": _shuffle,
+    "channel_split": _channel_split,
+    "channel_merge": _channel_merge,
 }

@@ -47,7 +47,9 @@ def _are_adjacent(program: VectorProgram, first: Vmi, second: Vmi, half: Datum) 
 def _is_fresh_load(program: VectorProgram, value: Value) -> bool:
     """Whether it is loaded here, memory still has it, and no layout is written or pinned for it."""
     datum = program[value]
-    return datum.place is program.place and any(datum in load.results for load in program.unchanged)
+    return datum.place is program.place and any(
+        datum in load.results for load in program.recent_loads
+    )
 
 
 def _deinterleave(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:

@@ -17,8 +17,8 @@ from planner.targets.ascend.facts.data import Datum, Known, Prefix, Splat, class
 from planner.targets.ascend.facts.places import Place, Places
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import (
-    FLOATS,
     element_type,
+    has_literals,
     is_integer,
     signless,
     width_of,
@@ -57,7 +57,7 @@ class VectorProgram:
         self.renames: dict[Value, Ref] = {}
         self.warnings: list[Notice] = []
         self.rejections: list[Rejection] = []
-        self.unchanged: deque[Step] = deque(maxlen=_REMEMBERED_LOADS)
+        self.recent_loads: deque[Step] = deque(maxlen=_REMEMBERED_LOADS)
         """The latest loads, whose bytes nothing can have written since."""
         self.source_streams: dict[tuple[Op, bool], int] = {}
         """By loop and whether they write, how many of the source's VPTO streams may be open."""
@@ -83,9 +83,9 @@ class VectorProgram:
             for result in step.results:
                 result.reduced = True
         if step.writes is not None:
-            for load in list(self.unchanged):
+            for load in list(self.recent_loads):
                 if load.reads is None or self.addresses.may_overlap(load.reads, step.writes):
-                    self.unchanged.remove(load)
+                    self.recent_loads.remove(load)
         return step.results
 
     def impossible(self, limit: str) -> NoPlanError:
@@ -150,10 +150,9 @@ class VectorProgram:
             bits = number % (1 << 8 * width)
             register, known = isa.splat_bits(bits, width), Known(np.full(lanes, bits))
             count = isa.number(number, 2) if 0 <= number < 8 * width else None
-        splat = (
-            Splat(register, scalar.ref, number, count) if is_integer(element) else Splat(register)
-        )
-        return self.splat(splat, lanes, element, known)
+        if not is_integer(element):  # The bits are no scalar of that type.
+            return self.splat(Splat(register), lanes, element, known)
+        return self.splat(Splat(register, scalar.ref, number, count), lanes, element, known)
 
     def constant_mask(self, pattern: Flags) -> Datum:
         return self.datum(None, 4, classes_of(pattern.astype(np.int64)), pattern=pattern)
@@ -184,8 +183,7 @@ class VectorProgram:
         if op is None:
             return given
         constant = arith.Constant.of(op)
-        is_literal = value.type.is_integer or value.type.name in FLOATS
-        if constant and constant.scalar is not None and is_literal:
+        if constant and constant.scalar is not None and has_literals(value.type):
             return Const.of(constant.scalar, value.type.name)
         if op.name not in _MOVABLE or not reach or not self._in_loop(op):
             return given

@@ -70,7 +70,6 @@ class Reduction(Step):
         self._source = Reader(source)
         self._mask = None if mask is None else Reader(mask)
         super().__init__(program.op, [result], [self._source, *filter(None, [self._mask])])
-        self.depth = max(datum.generated_depth for datum in self.operands)
         self._kind, self._size = kind, source.lanes // result.lanes
         element = source.element or ""
         self._element = integer(source.width, signed) if is_integer(element) else element
@@ -90,8 +89,10 @@ class Reduction(Step):
 
     def seeds(self) -> Iterator[Seed]:
         source = self._source.datum
-        for index, layout in enumerate(deinterleavings(source.lanes, source.width)):
-            yield Seed(layout, plain=not index)
+        contiguous, *others = deinterleavings(source.lanes, source.width)
+        yield Seed(contiguous, plain=True)
+        yield from map(Seed, others)
+        # A short group that is spread over a whole block needs no folding.
         if (stride := BLOCK_BYTES / (self._size * source.width)) in (2, 4):
             yield Seed(dense(source.lanes, source.width, stride=int(stride)))
         # With a part for each of a group's blocks, the parts combine lane-wise and nothing folds.
@@ -134,15 +135,15 @@ class Reduction(Step):
             least, greatest = 0, 2 * sign - 1
         return isa.splat_bits(least if self._kind == "max" else greatest, width)
 
-    def _gate(self, part: _Part, lanes: Flags, width: int) -> Ref:
-        return isa.both(part.mask, constant_mask(lanes.astype(np.int64), width), width)
+    def _gate(self, part: _Part, width: int) -> Ref:
+        """The mask of the lanes that count."""
+        return isa.both(part.mask, constant_mask(part.active.astype(np.int64), width), width)
 
     def _neutralized(self, part: _Part, element: str) -> _Part:
         """With every lane counting, and those that should not holding the neutral element."""
-        gate = self._gate(part, part.active, width_of(element))
-        register = isa.select(
-            gate, part.register, self._neutral(element), movable(element, width_of(element))
-        )
+        width, neutral = width_of(element), self._neutral(element)
+        gate = self._gate(part, width)
+        register = isa.select(gate, part.register, neutral, movable(element, width))
         return _Part(register, part.groups, np.ones_like(part.active), isa.ALL)
 
     def _parts(self, frame: Layout, needs: Needs) -> list[_Part]:
@@ -171,13 +172,15 @@ class Reduction(Step):
         ]
 
     def _join(self, registers: Sequence[Ref]) -> Ref:
-        if self._kind != "add":
+        """Combines registers lane-wise."""
+        if self._kind != "add":  # The maximum of a register and itself is that register.
             registers = list(dict.fromkeys(registers))
         return isa.balanced(
             lambda a, b: isa.binary(f"v{self._kind}", self._working, a, b), registers
         )
 
     def _combined(self, parts: Sequence[_Part]) -> list[_Part]:
+        """One part for all that have the same groups in the same lanes."""
         alike: dict[Hashable, list[_Part]] = defaultdict(list)
         for part in parts:
             alike[part.groups.tobytes(), part.active.tobytes(), part.mask].append(part)
@@ -225,6 +228,7 @@ class Reduction(Step):
         return total
 
     def _by_blocks(self, parts: Sequence[_Part]) -> tuple[Layout, list[Ref]] | None:
+        """By `vcg*`; None unless each group has one block, and shares it with no other."""
         width, result = width_of(self._working), self.results[0]
         packets: dict[tuple[int, ...], list[tuple[Ref, Ref]]] = defaultdict(list)
         for part in parts:
@@ -240,7 +244,7 @@ class Reduction(Step):
                 entries.append((part.register, isa.both(part.mask, gate, width)))
         if sum(group >= 0 for owners in packets for group in owners) != result.lanes:
             return None
-        sums_wide = self._kind == "add" and is_integer(self._working)
+        sums_wide = self._kind == "add" and is_integer(self._working)  # Such sums have 32 bits.
         spacing = (4 if sums_wide else width) // result.width
         rows = np.full((len(packets), isa.lane_count(result.width)), UNDEFINED)
         rows[:, : BLOCKS * spacing : spacing] = list(packets)
@@ -248,6 +252,7 @@ class Reduction(Step):
         return Layout(rows, result.width), registers
 
     def _by_groups(self, parts: Sequence[_Part]) -> tuple[Layout, list[Ref]]:
+        """By `vc*`, which leaves each group's result in lane 0 of a register of its own."""
         width, result = width_of(self._working), self.results[0]
         alike: list[dict[Hashable, list[_Part]]] = [defaultdict(list) for _ in range(result.lanes)]
         for part in parts:
@@ -259,7 +264,7 @@ class Reduction(Step):
             entries = [
                 (
                     self._join([part.register for part in same]),
-                    self._gate(same[0], same[0].active, width),
+                    self._gate(same[0], width),
                 )
                 for same in shares.values()
             ]

@@ -31,7 +31,7 @@ from planner.targets.ascend.rules.steps import Lowering, Needs, Reader, Seed, St
 class _InOrder(Step):
     """Works on contiguous lanes only, and reads them all."""
 
-    moves = False
+    may_hoist = False
 
     def __init__(
         self,
@@ -56,16 +56,13 @@ class _InOrder(Step):
 
 def _totals_before(masks: Sequence[Ref], width: int) -> list[Ref | None]:
     """For each register, a splat of how many lanes are on in the earlier ones."""
-    element = unsigned(width)
+    element, ones = unsigned(width), isa.splat_bits(1, width)
+    shape = "vm>w" if width == 2 else "vm>v"  # A sum of 16-bit integers has 32 bits.
     totals: list[Ref | None] = [None]
     for mask in masks[:-1]:
-        count = isa.op(
-            "vcadd", element, "vm>w" if width == 2 else "vm>v", isa.splat_bits(1, width), mask
-        )
-        count = isa.duplicate(count, element)
-        totals.append(
-            count if totals[-1] is None else isa.binary("vadd", element, totals[-1], count)
-        )
+        count = isa.duplicate(isa.op("vcadd", element, shape, ones, mask), element)
+        before = totals[-1]
+        totals.append(count if before is None else isa.binary("vadd", element, before, count))
     return totals
 
 
@@ -101,15 +98,14 @@ class Compress(_InOrder):
         registers = []
         for index in range(len(frame)):
             pieces: list[Ref] = [squeezed[0]] if index == 0 else []
-            for source, before in list(zip(squeezed, befores, strict=True))[index:]:
+            positions = isa.ramp(isa.number(index * lanes, width), bits)
+            # Lanes only move down, so no earlier register reaches this one.
+            for source, before in zip(squeezed[index:], befores[index:], strict=True):
                 if before is not None:
-                    places = isa.binary(
-                        "vsub", bits, isa.ramp(isa.number(index * lanes, width), bits), before
-                    )
+                    places = isa.binary("vsub", bits, positions, before)
                     inside = isa.compare("lt", bits, places, isa.number(lanes, width))
-                    pieces.append(
-                        isa.select(inside, isa.permute(source, places, element), isa.ZERO, element)
-                    )
+                    slid = isa.permute(source, places, element)
+                    pieces.append(isa.select(inside, slid, isa.ZERO, element))
             registers.append(isa.balanced(lambda a, b: isa.binary("vor", bits, a, b), pieces))
         yield self.lowering("vsqz", needs, frame, registers)
 
@@ -122,9 +118,8 @@ class CompressStore(_InOrder):
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()
-        pairs = zip(
-            *(reader.read(frame, needs, exact=True) for reader in self.readers), strict=True
-        )
+        values, masks = (reader.read(frame, needs, exact=True) for reader in self.readers)
+        pairs = zip(values, masks, strict=True)
         element = movable(self._address.element, frame.width)  # There is no `vsqz` of fp8.
         squeezed = [_squeezed(value, mask, element, n) for n, (value, mask) in enumerate(pairs)]
         yield effect("vsqz", needs, memory.store_squeezed(squeezed, self._address))
@@ -142,9 +137,8 @@ class Histogram(_InOrder):
         registers = self.readers[0].read(bins, needs)
         types = (vreg("ui16"), vreg("ui8"), predicate(1), I32)
         count = isa.priced(self._name, types, types[:1])
-        for source, mask in zip(
-            *(r.read(frame, needs, exact=True) for r in self.readers[1:]), strict=True
-        ):
+        sources, masks = (reader.read(frame, needs, exact=True) for reader in self.readers[1:])
+        for source, mask in zip(sources, masks, strict=True):
             if mask != isa.NOTHING:
                 registers = [
                     OpNode(count, (acc, source, mask, isa.number(half, 4)))
@@ -168,10 +162,9 @@ def counted_before(program: VectorProgram, mask: Datum, element: str) -> Datum:
 def _compressed(program: VectorProgram, source: Datum, mask: Datum) -> Datum:
     element = source.element or ""
     if _needs_wider_lanes(source.lanes, source.width):
-        wide = _compressed(
-            program, resized(program, reinterpreted(program, source, "ui8"), "ui16"), mask
-        )
-        return reinterpreted(program, resized(program, wide, "ui8"), element)
+        wide = resized(program, reinterpreted(program, source, "ui8"), "ui16")
+        narrow = resized(program, _compressed(program, wide, mask), "ui8")
+        return reinterpreted(program, narrow, element)
     result = program.vector(element, counting(source.lanes))
     return program.add(Compress(program, [result], [source, mask], source.width))[0]
 

@@ -14,12 +14,7 @@ import numpy as np
 
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES
 from planner.targets.ascend.hardware.modes import Mode
-from planner.targets.ascend.layouts.lanes import (
-    CACHED,
-    Ints,
-    Layout,
-    Table,
-)
+from planner.targets.ascend.layouts.lanes import CACHED, Ints, Layout, Table
 
 _LARGEST_BLOCK_STRIDE = (1 << 15) - 1  # The stride of `vsldb` and `vsstb` is an i16.
 
@@ -34,6 +29,10 @@ class Site(NamedTuple):
     column: int
     wanted: int
     half: int = 0
+
+    @property
+    def start(self) -> tuple[int, int]:
+        return self.row, self.column
 
 
 Sites = Sequence[Site | None]
@@ -66,7 +65,8 @@ def _bytes_in_memory(
 def mode_sites(
     layout: Layout, rows: Table, columns: Table, mode: Mode
 ) -> tuple[Site | None, ...] | None:
-    if 0 < mode.width < layout.width:
+    """For each register; None if the mode cannot move one of them."""
+    if 0 < mode.width < layout.width:  # It would split an element.
         return None
     sites: list[Site | None] = []
     lowest = int(columns.numbers.min()) * layout.width

@@ -16,10 +16,13 @@ Here is a whole rule, for an absolute value of f32:
 
     RULES = {"abs": absolute}
 
-A *frame* is the layout that a step works in. For 128 lanes, the step is first asked for its
-lowerings in `contiguous`. If a neighbour can use `deinterleaved = 2`, it is asked again. Each time,
-`read` gives two registers and notes in `needs` that the operand must be in that layout, and the
-lowering is two `vabs`. Conversions, hoisting and the mask are added for it, and the solver chooses.
+A `Datum` is a vector or a mask, with what is known of its lanes. A *step* is one op, or a part of
+one, and has a `Reader` for each operand. A *frame* is the layout that the step works in.
+
+For 128 lanes, this step is first asked for its lowerings in `contiguous`. If a neighbour can use
+`deinterleaved = 2`, it is asked again. Each time, `read` gives two registers and notes in `needs`
+that the operand must be in that layout, and the lowering is two `vabs`. Conversions, hoisting and
+the mask are added for it, and the solver chooses.
 """
 
 from __future__ import annotations
@@ -51,7 +54,11 @@ from planner.targets.ascend.layouts.prefixes import below
 
 
 class Held(NamedTuple):
-    """A value in a layout. With `zeros`, each lane is known to be zero-extended that many times."""
+    """A value in a layout.
+
+    `zeros` of 2 or 4 says that each element is zero-extended to that many lanes, as an UNPK load
+    leaves it. Widening it then takes no instruction.
+    """
 
     datum: Datum
     layout: Layout
@@ -59,10 +66,12 @@ class Held(NamedTuple):
 
 
 class Seed(NamedTuple):
-    """A frame that a step offers unasked.
+    """A frame that a step is lowered in, whatever its neighbours do.
 
-    Neighbours hear of one that `spreads`. Any `plain` layout converts to any other, whatever the
-    price, and every step has a plain frame, which is why a legal kernel always has a plan.
+    If it `spreads`, the steps that share a value with this one try the matching frames too.
+
+    A conversion is offered between any two `plain` layouts of a value, however dear it is. Every
+    step has a plain frame, which is why a legal kernel always has a plan.
     """
 
     frame: Layout
@@ -82,6 +91,7 @@ class Stream(NamedTuple):
 
 
 CARRIED = -1
+"""The slot of a carried stream's state. Every other slot is an index into a lowering's `needs`."""
 
 
 class Lowering(NamedTuple):
@@ -115,6 +125,7 @@ def inputs(slot: int, count: int) -> tuple[In, ...]:
 
 @lru_cache(CACHED)
 def _patterns(layout: Layout, on: Table, exact: bool) -> tuple[Ref, ...]:
+    """Constant masks. A lane that holds nothing is off if `exact`, and else may be either."""
     rows = renumbered(layout, on).rows
     return tuple(constant_mask(row.clip(0) if exact else row, layout.width) for row in rows)
 
@@ -143,8 +154,9 @@ class Reader:
     def __init__(self, datum: Datum, lanes: Ints | None = None) -> None:
         self.datum = datum
         self.lanes = counting(datum.lanes).numbers if lanes is None else lanes
-        same = lanes is None or lanes is counting(datum.lanes).numbers
-        self.numbers = datum.classes if same else Table(datum.classes.numbers[self.lanes])
+        is_in_order = self.lanes is counting(datum.lanes).numbers
+        self.numbers = datum.classes if is_in_order else Table(datum.classes.numbers[self.lanes])
+        """For each element of a frame, the class of the operand's lanes that it reads."""
         self._wanted: Table | None = None
 
     def demand(self, wanted: Flags) -> None:
@@ -173,7 +185,7 @@ class Reader:
         """All that `read` goes by, but for which datum it is. For use after the analysis."""
         datum = self.datum
         pattern = None if datum.pattern is None else self._pattern
-        prefix = datum.prefix and (datum.prefix, Table(self.lanes))
+        prefix = None if datum.prefix is None else (datum.prefix, Table(self.lanes))
         return self.numbers, self._wanted, datum.is_mask, datum.splat, pattern, prefix
 
     @cached_property
@@ -215,16 +227,14 @@ class Step:
         lowerings   what are the legal ways to work in one frame?
     """
 
-    copies = False
+    may_repeat = False
     """Whether a plan may take several of its lowerings, as when it loads the same bytes twice."""
-    reuses = False
-    """Whether it can do without its operand, which is an earlier result that equals its own."""
-    transparent = False
-    """Whether it gives any layout directly, as a constant does, and so needs no conversion."""
-    moves = True
+    reuses_load = False
+    """Whether it is a load whose one operand, if any, is an earlier load of the same bytes."""
+    gives_any_layout = False
+    """Whether it builds any layout directly, as a constant does, and so needs no conversion."""
+    may_hoist = True
     """Whether it may leave a loop that does not change its operands."""
-    depth = 0
-    """How many blocks deep its scalar operands are defined. It cannot move further out."""
     reads: Extent | None = None
     writes: Extent | None = None
     overwrites: tuple[Op, ...] = ()
@@ -234,6 +244,8 @@ class Step:
         self.op = op
         self.results = results
         self.readers = readers
+        self.depth = max((reader.datum.generated_depth for reader in readers), default=0)
+        """How many blocks deep its scalar operands are defined. It cannot move further out."""
         self.obstacles: dict[str, Obstacle] = {}
         """By a lowering's name, the first reason that was found against it."""
 

@@ -14,14 +14,18 @@ from planner.targets.ascend.hardware.machine import BLOCK_BYTES
 from planner.targets.ascend.hardware.memory import VSCATTER
 from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
-from planner.targets.ascend.layouts.lanes import CACHED, Layout, dense, renumbered, slotted
+from planner.targets.ascend.layouts.lanes import (
+    CACHED,
+    Flags,
+    Ints,
+    Layout,
+    dense,
+    renumbered,
+    slotted,
+)
 from planner.targets.ascend.layouts.prefixes import leading
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend.rules.access import (
-    MOST_SINGLES,
-    Access,
-    access_of,
-)
+from planner.targets.ascend.rules.access import MOST_SINGLES, Access, access_of
 from planner.targets.ascend.rules.moves import viewed, woven
 from planner.targets.ascend.rules.offers import Offers
 from planner.targets.ascend.rules.program import VectorProgram
@@ -45,7 +49,7 @@ from planner.targets.ascend.rules.streams import streaming
 class Store(Step):
     """A frame is a layout of the value's logical lanes. A constant mask just leaves lanes out."""
 
-    moves = False
+    may_hoist = False
 
     def __init__(
         self, program: VectorProgram, value: Datum, mask: Datum | None, access: Access
@@ -56,13 +60,10 @@ class Store(Step):
         self.access, self.writes = access, access.extent
         self._streaming = streaming(program, access)
         self._active = np.ones(value.lanes, bool) if mask is None else Reader(mask).active
-        places = access.rows.numbers * (1 << 32) + access.columns.numbers
+        places = access.rows.numbers * (1 << 32) + access.columns.numbers  # One number for both.
         has_clashes = not access.is_one_run and len(np.unique(places)) < len(places)
-        if self._mask is None and has_clashes:  # The last write wins.
-            lanes = np.flatnonzero(self._active)[::-1]
-            self._active = np.isin(
-                np.arange(value.lanes), lanes[np.unique(places[lanes], return_index=True)[1]]
-            )
+        if self._mask is None and has_clashes:
+            self._active = _last_writers(places, self._active)
         self._overlaps = self._mask is not None and has_clashes
         self._written = kept(self._active)
         self._memory, self._dominance = program.memory, program.dominance
@@ -93,7 +94,7 @@ class Store(Step):
             yield effect("nothing to store", Needs(), ())
             return
         if self._overlaps and frame not in (self.access.by_rows(frame.width, s) for s in (1, 2)):
-            return
+            return  # Rows that overlap under a run-time mask must be stored one after another.
         offers = Offers(self._dominance)
         for mode, sites in self.access.fitting(written, self._memory.stores.values()):
             offers.add(self._aligned(frame, written, mode, sites))
@@ -115,10 +116,10 @@ class Store(Step):
         if _splits(written, unit) or (self._mask and (unmasked or unit > 1)):
             return None
         needs = Needs()
-        groups: dict[tuple[int, int], list[int]] = {}
+        groups: dict[tuple[int, int], list[int]] = {}  # The registers of each instruction.
         for row, site in enumerate(sites):
             if site is not None:
-                groups.setdefault(site[:2] if mode.is_pair else (row, 0), []).append(row)
+                groups.setdefault(site.start if mode.is_pair else (row, 0), []).append(row)
         if unmasked and not all(_fills(mode, written, sites, rows) for rows in groups.values()):
             return None
         name = f"{mode.instruction.name} {mode.name}"
@@ -129,13 +130,10 @@ class Store(Step):
         gates = [isa.ALL] * len(frame) if unmasked else self._gates(frame, written, width, needs)
         nodes = []
         for rows in groups.values():
-            ordered = sorted((site.half, row, site) for row in rows if (site := sites[row]))
-            address = self.access.at(ordered[0][2])
-            nodes.append(
-                memory.store(
-                    mode, [registers[row] for _, row, _ in ordered], address, gates[rows[0]]
-                )
-            )
+            halves = sorted((site.half, row, site) for row in rows if (site := sites[row]))
+            _, _, first = halves[0]
+            stored = [registers[row] for _, row, _ in halves]
+            nodes.append(memory.store(mode, stored, self.access.at(first), gates[rows[0]]))
         return effect(mode.name, needs, nodes)
 
     def _blocks(self, frame: Layout, written: Layout) -> Lowering | None:
@@ -143,17 +141,21 @@ class Store(Step):
         found = None if self._mask else self.access.block_sites(written)
         if found is None or _splits(written, BLOCK_BYTES // frame.width):
             return None
-        name, sites = "strided blocks (vsstb)", [entry and entry[0] for entry in found]
+        name, sites = (
+            "strided blocks (vsstb)",
+            [blocks.site if blocks else None for blocks in found],
+        )
         obstacle = self.access.obstacle(sites, "vsstb", self._memory.vsstb_alignment)
         if not self.is_legal(name, obstacle):
             return None
         needs = Needs()
         rows = zip(found, self._value.read(frame, needs), occupancy(written), strict=True)
-        return effect(
-            name,
-            needs,
-            [memory.store_blocks(r, self.access.at(e[0]), e[1], m) for e, r, m in rows if e],
-        )
+        nodes = [
+            memory.store_blocks(register, self.access.at(blocks.site), blocks.stride, gate)
+            for blocks, register, gate in rows
+            if blocks
+        ]
+        return effect(name, needs, nodes)
 
     def _stream_terms(self, sites: Sites) -> tuple[str, tuple[str, ...]]:
         return self.access.stream_terms(sites, f"the store of %{self._value.datum.value.name}")
@@ -164,36 +166,36 @@ class Store(Step):
     def _streamed(self, frame: Layout, written: Layout) -> Lowering | None:
         """A stream appends the first lanes of each register, so a mask must be a prefix."""
         access, element = self.access, self.access.address.element
-        sites, prefix = self._plain_sites(written), self._mask and self._mask.datum.prefix
-        if sites is None or (counts := _leading_lanes(written)) is None:
+        sites, counts = self._plain_sites(written), _leading_lanes(written)
+        if sites is None or counts is None:
             return None
+        prefix = self._mask.datum.prefix if self._mask else None
         if self._mask and not (prefix and prefix.size == self._value.datum.lanes):
             return None
-        if not self.is_legal(
-            "unaligned", self._streaming.obstacle or access.obstacle(sites, "vstus", 1)
-        ):
+        obstacle = self._streaming.obstacle or access.obstacle(sites, "vstus", 1)
+        if not self.is_legal("unaligned", obstacle):
             return None
         needs = Needs()
-        nodes: list[OpNode] = []
-        stream: tuple[tuple[int, int], OpNode] | None = None
-        for site, register, row, count in zip(
-            sites, self._value.read(frame, needs), written.rows, counts, strict=True
-        ):
+        nodes: list[OpNode] = []  # The flush of each stream.
+        last, end = None, None  # The latest `vstus`, and where its stream now stands.
+        rows = zip(sites, self._value.read(frame, needs), written.rows, counts, strict=True)
+        for site, register, row, count in rows:
             if site is None:
                 continue
-            if prefix and (np.diff(row[:count]) != 1).any():
+            if prefix is None:
+                amount: Ref = isa.number(count, 4)
+            elif (np.diff(row[:count]) == 1).all():
+                amount = leading(prefix.count, int(row[0]), 1, count).ref
+            else:
                 return None
-            if stream and stream[0] == site[:2]:
-                nodes.pop()
-                align, pointer = stream[1], stream[1].result(1)
+            if last is not None and site.start == end:
+                nodes.pop()  # The stream goes on, and is flushed later.
+                align, pointer = last, last.result(1)
             else:
                 align, pointer = memory.open_store(len(nodes)), access.at(site).pointer()
-            amount = (
-                leading(prefix.count, int(row[0]), 1, count).ref if prefix else isa.number(count, 4)
-            )
-            node = memory.store_next(align, amount, register, pointer, element)
-            stream = (site.row, site.column + count), node
-            nodes.append(memory.flush(node, node.result(1), element))
+            last = memory.store_next(align, amount, register, pointer, element)
+            end = site.row, site.column + count
+            nodes.append(memory.flush(last, last.result(1), element))
         name, notes = self._stream_terms(sites)
         return effect(name, needs, nodes, notes)
 
@@ -207,10 +209,12 @@ class Store(Step):
             return None
         needs = Needs()
         state: Sequence[Ref] = inputs(CARRIED, 2)
-        closing = Recipe((), [memory.flush(state[0], state[1], element)])
+        align, pointer = state
+        closing = Recipe((), [memory.flush(align, pointer, element)])
         for register, row in zip(self._value.read(frame, needs), frame.rows, strict=True):
             count = isa.number(int((row >= 0).sum()), 4)
-            node = memory.store_next(state[0], count, register, state[1], element)
+            align, pointer = state
+            node = memory.store_next(align, count, register, pointer, element)
             state = node, node.result(1)
         stream = Stream(Recipe([[memory.open_store(0), start]]), closing)
         name, notes = self._stream_terms(sites)
@@ -219,11 +223,7 @@ class Store(Step):
     def _scattered(self, frame: Layout, written: Layout, offers: Offers) -> Lowering | None:
         width = memory.index_width(frame.width)
         spacing = width // frame.width
-        in_order = (
-            dense(self._value.datum.lanes, frame.width, stride=spacing),
-            self.access.by_rows(frame.width, spacing),
-        )
-        if frame not in in_order:
+        if frame not in self.access.indexed_layouts(frame.width):
             return None
         needs, nodes = Needs(), []
         gates = self._gates(frame, written, width, needs)
@@ -242,6 +242,13 @@ class Store(Step):
             nodes.append(memory.scatter(register, *found, gate))
         _, notes = self._stream_terms(self._plain_sites(written) or ())
         return effect("scatter", needs, nodes, notes)
+
+
+def _last_writers(places: Ints, active: Flags) -> Flags:
+    """Of the active lanes that go to one place, the last wins."""
+    backwards = np.flatnonzero(active)[::-1]
+    _, firsts = np.unique(places[backwards], return_index=True)
+    return np.isin(np.arange(len(places)), backwards[firsts])
 
 
 @lru_cache(CACHED)
@@ -277,7 +284,8 @@ def store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
     value, mask, lanes = program[vmi.inputs[0]], program.mask(vmi.mask), lanes_of(vmi.inputs[0])
     if vmi.kind == "interleave_store":
         value = woven(program, [program[half] for half in vmi.inputs])
-        mask = mask and viewed(program, mask, np.arange(2 * lanes) // 2)
+        if mask is not None:
+            mask = viewed(program, mask, np.arange(2 * lanes) // 2)
     pointee = element_of(vmi.pointer)
     if (pointee.bits or 0) < 8 * value.width:
         value = resized(program, value, pointee.name)

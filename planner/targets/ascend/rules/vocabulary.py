@@ -14,7 +14,7 @@ from planner.targets.ascend.read.vmi.checks import ELEMENTS
 _MODE_SECTIONS = {"vlds": "loads", "vldsx2": "loads", "vsts": "stores", "vstsx2": "stores"}
 
 
-def moves(table: CostTable) -> list[Instruction]:
+def mode_instructions(table: CostTable) -> list[Instruction]:
     """A load or a store in each mode of the table's machine."""
     unit = MemoryUnit.of(table)
     return [mode.instruction for mode in (*unit.loads.values(), *unit.stores.values())]
@@ -36,10 +36,11 @@ def idle_entries(table: CostTable) -> Iterator[Notice]:
 
 def _has_variant(table: CostTable, name: str, variant: str) -> bool:
     if name in _MODE_SECTIONS:
-        return any(move.name == name and variant in move.tags for move in moves(table))
+        return any(each.name == name and variant in each.tags for each in mode_instructions(table))
     if name == "vcvt":
         elements = {element.removeprefix("!pto.") for element in ELEMENTS}
-        return all(side in elements for side in variant.partition("_to_")[::2])
+        source, _, result = variant.partition("_to_")
+        return source in elements and result in elements
     if name == "pset":
         return variant.startswith("PAT_")
     return any(variant in element_tags(element) for element in ELEMENTS)

@@ -11,7 +11,7 @@ from itertools import product
 from planner.algebra.integers import Integer, Symbol
 from planner.ir import Op
 from planner.ir.dialects import scf
-from planner.targets.ascend.facts.addresses import Access, Addresses, Extent
+from planner.targets.ascend.facts.addresses import Addresses, Extent, MemoryEffects
 from planner.targets.ascend.facts.places import is_opaque
 from planner.targets.ascend.hardware.machine import CASTS
 
@@ -22,7 +22,7 @@ _SQUEEZING = ("pto.sprclr", "pto.vsqz", "pto.vstur", "pto.vstar")
 class Effects:
     """`accesses` has each op that a recipe built, with the bytes of the step that it is part of."""
 
-    def __init__(self, accesses: Mapping[Op, Access], addresses: Addresses) -> None:
+    def __init__(self, accesses: Mapping[Op, MemoryEffects], addresses: Addresses) -> None:
         self.accesses = accesses
         self._addresses = addresses
 

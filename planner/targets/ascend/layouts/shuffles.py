@@ -1,0 +1,203 @@
+"""Moves lanes by interleaves, packs and unpacks, where those can.
+
+The search runs backwards on bytes. A wanted register is the low half of an interleave if its even
+and odd lanes can each be had in the low half of some register, and so on, a few levels deep:
+
+    wanted   0 1 2 3      is the low half of vintlv(a, b), if a is 0 2 . . and b is 1 3 . .
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.machine import REGISTER_BYTES, WIDTHS, movable
+from planner.targets.ascend.hardware.trees import Ref
+from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
+from planner.targets.ascend.layouts.route import Route
+
+# Each level deals lanes out to twice as many parts, and `deinterleaved = 8` is the last named.
+_DEEPEST = 3
+
+
+class _Weave(NamedTuple):
+    """One result of an interleave or a deinterleave."""
+
+    name: str
+    width: int
+    a: _Plan
+    b: _Plan
+    half: int
+
+
+_Plan = _Weave | int | None
+"""How to get a register: by a weave, as the source register of that number, or anyhow."""
+
+
+def _height(plan: _Plan) -> int:
+    return 1 + max(_height(plan.a), _height(plan.b)) if isinstance(plan, _Weave) else 0
+
+
+def _may_pack(plan: _Plan) -> bool:
+    if not isinstance(plan, _Weave):
+        return False
+    return (plan.b is None and plan.width < 4) or _may_pack(plan.a) or _may_pack(plan.b)
+
+
+@lru_cache(CACHED)
+def shuffles(
+    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None
+) -> tuple[Route, ...]:
+    """Routes of interleaves, packs and unpacks; no element means a mask. One may be free."""
+    search = _WeaveSearch(source, element is None)
+    widths = WIDTHS if element is None else WIDTHS[WIDTHS.index(target.width) :]
+    plans: list[_Plan] = []
+    for wanted in target.bytes_held(element is None):
+        found, plan = search.find(wanted, widths)
+        if not found:
+            return ()
+        plans.append(plan)
+    woven = Route.of("interleave", _Builder(plans, refs, element, packing=False).registers())
+    if not any(map(_may_pack, plans)):
+        return (woven,)
+    packed = Route.of("pack", _Builder(plans, refs, element, packing=True).registers())
+    return (woven,) if packed.recipe.instructions == woven.recipe.instructions else (woven, packed)
+
+
+class _WeaveSearch:
+    """A register's bytes are followed by one UNDEFINED here, for `_operands` to pick."""
+
+    def __init__(self, source: Layout, is_mask: bool) -> None:
+        self._sources = source.bytes_held(is_mask)
+        self._last: tuple[str, int] | None = None
+
+    def find(self, wanted: Ints, widths: Sequence[int]) -> tuple[bool, _Plan]:
+        kinds = [(name, width) for width in widths for name in ("intlv", "dintlv")]
+        kinds.sort(key=lambda kind: kind != self._last)  # Siblings then share instructions.
+        wanted = np.concatenate([wanted, [UNDEFINED]])
+        is_held, holder = self._holder(wanted)
+        if is_held:
+            return True, holder
+        samples = self._samples(wanted)
+        for depth in range(1, _DEEPEST + 1):
+            for kind in kinds:
+                if any(places.isdisjoint(_origins(*kind, depth, at)) for at, places in samples):
+                    continue
+                found, plan = self._find(wanted, *kind, depth)
+                if found:
+                    self._last = kind
+                    return True, plan
+        return False, None
+
+    def _samples(self, wanted: Ints) -> list[tuple[int, set[int]]]:
+        """A few bytes, which rule out nearly every try: where each is wanted, and where it is."""
+        (used,) = (wanted >= 0).nonzero()
+        positions = int(used[len(used) // 3]), int(used[-1])
+        return [(at, set((self._sources == wanted[at]).nonzero()[1].tolist())) for at in positions]
+
+    def _find(self, wanted: Ints, name: str, width: int, depth: int) -> tuple[bool, _Plan]:
+        is_held, holder = self._holder(wanted)
+        if is_held or not depth:
+            return is_held, holder
+        for half in (0, 1):
+            sides = []
+            for side in _operands(name, width, half):
+                found, plan = self._find(wanted[side], name, width, depth - 1)
+                if not found:
+                    break
+                sides.append(plan)
+            else:
+                return True, _Weave(name, width, sides[0], sides[1], half)
+        return False, None
+
+    def _holder(self, wanted: Ints) -> tuple[bool, int | None]:
+        """Whether a source register will do as it is, and which."""
+        position = int(wanted.argmax())
+        probe = int(wanted[position])
+        if probe < 0:
+            return True, None
+        if probe not in self._sources[:, position].tolist():
+            return False, None
+        covers = ((self._sources == wanted[:-1]) | (wanted[:-1] < 0)).all(axis=1)
+        first = int(covers.argmax())
+        return bool(covers[first]), first
+
+
+@cache
+def _operands(name: str, width: int, half: int) -> tuple[Ints, ...]:
+    """For both operands: the byte of one result that each byte goes to, or else UNDEFINED."""
+    result, operands = np.arange(REGISTER_BYTES), []
+    for side in (0, 1):
+        operand = np.full(REGISTER_BYTES, UNDEFINED)
+        if name == "intlv":
+            operand.reshape(2, -1, width)[half] = result.reshape(-1, 2, width)[:, side]
+        else:
+            operand.reshape(-1, 2, width)[:, half] = result.reshape(2, -1, width)[side]
+        operands.append(np.append(operand, UNDEFINED))
+    return tuple(operands)
+
+
+@cache
+def _origins(name: str, width: int, depth: int, position: int) -> frozenset[int]:
+    """The positions in a register from which so many weaves, or fewer, take a byte to this one."""
+    origins = {position}
+    if not depth:
+        return frozenset(origins)
+    for half in (0, 1):
+        for operand in _operands(name, width, half):
+            for before in (operand == position).nonzero()[0].tolist():
+                origins |= _origins(name, width, depth - 1, before)
+    return frozenset(origins)
+
+
+class _Builder:
+    """With `packing`, a weave of one operand with one result used is a pack or an unpack."""
+
+    def __init__(
+        self,
+        plans: Sequence[_Plan],
+        refs: Sequence[Ref],
+        element: str | None,
+        packing: bool,
+    ) -> None:
+        self._plans, self._refs, self._element, self._packing = plans, refs, element, packing
+        self._weaves: dict[_Weave, None] = {}
+        pending = list(plans)
+        while pending:
+            if isinstance(plan := pending.pop(), _Weave):
+                self._weaves[plan] = None
+                pending += [plan.a, plan.b]
+
+    def registers(self) -> list[Ref | None]:
+        return [None if plan is None else self._build(plan) for plan in self._plans]
+
+    def _build(self, plan: _Plan) -> Ref:
+        if not isinstance(plan, _Weave):
+            return self._refs[plan or 0]
+        name, width, a, b, half = plan
+        if a is None or b is None:
+            a, b = self._shared_operands(plan)
+        is_mask = self._element is None
+        alone = plan._replace(half=1 - half) not in self._weaves
+        if self._packing and b is None and width < 4 and alone:
+            if name == "intlv":
+                return isa.unpack(self._build(a), width, half, is_mask)
+            if half == 0:
+                return isa.pack(self._build(a), width, is_mask)
+        first, second = self._build(b if a is None else a), self._build(a if b is None else b)
+        element = None if self._element is None else movable(self._element, width)
+        return isa.weave(name, element, width, first, second).result(half)
+
+    def _shared_operands(self, plan: _Weave) -> tuple[_Plan, _Plan]:
+        """A weave that lacks an operand borrows another's, so that one instruction gives both."""
+        for other in self._weaves:
+            is_alike = (other.name, other.width) == (plan.name, plan.width)
+            is_whole = other.a is not None and other.b is not None
+            agrees = plan.a in (None, other.a) and plan.b in (None, other.b)
+            if is_alike and is_whole and agrees and _height(other) == _height(plan):
+                return other.a, other.b
+        return plan.a, plan.b
