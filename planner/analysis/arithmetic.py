@@ -181,8 +181,10 @@ def _bitwise(function: Callable[[int, int], int]) -> _Binary:
 
 
 def _ceil_divide(name: str, a: Integer, b: Integer) -> Integer | None:
-    exact = a.exact_quotient(b)
-    return _floor_divide(name, a + b - 1, b) if exact is None else exact
+    if (exact := a.exact_quotient(b)) is not None:
+        return exact
+    may_be_negative = b.bounds()[0] < 0
+    return None if may_be_negative else _floor_divide(name, a + b - 1, b)
 
 
 _Binary = Callable[[str, Integer, Integer], Integer | None]

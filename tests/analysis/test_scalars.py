@@ -1,5 +1,7 @@
 """Whatever the analysis claims of an integer holds when the code runs."""
 
+from itertools import product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,7 +13,7 @@ from planner.analysis.scalars import Scalars
 
 
 def truncated(a, b):
-    return abs(a) // b * (-1 if a < 0 else 1)
+    return abs(a) // abs(b) * (-1 if a * b < 0 else 1)
 
 
 OPS = {
@@ -70,6 +72,15 @@ def test_claims_hold(data, first, second):
         )
         assert (value % modulus if modulus else value) == residue
         assert low <= value <= high
+
+
+@pytest.mark.parametrize("name", ["divsi", "floordivsi", "ceildivsi", "remsi"])
+def test_a_divisor_may_be_negative(name):
+    for a, b in product(range(-6, 7), range(-3, 0)):
+        for promise in (f"%v1 == {b}", "%v1 < 4"):
+            body = f"%a = arith.constant {a} : index\n%q = arith.{name} %a, %v1 : index"
+            low, high = analyse(body, promise)[2]["q"].bounds()
+            assert low <= BY_CONSTANT[name](a, b) <= high
 
 
 LOOP = """%c0 = arith.constant 0 : index
