@@ -253,8 +253,9 @@ def _select(op: Op) -> Action:
 
 
 def _to_float(op: Op) -> Action:
+    """Not by way of f64, which would round a large integer twice."""
     read = _reader(op.operands[0].type, op.name == "arith.sitofp")
-    return lambda value: cast(np.asarray(read(value), np.float64), op.result.type)
+    return lambda value: cast(read(value), op.result.type)
 
 
 def _to_integer(op: Op) -> Action:

@@ -179,6 +179,14 @@ def test_every_comparison_of_floats():
         check(f"arith.cmpf {predicate}, %a0, %a1 : f32", [X, Y], [wanted])
 
 
+@pytest.mark.parametrize("name", ["sitofp", "uitofp"])
+def test_a_large_integer_is_rounded_once(name):
+    text = f"func.func @f(%a: i64) -> f32 {{ %r = arith.{name} %a : i64 to f32\nreturn %r : f32 }}"
+    kernel = planner.loads(text, target="memref")
+    just_past_halfway = 2**60 + 2**36 + 1
+    assert Interpreter(kernel).run(kernel.functions[0], [just_past_halfway]) == [2.0**60 + 2**37]
+
+
 def test_a_constant_keeps_its_bits():
     text = """func.func @f() -> i32 {
       %nan = arith.constant 0x7F800001 : f32
