@@ -74,6 +74,8 @@ def _make_range(machine: ArrayInterpreter, op: Op) -> Array:
 
 def _gather(machine: ArrayInterpreter, op: Op, tensor: Array, indices: Array) -> Array:
     axis = op.attributes["axis"]
+    if indices.itemsize < 4:  # Triton extends these with zeros.
+        indices = indices.astype(f"u{indices.itemsize}")
     if indices.min() < 0 or indices.max() >= tensor.shape[axis]:
         raise DeviceFaultError(f"tt.gather leaves its tensor of shape {tensor.shape}", op.location)
     return np.take_along_axis(tensor, indices.astype(np.int64), axis)

@@ -364,3 +364,14 @@ def test_a_failed_assertion_stops_the_run():
 def test_a_nan_keeps_its_payload(body):
     for outputs in both_sides(kernel_of(body), grid=1):
         assert outputs["arg1"].view(np.uint32).tolist() == [0x7FC12345] * 8
+
+
+def test_a_narrow_index_of_a_gather_is_unsigned():
+    kernel = kernel_of(
+        "%all = tt.make_range {start = 0 : i32, end = 256 : i32} : tensor<256xi32>\n"
+        "%bytes = arith.trunci %k : I to tensor<8xi8>\n"
+        "%t = tt.gather %all[%bytes] {axis = 0 : i32} : (tensor<256xi32>, tensor<8xi8>) -> I"
+        + AS_FLOATS
+    )
+    for outputs in both_sides(kernel, grid=1):
+        assert outputs["arg1"].tolist() == [5, 0, 3, 3, 7, 254, 1, 6]

@@ -92,6 +92,55 @@ def test_other_ops(path):
 
 
 @needs_mlir
+@pytest.mark.parametrize("first", ["*i32", "*f32"])
+def test_a_pointer_made_of_an_integer_has_that_address(first):
+    """Its view starts from the first argument, which may have its type or another."""
+    k = Kernel(first=first, locks="*i32", found="*i64")
+    address = (k.locks + 2).cast("tt.ptr_to_int", "i64")
+    lock = address.cast("tt.int_to_ptr", "!tt.ptr<i32>")
+    k.store(k.found, lock.cast("tt.ptr_to_int", "i64") - address)
+    k.store(lock + 1, 9)
+    operands = f"{lock}, {k.number(0)}, {k.number(7)}"
+    k.op(f"tt.atomic_cas acq_rel, gpu, {operands} : ({lock.type}, i32, i32) -> i32", (), "i32")
+    plan = planner.plan(planner.loads(str(k)))
+    planner.verify(plan)
+    inputs = {"arg0": np.zeros(4, np.uint32), "arg1": np.zeros(4, np.int32), "arg2": np.int64([1])}
+    after = run_natively(plan.emit(), inputs)
+    assert [after[key].tolist() for key in inputs] == [[0, 0, 0, 0], [0, 0, 7, 9], [0]]
+
+
+@needs_mlir
+def test_an_atomic_through_a_cast_pointer_keeps_its_offset():
+    k = Kernel(memory="*i8", at="i32")
+    word = (k.memory + k.at).cast("tt.bitcast", "!tt.ptr<i32>")
+    operands = f"{word}, {k.number(7)}"
+    k.op(f"tt.atomic_rmw xor, acq_rel, gpu, {operands} : ({word.type}, i32) -> i32", (), "i32")
+    text = planner.plan(planner.loads(str(k))).emit()
+    after = run_natively(text, {"arg0": np.zeros(16, np.int8), "arg1": np.array(8)})
+    assert after["arg0"].view(np.int32).tolist() == [0, 0, 7, 0]
+
+
+@needs_mlir
+def test_quotients_are_rounded_up_and_down():
+    a, b = np.int32([7, -7, 7, -7, 6, 0, -1, -(2**31)]), np.int32([2, 2, -2, -2, -3, -5, 9, 3])
+    x, y = a.astype(np.int64), b.astype(np.int64)
+    expected = {
+        "floordivsi": x // y,
+        "ceildivsi": -(-x // y),
+        "ceildivui": -(-(x % 2**32) // (y % 2**32)),
+    }
+    k = Kernel(a="*i32", b="*i32", out="*i32")
+    i = k.range(8)
+    dividends, divisors = k.load(k.a + i), k.load(k.b + i)
+    for row, name in enumerate(expected):
+        k.store(k.out + i + 8 * row, dividends.binary(name, divisors))
+    inputs = {"arg0": a, "arg1": b, "arg2": np.zeros((3, 8), np.int32)}
+    for forbid in ([], ["direct"]):
+        after = run_natively(planner.plan(planner.loads(str(k)), forbid=forbid).emit(), inputs)
+        assert np.array_equal(after["arg2"], np.array([*expected.values()]).astype(np.int32))
+
+
+@needs_mlir
 def test_random_kernels():
     kernels = [planner.loads(random_kernel(seed)) for seed in range(100, 105)]
     assert sum(assert_runs_as_simulated(k, planner.plan(k).emit()) for k in kernels) >= 2

@@ -16,6 +16,7 @@ from planner.check.linalg.arrays import Array, numbers, shape_of
 from planner.errors import DeviceFaultError
 from planner.ir import Block, Op, Region, Type
 from planner.ir.dialects import shaped, triton
+from planner.ir.types import I8
 from planner.targets.memref.check.memory import Memory, Scratch, locate
 from planner.targets.memref.check.pointers import ATOMICS
 from planner.targets.memref.check.state import ProgramState
@@ -139,6 +140,8 @@ def _dim(machine: ProgramState, op: Op, view: Memref, dim: int) -> int:
 
 
 def _view(machine: ProgramState, op: Op, view: Memref, shift: int, *sizes: int) -> Memref:
+    if op.operands[0].type.element != I8:
+        raise DeviceFaultError(f"{op.name} takes bytes, not a {op.operands[0].type}", op.location)
     shape = shape_of(op.result.type, sizes)
     return Memref(
         view.storage, view.base + shift, dtype_of(op.result.type), 0, shape, _row_major(shape)

@@ -27,6 +27,7 @@ _MATH = """absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign c
     cttz erf exp exp2 expm1 floor fma fpowi ipowi log log10 log1p log2 powf round roundeven rsqrt
     sin sinh sqrt tan tanh trunc"""
 _DIVISIONS = ("arith.divsi", "arith.remsi")
+_ROUNDED_DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _FLOAT_CASTS = ("arith.extf", "arith.truncf", "tt.fp_to_fp")
 _KEEP_SPLATS = ("arith.extf", "arith.truncf", "arith.sitofp")
 ELEMENTWISE = (
@@ -120,6 +121,8 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
         return [library.call(code, op, values)]
     if op.name in _FLOAT_CASTS:
         return [_float_cast(code, op, values[0])]
+    if op.name in _ROUNDED_DIVISIONS:
+        return [_rounded_quotient(code, op, values)]
     if op.name == "tt.mulhiui":
         _, high = code.op("arith.mului_extended", values, types * 2).results
         return [high]
@@ -134,6 +137,23 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
     if compare := arith.Compare.of(op):
         attributes = {"predicate": compare.predicate}
     return code.op(triton.upstream_name(op) or op.name, values, types, attributes).results
+
+
+def _rounded_quotient(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Value:
+    """LLVM has only the division that truncates. An inexact quotient may be one step from that."""
+
+    def divide(lane: Lane) -> Value:
+        a, b = (Scalar(code, lane.element(value)) for value in values)
+        quotient = a.op("arith.divui" if op.name == "arith.ceildivui" else "arith.divsi", b)
+        is_inexact = (quotient * b).compare("ne", a)
+        if op.name == "arith.ceildivui":
+            return quotient.unless(is_inexact, quotient + 1).value
+        signs = a.op("arith.xori", b)
+        if op.name == "arith.floordivsi":
+            return quotient.unless(is_inexact & (signs < 0), quotient - 1).value
+        return quotient.unless(is_inexact & signs.compare("sge", 0), quotient + 1).value
+
+    return code.generate(lanes_of(values[0].type), op.result.type.scalar, divide)
 
 
 def _float_cast(code: TensorBuilder, op: Op, value: Value) -> Value:

@@ -63,10 +63,13 @@ def bitcast(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]
 
 
 def retyped(code: TensorBuilder, base: Value, element: Type, shift: Integer) -> Value:
-    """`memref.view` takes only bytes; any other buffer is cast, which costs nothing in LLVM."""
+    """A buffer of the given elements, which starts `shift` bytes into `base`.
+
+    `memref.view` takes only bytes; any other buffer is cast, which costs nothing in LLVM.
+    """
     type_, result = memref([None], element), base
-    if base.type.element != I8 and base.type != type_:
-        cast = memref([None], I8) if shift != 0 else type_
+    cast = memref([None], I8) if shift != 0 else type_
+    if base.type.element != I8 and base.type != cast:
         result = code.pure("builtin.unrealized_conversion_cast", [base], cast)
     if result.type != type_ or shift != 0:
         indices = code.indices

@@ -13,7 +13,7 @@ from planner.ir.affine import AffineMap
 from planner.ir.dialects import linalg
 from planner.ir.dialects.triton import lanes_of
 from planner.ir.dialects.view import split_lists
-from planner.ir.types import I1, I64, INDEX, tensor
+from planner.ir.types import I1, I64, INDEX, memref, tensor
 from planner.limits import Limits
 from planner.targets.memref.facts.indices import ZERO, Indices
 from planner.targets.memref.facts.patterns import (
@@ -164,8 +164,13 @@ class TensorBuilder(FlowBuilder):
 
     def address(self, base: Value) -> Integer:
         """Of a buffer's first element, in bytes."""
+        stem = f"{base.name}_address"
+        if not any(base in self.made_of(argument) for argument in self.entry.arguments):
+            # It may be a `memref.view`, whose address LLVM 19 replaces by that of its source, and
+            # so loses the shift. It does not look through a cast to a type that no buffer has.
+            base = self.pure("builtin.unrealized_conversion_cast", [base], memref([None], INDEX))
         name = "memref.extract_aligned_pointer_as_index"
-        return self.indices.of(self.pure(name, [base], INDEX, stem=f"{base.name}_address"))
+        return self.indices.of(self.pure(name, [base], INDEX, stem=stem))
 
     def offsets(self, lanes: Lanes, shape: Sequence[int]) -> Value:
         """A pattern as a tensor of i64. An axis may be cut to 1 where the pattern does not vary."""

@@ -15,6 +15,7 @@ from planner.errors import InputError
 from planner.ir import Op, Value
 from planner.ir.dialects import triton
 from planner.ir.dialects.triton import lanes_of
+from planner.ir.types import I32
 from planner.targets.memref.facts.indices import ONE, ZERO
 from planner.targets.memref.facts.patterns import Axes, Item, Lanes, Mask, Pointer, own_axes
 from planner.targets.memref.rules import casts
@@ -158,11 +159,14 @@ def split(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
 
 
 def gather(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    (table, _), axis = _values(operands), triton.AlongAxis(op).axis
+    """Triton reads a narrow index as unsigned, so that a byte can pick among 256 entries."""
+    (table, positions), axis = _values(operands), triton.AlongAxis(op).axis
 
     def pick(lane: Lane) -> Value:
-        point = list(lane.point)
-        point[axis] = code.indices.of(lane.element(operands[1].value))
+        point, position = list(lane.point), lane.element(positions)
+        if (position.type.bits or 64) < 32:
+            position = code.value("arith.extui", [position], I32)
+        point[axis] = code.indices.of(position)
         return code.extract(table, point)
 
     built = code.generate(lanes_of(op.result.type), table.type.scalar, pick)

@@ -41,6 +41,19 @@ def test_planted_faults(name, right, wrong, error):
         )
 
 
+def test_a_view_of_anything_but_bytes_is_caught():
+    kernel = planner.loads(
+        """tt.func @f(%y: !tt.ptr<f32>, %at: i64, %v: f32) {
+          %p = tt.int_to_ptr %at : i64 -> !tt.ptr<f32>
+          tt.store %p, %v : !tt.ptr<f32>
+          tt.return }"""
+    )
+    text = planner.plan(kernel).emit()
+    planner.verify(kernel, emitted=text)
+    with pytest.raises(DeviceFaultError, match="takes bytes"):
+        planner.verify(kernel, emitted=text.replace("xi8>", "xi16>"))
+
+
 def test_a_scatter_in_the_wrong_order_is_caught():
     kernel = model("masked_scatter")
     forwards = "scf.for %i = %c0 to %c64 step %c1 {"
