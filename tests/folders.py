@@ -3,7 +3,10 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+MODELS = ROOT / "models"
 
+# VMI kernels that once got slow code. Each header says what is wanted.
+SPEED = ROOT / "tests/targets/ascend/speed"
 # VMI kernels after bug reports against PTOAS. Each header states the right outcome.
 REPORTS = ROOT / "tests/targets/ascend/reports"
 # Spyre graphs whose conversions are known; test_spyre_graphs.py lists them.

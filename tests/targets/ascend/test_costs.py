@@ -10,13 +10,15 @@ import planner
 from tests.targets.ascend.kernels import checked, in_loop, kernel, layouts
 
 MEASURES = {"a5": "cycles", "a5-count": "total"}
+# Ours over PTOAS's, as geometric means: on the production kernels, and on all runtime cases.
+RATIOS = {"a5": (0.769, 0.732), "a5-count": (0.771, 0.781)}
 
 
 @pytest.mark.parametrize("costs", MEASURES)
 def test_no_runtime_case_is_dearer_than_ptoas(corpus, count_vpto, costs):
     with (corpus / "ascend" / "index.csv").open() as index:
         rows = [row for row in csv.DictReader(index) if row["kind"] == "runtime"]
-    production = []
+    production, ratios = [], []
     for row in rows:
         folder = corpus / "ascend" / "runtime" / row["case"]
         entry = json.loads((folder / "case.json").read_text())["entry"]
@@ -25,11 +27,13 @@ def test_no_runtime_case_is_dearer_than_ptoas(corpus, count_vpto, costs):
         ours, theirs = plan.cost, float(row[MEASURES[costs]])
         assert ours == count_vpto(plan.emit())["total"]["dynamic"][MEASURES[costs]], row["case"]
         assert ours <= theirs, row["case"]
+        ratios.append(ours / theirs)
         if row["production"] == "yes":
             assert plan.status == "optimal", row["case"]
             production.append(ours / theirs)
-    assert len(rows) == 87
-    assert statistics.geometric_mean(production) <= {"a5": 0.775, "a5-count": 0.775}[costs]
+    assert (len(production), len(ratios)) == (27, 87)
+    means = [statistics.geometric_mean(each) for each in (production, ratios)]
+    assert means == pytest.approx(RATIOS[costs], abs=0.002)
 
 
 @pytest.mark.parametrize("costs", MEASURES)

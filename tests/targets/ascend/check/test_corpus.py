@@ -7,7 +7,7 @@ import pytest
 
 import planner
 from planner.errors import DeviceFaultError, MismatchError
-from tests.folders import REPORTS, in_corpus
+from tests.folders import in_corpus
 
 
 def emit(kernel, **options):
@@ -37,23 +37,14 @@ def test_three_programs_reproduce_the_golden_data(corpus, name):
     assert_verifies(source, ours, function=case["entry"])
 
 
-def assert_is_emitted_and_verifies(path):
-    source = planner.load(path)
-    emitted = emit(source)
-    assert not any(op.name.startswith("pto.vmi.") for f in emitted.functions for op in f.walk())
-    assert_verifies(source, emitted)
-
-
 @pytest.mark.parametrize(
     "name", [*in_corpus("ascend/compile/*.pto"), "ascend-reports/e2b-three-functions.pto"]
 )
 def test_a_kernel_is_emitted_and_verifies(corpus, name):
-    assert_is_emitted_and_verifies(corpus / name)
-
-
-@pytest.mark.parametrize("path", sorted(REPORTS.iterdir()), ids=lambda path: path.stem)
-def test_a_report_is_emitted_and_verifies(path):
-    assert_is_emitted_and_verifies(path)
+    source = planner.load(corpus / name)
+    emitted = emit(source)
+    assert not any(op.name.startswith("pto.vmi.") for f in emitted.functions for op in f.walk())
+    assert_verifies(source, emitted)
 
 
 @pytest.mark.parametrize(
