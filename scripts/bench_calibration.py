@@ -24,9 +24,9 @@ def write_sheet(path, rows):
         csv.writer(file).writerows([("kernel", "plan", "time"), *rows])
 
 
-def calibrated(label, sheets, **keywords):
+def calibrated(label, sheets, probes=None):
     started = time.process_time()
-    result = planner.calibrate(sheets, **keywords)
+    result = planner.calibrate(sheets, probes=probes)
     determined = [entry for entry in result.entries if entry.determined]
     scatter = ", ".join(f"{noise:.1%}" for noise in result.scatter)
     print(
@@ -34,10 +34,12 @@ def calibrated(label, sheets, **keywords):
         f"{len(result.unused)} unused and scaled by {result.scale:g}; scatter {scatter}; "
         f"{time.process_time() - started:.0f} s of CPU"
     )
-    moved = (entry for entry in result.entries if abs(entry.after / entry.before - 1) > 0.1)
-    for entry in moved if determined else ():
-        remark = "" if entry.determined else " (not determined)"
-        print(f"  {entry.key}: {entry.before:g} to {entry.after:.3g}{remark}")
+    if not determined:
+        return
+    for entry in result.entries:
+        if abs(entry.after / entry.before - 1) > 0.1:
+            remark = "" if entry.determined else " (not determined)"
+            print(f"  {entry.key}: {entry.before:g} to {entry.after:.3g}{remark}")
 
 
 def main(paths, folder):
@@ -58,5 +60,7 @@ def main(paths, folder):
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1:] or sys.exit(__doc__), Path(scratch))
+        main(sys.argv[1:], Path(scratch))

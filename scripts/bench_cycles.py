@@ -9,47 +9,20 @@ planning and emitting.
 """
 
 import argparse
-import csv
-import json
 import statistics
-import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from corpus import Case, index, long_case, runtime_cases, tool
 
 import planner
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-CORPUS = SHARED / "corpus"
 TOLERATED_LOSS = 1.03
 
 
-class Case(NamedTuple):
-    name: str
-    source: Path
-    theirs: Path
-    entry: str | None
-    arguments: dict[int, int]
-
-
-def long_cases() -> Iterator[Case]:
-    folder = CORPUS / "ascend-long"
-    for row in csv.DictReader((folder / "index.csv").read_text("utf-8").splitlines()):
-        name, pairs = row["case"], (word.split("=") for word in row["arguments"].split())
-        arguments = {int(position): int(number) for position, number in pairs}
-        theirs = folder / f"{name}.ptoas.vpto.mlir"
-        yield Case(name, folder / f"{name}.pto", theirs, None, arguments)
-
-
-def runtime_cases(pattern: str) -> Iterator[Case]:
-    for folder in sorted((CORPUS / "ascend" / "runtime").glob(pattern)):
-        entry = json.loads((folder / "case.json").read_text("utf-8"))["entry"]
-        yield Case(folder.name, folder / "kernel.pto", folder / "ptoas.vpto.mlir", entry, {})
-
-
 SETS = {
-    "long": long_cases,
+    "long": lambda: map(long_case, index("ascend-long")),
     "production": lambda: runtime_cases("kernel-*"),
     "runtime": lambda: runtime_cases("*"),
 }
@@ -81,10 +54,7 @@ def main() -> None:
     parser.add_argument("--set", choices=SETS, default="long")
     parser.add_argument("--effort", default="full")
     arguments = parser.parse_intermixed_args()
-    sys.path.append(str(SHARED / "tools"))
-    from time_vpto import Judge
-
-    judge = Judge(arguments.simulator)
+    judge = tool("time_vpto").Judge(arguments.simulator)
     cases = [c for c in SETS[arguments.set]() if any(word in c.name for word in arguments.words)]
     planner.plan(planner.load(cases[0].source))  # So that no row pays for the imports.
     print(f"{'case':48}{'ours':>7}{'PTOAS':>7}{'ratio':>7}{'own':>7}{'regs':>8}{'s':>6}")

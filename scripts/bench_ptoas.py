@@ -9,17 +9,13 @@ have no vectors, and assumes alignment as PTOAS does. `--worse` keeps the cases 
 """
 
 import argparse
-import csv
-import json
 import statistics
-import sys
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from corpus import corpus, index, runtime_cases, tool
 
 import planner
-
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-ASCEND = SHARED / "corpus" / "ascend"
 
 
 class Result(NamedTuple):
@@ -35,17 +31,15 @@ class Result(NamedTuple):
         return self.cycles > self.their_cycles or self.instructions > self.their_instructions
 
 
-def measure(row: dict[str, str]) -> Result:
-    from count_vpto import count
-
-    name, entry = row["case"], None
-    path = ASCEND / "compile" / f"{name}.pto"
+def measure(row: dict[str, str], count: Callable[[str], Any]) -> Result:
+    name, options = row["case"], {"effort": "quick"}  # The counter sees ports, as the solver does.
     if row["kind"] == "runtime":
-        path = ASCEND / "runtime" / name / "kernel.pto"
-        entry = json.loads(path.with_name("case.json").read_text())["entry"]
-    kernel = planner.load(path)
-    options = {"function": entry, "assume_aligned": entry is None}
-    options = {**options, "effort": "quick"}  # The counter sees ports, as the solver does.
+        (case,) = runtime_cases(name)
+        kernel = planner.load(case.source)
+        options["function"] = case.entry
+    else:
+        kernel = planner.load(corpus() / "ascend" / "compile" / f"{name}.pto")
+        options["assume_aligned"] = True
     plans = [planner.plan(kernel, costs=costs, **options) for costs in ("a5", "a5-count")]
     timed, counted = (count(plan.emit())["total"]["dynamic"] for plan in plans)
     optimal = all(plan.status == "optimal" for plan in plans)
@@ -69,19 +63,13 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--worse", action="store_true")
     arguments = parser.parse_args()
-    if not ASCEND.is_dir():
-        sys.exit(f"{ASCEND} is absent")
-    sys.path.append(str(SHARED / "tools"))
     kind = "compile" if arguments.compile else "runtime"
-    with (ASCEND / "index.csv").open() as index:
-        rows = [
-            r for r in csv.DictReader(index) if (r["kind"], r["vector_signature"]) == (kind, "no")
-        ]
+    rows = [r for r in index("ascend") if (r["kind"], r["vector_signature"]) == (kind, "no")]
     print(f"{'case':52}{'cycles':>8}{'PTOAS':>8}{'ratio':>7}{'instr.':>9}{'PTOAS':>8}{'ratio':>7}")
-    results = []
+    results, count = [], tool("count_vpto").count
     for row in rows:
         if any(word in row["case"] for word in arguments.words):
-            results.append(r := measure(row))
+            results.append(r := measure(row, count))
             if r.worse or not arguments.worse:
                 print(
                     f"{r.name:52}{r.cycles:8g}{r.their_cycles:8g}{r.cycles / r.their_cycles:7.2f}"

@@ -234,9 +234,12 @@ def main():
                 f"{plan.cost:.0f} ({len(function.conversions)})",
             ]
             for other in others:
-                gap = other and f"{other[0]:.0f} ({other[1]}), {other[0] / plan.cost - 1:+.1%}"
-                cells.append(gap or "no plan")
-                is_dearer |= other is not None and other[0] < plan.cost * (1 - 1e-9)
+                if other is None:
+                    cells.append("no plan")
+                    continue
+                cost, repairs = other
+                cells.append(f"{cost:.0f} ({repairs}), {cost / plan.cost - 1:+.1%}")
+                is_dearer |= cost < plan.cost * (1 - 1e-9)
             cells += [plan.status, f"{seconds:.2f} s", f"{cpu:.2f} s"]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
     raise SystemExit(is_dearer)

@@ -7,29 +7,28 @@ The first table is against Huawei's cycle-accurate simulator. The second is PTOA
 production kernels, against the cycles that the corpus records from another model, VfSimulator.
 """
 
-import csv
 import statistics
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from corpus import corpus, index, long_case
+
 import planner
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 Case = tuple[Path, dict[str, int], int]
 
 
 def measured() -> Iterator[Case]:
-    for path in sorted((CORPUS / "ascend-timed").glob("*.mlir")):
+    for path in sorted((corpus() / "ascend-timed").glob("*.mlir")):
         yield path, {}, int(path.read_text("utf-8").split()[1])
 
 
 def modelled() -> Iterator[Case]:
-    folder = CORPUS / "ascend-long"
-    for row in csv.DictReader((folder / "index.csv").read_text("utf-8").splitlines()):
-        pairs = (word.split("=") for word in row["arguments"].split())
-        arguments = {f"arg{position}": int(number) for position, number in pairs}
-        yield folder / f"{row['case']}.ptoas.vpto.mlir", arguments, int(row["ptoas_cycles"])
+    for row in index("ascend-long"):
+        case = long_case(row)
+        arguments = {f"arg{position}": number for position, number in case.arguments.items()}
+        yield case.theirs, arguments, int(row["ptoas_cycles"])
 
 
 def compare(reference: str, cases: Iterable[Case]) -> None:

@@ -8,9 +8,10 @@ import statistics
 import time
 from pathlib import Path
 
+from corpus import corpus
+
 import planner
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 PATTERNS = ("ascend/runtime/*/kernel.pto", "ascend/compile/*.pto", "ascend-reports/*.pto")
 SHOWN = 8
 
@@ -33,10 +34,10 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="only kernels whose path has one of these")
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
-    paths = [path for pattern in PATTERNS for path in sorted(CORPUS.glob(pattern))]
+    paths = [path for pattern in PATTERNS for path in sorted(corpus().glob(pattern))]
     paths = [p for p in paths if any(name in str(p) for name in options.names or [""])]
     if not paths:
-        parser.error(f"no such kernel under {CORPUS}")
+        parser.error(f"no such kernel under {corpus()}")
     times = {path: measure(path, options.repeats) for path in paths}
     largest = max(paths, key=lambda path: path.stat().st_size)
     slowest = sorted(paths, key=lambda path: times[path][1], reverse=True)[:SHOWN]
@@ -44,7 +45,7 @@ def main() -> None:
     for path in dict.fromkeys((*slowest, largest)):
         wall, cpu, runs = times[path]
         note = " (largest)" if path == largest else ""
-        print(f"{wall:8.2f}{cpu:8.2f}{runs:6}  {path.relative_to(CORPUS)}{note}")
+        print(f"{wall:8.2f}{cpu:8.2f}{runs:6}  {path.relative_to(corpus())}{note}")
     median = statistics.median(cpu for _, cpu, _ in times.values())
     print(f"{len(paths)} kernels verified; median {median:.2f} s of CPU")
 

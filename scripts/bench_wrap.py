@@ -41,4 +41,7 @@ def main():
 
 
 if __name__ == "__main__":
-    measure(Path(sys.argv[1])) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        measure(Path(sys.argv[1]))
+    else:
+        main()

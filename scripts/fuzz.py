@@ -113,7 +113,8 @@ def damaged(samples: Sequence[list[str]], seed: int) -> Iterator[str]:
 
 def damage(tokens: list[str], donor: Sequence[str], chance: random.Random) -> None:
     at, source = chance.randrange(len(tokens)), chance.randrange(len(donor))
-    at += tokens[at].isspace() and at + 1 < len(tokens)
+    if tokens[at].isspace() and at + 1 < len(tokens):
+        at += 1
     length = chance.choice((1, 1, 2, 3, 6, 20))
     match chance.randrange(9):
         case 0 | 1:
@@ -133,8 +134,13 @@ def damage(tokens: list[str], donor: Sequence[str], chance: random.Random) -> No
 
 
 def sort_of(token: str) -> tuple[str, bool]:
-    first = token[:1]
-    return "a" if first.isalpha() else "0" if first.isdigit() else first, "." in token
+    """Words are of one sort, and numbers of another. Other tokens go by their first character."""
+    sort = token[:1]
+    if sort.isalpha():
+        sort = "a"
+    elif sort.isdigit():
+        sort = "0"
+    return sort, "." in token
 
 
 class Hang(BaseException):
