@@ -218,7 +218,7 @@ def _executor(jobs: int | None, scheduler: str | None) -> Iterator[Executor | in
     try:
         from distributed import Client
     except ImportError:
-        hint = "pip install 'layout-planner[dask]'"
+        hint = 'in a clone of the planner, run: pip install ".[dask]"'
         raise InputError("--scheduler needs Dask", hint=hint) from None
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)

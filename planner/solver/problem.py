@@ -19,15 +19,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, NamedTuple
-
-from typing_extensions import TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from planner.costs import Instruction
 from planner.ir import Block, Op, Value
 
+if TYPE_CHECKING:  # Only a type checker reads the default, which `typing` lacks before Python 3.13.
+    import typing_extensions
+
+    Detail = typing_extensions.TypeVar("Detail", covariant=True, default=object)
+else:
+    Detail = TypeVar("Detail", covariant=True)
+
 Form = Hashable
-Detail = TypeVar("Detail", covariant=True, default=object)
 _NO_DETAIL: Any = None
 
 

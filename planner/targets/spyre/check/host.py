@@ -182,7 +182,7 @@ def _in_pytorch(
     if find_spec("torch") is None:
         raise NotCheckedError(
             f"only PyTorch can compute aten.{op}, and it is not installed",
-            hint='install it with: pip install "layout-planner[torch]"',
+            hint='in a clone of the planner, run: pip install ".[torch]"',
         )
     import torch
 

@@ -15,7 +15,7 @@ W, PW = "V<128xui16>", "P<ui16>"
 LOAD = f"%v = pto.vlds %p[%c0] : {PW} -> {W}\n"
 
 
-def register(body, *more, type_=W):
+def register(body, type_=W):
     """What `%r` holds, where `%p` points at 1, 2, 3, ... and `%v` has the first 128."""
     return run(function(f"%p: {PW}", LOAD + body, f"%r : {type_}"), WORDS).outputs["result0"]
 

@@ -8,7 +8,7 @@ import planner
 
 def test_without_torch_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(planner.InputError, match=r"pip install .layout-planner\[torch\]"):
+    with pytest.raises(planner.InputError, match=r'pip install "\.\[torch\]"'):
         planner.from_torch(object(), ())
 
 

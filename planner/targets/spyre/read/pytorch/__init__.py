@@ -69,5 +69,5 @@ def _require_torch(purpose: str) -> None:
     if find_spec("torch") is None:
         raise InputError(
             f"{purpose} needs PyTorch, which is not installed",
-            hint='install it with: pip install "layout-planner[torch]"',
+            hint='in a clone of the planner, run: pip install ".[torch]"',
         )
