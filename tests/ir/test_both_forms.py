@@ -1,19 +1,17 @@
 """A kernel gets one plan, whether it is written in custom or in generic form."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 import planner
+from tests.tools import find_mlir_opt
 
 SUFFIXES = (".mlir", ".ktir", ".ttir", ".pto")
 
 
 def reprinted(text, *flags):
     """None where stock MLIR does not know one of the file's dialects."""
-    tool = shutil.which("mlir-opt-19") or pytest.skip("mlir-opt-19 is not installed")
+    tool = find_mlir_opt()
     command = [tool, "--allow-unregistered-dialect", "--split-input-file", *flags]
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     return done.stdout if done.returncode == 0 else None

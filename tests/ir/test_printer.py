@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from planner.ir.rewriter import Rewriter
 from planner.ir.text import print_file, print_ops
 from planner.ir.types import F32, INDEX, tensor
 from tests.ir.test_reader import FORMS, KERNEL
+from tests.tools import find_mlir_opt
 
 EVERY_FORM = r"""
 module @m attributes {some.unit, some.number = 3 : i32, some.text = "gr\C3\B6\22"} {
@@ -79,7 +79,7 @@ func.func @"odd name"(%t: tensor<4x?xf32>, %m: memref<?xf32>, %i: index {my.mark
 
 
 def mlir_opt(text, *flags):
-    tool = shutil.which("mlir-opt-19") or pytest.skip("mlir-opt-19 is not installed")
+    tool = find_mlir_opt()
     command = [tool, "--allow-unregistered-dialect", *flags]
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr + text

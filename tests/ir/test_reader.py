@@ -1,6 +1,5 @@
 import math
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 import planner
 from planner.ir.text import parse_type
 from planner.limits import Limits
+from tests.tools import find_mlir_opt
 
 KERNEL = """\
 func.func private @pick(%c: i1, %a: f32 {my.mark = 4}) -> f32 {
@@ -118,7 +118,7 @@ def test_ordinary_forms_read_alike(form):
 @pytest.mark.parametrize("flags", ["", "--mlir-print-op-generic"])
 @pytest.mark.parametrize("debug", ["", "--mlir-print-debuginfo"])
 def test_what_mlir_prints_reads_alike(flags, debug):
-    tool = shutil.which("mlir-opt-19") or pytest.skip("mlir-opt-19 is not installed")
+    tool = find_mlir_opt()
     command = [tool, *f"{flags} {debug}".split()]
     printed = subprocess.run(command, input=KERNEL.encode(), capture_output=True, check=True).stdout
     assert outline(planner.loads(printed)) == outline(planner.loads(KERNEL))

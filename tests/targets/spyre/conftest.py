@@ -1,11 +1,11 @@
 import json
 import re
-import shutil
 import subprocess
 
 import pytest
 
 import planner
+from tests.tools import find_mlir_opt
 
 
 @pytest.fixture
@@ -49,9 +49,7 @@ def intrinsics():
 @pytest.fixture
 def mlir_accepts():
     """Runs MLIR's own verifier, with the dialects that it lacks replaced by opaque ops."""
-    program = shutil.which("mlir-opt-19") or shutil.which("mlir-opt")
-    if program is None:
-        pytest.skip("mlir-opt is not installed")
+    program = find_mlir_opt()
 
     def check(texts):
         text = "\n// -----\n".join(texts)

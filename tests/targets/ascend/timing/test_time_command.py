@@ -1,12 +1,11 @@
 import json
-from pathlib import Path
 
 import pytest
 
 import planner
+from tests.folders import MODELS
 from tests.targets.ascend.timing.vpto_text import COPY, function, loop, scope, timed
 
-MODELS = Path(__file__).parents[4] / "models"
 SOFTMAX = MODELS / "ascend" / "softmax.pto"
 EXTENDS = 'format = 1\nextends = "a5"\n'
 
