@@ -140,6 +140,18 @@ class NotCheckedError(PlannerError):
     exit_status = 3
 
 
+class UnfinishedError(PlannerError):
+    """Stands for the result of a kernel that an interrupted batch did not get to."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C in a batch or a study. `finished` is what the call had to return so far."""
+
+    def __init__(self, finished: Any) -> None:
+        super().__init__()
+        self.finished = finished
+
+
 def suggest(word: str, known: Iterable[str]) -> str | None:
     """A hint for a misspelt word: the nearest known one, or the list if it is short."""
     spellings = {name.lower(): name for name in known}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,13 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
+from planner import overwrites
+from planner.binaries import HEAD_BYTES, kind_of
 from planner.errors import InputError, Source
 from planner.limits import Limits
 
-ZIP_MARK = b"PK\x03\x04"
+_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x19]")
+_STREAMS = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
 def read_source(path: str | os.PathLike[str], limits: Limits) -> Source:
@@ -27,6 +31,7 @@ def read_source(path: str | os.PathLike[str], limits: Limits) -> Source:
 def opened(path: str | os.PathLike[str]) -> Iterator[BufferedReader]:
     try:
         with Path(path).open("rb") as file:
+            overwrites.note_read(file.fileno())
             yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
@@ -44,45 +49,79 @@ def read_bounded(file: IO[bytes], limits: Limits) -> bytes:
 
 def to_source(name: str, content: str | bytes, limits: Limits) -> Source:
     """Bytes are UTF-8, or UTF-16 with its byte-order mark. Line ends become `\\n`."""
-    limits.check("file_bytes", len(content), Source(name, "").at(0))
-    if isinstance(content, bytes):
-        if content.startswith(ZIP_MARK):
-            raise InputError("not text: this is a zip file", Source(name, "").at(0))
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        encoding = "utf-16" if wide else "utf-8"
-        try:
-            content = content.decode(encoding)
-        except UnicodeDecodeError as error:
-            before = error.object[: error.start].decode(encoding, "replace")
-            location = Source(name, before).at(len(before))
-            raise InputError(f"not {encoding.upper()} text", location, "save it as UTF-8") from None
-    source = Source(name, content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    start = Source(name, "").at(0)
+    if isinstance(content, bytes) and (kind := kind_of(content)):
+        raise InputError(f"cannot be read as text: this is {kind.name}", start, kind.hint)
+    limits.check("file_bytes", len(content), start)
+    text = _decoded(name, content) if isinstance(content, bytes) else content
+    source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     if "\0" in source.text:
-        location = Source(name, "").at(0)
-        raise InputError("not text: it holds NUL bytes", location, "save it as UTF-8")
+        raise InputError("not text: this is a binary file, with NUL bytes", start)
     return source
 
 
-def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
-    """A failure leaves an existing file as it was."""
-    data = content.encode() if isinstance(content, str) else content
+def _decoded(name: str, content: bytes) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = "utf-16" if wide else "utf-8"
     try:
-        if Path(path).exists() and not Path(path).is_file():
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        if not wide and _CONTROL_BYTE.search(content[:HEAD_BYTES]):
+            raise InputError("not text: this is a binary file", Source(name, "").at(0)) from None
+        before = error.object[: error.start].decode(encoding, "replace")
+        location = Source(name, before).at(len(before))
+        raise InputError(f"not {encoding.upper()} text", location, "save it as UTF-8") from None
+
+
+def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """A failure leaves an existing file as it was. If that is an input, a copy of it is kept."""
+    data = content.encode() if isinstance(content, str) else content
+    with writing(path):
+        if (descriptor := _descriptor(path)) is not None:
+            with os.fdopen(descriptor, "wb", closefd=False) as stream:
+                stream.write(data)
+        elif Path(path).exists() and not Path(path).is_file():
             Path(path).write_bytes(data)  # A device or a pipe cannot be replaced.
-            return
-        target = Path(path).resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".planner-") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(data)
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
+        else:
+            with _folder_beside(path) as folder:
+                draft = Path(folder, "draft")
+                draft.write_bytes(data)
+                overwrites.replace(path, draft)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Fails as `write_whole` would, so that long work is not done in vain."""
+    with writing(path):
+        if Path(path).is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if not Path(path).exists():
+            _folder_beside(path).cleanup()
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns a failure into a message."""
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    except ValueError as error:
+        folder = Path(path).parent
+        is_missing = isinstance(error, FileNotFoundError) and not folder.exists()
+        hint = f"make the folder {folder} first" if is_missing else None
+        raise InputError(f"cannot write {path}: {error.strerror}", hint=hint) from None
+    except (ValueError, RuntimeError) as error:  # A NUL in the path, or links in a circle.
         raise InputError(f"cannot write {str(path)!r}: {error}") from None
+
+
+def _descriptor(path: str | os.PathLike[str]) -> int | None:
+    """The open stream that a path names. To replace its file would undo a shell's `>>`."""
+    named = re.fullmatch(r"/dev/fd/([0-9]{1,9})", _STREAMS.get(str(path), str(path)))
+    return int(named[1]) if named else None
+
+
+def _folder_beside(path: str | os.PathLike[str]) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(dir=Path(path).resolve().parent, prefix=".planner-")
 
 
 def make_folder(path: Path) -> None:

@@ -16,7 +16,7 @@ def test_any_path_reads(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"a\nb\xe9", "t:2:2: error: not UTF-8"), ("ab".encode("utf-16-le"), "NUL bytes")],
+    [(b"a\nb\xe9", "t:2:2: error: not UTF-8"), ("ab".encode("utf-16-le"), "UTF-16 text")],
 )
 def test_other_encodings_are_named(content, message):
     with pytest.raises(InputError, match=message):

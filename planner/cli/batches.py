@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
+from planner.cli.mirroring import output_stems
 from planner.cli.options import AsJson, Planning, Words, not_a_dash, numbers, pairs, with_planning
 from planner.cli.output import progress_bar, show, warn, write, write_json
-from planner.errors import InputError, Notice, PlannerError
+from planner.errors import InputError, Interrupted, Notice, PlannerError, UnfinishedError
 from planner.pipeline.plain import JSON_FORMAT
-from planner.text import make_folder
+from planner.text import check_writable, make_folder
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from planner.ir import Kernel
     from planner.pipeline.plan import Plan
     from planner.studies.batch import Subject
+    from planner.studies.whatif import Study
 
 Files = Annotated[list[str], Argument(metavar="FILE...", help="Kernels, or folders of them.")]
 Jobs = Annotated[
@@ -58,36 +60,58 @@ def whatif(
     as_json: AsJson = False,
 ) -> None:
     """Show how plan and cost move with the cost table."""
-    from planner.report.plots import plot_format, study_plot
-    from planner.report.sheets import study_csv
-    from planner.report.studies import study_tables
     from planner.studies.whatif import whatif
 
-    if plot is not None:
-        plot_format(plot)
-    if as_json and csv == "-":
-        raise InputError("--json and --csv - both want standard output")
+    _check_outputs(csv, plot, as_json)
     keywords = planning.keywords()
     if not (sweep or compare or without or sensitivity):  # Then --forbid is the question.
         without = list(keywords.pop("forbid", ()))
-    with _executor(jobs, scheduler) as executor, progress_bar("studying") as progress:
-        study = whatif(
-            [planning.load(file) if file == "-" else file for file in files],
-            compare=compare or (),
-            without=without or (),
-            sweep={key: _range(key, text) for key, text in pairs("--sweep", sweep).items()},
-            steps=steps,
-            sensitivity=sensitivity,
-            weights=_weights(weights, planning),
-            executor=executor,
-            progress=progress,
-            target=planning.target,
-            limits=planning.limits(),
-            **keywords,
-        )
-    warn(study.warnings)
+    try:
+        with _executor(jobs, scheduler) as executor, progress_bar("studying") as progress:
+            study = whatif(
+                _subjects(files, planning),
+                compare=compare or (),
+                without=without or (),
+                sweep={key: _range(key, text) for key, text in pairs("--sweep", sweep).items()},
+                steps=steps,
+                sensitivity=sensitivity,
+                weights=_weights(weights, planning),
+                executor=executor,
+                progress=progress,
+                target=planning.target,
+                limits=planning.limits(),
+                **keywords,
+            )
+    except Interrupted as stop:
+        _give_study(stop.finished, csv, plot, as_json)
+        raise
     if not (study.findings or study.failures):
         raise InputError(f"there is nothing to plan in {' or '.join(files)}")
+    raise Exit(_give_study(study, csv, plot, as_json))
+
+
+def _check_outputs(csv: str | None, plot: str | None, as_json: bool) -> None:
+    """Before the study, which may take hours."""
+    from planner.report.plots import plot_format
+
+    if as_json and csv == "-":
+        raise InputError("--json and --csv - both want standard output")
+    if csv is not None and csv != "-":
+        check_writable(csv)
+    if plot is not None:
+        plot_format(plot)
+        check_writable(plot)
+        if csv is not None and os.path.realpath(csv) == os.path.realpath(plot):
+            raise InputError(f"--csv and --plot both name {plot}")
+
+
+def _give_study(study: Study, csv: str | None, plot: str | None, as_json: bool) -> int:
+    """Prints and writes it, and returns the exit status."""
+    from planner.report.plots import study_plot
+    from planner.report.sheets import study_csv
+    from planner.report.studies import study_tables
+
+    warn(study.warnings)
     if study.findings:
         if as_json:
             write_json(study.to_json())
@@ -97,7 +121,7 @@ def whatif(
             write(study_csv(study), csv)
         if plot is not None:
             study_plot(study, plot)
-    _finish([(failure.kernel, failure.error) for failure in study.failures])
+    return _report([(failure.kernel, failure.error) for failure in study.failures])
 
 
 @with_planning
@@ -120,35 +144,20 @@ def batch(
 ) -> None:
     """Plan many kernels in parallel. One that fails is reported, and stops no other."""
     from planner.options import checked_keywords
-    from planner.report.terminal import table
-    from planner.studies.batch import EMITTED_SUFFIXES, name_of, run_each
+    from planner.studies.batch import kernels_among, name_of, run_each
 
-    subjects = _subjects(files, planning)
+    target, limits = planning.target, planning.limits()
+    task = partial(_plan_one, checked_keywords(planning.keywords()), output is not None)
+    subjects, _ = kernels_among(_subjects(files, planning), limits)
     names = [name_of(subject) for subject in subjects]
-    stems = _stems(names, Path(output)) if output is not None else None
-    task = partial(_plan_one, checked_keywords(planning.keywords()), stems is not None)
-    with _executor(jobs, scheduler) as executor, progress_bar("planning") as progress:
-        results = run_each(task, subjects, executor, progress, planning.target, planning.limits())
-    members, failures = [], []
-    for name, result in zip(names, results, strict=True):
-        try:
-            if isinstance(result, PlannerError):
-                raise result
-            warn(result.warnings)
-            if stems is not None:
-                make_folder(stems[name].parent)
-                suffix = EMITTED_SUFFIXES.get(result.plan["target"], ".planned.mlir")
-                write(result.emitted, f"{stems[name]}{suffix}")
-            members.append({"kernel": name, **result.plan})
-        except PlannerError as error:
-            failures.append((name, error))
-            members.append({"kernel": name, "status": "failed", "error": str(error)})
-    if as_json:
-        write_json({"format": JSON_FORMAT, "plans": members})
-    else:
-        columns = ("kernel", "target", "status", "cost", "bound")
-        show([table(columns, ([member.get(key) for key in columns] for member in members))])
-    _finish(failures)
+    keep = None if output is None else partial(_write_code, output_stems(names, Path(output)))
+    try:
+        with _executor(jobs, scheduler) as executor, progress_bar("planning") as progress:
+            results = run_each(task, subjects, executor, progress, target, limits, keep)
+    except Interrupted as stop:
+        _give_batch(names, stop.finished, as_json)
+        raise
+    raise Exit(_give_batch(names, results, as_json))
 
 
 class _Planned(NamedTuple):
@@ -166,27 +175,43 @@ def _plan_one(keywords: Mapping[str, Any], emit: bool, kernel: Plan | Kernel) ->
     return _Planned(plan.to_json(), plan.emit() if emit else "", plan.warnings)
 
 
+def _write_code(stems: Mapping[str, Path], name: str, result: _Planned) -> _Planned:
+    from planner.studies.batch import EMITTED_SUFFIXES
+
+    suffix = EMITTED_SUFFIXES.get(result.plan["target"], ".planned.mlir")
+    path = f"{stems[name]}{suffix}"
+    make_folder(stems[name].parent)
+    write(result.emitted, path)
+    return _Planned({**result.plan, "output": path}, "", result.warnings)
+
+
+def _give_batch(
+    names: Sequence[str], results: Sequence[_Planned | PlannerError], as_json: bool
+) -> int:
+    """Prints it, and returns the exit status."""
+    from planner.report.terminal import table
+
+    members, failures = [], []
+    for name, result in zip(names, results, strict=True):
+        if isinstance(result, PlannerError):
+            status = "interrupted" if isinstance(result, UnfinishedError) else "failed"
+            members.append({"kernel": name, "status": status, "error": str(result)})
+            failures.append((name, result))
+        else:
+            warn(result.warnings)
+            members.append({"kernel": name, **result.plan})
+    if as_json:
+        write_json({"format": JSON_FORMAT, "plans": members})
+    else:
+        columns = ["kernel", "target", "status", "cost", "bound"]
+        if any("output" in member for member in members):
+            columns.append("output")
+        show([table(columns, ([member.get(key) for key in columns] for member in members))])
+    return _report(failures)
+
+
 def _subjects(files: Sequence[str], planning: Planning) -> list[Subject]:
-    from planner.studies.batch import kernels_among
-
-    named = (planning.load(file) if file == "-" else file for file in files)
-    return kernels_among(named, planning.limits())[0]
-
-
-def _stems(names: Sequence[str], folder: Path) -> dict[str, Path]:
-    """Where each kernel's output goes, but for its suffix. The inputs' folders are mirrored."""
-    paths = {name: Path(name).resolve() for name in names}
-    root = Path(os.path.commonpath([path.parent for path in paths.values()]))
-    if folder.resolve() == root:
-        raise InputError(f"{folder} holds the kernels themselves", hint="emit to another folder")
-    owners: dict[Path, set[Path]] = {}
-    for path in paths.values():
-        owners.setdefault(path.with_suffix(""), set()).add(path)
-    return {
-        name: folder
-        / (p if len(owners[p.with_suffix("")]) > 1 else p.with_suffix("")).relative_to(root)
-        for name, p in paths.items()
-    }
+    return [planning.load(file) if file == "-" else file for file in files]
 
 
 def _weights(words: Words, planning: Planning) -> dict[str, float]:
@@ -228,8 +253,14 @@ def _executor(jobs: int | None, scheduler: str | None) -> Iterator[Executor | in
         yield client.get_executor(pure=False)
 
 
-def _finish(failures: Sequence[tuple[str, PlannerError]]) -> None:
-    """Report each failure under its kernel's name, and exit with the gravest status."""
-    warn(str(error) if name in str(error) else f"{name}: {error}" for name, error in failures)
-    if failures:
-        raise Exit(max(error.exit_status for _, error in failures))
+def _report(failures: Sequence[tuple[str, PlannerError]]) -> int:
+    """Each failure under its kernel's name. Returns the gravest exit status."""
+    unfinished = 0
+    for name, error in failures:
+        if isinstance(error, UnfinishedError):
+            unfinished += 1
+        else:
+            warn([str(error) if name in str(error) else f"{name}: {error}"])
+    if unfinished:
+        warn([f"interrupted, with {unfinished} of the kernels not done"])
+    return max((error.exit_status for _, error in failures), default=0)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import inspect
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
@@ -15,6 +17,7 @@ from typer import Argument, BadParameter, Option
 from planner.errors import InputError, Source, suggest
 from planner.limits import Limits
 from planner.options import DEFAULTS, OPTIONS, Kind, flag
+from planner.overwrites import note_read
 from planner.text import read_bounded, read_source, to_source
 
 if TYPE_CHECKING:
@@ -142,7 +145,12 @@ def read_input(file: str, limits: Limits) -> Source:
 def _standard_input(limits: Limits) -> bytes:
     if sys.stdin is None:
         raise InputError("cannot read standard input: it is closed")
-    return read_bounded(sys.stdin.buffer, limits)
+    with suppress(io.UnsupportedOperation):  # Then it is no file.
+        note_read(sys.stdin.fileno())
+    try:
+        return read_bounded(sys.stdin.buffer, limits)
+    except OSError as error:
+        raise InputError(f"cannot read standard input: {error.strerror}") from None
 
 
 def pairs(option: str, words: Words, *, last: bool = False) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -20,8 +20,12 @@ from planner.cli.options import (
     with_planning,
 )
 from planner.cli.output import progress_bar, show, warn, write, write_json
+from planner.errors import Interrupted
 from planner.pipeline.plain import JSON_FORMAT, plain
 from planner.text import make_folder
+
+if TYPE_CHECKING:
+    from planner.pipeline.plan import Plan
 
 
 @with_planning
@@ -70,11 +74,21 @@ def alternatives(
     from planner.studies.ranking import best_plans
 
     kernel, keywords = planning.load(file), planning.keywords()
-    with progress_bar("ranking") as progress:
-        plans = best_plans(kernel, k, distinct=distinct, progress=progress, **keywords)
-    warn(plans[0].warnings)
     if save is not None:
         make_folder(Path(save))
+    try:
+        with progress_bar("ranking") as progress:
+            plans = best_plans(kernel, k, distinct=distinct, progress=progress, **keywords)
+    except Interrupted as stop:
+        _give_plans(stop.finished, distinct, save, as_json)
+        warn([f"interrupted after {len(stop.finished)} of {k} plans"])
+        raise
+    _give_plans(plans, distinct, save, as_json)
+
+
+def _give_plans(plans: list[Plan], distinct: str, save: str | None, as_json: bool) -> None:
+    warn(plans[0].warnings)
+    if save is not None:
         for number, plan in enumerate(plans, 1):
             plan.save(Path(save, f"plan-{number}.json"))
     if as_json:

@@ -7,11 +7,12 @@ import os
 from typing import BinaryIO
 
 from planner.arguments import expect
+from planner.binaries import ZIP_MARK
 from planner.errors import Source
 from planner.ir import Kernel
 from planner.limits import Limits
 from planner.pipeline.reading import read
-from planner.text import ZIP_MARK, opened, read_bounded, to_source
+from planner.text import opened, read_bounded, to_source
 
 
 def load(

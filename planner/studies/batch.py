@@ -7,26 +7,30 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from planner.arguments import expect
-from planner.errors import InputError, PlannerError, Source
+from planner.errors import InputError, Interrupted, PlannerError, Source, UnfinishedError
 from planner.ir import Kernel
 from planner.limits import Limits
 from planner.options import checked_keywords
-from planner.pipeline.loading import loads
+from planner.pipeline.loading import kernel_source, loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned
+from planner.signals import serve
 from planner.text import read_source
 
 Subject = Plan | Kernel | str | os.PathLike[str]
 Progress = Callable[[int, int], None]
 """Is told how many steps are done, and of how many."""
 Result = TypeVar("Result")
+Job = Callable[[], Any]
 
 EMITTED_SUFFIXES = {"ascend": ".vpto.mlir", "spyre": ".ktir", "custom": ".schedule.json"}
 _KERNEL_SUFFIXES = (".json", ".ktir", ".mlir", ".pto", ".ttir")
@@ -44,6 +48,7 @@ def plan_many(
     """For each kernel or path in turn, its plan or the error that stopped it.
 
     `executor` may be a number of local processes; by default there is one for each core.
+    After Ctrl-C, the `KeyboardInterrupt` has the list so far as its `finished`.
     """
     task = partial(planned, keywords=checked_keywords(keywords))
     return run_each(task, _listed(kernels), executor, progress, target, limits)
@@ -100,13 +105,26 @@ def _listed(subjects: Subject | Iterable[Subject]) -> list[Subject]:
     return listed
 
 
-def local_processes(count: int) -> Executor:
-    """Unlike the standard pool, it neither forks a threaded process nor runs `__main__` again."""
+@contextmanager
+def local_processes(count: int) -> Iterator[Executor]:
+    """Unlike the standard pool, it neither forks a threaded process nor runs `__main__` again.
+
+    An exception kills the workers, so that Ctrl-C does not wait for a long solve.
+    """
     from loky import ProcessPoolExecutor
 
     # Each worker has a core to itself, so threads of linear algebra would only slow its start.
-    executor: Executor = ProcessPoolExecutor(count, env={"OPENBLAS_NUM_THREADS": "1"})
-    return executor
+    environment = {"OPENBLAS_NUM_THREADS": "1"}
+    pool = ProcessPoolExecutor(count, initializer=serve, initargs=(os.getpid(),), env=environment)
+    try:
+        yield pool
+        pool.shutdown()
+    except BaseException:
+        with warnings.catch_warnings():
+            # Without psutil or pgrep, loky cannot look for the workers' children. They have none.
+            warnings.filterwarnings("ignore", "Failed to kill subprocesses")
+            pool.shutdown(kill_workers=True)
+        raise
 
 
 def run_each(
@@ -116,28 +134,31 @@ def run_each(
     progress: Progress | None,
     target: str | None,
     limits: Limits | None,
+    keep: Callable[[str, Result], Result] | None = None,
 ) -> list[Result | PlannerError]:
+    """`keep` gets each kernel's name and result as soon as that is there, in this process.
+
+    What it returns, or the `PlannerError` that it raises, takes the result's place.
+    """
     if isinstance(executor, int) and executor < 1:
         raise InputError(f"the number of processes is {executor}; it must be 1 or more")
     limits = limits or Limits()
-    batch: _Batch[Result] = _Batch([name_of(subject) for subject in subjects], progress)
-    jobs: dict[int, Callable[[], Result | PlannerError]] = {}
-    for index, subject in enumerate(subjects):
-        try:
-            read = subject if isinstance(subject, Plan | Kernel) else read_source(subject, limits)
-            jobs[index] = partial(_attempt, task, read, target, limits)
-        except PlannerError as error:
-            batch.finish(index, error)
-    if executor is not None and not isinstance(executor, int):
-        batch.give_up(batch.run(jobs, executor))
-    elif len(jobs) == 1:
-        for index, job in jobs.items():
-            batch.finish(index, job())
-    elif jobs:
-        from loky import cpu_count
+    batch = _Batch([name_of(subject) for subject in subjects], progress, keep)
+    jobs: dict[int, Job] = {}
+    try:
+        for index, subject in enumerate(subjects):
+            try:
+                jobs[index] = partial(_attempt, task, _read(subject, limits), target, limits)
+            except PlannerError as error:
+                batch.finish(index, error)
+        batch.run(jobs, executor)
+    except KeyboardInterrupt:
+        raise Interrupted(batch.in_order()) from None
+    return batch.in_order()
 
-        batch.run_locally(jobs, executor or cpu_count())
-    return [batch.results[index] for index in range(len(subjects))]
+
+def _read(subject: Subject, limits: Limits) -> Plan | Kernel | Source:
+    return subject if isinstance(subject, Plan | Kernel) else kernel_source(subject, limits)
 
 
 def _attempt(
@@ -155,35 +176,76 @@ def _attempt(
 
 
 class _Batch(Generic[Result]):
-    def __init__(self, names: Sequence[str], progress: Progress | None) -> None:
+    """The results so far. Jobs and results are keyed by their kernel's place in the batch."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        progress: Progress | None,
+        keep: Callable[[str, Result], Result] | None,
+    ) -> None:
         self._names = names
         self._progress = progress
-        self.results: dict[int, Result | PlannerError] = {}
+        self._keep = keep
+        self._results: dict[int, Result | PlannerError] = {}
+
+    def in_order(self) -> list[Result | PlannerError]:
+        return [
+            self._results.get(index, UnfinishedError(f"interrupted before {name} was done"))
+            for index, name in enumerate(self._names)
+        ]
 
     def finish(self, index: int, result: Result | PlannerError) -> None:
-        self.results[index] = result
+        if self._keep and not isinstance(result, PlannerError):
+            try:
+                result = self._keep(self._names[index], result)
+            except PlannerError as error:
+                result = error
+        self._results[index] = result
         if self._progress:
-            self._progress(len(self.results), len(self._names))
+            self._progress(len(self._results), len(self._names))
 
-    def give_up(self, lost: Iterable[int]) -> None:
-        for index in lost:
-            self.finish(index, PlannerError(f"a worker died before {self._names[index]} was done"))
+    def run(self, jobs: Mapping[int, Job], executor: Executor | int | None) -> None:
+        if executor is not None and not isinstance(executor, int):
+            self._run_on_callers(jobs, executor)
+        elif len(jobs) == 1:
+            for index, job in jobs.items():
+                self.finish(index, job())
+        elif jobs:
+            from loky import cpu_count
 
-    def run(self, jobs: Mapping[int, Callable[[], Any]], executor: Executor) -> list[int]:
-        """Returns the jobs that were left undone because the executor broke."""
+            self._run_locally(jobs, executor or cpu_count())
+
+    def _run_on_callers(self, jobs: Mapping[int, Job], executor: Executor) -> None:
+        """The executor is not ours to stop, but what it has not started can be taken back."""
         futures: dict[Future[Any], int] = {}
         try:
-            for index, job in jobs.items():
-                try:
-                    futures[executor.submit(job)] = index
-                except BrokenExecutor:
-                    break
-            for future in as_completed(futures):
-                self._collect(futures[future], future)
+            self._give_up(self._run_on(jobs, executor, futures))
         finally:
             for future in futures:
                 future.cancel()
-        return [index for index in jobs if index not in self.results]
+
+    def _run_locally(self, jobs: Mapping[int, Job], processes: int) -> None:
+        """A worker that dies breaks its pool. Those that might have been running then run alone."""
+        pending = list(jobs)
+        while pending:
+            with local_processes(min(processes, len(pending))) as pool:
+                pending = self._run_on({index: jobs[index] for index in pending}, pool, {})
+            suspects, pending = pending[:processes], pending[processes:]
+            for index in suspects:
+                with local_processes(1) as pool:
+                    self._give_up(self._run_on({index: jobs[index]}, pool, {}))
+
+    def _run_on(
+        self, jobs: Mapping[int, Job], executor: Executor, futures: dict[Future[Any], int]
+    ) -> list[int]:
+        """Fills in `futures`, and returns the jobs left undone because the executor broke."""
+        with suppress(BrokenExecutor):
+            for index, job in jobs.items():
+                futures[executor.submit(job)] = index
+        for future in as_completed(futures):
+            self._collect(futures[future], future)
+        return [index for index in jobs if index not in self._results]
 
     def _collect(self, index: int, future: Future[Any]) -> None:
         try:
@@ -194,13 +256,6 @@ class _Batch(Generic[Result]):
             result = PlannerError(f"{self._names[index]} failed: {error!r}")
         self.finish(index, result)
 
-    def run_locally(self, jobs: Mapping[int, Callable[[], Any]], processes: int) -> None:
-        """A worker that dies breaks its pool. Those that might have been running then run alone."""
-        pending = list(jobs)
-        while pending:
-            with local_processes(min(processes, len(pending))) as pool:
-                pending = self.run({index: jobs[index] for index in pending}, pool)
-            suspects, pending = pending[:processes], pending[processes:]
-            for index in suspects:
-                with local_processes(1) as pool:
-                    self.give_up(self.run({index: jobs[index]}, pool))
+    def _give_up(self, lost: Iterable[int]) -> None:
+        for index in lost:
+            self.finish(index, PlannerError(f"a worker died before {self._names[index]} was done"))

@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from planner.errors import InputError, suggest
+from planner.errors import InputError, Interrupted, suggest
 from planner.ir import Kernel
 from planner.pipeline.basis import Basis
 from planner.pipeline.plan import Plan, plan_of
@@ -59,22 +59,29 @@ def best_plans(
     search = MixSearch(basis) if distinct == "mix" else _Search(basis)
     plans, chosen = [best], tuple(best._solution.chosen)
     texts, skips = {best.emit()}, _SKIPS_PER_PLAN * k
-    while len(plans) < k and (deadline is None or time.monotonic() < deadline):
-        if progress:
-            progress(len(plans), k)
-        began = time.monotonic()
-        found = search.other_than(chosen, deadline)
-        if found is None:
-            break
-        chosen, cost = found
-        piece = Piece(chosen, cost, best.bound if below(best.bound, cost) else cost)
-        latest = plan_of(summarize(basis, Solution((piece,)), time.monotonic() - began))
-        text = latest.emit()
-        if text in texts and skips:
-            skips -= 1
-        else:
-            plans.append(latest)
-            texts.add(text)
+    try:
+        while len(plans) < k and (deadline is None or time.monotonic() < deadline):
+            if progress:
+                progress(len(plans), k)
+            began = time.monotonic()
+            found = search.other_than(chosen, deadline)
+            if found is None:
+                break
+            chosen, cost = found
+            piece = Piece(chosen, cost, best.bound if below(best.bound, cost) else cost)
+            latest = plan_of(summarize(basis, Solution((piece,)), time.monotonic() - began))
+            text = latest.emit()
+            if text in texts and skips:
+                skips -= 1
+            else:
+                plans.append(latest)
+                texts.add(text)
+    except KeyboardInterrupt:
+        raise Interrupted(_cheapest_first(plans)) from None
+    return _cheapest_first(plans)
+
+
+def _cheapest_first(plans: Iterable[Plan]) -> list[Plan]:
     return sorted(plans, key=lambda plan: float(f"{plan.cost:.12g}"))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from planner.errors import InputError, NoPlanError
+from planner.errors import InputError, Interrupted, NoPlanError
 from planner.pipeline.plan import Plan
 from planner.studies.batch import Progress
 
@@ -31,19 +31,22 @@ def by_registers(best: Plan, k: int, started: float, progress: Progress | None) 
     plans, deadline = [best], best._options.deadline(started)
     too_few = _FEWEST - 1
     is_tight = False
-    while len(plans) < k and too_few + 1 < peak:
-        left = None if deadline is None else deadline - time.monotonic()
-        if left is not None and left <= 0:
-            break
-        steps = max(k - len(plans), 2 if is_tight else 1)
-        budget = max(peak - max(1, (peak - too_few) // steps), too_few + 1)
-        plan = _within(best, budget, left)
-        if plan is None:
-            too_few, is_tight = budget, True
-        else:
-            plans, peak = _unbeaten(plans, plan), peak_of(plan) or 0
-        if progress:
-            progress(len(plans), k)
+    try:
+        while len(plans) < k and too_few + 1 < peak:
+            left = None if deadline is None else deadline - time.monotonic()
+            if left is not None and left <= 0:
+                break
+            steps = max(k - len(plans), 2 if is_tight else 1)
+            budget = max(peak - max(1, (peak - too_few) // steps), too_few + 1)
+            plan = _within(best, budget, left)
+            if plan is None:
+                too_few, is_tight = budget, True
+            else:
+                plans, peak = _unbeaten(plans, plan), peak_of(plan) or 0
+            if progress:
+                progress(len(plans), k)
+    except KeyboardInterrupt:
+        raise Interrupted(plans) from None
     return plans
 
 

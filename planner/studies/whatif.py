@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from planner.costs import CostTable
-from planner.errors import InputError, Notice, PlannerError
+from planner.errors import InputError, Interrupted, Notice, PlannerError
 from planner.ir import Kernel
 from planner.limits import Limits
 from planner.options import Costs, as_table, checked_keywords, words
@@ -89,6 +89,7 @@ def whatif(
     Each table to `compare`, and each instruction to do `without`, is a scenario of its own.
     `sweep` maps one or two keys to their lowest and highest values. `weights` maps
     patterns of names to how much those kernels count in the summary, or is a CSV file of them.
+    After Ctrl-C, the `KeyboardInterrupt` has the study so far as its `finished`.
     """
     named = [compare] if isinstance(compare, str) or not isinstance(compare, Iterable) else compare
     questions = _Questions(
@@ -106,8 +107,21 @@ def whatif(
     # A lone kernel is studied in this process, so it can tell of its own steps.
     is_here = len(opened) == 1 and (executor is None or isinstance(executor, int))
     task = partial(_study, questions, progress if is_here and sensitivity else None)
-    findings, failures = [], []
-    results = run_each(task, opened, executor, progress, target, limits)
+    gathered = partial(_gathered, names, counts, skipped, sensitivity)
+    try:
+        return gathered(run_each(task, opened, executor, progress, target, limits))
+    except Interrupted as stop:
+        raise Interrupted(gathered(stop.finished)) from None
+
+
+def _gathered(
+    names: Sequence[str],
+    counts: Sequence[float],
+    passed_over: Sequence[str],
+    sensitivity: bool,
+    results: Sequence[Finding | PlannerError | None],
+) -> Study:
+    findings, failures, skipped = [], [], list(passed_over)
     for name, weight, result in zip(names, counts, results, strict=True):
         if isinstance(result, PlannerError):
             failures.append(Failure(name, result))

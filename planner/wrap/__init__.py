@@ -1,6 +1,7 @@
 """`planner wrap`: an unchanged build gets our code, through a stand-in for `ptoas`.
 
 session     runs the build with the stand-in on its path, and sums up the calls
+processes   waits for the build, and ends all of it on a signal
 stand_in    one call of `ptoas`: ours if that works, and else the original
 invocation  what that call's arguments and input ask for
 worker      plans, emits and verifies one file, in a process that may crash or be killed

@@ -43,6 +43,13 @@ def folder_of(program: str) -> Path | None:
     return folder if folder.name.startswith(PREFIX) and (folder / SETTINGS).exists() else None
 
 
+def is_log(path: Path) -> bool:
+    """Whether it is empty, or starts as a line of ours does."""
+    start = b'{"outcome": '
+    with path.open("rb") as file:
+        return file.read(len(start)) in (b"", start)
+
+
 def record(folder: Path, log: str | None, call: dict[str, Any]) -> None:
     """One write in append mode, so parallel calls never mix their lines. A log never stops one."""
     line = f"{json.dumps(call)}\n".encode()

@@ -57,7 +57,7 @@ class Invocation:
         if self.input is None:
             return "several input files" if self._files else "no input file"
         output = self._options.get("o")
-        if output and Path(output).resolve() == Path(self.input).resolve():
+        if output and Path(output).exists() and Path(output).samefile(self.input):
             return "its output replaces its input"  # A failed try would leave no original.
         text = Path(self.input).read_bytes()
         if text.startswith(_BYTECODE):

@@ -7,8 +7,6 @@ import json
 import os
 import pickle
 import shlex
-import signal
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -20,8 +18,11 @@ from planner.costs.table import table_text
 from planner.errors import InputError
 from planner.limits import Limits
 from planner.options import checked_keywords, flag
+from planner.overwrites import keep_copy
+from planner.text import writing
 from planner.version import VERSION
 from planner.wrap import folder as shared
+from planner.wrap.processes import run_to_the_end
 
 _MOST_REASONS = 5
 _CANNOT_RUN, _NOT_FOUND = 126, 127
@@ -43,7 +44,9 @@ def run_build(
     log: str | None,
 ) -> Build:
     keywords = checked_keywords(keywords)
-    _check(keywords, timeout, log)
+    _check(keywords, timeout)
+    if log is not None:
+        _open_log(log)
     with tempfile.TemporaryDirectory(prefix=shared.PREFIX, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         settings = shared.Settings(
@@ -65,7 +68,7 @@ def run_build(
         else:
             problem = f"nothing can be run from {folder.parent}, so the build was left as it is"
         try:
-            status = _wait(subprocess.Popen(command, env=environment, close_fds=False))
+            status = run_to_the_end(command, environment)
         except OSError as error:
             status = _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
             problem = f"cannot run {command[0]}: {error.strerror}"
@@ -73,7 +76,7 @@ def run_build(
     return Build(status, [json.loads(line) for line in lines if line.endswith("\n")], problem)
 
 
-def _check(keywords: Mapping[str, Any], timeout: float, log: str | None) -> None:
+def _check(keywords: Mapping[str, Any], timeout: float) -> None:
     """A mistake in our own options is better refused now than fallen back from in every call."""
     if keywords.get("function"):
         raise InputError("--function would leave the other functions out of the build")
@@ -83,11 +86,14 @@ def _check(keywords: Mapping[str, Any], timeout: float, log: str | None) -> None
         raise InputError(f"the cost table {table.name} is for {table.target}, not ascend")
     if keywords.get("set"):
         (table or checked_keywords({"costs": "a5"})["costs"]).with_settings(keywords["set"])
-    try:
-        if log is not None:
-            Path(log).open("a").close()
-    except OSError as error:
-        raise InputError(f"cannot write {log}: {error.strerror}") from None
+
+
+def _open_log(log: str) -> None:
+    """We cannot know what the build will read, so any file but a log may be one of its inputs."""
+    with writing(log):
+        Path(log).open("a").close()
+        if Path(log).is_file() and not shared.is_log(Path(log)):
+            keep_copy(log, f"--log adds lines to {log}, which is not a log")
 
 
 def _real_ptoas_bin() -> str | None:
@@ -123,22 +129,6 @@ def _stand_in(folder: Path) -> Path:
     program.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n', errors="surrogateescape")
     program.chmod(0o755)
     return program
-
-
-def _wait(build: subprocess.Popen[bytes]) -> int:
-    """A Ctrl-C reaches the build by itself; a signal sent to us alone is passed on."""
-    handlers = {
-        signal.SIGINT: lambda *_: None,
-        signal.SIGTERM: lambda number, _: build.send_signal(number),
-        signal.SIGHUP: lambda number, _: build.send_signal(number),
-    }
-    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
-    try:
-        status = build.wait()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    return status if status >= 0 else 128 - status
 
 
 def summary(calls: Sequence[Mapping[str, Any]]) -> list[str]:

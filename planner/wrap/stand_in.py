@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any, NoReturn
 
+from planner.signals import shell_status, stoppable
 from planner.wrap import folder as shared
 from planner.wrap.invocation import Invocation
 
@@ -18,13 +19,14 @@ _NOT_FOUND = 127
 
 def main(program: str, arguments: list[str]) -> NoReturn:
     """`program` is the stand-in that was started."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Stop children too.
-    signal.signal(signal.SIGINT, lambda number, _: sys.exit(128 + number))
     call = _Call(Path(program), arguments)
-    try:
-        call.try_ours()
-    except Exception as error:  # Even a fault of ours must not break the build.
-        call.note(shared.FELL_BACK, f"a fault in the planner: {error!r}")
+    with stoppable() as stop:
+        try:
+            call.try_ours()
+        except KeyboardInterrupt:  # On its way here, it has killed our child.
+            sys.exit(shell_status(-(stop.number or signal.SIGINT)))
+        except Exception as error:  # Even a fault of ours must not break the build.
+            call.note(shared.FELL_BACK, f"a fault in the planner: {error!r}")
     call.run_original()
 
 
@@ -104,7 +106,7 @@ class _Call:
     def _plan(self, original: str, ours: Path, report: Path, may_alias: bool) -> dict[str, Any]:
         import subprocess
 
-        job = [str(self._folder), original, str(ours), str(report), str(int(may_alias))]
+        job = map(str, (os.getpid(), self._folder, original, ours, report, int(may_alias)))
         timeout = self._settings.timeout
         try:
             done = subprocess.run(
@@ -153,4 +155,4 @@ def _finish(status: int, out: bytes, err: bytes) -> NoReturn:
         if stream is not None:
             stream.buffer.write(data)
             stream.flush()
-    sys.exit(status if status >= 0 else 128 - status)
+    sys.exit(shell_status(status))

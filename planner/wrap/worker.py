@@ -19,11 +19,13 @@ from planner.limits import Limits
 from planner.pipeline.checking import verify
 from planner.pipeline.loading import load, loads
 from planner.pipeline.planning import plan
+from planner.signals import serve
 from planner.targets.ascend.read.vmi import is_vmi
 from planner.wrap import folder as shared
 
 
-def main(folder: str, original: str, ours: str, report: str, may_alias: str) -> None:
+def main(parent: str, folder: str, original: str, ours: str, report: str, may_alias: str) -> None:
+    serve(int(parent))  # The parent holds the timeout, and a build may kill it outright.
     keywords, limits = pickle.loads(Path(folder, shared.OPTIONS).read_bytes())
     keywords["may_alias"] = keywords.get("may_alias", False) or may_alias == "1"
     try:

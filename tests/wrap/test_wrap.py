@@ -274,15 +274,90 @@ def test_the_exit_status_is_the_commands(project, cli):
     assert cli("wrap", "--set", "nothing=1", "--", "true").status == 2
 
 
-def test_a_signal_reaches_the_build(project):
-    script = "trap 'exit 5' TERM; touch started; while :; do sleep 0.05; done"
-    command = [sys.executable, "-m", "planner", "wrap", "--", "sh", "-c", script]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as wrap:
-        while not (project.folder / "started").exists() and wrap.poll() is None:
-            time.sleep(0.05)
-        time.sleep(0.2)
-        wrap.send_signal(signal.SIGTERM)
-        assert wrap.wait() == 5
+WRAP = [sys.executable, "-m", "planner", "wrap", "--log", "log.jsonl", "--", "sh", "-c"]
+FOREVER = "touch started; while :; do sleep 0.05; done"
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a build's processes are in /proc")
+
+
+def start(script, *before, **options):
+    """Every process of the build holds the pipe, so reading it to its end outlasts them all."""
+    wrap = subprocess.Popen(
+        [*before, *WRAP, script],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **options,
+    )
+    while not Path("started").exists():
+        assert wrap.poll() is None
+        time.sleep(0.02)
+    return wrap
+
+
+def summary_of(wrap):
+    try:
+        return wrap.communicate(timeout=120)[1]
+    except subprocess.TimeoutExpired:
+        os.killpg(wrap.pid, signal.SIGKILL)
+        raise
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_the_build_and_its_calls_are_summed_up(project, number):
+    wrap = start(f"trap 'exit 5' INT TERM HUP; ptoas --version; {FOREVER}")
+    wrap.send_signal(number)
+    assert ("1 passed through" in summary_of(wrap), wrap.returncode) == (True, 5)
+
+
+@on_linux
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_no_process_of_a_stopped_build_is_left(project, send):
+    orphan, deaf = "(sleep 1000 &)", f"(trap '' TERM; {FOREVER}) &"
+    wrap = start(f"{orphan}; {deaf} sleep 1000")
+    send(wrap.pid, signal.SIGTERM)
+    summary_of(wrap)
+    assert wrap.returncode == 143
+
+
+@on_linux
+def test_a_process_that_is_not_the_builds_is_spared(project):
+    bystander = "(while [ ! -e ended ]; do sleep 0.05; done; echo alive >&2) &"
+    wrap = start(FOREVER, "sh", "-c", f'{bystander} exec "$@"', "sh")
+    wrap.terminate()
+    assert wrap.wait(120) == 143
+    Path("ended").touch()
+    assert summary_of(wrap).endswith("alive\n")
+
+
+@on_linux
+def test_ctrl_c_at_a_terminal_reaches_the_build_once(project):
+    keyboard, terminal = os.openpty()
+    take_the_terminal = f'exec "$@" <> {os.ttyname(terminal)}'
+    script = f"trap 'echo interrupted >&2' INT; {FOREVER}"
+    wrap = start(script, "sh", "-c", take_the_terminal, "sh")
+    os.write(keyboard, b"\x03")
+    assert (summary_of(wrap).count("interrupted"), wrap.returncode) == (1, 130)
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_a_call_that_is_killed_outright_takes_its_worker_along(project, monkeypatch):
+    os.mkfifo("held")
+    stall = "import time; held = open('held', 'w'); time.sleep(1000)"
+    sabotage(monkeypatch, f"planner.wrap.worker._compile = lambda *_: exec({stall!r})")
+    (project.folder / "k.pto").write_text(VMI)
+    project.run("ptoas k.pto -o k.o & exec 3< held; kill -9 $!; cat <&3; echo released")
+    assert project["stdout"] == "released\n"
+
+
+def test_a_log_grows_and_any_other_file_is_kept_first(project, cli):
+    Path("k.pto").write_text(VMI)
+    for _ in range(2):
+        assert "kept" not in cli("wrap", "--log", "log", "--", "ptoas", "--version").err
+    assert (project["log"].count("\n"), Path("log.orig").exists()) == (2, False)
+    assert "kept as k.pto.orig" in cli("wrap", "--log", "k.pto", "--", "ptoas", "--version").err
+    assert project["k.pto.orig"] == VMI
 
 
 @pytest.mark.parametrize(
@@ -291,10 +366,12 @@ def test_a_signal_reaches_the_build(project):
         (["-o", "k.pto"], "no input file"),
         (["-", "-o", "out"], "no input file"),
         (["k.pto", "-o", "./k.pto"], "its output replaces its input"),
+        (["k.pto", "-o", "linked.pto"], "its output replaces its input"),
         (["@flags", "k.pto"], "its arguments are in a response file"),
         (["--pto-level", "level3", "-o=out", "--", "k.pto"], None),
     ],
 )
 def test_command_lines_that_no_toolchain_writes(project, arguments, reason):
     (project.folder / "k.pto").write_text(VMI)
+    (project.folder / "linked.pto").hardlink_to("k.pto")
     assert Invocation(arguments).why_not_ours() == reason

@@ -9,6 +9,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
+from planner.binaries import EXPORTED_PROGRAM, HEAD_BYTES, ZIP, kind_of
 from planner.errors import InputError
 from planner.ir.document import Document
 from planner.limits import Limits
@@ -29,7 +30,11 @@ class Archive:
 
 def read_archive(name: str, file: BinaryIO, limits: Limits) -> Archive:
     try:
+        kind = kind_of(file.read(HEAD_BYTES))
         with zipfile.ZipFile(file) as archive:
+            has_model = any(map(_MODEL.fullmatch, archive.namelist()))
+            if kind and kind not in (ZIP, EXPORTED_PROGRAM) and not has_model:
+                raise InputError(f"{name} is {kind.name}, and not a kernel", hint=kind.hint)
             return _contents(name, archive, limits)
     except (
         *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
