@@ -69,6 +69,9 @@ def attention(x, y, heads=2, **options):
 
 
 CASES = {
+    "floor of integers": lambda x, y: (x * 4).int().floor(),
+    "empty operands": lambda x, y: (x[:, :0] @ y[:0], x[:, :0].sum(1) + y[:, 0]),
+    "masks of two widths": lambda x, y: torch.cat([x > 0, y.float() > 0]),
     "arithmetic": lambda x, y: (torch.add(x, y, alpha=2) - x / (y.abs() + 1), 1 - x, -x * 0.5),
     "promotion": lambda x, y: (x * y.float(), x + y.float().sum(), (x > 0) * y, x.long() / 2),
     "casts": lambda x, y: (x.float(), x.float().half(), (x * 3).int(), x.bool(), y.type_as(x)),

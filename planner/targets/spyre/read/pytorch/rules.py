@@ -115,13 +115,19 @@ def _compare(op: str, w: GraphWriter, a: Any, b: Any) -> Tensor:
 
 for _name in (
     *("neg", "abs", "relu", "square", "exp", "log", "log1p", "sqrt", "rsqrt", "reciprocal"),
-    *("tanh", "erf", "sin", "cos", "floor", "sigmoid", "silu", "mul", "maximum", "minimum"),
+    *("tanh", "erf", "sin", "cos", "sigmoid", "silu", "mul", "maximum", "minimum"),
 ):
     rule(_name)(partial(_pointwise, _name))
 for _name in ("and", "or", "not"):
     rule(f"logical_{_name}", f"bitwise_{_name}", f"__{_name}__")(partial(_logical, _name))
 for _name in COMPARISONS:
     rule(_name)(partial(_compare, _name))
+
+
+@rule("floor")
+def _floor(w: GraphWriter, x: Tensor) -> Tensor:
+    """A graph's `floor` would make an integer a float."""
+    return x if w.dtype == "i32" else w.apply("floor", x)
 
 
 @rule("isinf")

@@ -174,6 +174,10 @@ class Translator:
         return value
 
     def _folded(self, node: Node) -> Tensor | None:
+        for operand in node.all_input_nodes:
+            example = operand.meta.get("val")
+            if isinstance(example, torch.Tensor) and not example.numel():  # Nothing is unknown.
+                self.known[operand] = torch.empty(example.shape, dtype=example.dtype, device="cpu")
         if not all(operand in self.known for operand in node.all_input_nodes):
             return None
         op, args, kwargs = _call(node, *map_arg((node.args, node.kwargs), self.known.__getitem__))

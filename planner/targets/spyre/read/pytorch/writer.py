@@ -97,11 +97,14 @@ class GraphWriter:
         return name
 
     def add(self, op: str, *inputs: Tensor, dtype: str | None = None, **attrs: Any) -> Tensor:
+        if any(0 in x.shape for x in inputs):
+            raise NoRuleError("a graph has no empty tensors")
         try:
             shape = infer_shape(op, [x.shape for x in inputs], attrs)
         except ValueError as error:
             raise NoRuleError(str(error)) from None
-        dtype = dtype or ("bool" if op in COMPARISONS else inputs[op == "where"].dtype)
+        if dtype is None:
+            dtype = "bool" if op in COMPARISONS else inputs[1 if op == "where" else 0].dtype
         key = (op, inputs, dtype, repr(attrs))
         if not inputs or op == "barrier" or key not in self._known:
             self._limits.check("ops", len(self.ops))
