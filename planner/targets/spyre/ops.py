@@ -210,10 +210,13 @@ class HostOp(Barrier):
 
 @dataclass(frozen=True, eq=False)
 class Matmul(TensorOp):
-    """A times B, plus a third operand if there is one. `k` is a dimension of A, and `n` of B."""
+    """Two factors, plus a third operand if there is one. Each element sums `depth` products.
 
-    k: int = -1
-    n: int = -1
+    `sticks` has the dimension of each factor that its stick must be on: K for A, and N for B.
+    """
+
+    sticks: tuple[int, int]
+    depth: int
     scalars: tuple[Value, ...] = ()
 
 

@@ -14,6 +14,10 @@ Shape = tuple[int, ...]
 _LARGEST_TENSOR = 1 << 40
 
 
+def is_tensor(value: Value) -> bool:
+    return value.type.name == "tensor"
+
+
 def extents(value: Value) -> Shape:
     """An extent that is only known at run time counts as 0."""
     return _static(value.type.shape)

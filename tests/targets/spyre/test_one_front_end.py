@@ -109,3 +109,86 @@ def test_a_malformed_op_is_refused_where_it_stands(old, new, message):
     with pytest.raises(InputError, match=message) as caught:
         planner.verify(planner.loads(CUSTOM), emitted=planner.loads(CUSTOM.replace(old, new)))
     assert old in CUSTOM.splitlines()[caught.value.location.line - 1]
+
+
+ROWS = "tensor<4x128xf16>"
+
+
+def on_rows(op):
+    return f"func.func @f(%x: {ROWS}) -> {ROWS} {{\n%y = {op}\nreturn %y : {ROWS}\n}}"
+
+
+def test_an_unknown_op_costs_the_same_whether_or_not_its_body_is_shown():
+    custom = on_rows(f"ours.decay ins(%x : {ROWS}) outs(%x : {ROWS}) -> {ROWS}")
+    generic = on_rows(f""""ours.decay"(%x, %x) ({{
+    ^bb0(%in: f16, %out: f16):
+      %e = math.exp %in : f16
+      "ours.yield"(%e) : (f16) -> ()
+    }}) : ({ROWS}, {ROWS}) -> {ROWS}""")
+    plans = [planner.plan(planner.loads(text, target="spyre")) for text in (custom, generic)]
+    assert summary(plans[0]) == summary(plans[1])
+    assert plans[1].emit() == generic
+
+
+def test_the_tensors_inside_an_unknown_op_are_planned(intrinsics):
+    text = on_rows(f""""ours.scope"() ({{
+      %e = math.exp %x : {ROWS}
+      "ours.return"(%e) : ({ROWS}) -> ()
+    }}) : () -> {ROWS}""")
+    assert intrinsics(planner.plan(planner.loads(text, target="spyre"))) == ["exp"]
+
+
+def test_the_body_of_a_map_is_priced_for_each_element():
+    def cost(op):
+        plan = planner.plan(planner.loads(on_rows(op), target="spyre"))
+        return plan.cost
+
+    def mapped(body):
+        operands = f"ins(%x : {ROWS}) outs(%x : {ROWS})"
+        return cost(f"linalg.map {operands} (%in: f16) {{\n{body}\nlinalg.yield %e : f16\n}}")
+
+    once = "%e = math.exp %in : f16"
+    twice = "%d = math.exp %in : f16\n%e = math.exp %d : f16"
+    scalar = "func.func @f(%in: f16) -> f16 {\n" + once + "\nreturn %e : f16\n}"
+    one_exp = planner.plan(planner.loads(scalar, target="spyre")).cost
+    assert mapped(twice) - mapped(once) == pytest.approx(4 * 128 * one_exp)
+
+
+A, B, C = "tensor<64x256xf16>", "tensor<256x128xf16>", "tensor<64x128xf16>"
+MK, KN, MN = (f"affine_map<(m, n, k) -> ({x})>" for x in ("m, k", "k, n", "m, n"))
+MULTIPLY_ADD = """{
+^bb0(%p: f16, %q: f16, %sum: f16):
+  %product = arith.mulf %p, %q : f16
+  %next = arith.addf %sum, %product : f16
+  linalg.yield %next : f16
+}"""
+LOOPS = 'iterator_types = ["parallel", "parallel", "reduction"]'
+
+
+def matmul_plan(op):
+    text = f"func.func @f(%a: {A}, %b: {B}, %c: {C}) -> {C} {{\n%y = {op}\nreturn %y : {C}\n}}"
+    return planner.plan(planner.loads(text, target="spyre"))
+
+
+def test_a_matmul_with_its_maps_spelled_out_is_a_matmul():
+    named = matmul_plan(f"linalg.matmul ins(%a, %b : {A}, {B}) outs(%c : {C}) -> {C}")
+    properties = f"indexing_maps = [{MK}, {KN}, {MN}], operandSegmentSizes = array<i32: 2, 1>"
+    spelled = matmul_plan(
+        f'"linalg.matmul"(%a, %b, %c) <{{{properties}}}> ({MULTIPLY_ADD}) : ({A}, {B}, {C}) -> {C}'
+    )
+    assert summary(spelled) == summary(named)
+    planner.verify(spelled)
+
+
+def test_a_generic_matmul_costs_the_same_with_either_factor_first():
+    plans = [
+        matmul_plan(
+            f"linalg.generic {{indexing_maps = [{maps}, {MN}], {LOOPS}}} "
+            f"ins({factors}) outs(%c : {C}) {MULTIPLY_ADD} -> {C}"
+        )
+        for maps, factors in (
+            (f"{MK}, {KN}", f"%a, %b : {A}, {B}"),
+            (f"{KN}, {MK}", f"%b, %a : {B}, {A}"),
+        )
+    ]
+    assert summary(plans[0]) == summary(plans[1])

@@ -273,3 +273,44 @@ def test_we_are_never_dearer_than_upstream():
     plan, _, _, others = compare(layers=2, tokens=100)
     assert plan.status == "optimal"
     assert all(plan.cost < cost for cost, _ in others)
+
+
+@pytest.mark.parametrize("pieces", ["narrow wide", "wide narrow", "wide true", "true wide narrow"])
+def test_masks_of_different_widths_are_joined(graph, pieces):
+    ops = [
+        ("narrow", "cast", "h", {"dtype": "bool"}),
+        ("wide", "gt", "f h"),
+        ("true", "constant", "", {"dtype": "bool", "value": 1, "shape": [2, 64]}),
+        ("y", "concat", pieces, {"axis": 0}),
+    ]
+    assert planner.verify(planner.plan(graph({"h": "f16 2x64", "f": "f32 2x64"}, ops))).runs
+
+
+def test_a_constant_mask_is_written_to_a_wide_one(graph, mlir_accepts):
+    ops = [
+        ("wide", "cast", "f", {"dtype": "bool"}),
+        ("true", "constant", "", {"dtype": "bool", "value": 1, "shape": [2, 64]}),
+        ("y", "index_put", "wide at true"),
+    ]
+    plan = planner.plan(graph({"f": "f32 4x64", "at": "i32 2"}, ops))
+    assert planner.verify(plan).runs
+    mlir_accepts([plan.emit()])
+
+
+@pytest.mark.parametrize(("dtype", "value", "held"), [("i32", 2.5, 2), ("bool", 2, 1)])
+def test_a_constant_holds_what_its_dtype_can(graph, dtype, value, held):
+    ops = [
+        ("k", "constant", "", {"dtype": dtype, "value": value, "shape": [64]}),
+        ("y", "cast", "k", {"dtype": "f32"}),
+    ]
+    kernel = graph({}, ops)
+    for each in (kernel, planner.loads(planner.plan(kernel).emit())):
+        assert set(planner.run(each, {}).outputs["result0"]) == {held}
+
+
+@pytest.mark.parametrize(
+    "op", [("y", "iota", "", {"dtype": "bool", "shape": [64]}), ("y", "matmul", "m m")]
+)
+def test_a_mask_cannot_hold_a_count(graph, op):
+    with pytest.raises(InputError, match=f"there is no {op[1]} of bool"):
+        graph({"m": "bool 64x64"}, [op])

@@ -312,3 +312,84 @@ def test_random_functions_verify(mlir_accepts):
     texts = [plan.emit() for plan in plans]
     assert sum(len(re.findall("planner.repair", text)) for text in texts) > 40
     mlir_accepts(texts)
+
+
+@pytest.mark.parametrize("prefix", ["", "spyre.", "ktdp.", "tt."])
+def test_a_hint_with_any_dialect_prefix_is_planned_and_verified(prefix, repairs):
+    text = f"""func.func @f(%x: {H} {{{prefix}element_arrangement = "{D}"}}) -> {H} {{
+      return %x : {H}
+    }}"""
+    plan = planner.plan(planner.loads(text, target="spyre"))
+    assert repairs(plan) == [f"x: {D} -> {S}"]
+    assert planner.verify(plan).runs["f"]
+
+
+def test_the_hint_on_a_result_is_not_read_at_the_end_of_a_scan(repairs):
+    text = f"""tt.func @f(%x: {H}) -> ({H} {hint(D)}) {{
+      %y = "tt.scan"(%x) <{{axis = 1 : i32, reverse = false}}> ({{
+      ^bb0(%a: f16, %b: f16):
+        %sum = arith.addf %a, %b : f16
+        tt.scan.return %sum : f16
+      }}) : ({H}) -> {H}
+      tt.return %y : {H}
+    }}"""
+    assert repairs(planner.plan(planner.loads(text, target="spyre"))) == [f"y: {S} -> {D}"]
+
+
+def test_a_fill_may_write_over_a_value_that_a_stagger_pads():
+    narrow, wide = "tensor<4x96xf16>", "tensor<4x96xf32>"
+    text = f"""func.func @f(%x: {narrow}) -> ({narrow}, {wide}) {{
+      %one = arith.constant 1.0 : f32
+      %w = arith.extf %x : {narrow} to {wide}
+      %ones = linalg.fill ins(%one : f32) outs(%w : {wide}) -> {wide}
+      %n = arith.truncf %w : {wide} to {narrow}
+      return %n, %ones : {narrow}, {wide}
+    }}"""
+    plan = planner.plan(planner.loads(text, target="spyre"))
+    assert "tensor<4x128xf32>" in plan.emit()
+    assert planner.verify(plan).runs["f"]
+
+
+def widening(source, result, subscripts):
+    maps = f"affine_map<(i, j) -> ({subscripts})>, affine_map<(i, j) -> (i, j)>"
+    return f"""func.func @f(%x: {source}, %out: {result}) -> {result} {{
+      %y = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel"]}}
+        ins(%x : {source}) outs(%out : {result}) {{
+      ^bb0(%in: f16, %old: f32):
+        %w = arith.extf %in : f16 to f32
+        linalg.yield %w : f32
+      }} -> {result}
+      return %y : {result}
+    }}"""
+
+
+WIDENED_SUM = f"""func.func @f(%x: {H}, %out: tensor<128xf32>) -> tensor<128xf32> {{
+  %y = linalg.reduce ins(%x : {H}) outs(%out : tensor<128xf32>) dimensions = [0]
+    (%in: f16, %sum: f32) {{
+      %w = arith.extf %in : f16 to f32
+      %next = arith.addf %w, %sum : f32
+      linalg.yield %next : f32
+    }}
+  return %y : tensor<128xf32>
+}}"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        widening("tensor<?x128xf16>", "tensor<?x128xf32>", "i, j"),
+        widening("tensor<5x128xf16>", F, "i + 1, j"),
+        WIDENED_SUM,
+    ],
+    ids=["dynamic", "shifted", "reduce"],
+)
+def test_a_cast_in_a_body_that_is_not_planned_draws_a_warning(text):
+    (warning,) = planner.plan(planner.loads(text, target="spyre")).warnings
+    assert "its cast staggers lanes" in warning.message
+    assert warning.location.line == 2
+
+
+def test_a_cast_whose_maps_already_stagger_it_draws_no_warning():
+    emitted = planner.plan(planner.loads(widening(H, F, "i, j"), target="spyre")).emit()
+    assert "arith.extf" in emitted and " mod " in emitted
+    assert not planner.plan(planner.loads(emitted, target="spyre")).warnings

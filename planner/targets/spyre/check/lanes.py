@@ -53,7 +53,8 @@ class Hint(NamedTuple):
         lists = [attributes.get(key) for key in ("phys_op", "phys_src")]
         kinds = zip(*(x if isinstance(x, tuple) else () for x in lists), strict=False)
         sticks = [dim for kind, dim in kinds if kind == _MOD and isinstance(dim, int)]
-        text = attributes.get("element_arrangement") or attributes.get("spyre.element_arrangement")
+        keys = (key for key in attributes if key.split(".")[-1] == "element_arrangement")
+        text = next((attributes[key] for key in keys), None)
         return cls.parse(str(text or "STANDARD"), sticks[-1] if sticks else -1)
 
     def check_rank(self, rank: int, value: Value) -> None:

@@ -63,7 +63,7 @@ def _apply(op: Op, *operands: Array) -> Any:
     x, axis = next(iter(operands), np.zeros(())), attrs.get("axis", 0)
     match op.name:
         case "constant":
-            return attrs["value"]
+            return attrs["value"] != 0 if op.result.type.scalar.bits == 1 else attrs["value"]
         case "iota":
             return np.indices(shape, sparse=True)[axis]
         case "sum" | "mean" | "max" | "min" | "prod":

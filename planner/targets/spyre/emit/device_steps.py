@@ -129,7 +129,7 @@ def _reduce(device: Device, op: ops.Reduction, layout: Layout, source: Held, nam
 
 
 def _matmul(device: Device, op: ops.Matmul, layout: Layout, operands: Sequence[Held]) -> None:
-    depth, in_pairs = extents(op.operands[0])[-1], operands[1].layout.arrangement == QFP8WT
+    depth, in_pairs = op.depth, operands[1].layout.arrangement == QFP8WT
     nest = Nest(device, op.result, layout, (-(-depth // 2), 2) if in_pairs else (depth,))
     k = nest.reducing[0] * 2 + nest.reducing[1] if in_pairs else nest.reducing[0]
     *batch, row, column = nest.positions

@@ -62,6 +62,9 @@ class InPlace:
                 self._repair(candidate.detail, candidate.block)
         for step, lowering in placed:
             self._step(step, lowering)
+        for op in self._function.walk():
+            if op.name == "linalg.fill":  # It is no step, but its `outs` may have been padded.
+                self._redirect(op, {})
         for op, operands in self._operands.items():
             self._redirect(op, operands)
         self._remove_unused({step.choice for step, _ in placed})

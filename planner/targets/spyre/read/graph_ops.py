@@ -236,10 +236,7 @@ class GraphBuilder:
             return operands
         if kind == "index_put":
             cache, indices, rows = operands
-            rows = self._cast(rows, element(cache))
-            if lane_bits(rows) != lane_bits(cache) and rows not in self._constants:
-                rows = self._as_wide_as(rows, cache)
-            return [cache, indices, rows]
+            return [cache, indices, self._as_wide_as(self._cast(rows, element(cache)), cache)]
         if kind in _LOGICAL:
             return [self._cast(operand, BOOL) for operand in operands]
         skipped = 1 if kind == "where" else 0
@@ -255,6 +252,9 @@ class GraphBuilder:
             common = F32
         if common == BOOL and kind not in ("where", "concat", "max", "min"):
             common = F16
+        if common == BOOL and kind == "concat":
+            computed = [mask for mask in operands if mask not in self._constants] or operands
+            return [self._as_wide_as(mask, computed[-1]) for mask in operands]
         conditions = [self._cast(operand, BOOL) for operand in operands[:skipped]]
         return [*conditions, *(self._cast(operand, common) for operand in numbers)]
 
@@ -267,9 +267,11 @@ class GraphBuilder:
                 self._promoted[value, dtype] = self.add("cast", name, [value], dtype)
         return self._promoted[value, dtype]
 
-    def _as_wide_as(self, mask: Value, other: Value) -> Value:
-        """The same mask, made again by a comparison at the width of the other."""
-        floats = self._cast(mask, F32 if lane_bits(other) == 32 else F16)
+    def _as_wide_as(self, value: Value, other: Value) -> Value:
+        """Masks that share an array need one width, so one of another is compared again."""
+        if lane_bits(value) == lane_bits(other):
+            return value
+        floats = self._cast(value, F32 if lane_bits(other) == 32 else F16)
         return self._cast(floats, BOOL)
 
     def _dtype(self, kind: str, operands: Sequence[Value], written: Type | None) -> Type:
@@ -281,6 +283,8 @@ class GraphBuilder:
                 message = f"there is no cast from {types[0]} to {written}"
                 raise self._error(message, "fp8 is cast from and to f16; go through it")
             return written
+        if (kind == "iota" and written == BOOL) or (kind == "matmul" and BOOL in types):
+            raise self._error(f"there is no {kind} of bool", "use numbers, and compare the result")
         if kind in ("constant", "iota", *_NAMED):
             return written or next(iter(types), I32 if kind == "iota" else F32)
         if kind in _INDEXED and types[1] != I32:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 from planner.ir import Function, Op, Value
 from planner.targets.spyre import ops
 from planner.targets.spyre.layouts.geometry import all_layouts
-from planner.targets.spyre.layouts.names import ANY, SENT_FROM_HOST, Layout, element
+from planner.targets.spyre.layouts.names import ANY, BOOL, SENT_FROM_HOST, Layout, element
 from planner.targets.spyre.layouts.orders import Outermost, parse_ordered
 from planner.targets.spyre.layouts.spaces import broadcasting
-from planner.targets.spyre.shapes import elements
+from planner.targets.spyre.shapes import elements, extents
 from planner.targets.spyre.terms import Term, Terms, cast_constant, cast_kind
 
 VIEWS = ("reshape", "transpose", "slice", "identity")
@@ -81,9 +83,11 @@ def _constant(op: Op, terms: Terms) -> float | None:
         number = terms.constants[op.operands[0]]
         if op.name == "cast":
             number = cast_constant(number, op.operands[0], op.result)
-    if number is not None and element(op.result).bits == 1:
+    if number is None or element(op.result).is_float:
+        return number
+    if element(op.result) == BOOL:
         return float(number != 0)
-    return number
+    return float(int(number)) if math.isfinite(number) else number
 
 
 def _kind(op: Op) -> str:
@@ -121,7 +125,7 @@ def _read(op: Op) -> ops.Computation:
         case "gather":
             return ops.Gather(*ends, attrs["axis"])
         case "matmul":
-            return ops.Matmul(*ends)
+            return ops.Matmul(*ends, (-1, -1), extents(op.operands[0])[-1])
         case "iota":
             return ops.Iota(*ends, attrs["axis"])
         case "barrier":

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from planner.ir import Function, Op, Value
-from planner.ir.affine import AffineMap
+from planner.ir.affine import AffineMap, Binary, Expr, Sum
 from planner.ir.dialects import linalg
 from planner.targets.spyre.layouts.spaces import Access, Space
 from planner.targets.spyre.read.spyreop import STATISTICS, reduced_axis
-from planner.targets.spyre.shapes import extents
+from planner.targets.spyre.shapes import extents, is_tensor
 
+# For each matmul, the dimension of A that is K and the dimension of B that is N.
+MATMULS = {
+    "tt.dot": (-1, -1),
+    **{
+        f"linalg.{batch}matmul{suffix}": dims
+        for batch in ("", "batch_")
+        for suffix, dims in (("", (-1, -1)), ("_transpose_a", (-2, -1)), ("_transpose_b", (-1, -2)))
+    },
+}
 _COMMUTATIVE = frozenset(
     f"arith.{name}"
     for name in (
@@ -24,7 +34,7 @@ def is_planned(value: Value) -> bool:
     """A tensor of numbers whose shape is static."""
     element = value.type.element
     is_numeric = element is not None and (element.is_float or element.is_integer)
-    return value.type.name == "tensor" and is_numeric and all(value.type.shape)
+    return is_tensor(value) and is_numeric and all(value.type.shape)
 
 
 def integers(op: Op, name: str) -> tuple[int, ...] | None:
@@ -47,6 +57,20 @@ def as_generic(op: Op | None) -> linalg.Structured | None:
 
 def reduced_loops(generic: linalg.Structured) -> tuple[int, ...]:
     return tuple(loop for loop, kind in enumerate(generic.iterators) if kind == linalg.REDUCTION)
+
+
+def moves_lanes(structured: linalg.Structured) -> bool:
+    """Whether a map takes a remainder, as one that already spells a stagger does."""
+    return any(_has_remainder(result) for each in structured.maps for result in each.results)
+
+
+def _has_remainder(expression: Expr) -> bool:
+    match expression:
+        case Binary(operator, left, right):
+            return operator == "mod" or _has_remainder(left) or _has_remainder(right)
+        case Sum(terms):
+            return any(map(_has_remainder, terms))
+    return False
 
 
 def _access(index_map: AffineMap, value: Value) -> Access | None:
@@ -128,19 +152,41 @@ def generic_space(
     return Space(loop_extents(accesses), operands, tuple(results), reduced, tuple(ordered)), read
 
 
-def contraction_dims(generic: linalg.Structured, space: Space) -> tuple[int, int] | None:
-    """If a generic spells a matmul, the dimension of each factor that its stick must be on."""
+class Contraction(NamedTuple):
+    """`sticks` has the dimension of each factor that its stick must be on; `depth` is K."""
+
+    sticks: tuple[int, int]
+    depth: int
+
+
+def generic_contraction(generic: linalg.Structured, space: Space) -> Contraction | None:
+    """None unless the generic spells a matmul."""
     names = [inner.name for inner in generic.body.ops if inner.name != "arith.extf"]
     if names != ["arith.mulf", "arith.addf", "linalg.yield"] or len(space.operands) != 3:
         return None
-    left, right, total = (set(access.loops) for access in space.operands)
-    is_shared = len(space.reduced) == 1 and space.reduced[0] in left & right
+    return _contraction(*space.operands)
+
+
+def named_contraction(op: Op) -> Contraction | None:
+    """For an op of `MATMULS`. Newer MLIR gives it maps, which its generic form always shows."""
+    if maps := op.attributes.get("indexing_maps"):
+        accesses = [access for access in map(_access, maps, op.operands) if access is not None]
+        return _contraction(*accesses) if len(maps) == len(accesses) == 3 else None
+    k, n = MATMULS[op.name]
+    return Contraction((k, n), extents(op.operands[0])[k])
+
+
+def _contraction(left: Access, right: Access, total: Access) -> Contraction | None:
+    """The factor that has N, the result's last loop, has its stick on N, and the other on K."""
+    of_left, of_right, kept = set(left.loops), set(right.loops), set(total.loops)
+    summed = (of_left | of_right) - kept - {None}
+    is_shared = len(summed) == 1 and summed <= of_left & of_right
     # Each factor has a loop that the other lacks.
-    if not (is_shared and left & (total - right) and right & (total - left)):
+    if not (is_shared and of_left & (kept - of_right) and of_right & (kept - of_left)):
         return None
-    n, k = space.operands[2].loops[-1], space.reduced[0]
-    first, second = (access.dim(n if n in access.loops else k) for access in space.operands[:2])
-    return first or 0, second or 0
+    n, k = total.loops[-1], summed.pop()
+    first, second = (access.dim(n if n in access.loops else k) for access in (left, right))
+    return Contraction((first or 0, second or 0), extents(left.value)[left.loops.index(k)])
 
 
 def request_space(op: Op) -> Space | None:

@@ -27,7 +27,7 @@ from planner.targets.spyre.layouts.names import (
 from planner.targets.spyre.layouts.spaces import Access, Space
 from planner.targets.spyre.read import hints, ktdp, linalg, spyreop
 from planner.targets.spyre.read.linalg import integers, is_planned
-from planner.targets.spyre.read.mlir_terms import NAMED, is_math, mlir_terms
+from planner.targets.spyre.read.mlir_terms import NAMED, has_opaque_regions, is_math, mlir_terms
 from planner.targets.spyre.shapes import extents
 
 _CONTROL = (
@@ -42,15 +42,6 @@ _BY_NAME = (
     *("linalg.reduce", "linalg.broadcast", "linalg.map", "linalg.copy"),
     *("tt.reduce", "tt.broadcast"),
 )
-# For each matmul, the dimension of A that is K and the dimension of B that is N.
-_MATMULS = {
-    "tt.dot": (-1, -1),
-    **{
-        f"linalg.{batch}matmul{suffix}": dims
-        for batch in ("", "batch_")
-        for suffix, dims in (("", (-1, -1)), ("_transpose_a", (-2, -1)), ("_transpose_b", (-1, -2)))
-    },
-}
 # These are known to want their lanes in order, so there is nothing to warn of.
 _IN_ORDER = (
     *("ktdp.", "tensor.", "linalg.generic", "linalg.yield", "linalg.reduce", "arith.constant"),
@@ -89,7 +80,7 @@ class _FunctionReader:
                 self._arrivals(op.results)
             elif not (op.results and op.result in self._terms.uniform):
                 self._op(op)
-            if op.name == spyreop.REQUEST:
+            if has_opaque_regions(op):
                 continue
             for region in op.regions:
                 for inner in region.blocks:
@@ -107,7 +98,7 @@ class _FunctionReader:
                 self._stand_in(result, {"bits": 32})
         for value in filter(is_pair, operands):
             is_reader = any(inner.name.startswith("spyreop.layernorm") for inner in op.walk())
-            if not (is_reader or op.name in ktdp.STORES or op.name.endswith(".return")):
+            if not (is_reader or op.name in ktdp.STORES or self._is_return(op)):
                 message = f"%{value.name} is {EXX2}, which {op.name} cannot read"
                 raise InputError(message, op.location, "only LayerNorm's intrinsics read it")
 
@@ -119,7 +110,7 @@ class _FunctionReader:
                 self._add(ops.Elementwise(term))
         elif term:
             self._add(ops.Elementwise(term, self._unplanned(op) if op.name in NAMED else None))
-        elif op.name.endswith(".return") and op.name != "tt.reduce.return":
+        elif self._is_return(op):
             self._return(op)
         elif any(map(is_planned, (*op.operands, *op.results))):
             known = None if self._is_arranged else self._known(op)
@@ -176,6 +167,11 @@ class _FunctionReader:
             elif value is join.values[-1]:
                 self._add(join)
 
+    def _is_return(self, op: Op) -> bool:
+        """The function's own, and not that of a region, as `tt.scan.return` is."""
+        function = self._function
+        return op.name.endswith(".return") and function.owner[function.block_of[op]] is None
+
     def _return(self, op: Op) -> None:
         declared = self._function.result_attributes
         for position, (value, attributes) in enumerate(zip(op.operands, declared, strict=False)):
@@ -200,8 +196,22 @@ class _FunctionReader:
                 layouts = self._declared(given.get(position, {}), value, op)
                 step = op if position == 0 else None
                 ends.append(self._source(value, layouts or standard_layouts(value), step))
-        is_expected = callee or self._is_arranged or op.name.startswith(_IN_ORDER)
-        return ops.Unplanned(ends, None if is_expected else ops.no_rule(op.name, op))
+        if callee or self._is_arranged:
+            return ops.Unplanned(ends)
+        if not op.name.startswith(_IN_ORDER):
+            return ops.Unplanned(ends, ops.no_rule(op.name, op))
+        return ops.Unplanned(ends, self._unplanned_cast(op))
+
+    def _unplanned_cast(self, op: Op) -> Notice | None:
+        """A cast in a body staggers lanes, which only the maps of a planned generic make up for."""
+        structured = Structured.of(op)
+        if structured is None or not op.regions or linalg.moves_lanes(structured):
+            return None
+        terms = (self._terms.of.get(v) for inner in structured.body.ops for v in inner.results)
+        if not any(term and term.kind in ("widen", "narrow") for term in terms):
+            return None
+        message = f"this {op.name} is left as written, but on the device its cast staggers lanes"
+        return Notice(message, op.location, "cast in an op of its own, on a static tensor")
 
     def _access(self, op: Op) -> ops.Unplanned:
         tensors = [position for position, value in enumerate(op.operands) if is_planned(value)]
@@ -237,10 +247,10 @@ class _FunctionReader:
             return None
         first, rank = op.operands[:1], len(extents(op.operands[0]))
         are_all_planned = all(map(is_planned, op.operands))
-        if op.name in _MATMULS and len(op.operands) == 3 and are_all_planned:
-            if "indexing_maps" in op.attributes or min(len(extents(v)) for v in op.operands) < 2:
-                return None
-            return ops.Matmul(*self._ends(op, op.operands), *_MATMULS[op.name])
+        if op.name in linalg.MATMULS and len(op.operands) == 3 and are_all_planned:
+            are_matrices = all(len(extents(value)) >= 2 for value in op.operands)
+            found = linalg.named_contraction(op) if are_matrices else None
+            return ops.Matmul(*self._ends(op, op.operands), *found) if found else None
         if op.name in _RESHAPES and not any(map(is_planned, op.operands[1:])):
             return ops.Reshaping(*self._ends(op, first))
         if op.name in ("linalg.transpose", "tt.trans"):
@@ -293,8 +303,8 @@ class _FunctionReader:
                 self._add(ops.Yields(body, scalars))
             return
         space, read = linalg.generic_space(generic, accesses, self._function)
-        if dims := linalg.contraction_dims(generic, space):
-            self._add(ops.Matmul(*self._ends(op, op.operands[:3]), *dims, scalars))
+        if contraction := linalg.generic_contraction(generic, space):
+            self._add(ops.Matmul(*self._ends(op, op.operands[:3]), *contraction, scalars))
             return
         read = [position for position in read if op.operands[position] not in self._terms.uniform]
         space = self._with_stand_ins(replace(space, operands=tuple(accesses[p] for p in read)))

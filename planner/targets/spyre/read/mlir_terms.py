@@ -20,7 +20,7 @@ from planner.targets.spyre.read.linalg import (
     loop_extents,
     reduced_loops,
 )
-from planner.targets.spyre.shapes import elements
+from planner.targets.spyre.shapes import elements, is_tensor
 from planner.targets.spyre.terms import Term, Terms, cast_kind
 
 _MATH = [name for name, row in ELEMENTWISE.items() if row.is_math]
@@ -41,6 +41,7 @@ _CONSTANTS = ("arith.constant", "spyreop.constant")
 SPLATS = ("tensor.splat", "tt.splat", "linalg.fill")
 _POWERS = {2: "square", 3: "cube"}
 _OWN = ("planner.own", "own")
+_WITH_KNOWN_BODY = (*linalg.WITH_BODY, "tt.reduce", "tt.scan", "tensor.generate", "tensor.pad")
 
 
 def is_math(op: Op) -> bool:
@@ -48,14 +49,32 @@ def is_math(op: Op) -> bool:
     return is_dialect and len(op.results) == 1 and bool(op.operands)
 
 
+def has_opaque_regions(op: Op) -> bool:
+    """Whether nothing inside an op is planned or priced.
+
+    A request holds only a fallback for other back ends. An unknown op on tensors stays as written,
+    and so does its scalar body, which its custom form may not even show.
+    """
+    if op.name == spyreop.REQUEST:
+        return True
+    if not op.regions or op.name in _WITH_KNOWN_BODY or op.dialect == "scf":
+        return False
+    inside = (inner for region in op.regions for inner in region.walk())
+    return _touches_tensors(op) and not any(map(_touches_tensors, inside))
+
+
+def _touches_tensors(op: Op) -> bool:
+    return any(map(is_tensor, (*op.operands, *op.results)))
+
+
 def mlir_terms(function: Function) -> Terms:
     terms = Terms(function, is_on_device=False)
     generics = []
     trips: dict[Op | None, int] = {}
-    requests = (op for op in function.walk() if op.name == spyreop.REQUEST)
-    fallbacks = {inner for op in requests for region in op.regions for inner in region.walk()}
+    opaque = filter(has_opaque_regions, function.walk())
+    hidden = {inner for op in opaque for region in op.regions for inner in region.walk()}
     for op in function.walk():
-        if op in fallbacks:
+        if op in hidden:
             continue
         if len(op.results) == 1:
             _note_constant(op, terms)
@@ -65,6 +84,8 @@ def mlir_terms(function: Function) -> Terms:
             for argument, operand in zip(generic.body.arguments, generic.inputs, strict=False):
                 if operand in terms.constants:
                     terms.constants[argument] = terms.constants[operand]
+        elif op.name == "linalg.map":
+            trips[op] = elements(op.operands[-1])
         elif is_math(op) or (op.name in NAMED and len(op.results) == 1):
             owner = function.owner[function.block_of[op]]
             if not is_combiner(op, owner) and (term := _term(op, terms, trips.get(owner))):
@@ -100,7 +121,7 @@ def _note_constant(op: Op, terms: Terms) -> None:
     if number is not None:
         terms.constants[op.result] = as_parsed(number) if op.result.type.scalar == F16 else number
     is_uniform = number is not None or op.name in (*SPLATS, "tensor.empty")
-    if is_uniform and op.result.type.name == "tensor":
+    if is_uniform and is_tensor(op.result):
         terms.uniform.add(op.result)
 
 
@@ -109,7 +130,7 @@ def _is_own(op: Op) -> bool:
 
 
 def _term(op: Op, terms: Terms, trips: int | None) -> Term | None:
-    """`trips` is given for an op in a generic's body."""
+    """`trips` is given for an op in the body of a generic or a `linalg.map`."""
     shaped = [v for v in (*op.operands, op.result) if v.type.element is not None]
     if not all(is_planned(v) and v.type.shape == op.result.type.shape for v in shaped):
         return None

@@ -111,7 +111,8 @@ def multiplied(matmul: ops.Matmul, is_fp8: bool) -> Lowering:
     left, right, *added = matmul.operands
     first, second = (QFP8CH, QFP8WT) if is_fp8 else (STANDARD, STANDARD)
     product = along(extents(matmul.result), -1)
-    factors = along(extents(left), matmul.k, first), along(extents(right), matmul.n, second)
+    k, n = matmul.sticks
+    factors = along(extents(left), k, first), along(extents(right), n, second)
     return Lowering((*factors, product) if added else factors, (product,))
 
 

@@ -200,7 +200,7 @@ class _Outliner:
     def _matmul(self, op: ops.Matmul) -> Step:
         values = (*op.operands, op.result)
         left, right, total = element(values[0]), element(values[1]), element(op.result)
-        count = elements(op.result) * extents(op.operands[0])[op.k]
+        count = elements(op.result) * op.depth
         are_halves = [element(value).is_float and lane_bits(value) == 16 for value in values]
         if not (all(are_halves[:2]) or left == right == FP8):
             what = f"Spyre has no matmul of {left} by {right}"
