@@ -1,4 +1,4 @@
-"""IBM Spyre: element arrangements, stick dimensions and intrinsics, chosen in one solve."""
+"""Joins Spyre's stages into a `Target`: read a program, outline its steps, propose, emit."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from planner.ir.document import Document
 
 
-_DRAWN_STICKS = 4
+_DRAWN_STICKS = 4  # Two pairs of fp32 sticks, so that a picture shows a stagger repeat.
 
 
 class Outlines(NamedTuple):

@@ -68,7 +68,7 @@ def cast_constant(number: float, source: Value, result: Value) -> float | None:
     """None where the result is best left to the device."""
     if not math.isfinite(number):
         return number if element(result).is_float else None
-    if element(source).bits == 16:
+    if element(source).bits == 16:  # Round to DL16's 10 significant bits, ties away from zero.
         fraction, exponent = math.frexp(abs(number))
         number = math.copysign(math.ldexp(math.floor(fraction * 1024 + 0.5), exponent - 10), number)
     if element(result) == BOOL:

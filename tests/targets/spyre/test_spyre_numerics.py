@@ -8,7 +8,7 @@ import pytest
 
 import planner
 from planner.errors import MismatchError
-from planner.targets.spyre.check.comparing import Tolerance
+from planner.targets.spyre.check.tolerance import Tolerance
 
 KERNELS = Path(__file__).parent / "kernels"
 TRIO = ["exx2", "layernormscale", "layernormnorm"]

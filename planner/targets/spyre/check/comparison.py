@@ -12,7 +12,6 @@ from planner.errors import InputError, MismatchError, Notice
 from planner.ir import Function, Op
 from planner.targets.spyre.check import programs
 from planner.targets.spyre.check.casts import check_casts, is_width_cast
-from planner.targets.spyre.check.comparing import Difference
 from planner.targets.spyre.check.lanes import wiring_of
 from planner.targets.spyre.check.numbers import Numbers, float_bits, rounding_error
 from planner.targets.spyre.check.references import (
@@ -23,6 +22,7 @@ from planner.targets.spyre.check.references import (
     Reference,
 )
 from planner.targets.spyre.check.samples import Sample, near_constant_samples, samples
+from planner.targets.spyre.check.tolerance import Difference
 from planner.targets.spyre.check.variances import one_pass_variances
 
 _FUSIONS = (
@@ -30,7 +30,7 @@ _FUSIONS = (
     *("exx2", "layernormscale", "layernormnorm"),
 )
 # A changed rounding that reaches a comparison or a cast to fp8 sends a few elements far.
-_SHARE_AT_STEPS = 0.02
+_SHARE_AT_JUMPS = 0.02
 _STORES = ("store", "scatter", ".call")
 
 
@@ -47,8 +47,8 @@ class SpyreComparison(Comparison[Sample, Reference]):
         self._fusions = _fusions(function, pair.twin)
         computed = [value.type for value in function.values if float_bits(value.type) != 8]
         unit = max(map(rounding_error, computed), default=0.0)
-        has_steps = self._fusions and any(map(_is_step, function.walk()))
-        self._judge = Judge(pair, unit, _SHARE_AT_STEPS if has_steps else 0.0)
+        has_jumps = self._fusions and any(map(_is_discontinuous, function.walk()))
+        self._judge = Judge(pair, unit, _SHARE_AT_JUMPS if has_jumps else 0.0)
         self._difference = Difference()
         self._notes: list[str] = []
         self._work = 0
@@ -156,7 +156,7 @@ class SpyreComparison(Comparison[Sample, Reference]):
         return [f"@{self.pair.function.name}: {line}" for line in dict.fromkeys(lines)]
 
 
-def _is_step(op: Op) -> bool:
+def _is_discontinuous(op: Op) -> bool:
     """Whether the op makes a float into one of a few values."""
     if not (op.operands and op.results and float_bits(op.operands[0].type)):
         return False

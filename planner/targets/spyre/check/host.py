@@ -182,7 +182,7 @@ def _in_pytorch(
     if find_spec("torch") is None:
         raise NotCheckedError(
             f"only PyTorch can compute aten.{op}, and it is not installed",
-            hint='in a clone of the planner, run: pip install ".[torch]"',
+            hint=aten.HOW_TO_INSTALL,
         )
     import torch
 

@@ -17,15 +17,15 @@ from planner.targets.spyre.check.numbers import Numbers, host_dtype
 _REGION_BITS = 40
 _PAGE_BITS = 12
 _PAGE = 1 << _PAGE_BITS
-_POOL = 1 << 16
-_FARTHEST = 1 << 34
+_POOL = 1 << 16  # The random numbers from which the pages of an `EndlessBuffer` are cut.
+_FARTHEST = 1 << 34  # Its table of pages then takes at most 64 MiB.
 
 Offsets = Array | slice
 Random = Callable[[Type, tuple[int, ...]], Array]
 
 
 def address_of(argument: int) -> int:
-    return argument + 1 << _REGION_BITS
+    return (argument + 1) << _REGION_BITS
 
 
 def typed(array: Array, type_: Type, name: str) -> Array:
@@ -107,7 +107,7 @@ class EndlessBuffer(Buffer):
         if frames.min(initial=0) < 0:
             self._fill(np.flatnonzero(np.bincount(pages[frames < 0])))
             frames = self._frame_of[pages]
-        cells: Array = frames << _PAGE_BITS | offsets & _PAGE - 1
+        cells: Array = (frames << _PAGE_BITS) | (offsets & (_PAGE - 1))
         return cells
 
     def _fill(self, pages: Array) -> None:
@@ -143,7 +143,8 @@ class Memory:
         self, address: int, type_: Type, scratchpad: int | None = None
     ) -> tuple[Buffer, int]:
         """The buffer that holds an address, and the offset in it."""
-        region = address + (1 << _REGION_BITS - 1) >> _REGION_BITS
+        half_a_region = 1 << (_REGION_BITS - 1)  # A pointer may have been moved backwards.
+        region = (address + half_a_region) >> _REGION_BITS
         if region > 0:
             name = f"arg{region - 1}"
             if any(known == name and other != type_ for known, other in self.buffers):

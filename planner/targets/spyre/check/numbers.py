@@ -33,7 +33,7 @@ def dl16(values: Any) -> Array:
     """The nearest DL16 numbers."""
     with np.errstate(all="ignore"):
         bits = np.array(values, np.float32).view(np.uint32)
-    bits += np.uint32(1 << _DROPPED_BITS - 1)
+    bits += np.uint32(1 << (_DROPPED_BITS - 1))
     bits &= np.uint32((1 << 32) - (1 << _DROPPED_BITS))
     rounded = bits.view(np.float32)
     size = np.abs(rounded)

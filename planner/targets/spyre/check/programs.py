@@ -23,7 +23,8 @@ from planner.targets.spyre.check.samples import ArgumentGuesses
 from planner.targets.spyre.check.whole import MachineWithHost, check_indexed_writes
 from planner.targets.spyre.read.ktdp import block_shape
 
-_POINTERS = ("!tt.ptr", "!tt.tensordesc", "memref")
+_VIEWS = ("!tt.tensordesc", "memref")
+_POINTERS = ("!tt.ptr", *_VIEWS)
 
 
 def is_graph(kernel: Kernel) -> bool:
@@ -116,7 +117,7 @@ class Launch:
         return array[self._positions(argument.attributes, array.shape)]
 
     def _pointer(self, argument: Value, position: int) -> Any:
-        if argument.type.name not in _POINTERS[1:]:
+        if argument.type.name not in _VIEWS:
             return address_of(position)
         if None in argument.type.shape:
             message = f"not checked: the size of %{argument.name} is not known"
@@ -273,10 +274,8 @@ def _check_port(port: Port, tensor: _Tensor) -> None:
 
     found = ("output" if port.is_output else "input", list(port.sticks.shape))
     pairs: list[tuple[Any, Any]] = [*zip(found, (role, list(shape)), strict=True)]
-    if element.bits != 1 and (element.bits, element.is_float) != (
-        port.element.bits,
-        port.element.is_float,
-    ):
+    is_alike = (element.bits, element.is_float) == (port.element.bits, port.element.is_float)
+    if not is_alike and element.bits != 1:  # A mask is stored as a float.
         pairs.append((port.element, element))
     if layout != "any" and port.sticks.shape == shape:
         pairs.append((spelled(port.sticks.hint), spelled(Hint.parse(layout))))

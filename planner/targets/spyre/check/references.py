@@ -15,11 +15,11 @@ from planner.check.linalg.arrays import Array, shape_of
 from planner.errors import DeviceFaultError, MismatchError
 from planner.ir import Type, Value
 from planner.targets.spyre.check import logical, programs
-from planner.targets.spyre.check.comparing import Difference, Tolerance
 from planner.targets.spyre.check.memory import Memory
 from planner.targets.spyre.check.numbers import Numbers, float_bits, rounding_error
 from planner.targets.spyre.check.programs import Launch
 from planner.targets.spyre.check.samples import FREE_EXTENT, ArgumentGuesses, Sample, graph_argument
+from planner.targets.spyre.check.tolerance import Difference, Tolerance
 
 ENOUGH_WORK = 1 << 20
 """In elements moved. Past it, no further core or kind of data is tried."""

@@ -54,14 +54,10 @@ class Mapped:
     def span(self, box: Sequence[range], wiring: Array) -> slice | None:
         """The offsets of a box, if it lies inside the view and they follow one another."""
         start, count = self.offset, 1
-        for part, first, size, stride in reversed(
-            list(zip(box, self.origin, self.sizes, self.strides, strict=True))
-        ):
-            if (
-                part.start < first
-                or part.stop > first + size
-                or (len(part) > 1 and stride != count)
-            ):
+        dims = list(zip(box, self.origin, self.sizes, self.strides, strict=True))
+        for part, first, size, stride in reversed(dims):
+            is_inside = first <= part.start and part.stop <= first + size
+            if not is_inside or (len(part) > 1 and stride != count):
                 return None
             start, count = start + (part.start - first) * stride, count * len(part)
         return slice(start, start + count) if self.hint.order(wiring) is None else None

@@ -18,7 +18,7 @@ from planner.targets.spyre.layouts.affine import ZERO, Subscript, loops
 from planner.targets.spyre.layouts.geometry import on_logical_shape
 from planner.targets.spyre.layouts.names import SPARSE, Layout
 from planner.targets.spyre.layouts.wiring import Wiring
-from planner.targets.spyre.ops import FLOATS, LoopsWithBody, origin
+from planner.targets.spyre.ops import FLOATS, LoopsWithBody, Slot, origin
 from planner.targets.spyre.propose.candidates import Detail, Placed
 from planner.targets.spyre.read.hints import ARRANGED
 from planner.targets.spyre.read.mlir_terms import SPLATS
@@ -213,7 +213,9 @@ class InPlace:
         terms = self._outline.terms.of
         for op in self._function.walk():
             is_term = bool(op.results) and op.result in terms
-            if is_term and op not in self._gone and computed.isdisjoint((op, op.result, (op, 0))):
+            # A step's choice is its op; for an op left as written, its result or an operand.
+            choices = (op, *op.results, Slot(op, 0))
+            if is_term and op not in self._gone and computed.isdisjoint(choices):
                 self._replace(op, [])
         for op in reversed(list(self._function.walk())):
             if op.name in _REMOVABLE and op.results and op not in self._gone:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Sequence
 
-from planner.ir import Function, Op, Type, Value
-from planner.ir.affine import AffineMap, AffineSet
-from planner.ir.attributes import Opaque
+from planner.ir import Function, Op, Value
 from planner.ir.dialects import func
 from planner.ir.types import INDEX, memref
 from planner.solver import Candidate
 from planner.targets.spyre.emit.arguments import OUTPUT, Argument, kernel_arguments
 from planner.targets.spyre.emit.device import Device, Held
 from planner.targets.spyre.emit.device_steps import write_repair, write_step
+from planner.targets.spyre.emit.views import access_tile, memory_view
 from planner.targets.spyre.layouts.names import EXX2
 from planner.targets.spyre.layouts.wiring import Wiring
 from planner.targets.spyre.propose.candidates import Detail, OrderedRepair, Placed
@@ -87,13 +85,7 @@ def _store(device: Device, argument: Argument, address: Value) -> None:
 def _tile(device: Device, argument: Argument, address: Value) -> Value:
     """All of the memory at an argument's address."""
     value, order, geometry = argument.array
-    builder, sizes, rank = device.builder, geometry.sizes, len(geometry.sizes)
-    origin, box = builder.constant(0), AffineSet.of_shape(sizes)
-    description = {
-        "static_sizes": sizes,
-        "static_strides": tuple(math.prod(sizes[axis + 1 :]) for axis in range(rank)),
-        "coordinate_set": box,
-        "memory_space": Opaque("#ktdp.memory_space<global>"),
+    description: dict[str, object] = {
         "element_arrangement": order.layout.arrangement,
         "planner.role": argument.role,
         "planner.shape": extents(value),
@@ -101,14 +93,7 @@ def _tile(device: Device, argument: Argument, address: Value) -> Value:
     }
     if argument.copy_of is not None:
         description["planner.copy_of"] = argument.copy_of
-    type_ = memref(sizes, device.terms.scalar_type(value))
-    view = builder.value(
-        "ktdp.construct_memory_view", [address], type_, description, f"{value.name}_view"
-    )
-    return builder.value(
-        "ktdp.construct_access_tile",
-        [view, *[origin] * rank],
-        Type("!ktdp.access_tile", sizes, INDEX),
-        {"access_tile_set": box, "access_tile_order": AffineMap.identity(rank)},
-        f"{value.name}_tile",
-    )
+    type_ = memref(geometry.sizes, device.terms.scalar_type(value))
+    origin = [device.builder.constant(0)] * len(geometry.sizes)
+    view = memory_view(device.builder, address, type_, description, value.name)
+    return access_tile(device.builder, view, origin, geometry.sizes, value.name)

@@ -67,12 +67,9 @@ def _differences(
     for op in function.walk():
         recorded = op.attributes.get("recorded")
         layout = made.get(op.result) if recorded else None
-        if (
-            layout
-            and layout.stick is not None
-            and layout.arrangement != recorded
-            and _line(op) not in seen
-        ):
+        if layout is None or layout.stick is None:
+            continue
+        if layout.arrangement != recorded and _line(op) not in seen:
             seen.add(_line(op))
             name, planned = op.result.name, layout.arrangement
             message = f"the dump records {name} as {recorded}, but in this plan it is {planned}"

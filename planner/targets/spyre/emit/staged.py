@@ -16,13 +16,11 @@ The pass reads only the emitted ops. One that it does not know gets a group as i
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner.ir import Block, Function, Op, Region, Type, Value
-from planner.ir.affine import AffineMap, AffineSet
 from planner.ir.attributes import Opaque
 from planner.ir.builder import Builder
 from planner.ir.dialects import linalg, shaped
@@ -30,8 +28,9 @@ from planner.ir.rewriter import Rewriter
 from planner.ir.types import INDEX, memref, tensor
 from planner.targets.spyre.emit.splats import with_splats
 from planner.targets.spyre.emit.staged_compute import Compute, Operand, computes, copy
+from planner.targets.spyre.emit.views import access_tile, memory_view
 from planner.targets.spyre.read import ktdp
-from planner.targets.spyre.shapes import extents
+from planner.targets.spyre.shapes import extents, is_tensor
 
 UNIFORM = ("arith.constant", "tensor.empty", "tensor.splat")
 """The ops whose tensors are in no memory."""
@@ -89,7 +88,7 @@ class _Stager:
             yield from computes(linalg.Structured(op))
         elif op in self._pieces:
             yield self._pieces[op]
-        elif op.name in UNIFORM or not any(map(_is_tensor, (*_reads(op), *op.results))):
+        elif op.name in UNIFORM or not any(map(is_tensor, (*_reads(op), *op.results))):
             if op.name != ktdp.ACCESS_TILE:
                 self._builder.add(op)
         else:
@@ -100,7 +99,7 @@ class _Stager:
         allowed = UNIFORM if linalg.REDUCTION in generic.iterators else ("tensor.empty",)
         starts = [self._function.producer[value].name for value in generic.outputs]
         captured = (value for op in generic.body.ops for value in op.operands)
-        return all(name in allowed for name in starts) and not any(map(_is_tensor, captured))
+        return all(name in allowed for name in starts) and not any(map(is_tensor, captured))
 
     # How they are written.
 
@@ -143,7 +142,7 @@ class _Stager:
             if value in self._views:
                 rewriter.replace_uses(value, self._load(value, _everything(value)))
         self._builder.add(rewriter.apply(Region((Block((), (op,)),))).entry.ops[0])
-        for result in filter(_is_tensor, op.results):
+        for result in filter(is_tensor, op.results):
             view = self._home(result, extents(result)[-1], number)
             tile = self._tile(view, _everything(result), result.name)
             self._builder.op("ktdp.store", [result, tile])
@@ -166,15 +165,7 @@ class _Stager:
             return self._spare[type_].pop()
         name = f"scratch{len(self._scratch)}"
         address = self._builder.argument(INDEX, f"{name}_address")
-        sizes = [size or 1 for size in type_.shape]
-        description = {
-            "static_sizes": tuple(sizes),
-            "static_strides": tuple(math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))),
-            "coordinate_set": AffineSet.of_shape(sizes),
-            "memory_space": Opaque("#ktdp.memory_space<global>"),
-            "planner.role": ktdp.SCRATCH,
-        }
-        view = self._builder.value(ktdp.MEMORY_VIEW, [address], type_, description, f"{name}_view")
+        view = memory_view(self._builder, address, type_, {"planner.role": ktdp.SCRATCH}, name)
         self._scratch.add(view)
         return view
 
@@ -185,15 +176,8 @@ class _Stager:
 
     def _tile(self, view: Value, window: Sequence[range], name: str) -> Value:
         """Always a new one: the scheduler joins the groups that share a tile."""
-        sizes = tuple(map(len, window))
         starts = [self._builder.constant(part.start) for part in window]
-        attributes = {
-            "access_tile_set": AffineSet.of_shape(sizes),
-            "access_tile_order": AffineMap.identity(len(sizes)),
-        }
-        type_ = Type("!ktdp.access_tile", sizes, INDEX)
-        operands = [view, *starts]
-        return self._builder.value(ktdp.ACCESS_TILE, operands, type_, attributes, f"{name}_tile")
+        return access_tile(self._builder, view, starts, tuple(map(len, window)), name)
 
 
 def _pieces(function: Function) -> dict[Op, Compute]:
@@ -214,10 +198,6 @@ def _pieces(function: Function) -> dict[Op, Compute]:
             sizes = zip(starts, extents(op.operands[0]), strict=True)
             copies[op] = copy(op.operands[0], whole, [range(at, at + n) for at, n in sizes])
     return copies
-
-
-def _is_tensor(value: Value) -> bool:
-    return value.type.name == "tensor"
 
 
 def _everything(value: Value) -> list[range]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from planner.errors import Notice
-from planner.ir import Function, Op, Region, Value
+from planner.ir import Function, Op, Region
 from planner.ir.affine import AffineMap, Dim, Expr
 from planner.ir.dialects import linalg
 from planner.targets.spyre.emit.device import ON_HOST
@@ -15,6 +15,7 @@ from planner.targets.spyre.emit.staged import UNIFORM
 from planner.targets.spyre.emit.staged_compute import STAGGERS
 from planner.targets.spyre.fusion.scalar_ops import ACCEPTED
 from planner.targets.spyre.read.mlir_terms import is_math
+from planner.targets.spyre.shapes import is_tensor
 
 _NAMED = tuple(f"linalg.{name}" for name in ("add", "mul", "sub", "max", "min", "reduce"))
 _NO_TENSORS = ("scf.while", "ktdp.construct_distributed_memory_view")
@@ -52,12 +53,8 @@ def _outside_bodies(region: Region) -> Iterator[Op]:
                 yield from _outside_bodies(inner)
 
 
-def _is_tensor(value: Value) -> bool:
-    return value.type.name == "tensor"
-
-
 def _is_compute(op: Op) -> bool:
-    return op.dialect == "linalg" or (is_math(op) and _is_tensor(op.result))
+    return op.dialect == "linalg" or (is_math(op) and is_tensor(op.result))
 
 
 def _reduces(op: Op) -> bool:
@@ -65,7 +62,7 @@ def _reduces(op: Op) -> bool:
 
 
 def _reasons(op: Op, function: Function) -> Iterator[str]:
-    has_tensors = any(map(_is_tensor, (*op.operands, *op.results)))
+    has_tensors = any(map(is_tensor, (*op.operands, *op.results)))
     if ON_HOST in (op.name, *op.attributes):
         yield "a step on the host, at which a runtime must split the kernel"
     elif _is_compute(op):
@@ -83,7 +80,7 @@ def _reasons(op: Op, function: Function) -> Iterator[str]:
 
 def _in_its_group(op: Op, function: Function) -> Iterator[str]:
     """The scheduler fuses an element-wise op into its one reader, and wants one op to be left."""
-    makers = [function.producer.get(value) for value in op.operands if _is_tensor(value)]
+    makers = [function.producer.get(value) for value in op.operands if is_tensor(value)]
     if all(maker and maker.name in UNIFORM for maker in makers):
         yield "a group that loads nothing"
     if len(op.results) > 1:

@@ -96,7 +96,8 @@ class Matcher:
 
     def _is(self, operand: Operand, wanted: float) -> bool:
         number = self._number(operand)
-        if number is None or (2 * wanted).is_integer():
+        is_exact_in_every_type = (2 * wanted).is_integer()
+        if number is None or is_exact_in_every_type:
             return number == wanted
         return math.isclose(number, wanted, rel_tol=self._tolerance)
 

@@ -122,14 +122,10 @@ class Selector:
             for match in matcher.matches(parse(pattern.source)):
                 if not self._fits(pattern, match):
                     continue
-                if (
-                    pattern.composite
-                    and pattern.name == "softplus"
-                    and self._has_beta(matcher, match)
-                ):
-                    self.refuse(
-                        term.op, pattern.name, "the device's softplus is right only at beta 1"
-                    )
+                is_softplus_chain = pattern.composite and pattern.name == "softplus"
+                if is_softplus_chain and self._has_beta(matcher, match):
+                    reason = "the device's softplus is right only at beta 1"
+                    self.refuse(term.op, pattern.name, reason)
                     continue
                 if pattern.composite and not self.allows(matcher, match, pattern.name):
                     continue
@@ -149,6 +145,7 @@ class Selector:
         return scales(matcher.term(match.bound["x"])) and any(map(scales, after))
 
     def _fits(self, pattern: Pattern, match: Match) -> bool:
+        """Whether a chain has one type, and its `invariant` and `statistics` do not vary."""
         result, function = match.terms[0].op.result, self._terms.function
         values = {name: v for name, v in match.bound.items() if isinstance(v, Value)}
         if len(match.terms) > 1:
@@ -212,7 +209,9 @@ class Selector:
         """`extf`, an intrinsic and `truncf`, as the intrinsic at 16 bits."""
         matcher, result = Matcher(self._terms, cast), cast.op.result
         inner = matcher.term(cast.operands[0])
-        for pattern, match in self._matches(inner) if inner else ():
+        if inner is None:
+            return
+        for pattern, match in self._matches(inner):
             wide = {
                 name: matcher.term(operand)
                 for name, operand in match.bound.items()
@@ -229,12 +228,12 @@ class Selector:
             bound |= {name: t.operands[0] for name, t in wide.items() if t}
             working = self._terms.scalar_type(result)
             recipe = self._recipe(pattern, match.terms[0], bound, working, result)
-            if recipe is None or any(i.name in _NOT_INTRINSICS for i in recipe.instructions):
+            if recipe is None or not recipe.instructions:
+                continue
+            if any(instruction.name in _NOT_INTRINSICS for instruction in recipe.instructions):
                 continue
             whole = Match(bound, tuple(dict.fromkeys((cast, *match.terms, *casts))))
             name = f"{pattern.name} at 16 bits"
-            if not recipe.instructions:
-                continue
             if any(t.attrs.get("own") for t in (cast, *casts)):
                 self.refuse(cast.op, name, "the widening is the model's own")
             elif not matcher.is_private(whole):

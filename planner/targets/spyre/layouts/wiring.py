@@ -57,6 +57,7 @@ def _permuted(position: Subscript, table: tuple[int, ...]) -> Subscript:
     lane, result = position % size, position // size * size
     bits = range(size.bit_length() - 1)
     weights = [table[1 << bit] for bit in bits]
+    # A table that only moves the bits of a lane's number takes one term for each run of bits.
     if all(table[n] == sum(weights[bit] for bit in bits if n >> bit & 1) for n in range(size)):
         for _, run in groupby(bits, key=lambda bit: weights[bit] / (1 << bit)):
             low, *others = run

@@ -38,7 +38,8 @@ def without_idle_staggers(steps: Sequence[Step], pinned: Iterable[Value]) -> lis
         if plain[step] != step.lowerings:
             for value in (*step.operands, *step.results):
                 touching[value].append(step)
-            if not set(step.lowerings).issuperset(plain[step]):
+            forces_a_stagger = not set(step.lowerings).issuperset(plain[step])
+            if forces_a_stagger:
                 reached.append(step)
     reached += [step for value in pinned for step in touching.pop(value, ())]
     for step in reached:

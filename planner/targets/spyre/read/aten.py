@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+HOW_TO_INSTALL = 'in a clone of layout-planner, run: pip install ".[torch]"'
 # These show memory that no argument defines, or depend on where a tensor lies in it.
 _UNDEFINED = re.compile(r"empty|strided|unsafe|resize|sparse|pin_memory|::view\.dtype")
 

@@ -10,6 +10,7 @@ from planner.errors import InputError, Location, Source
 from planner.ir import Block, Function, Kernel, Op, Region, Type, Value
 from planner.ir.document import Document, GraphHeader, Strict
 from planner.limits import Limits
+from planner.targets.spyre.layouts.geometry import is_pair
 from planner.targets.spyre.layouts.names import ANY, EXX2, SENT_FROM_HOST, STANDARD, parse_dtype
 from planner.targets.spyre.layouts.orders import parse_ordered
 from planner.targets.spyre.read.graph_ops import OP_NAMES, GraphBuilder
@@ -109,9 +110,8 @@ def _input(entry: Input, index: int, document: Document) -> Value:
 
 
 def _output_layout(text: str | None, value: Value, location: Location) -> str:
-    is_pair = bool(value.attributes.get("pair"))
-    layout = _layout(text or (EXX2 if is_pair else STANDARD), value, location)
-    if layout != ANY and layout.startswith(EXX2) != is_pair:
+    layout = _layout(text or (EXX2 if is_pair(value) else STANDARD), value, location)
+    if layout != ANY and layout.startswith(EXX2) != is_pair(value):
         message = (
             f"{value.name} cannot be {text}: the result of exx2 is {EXX2}, and nothing else is"
         )

@@ -15,6 +15,7 @@ from typing import Any
 
 from planner.errors import InputError, Location, suggest
 from planner.ir import Op, Type, Value
+from planner.targets.spyre.layouts.geometry import is_pair
 from planner.targets.spyre.layouts.names import (
     BF16,
     BOOL,
@@ -30,6 +31,8 @@ from planner.targets.spyre.layouts.names import (
 from planner.targets.spyre.ops import COMPARISONS, ELEMENTWISE, REDUCTIONS
 from planner.targets.spyre.shapes import Shape, extents, infer_shape
 
+PAIR_OPERANDS = {"layernormscale": 0, "layernormnorm": 1}
+"""The ops that read the result of `exx2`, and as which operand."""
 _INDEXED = ("gather", "index_put")
 _LOGICAL = ("and", "or", "not")
 _NAMED = ("barrier", "host")
@@ -171,11 +174,12 @@ class GraphBuilder:
         shape: Shape,
         attrs: Mapping[str, Any],
     ) -> Value:
-        facts: dict[str, Any] = {"pair": True} if kind == "exx2" else {}
-        if kind in _VIEWS:
-            facts = {"pair": True} if operands[0].attributes.get("pair") else {}
+        facts: dict[str, Any] = {}
+        if kind == "exx2" or (kind in _VIEWS and is_pair(operands[0])):
+            facts["pair"] = True
         if dtype == BOOL and operands and kind not in _NAMED:
-            facts["bits"] = max(16, lane_bits(operands[0 if kind in _INDEXED else -1]))
+            made_from = operands[0] if kind in _INDEXED else operands[-1]
+            facts["bits"] = max(16, lane_bits(made_from))
         result = Value(name, Type("tensor", shape, dtype), self._location, facts)
         if kind == "constant":
             self._constants.add(result)
@@ -221,12 +225,11 @@ class GraphBuilder:
         raise self._error(f"{key} must be {_KIND_NAMES[sort]}, not {given!r}")
 
     def _check_statistics(self, kind: str, operands: Sequence[Value]) -> None:
-        expected = {"layernormscale": 0, "layernormnorm": 1}.get(kind)
+        expected = PAIR_OPERANDS.get(kind)
         for position, operand in enumerate(operands):
-            is_pair = bool(operand.attributes.get("pair"))
-            if position == expected and not is_pair:
+            if position == expected and not is_pair(operand):
                 raise self._error(f"{kind} needs the result of exx2, which {operand.name} is not")
-            if is_pair and position != expected and kind not in ("reshape", "transpose"):
+            if is_pair(operand) and position != expected and kind not in ("reshape", "transpose"):
                 message = f"{operand.name} is EXX2, which {kind} cannot read"
                 raise self._error(message, "only layernormscale and layernormnorm read it")
 

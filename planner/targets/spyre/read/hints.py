@@ -41,10 +41,13 @@ class Hint(NamedTuple):
     location: Location | None
 
 
-def written_arrangement(attributes: Attributes) -> str | None:
+def _is_arrangement(key: str) -> bool:
     """`element_arrangement`, with or without a dialect in front."""
-    found = (x for key, x in attributes.items() if key.rpartition(".")[2] == "element_arrangement")
-    return next(map(str, found), None)
+    return key.rpartition(".")[2] == "element_arrangement"
+
+
+def written_arrangement(attributes: Attributes) -> str | None:
+    return next((str(text) for key, text in attributes.items() if _is_arrangement(key)), None)
 
 
 def unread_layouts(function: Function) -> Iterator[Notice]:
@@ -67,7 +70,7 @@ def unread_layouts(function: Function) -> Iterator[Notice]:
     unread += [(key, at) for keys, at in places for key in keys if _ABOUT_LAYOUT.search(key)]
     hint = f"layouts are read from element_arrangement, and from {ktdp.LAYOUT} on a view"
     for key, location in unread:
-        if written_arrangement({key: ""}) is None and not key.startswith("planner."):
+        if not (_is_arrangement(key) or key.startswith("planner.")):
             yield Notice(f"the attribute {key} is not understood, so it is ignored", location, hint)
 
 
@@ -141,8 +144,9 @@ def _marked_stick(marker: Op, memories: Sequence[Value]) -> int | None:
     if len(lists) != 3 or len({len(a) for a in lists}) != 1 or not lists[0]:
         raise fault("phys_src, phys_op and phys_arg must be integer arrays of one length, not 0")
     shape = _in_full(memories[0]).type.shape
+    dims, kinds, arguments = lists
     uses: dict[int, dict[int, int]] = {}
-    for dim, kind, argument in zip(*lists, strict=True):
+    for dim, kind, argument in zip(dims, kinds, arguments, strict=True):
         if not 0 <= dim < len(shape):
             raise fault(f"phys_src names dimension {dim}, but the descriptor has {len(shape)}")
         if not _IDENTITY <= kind <= _SPLAT:
@@ -154,14 +158,15 @@ def _marked_stick(marker: Op, memories: Sequence[Value]) -> int | None:
         if kind == _SPLAT:
             continue
         earlier = uses.setdefault(dim, {})
-        if earlier and earlier != {_FLOORDIV + _MOD - kind: argument}:
+        partner = {_FLOORDIV: _MOD, _MOD: _FLOORDIV}.get(kind)
+        if earlier and earlier != {partner: argument}:
             raise fault(
                 f"dimension {dim} may repeat only as one floordiv and one mod, by one number"
             )
         earlier[kind] = argument
-    if _SPLAT in lists[1]:
+    if _SPLAT in kinds:
         return None
-    return int(next((dim for dim in reversed(uses) if _MOD in uses[dim]), lists[0][-1]))
+    return int(next((dim for dim in reversed(uses) if _MOD in uses[dim]), dims[-1]))
 
 
 class Memory:
@@ -208,7 +213,10 @@ class Memory:
             text = earlier.layout.arrangement
         whole = _in_full(memory)
         hint = Hint(_parsed(text or STANDARD, whole, at, stick), len(whole.type.shape), at)
-        if earlier is not None and earlier.layout.arrangement not in (STANDARD, hint.layout[0]):
+        if earlier is not None and earlier.layout.arrangement not in (
+            STANDARD,
+            hint.layout.arrangement,
+        ):
             raise InputError(f"%{memory.name} is already {earlier.layout.arrangement}", at)
         self.hints.update(dict.fromkeys(aliases, hint))
         known = (*MARKERS, *_ALIASES, *_TILES, *LOADS, *STORES)

@@ -20,7 +20,7 @@ from planner.targets.spyre.rules import lowerings as rules
 from planner.targets.spyre.rules.extras import product_steps, with_log32
 from planner.targets.spyre.rules.host import HOST, host_lowerings, host_warning
 from planner.targets.spyre.rules.steps import SEPARATE_SUMS, Outline, Step, per_element
-from planner.targets.spyre.shapes import elements, extents
+from planner.targets.spyre.shapes import elements, extents, is_tensor
 from planner.targets.spyre.terms import Term
 
 _ARITH = Instruction("arith")
@@ -65,7 +65,7 @@ class Arithmetic:
         offered = (with_log32(selection, bits) for selection in self._selector.selections(term))
         for selection in chain.from_iterable(offered):
             self._outline.absorb(selection)
-            if _is_tensor(term.op.result):
+            if is_tensor(term.op.result):
                 steps += self._on_tensors(term, selection, block)
             else:
                 steps.append(self._step(term, selection, block))
@@ -80,7 +80,7 @@ class Arithmetic:
         lowerings: tuple[rules.Lowering, ...] = (),
     ) -> Step:
         op, recipe = term.op, selection.recipe
-        scalars = (leaf.value for leaf in recipe.leaves if not _is_tensor(leaf.value))
+        scalars = (leaf.value for leaf in recipe.leaves if not is_tensor(leaf.value))
         return Step(
             selection.name,
             op,
@@ -89,7 +89,7 @@ class Arithmetic:
             operands,
             (self._planned(op.result),),
             lowerings,
-            traffic="pointwise" if _is_tensor(op.result) else None,
+            traffic="pointwise" if is_tensor(op.result) else None,
             work=per_element(recipe.instructions, term.count),
             selection=selection,
             scalars=tuple(value for value in scalars if value in self._terms.of),
@@ -98,7 +98,7 @@ class Arithmetic:
 
     def _on_tensors(self, term: Term, selection: Selection, block: Block) -> Iterator[Step]:
         leaves = dict.fromkeys(leaf.value for leaf in selection.recipe.leaves)
-        varying = (v for v in leaves if _is_tensor(v) and v not in self._terms.uniform)
+        varying = (v for v in leaves if is_tensor(v) and v not in self._terms.uniform)
         operands, result = tuple(map(self._planned, varying)), self._planned(term.op.result)
         if selection.recipe.foreign and self._terms.is_on_device:
             names = " or ".join(x for x in dict.fromkeys(selection.recipe.rejected) if "math." in x)
@@ -187,10 +187,6 @@ def _on_host(step: Step, what: str, way_out: str = "") -> Step:
         work=(),
         warning=host_warning(what, result, step.op.location if step.op else None, way_out),
     )
-
-
-def _is_tensor(value: Value) -> bool:
-    return value.type.name == "tensor"
 
 
 def _crosses_fp8(source: Value, result: Value) -> bool:

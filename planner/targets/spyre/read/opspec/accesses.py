@@ -20,9 +20,10 @@ from planner.targets.spyre.read.opspec.dump import TensorArg
 from planner.targets.spyre.read.opspec.expressions import ROW
 
 Box = tuple[range, ...]
+# Coordinates wrap at the end of a stick of 32, 64 or 128 lanes, so each loop is probed there.
 _EDGES = (1, 2, 3, 31, 32, 33, 63, 64, 65, 127, 128)
-_RANDOM_PROBES = 12
-_MOST_ORDERS = 720
+_RANDOM_PROBES = 12  # These move all loops at once.
+_MOST_ORDERS = math.factorial(6)  # Every order of up to six dimensions.
 
 
 class Frame(NamedTuple):

@@ -26,10 +26,9 @@ class Argument:
         self.value: Value | None = None
         self._is_pair = is_pair
         self._views = views
-        tags = [
-            *(access.arg.arrangement for access in accesses),
-            *[host.arrangement if host else ""],
-        ]
+        tags = [access.arg.arrangement for access in accesses]
+        if host:
+            tags.append(host.arrangement)
         self._tags = [tag for tag in dict.fromkeys(tags) if tag]
         self.arrangement = next((tag for tag in self._tags if tag != STANDARD), STANDARD)
         self.buffer = Buffer(self.first.frame(self._host_strides(host)), views, self._on_entry)

@@ -12,7 +12,12 @@ from planner.ir import Block, Function, Op, Region, Value
 from planner.limits import Limits
 from planner.targets.spyre.layouts.names import EXX2, STANDARD, element, parse_layout
 from planner.targets.spyre.ops import REDUCTIONS
-from planner.targets.spyre.read.graph_ops import OP_NAMES, GraphBuilder, canonical_name
+from planner.targets.spyre.read.graph_ops import (
+    OP_NAMES,
+    PAIR_OPERANDS,
+    GraphBuilder,
+    canonical_name,
+)
 from planner.targets.spyre.read.opspec.accesses import Access
 from planner.targets.spyre.read.opspec.arguments import Argument
 from planner.targets.spyre.read.opspec.buffers import Buffer, Loops, Views
@@ -21,7 +26,6 @@ from planner.targets.spyre.read.opspec.expressions import ROW
 from planner.targets.spyre.shapes import extents
 
 _COPIES = ("identity", "clone", "shuffle", "to_dtype")
-_PAIR_OPERANDS = {"layernormscale": 0, "layernormnorm": 1}
 _CONSTANTS = {
     "layernormscale": {"eps": "eps"},
     "softplus": {"softplusBeta": "beta", "softplusThresh": "threshold"},
@@ -87,7 +91,7 @@ class _Translator:
             for position, (access, shift) in enumerate((*inputs, output)):
                 if isinstance(access.arg.buffer, int):
                     uses[access.arg.buffer].append((access, shift))
-                if _PAIR_OPERANDS.get(spec.name) == position:
+                if PAIR_OPERANDS.get(spec.name) == position:
                     pairs.add(access.arg.buffer)
         self._builder = GraphBuilder(f"arg{index}" for index in uses)
         self._views = Views(self._builder)

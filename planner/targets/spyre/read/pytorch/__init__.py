@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from planner.errors import InputError, Source
 from planner.ir import Kernel
 from planner.limits import Limits
+from planner.targets.spyre.read import aten
 from planner.targets.spyre.read.graph import read_graph
 from planner.targets.spyre.read.pytorch.archive import read_archive
 from planner.text import to_source
@@ -69,5 +70,5 @@ def _require_torch(purpose: str) -> None:
     if find_spec("torch") is None:
         raise InputError(
             f"{purpose} needs PyTorch, which is not installed",
-            hint='in a clone of the planner, run: pip install ".[torch]"',
+            hint=aten.HOW_TO_INSTALL,
         )

@@ -14,7 +14,7 @@ from planner.targets.spyre.read import aten
 from planner.targets.spyre.read.pytorch.rules import counted, triangle
 from planner.targets.spyre.read.pytorch.writer import GraphWriter, Tensor
 
-_MOST_ELEMENTS = 1 << 26
+_MOST_ELEMENTS = 1 << 26  # A causal mask of 8192 tokens. A folded tensor is held in memory.
 
 
 def evaluate(op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> Any:

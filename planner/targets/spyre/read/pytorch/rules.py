@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
+from planner.targets.spyre.halves import DL16_LARGEST
 from planner.targets.spyre.ops import COMPARISONS
 from planner.targets.spyre.read.pytorch.registry import RULES, rule
 from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, Tensor
@@ -14,7 +15,7 @@ from planner.targets.spyre.read.pytorch.writer import GraphWriter, NoRuleError, 
 _KINDS = {"bool": 0, "i32": 1}  # Every other dtype is a float, of kind 2.
 # The most elements that a scan may spread to on the device: 1 MiB of fp32, tens of microseconds.
 _LARGEST_SCAN = 1 << 18
-_LARGEST_FINITE = {"f16": 65504.0, "bf16": 2.0**32 * (2 - 2**-9), "f32": 2.0**127 * (2 - 2**-23)}
+_LARGEST_FINITE = {"f16": 65504.0, "bf16": DL16_LARGEST, "f32": 2.0**127 * (2 - 2**-23)}
 _ON_MASKS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
 
@@ -43,22 +44,26 @@ def _copy(w: GraphWriter, old: Tensor, new: Any, non_blocking: bool = False) -> 
 # Constants
 
 
-def _filled(
-    position: int | None, value: Any, w: GraphWriter, *arguments: Any, **options: Any
-) -> Tensor:
-    return w.broadcast(w.cast(value if position is None else arguments[position], w.dtype), w.shape)
+@rule("full", "full_like", "new_full", "scalar_tensor", "fill")
+def _full(w: GraphWriter, *arguments: Any, **options: Any) -> Tensor:
+    """Each of these takes its number last."""
+    return w.broadcast(w.cast(arguments[-1], w.dtype), w.shape)
 
 
-for _name, _value in {"zeros": 0, "empty": 0, "ones": 1, "full": None}.items():
-    _fill = partial(_filled, None if _value is not None else -1, _value)
-    rule(_name, f"{_name}_like", f"new_{_name}")(_fill)
-rule("zero")(partial(_filled, None, 0))
-rule("scalar_tensor", "fill")(partial(_filled, -1, None))
+@rule("zeros", "zeros_like", "new_zeros", "zero", "empty", "empty_like", "new_empty")
+def _zeros(w: GraphWriter, *arguments: Any, **options: Any) -> Tensor:
+    return _full(w, 0)
+
+
+@rule("ones", "ones_like", "new_ones")
+def _ones(w: GraphWriter, *arguments: Any, **options: Any) -> Tensor:
+    return _full(w, 1)
 
 
 @rule("arange")
 def _arange(w: GraphWriter, *bounds: Any, **options: Any) -> Tensor:
-    start, step = bounds[0] if len(bounds) > 1 else 0, bounds[2] if len(bounds) > 2 else 1
+    start = bounds[0] if len(bounds) > 1 else 0
+    step = bounds[2] if len(bounds) > 2 else 1
     return counted(w, w.shape, 0, start, step)
 
 
@@ -99,14 +104,16 @@ def _logical(op: str, w: GraphWriter, *operands: Any) -> Tensor:
 def _promoted(*operands: Any) -> str:
     """PyTorch's rule: a 0-d tensor or a number counts only if it is of a higher kind."""
 
-    def rank(x: Any) -> tuple[int, int, bool, str]:
-        if isinstance(x, Tensor):
-            return _KINDS.get(x.dtype, 2), 1 + bool(x.rank), x.dtype == "f32", x.dtype
-        dtype = {bool: "bool", int: "i32"}.get(type(x), "f32")
-        return _KINDS.get(dtype, 2), 0, False, dtype
+    def dtype(x: Any) -> str:
+        return x.dtype if isinstance(x, Tensor) else {bool: "bool", int: "i32"}.get(type(x), "f32")
 
-    *others, best = sorted(map(rank, operands))
-    return "f32" if any(o[:2] == best[:2] and o[3] != best[3] for o in others) else best[3]
+    def priority(x: Any) -> tuple[int, bool, bool]:
+        is_tensor = isinstance(x, Tensor)
+        return _KINDS.get(dtype(x), 2), is_tensor, is_tensor and x.rank > 0
+
+    highest = max(map(priority, operands))
+    deciding = {dtype(x) for x in operands if priority(x) == highest}
+    return deciding.pop() if len(deciding) == 1 else "f32"
 
 
 def _compare(op: str, w: GraphWriter, a: Any, b: Any) -> Tensor:
@@ -207,7 +214,10 @@ def _along(w: GraphWriter, op: str, x: Tensor, dim: Any) -> Tensor:
     """Reduces one axis at a time, the last first, and keeps each at extent 1."""
     dims = [dim] if isinstance(dim, int) else dim or range(x.rank)
     axes = sorted({d % x.rank for d in dims} if x.rank else (), reverse=True)
-    return reduce(lambda y, axis: w.add(op, y, axis=axis) if y.shape[axis] > 1 else y, axes, x)
+    for axis in axes:
+        if x.shape[axis] != 1:
+            x = w.add(op, x, axis=axis)
+    return x
 
 
 def _reduce(
@@ -283,12 +293,15 @@ def _var_mean(
     keepdim: bool = False,
     correction: float | None = None,
 ) -> list[Tensor]:
-    dim, unbiased = (None, dim) if isinstance(dim, bool) else (dim, unbiased)
+    if isinstance(dim, bool):  # The overload `var(x, unbiased)`.
+        dim, unbiased = None, dim
+    if correction is None:
+        correction = 1 if unbiased else 0
     mean = _along(w, "mean", x, dim)
     centred = w.add("sub", x, mean)
     variance = _along(w, "mean", w.add("mul", centred, centred), dim)
     count = math.prod(x.shape) // math.prod(mean.shape)
-    if correction := unbiased if correction is None else correction:
+    if correction:
         scale = count / (count - correction) if count > correction else math.inf
         variance = w.apply("mul", variance, scale)
     return [w.reshape(variance, w.shape), w.reshape(mean, w.shape)]

@@ -23,7 +23,7 @@ from torch.fx.node import map_aggregate, map_arg
 
 from planner.errors import InputError
 from planner.targets.spyre.read import aten
-from planner.targets.spyre.read.pytorch import (  # noqa: F401
+from planner.targets.spyre.read.pytorch import (  # noqa: F401 (importing registers the rules)
     folding,
     indexing,
     movement,

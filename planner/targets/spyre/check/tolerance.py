@@ -17,10 +17,10 @@ import numpy as np
 from planner.check.linalg.arrays import Array
 from planner.errors import Location, MismatchError
 
-_ROUNDINGS = 8
-_NOISE_FACTOR = 4
-_NOISE_QUANTILE = 0.99
-_LOOSEST = 0.25
+_ROUNDINGS = 8  # What a fusion or another order of additions may cost.
+_NOISE_FACTOR = 4  # How many times as far as the source strays from exact arithmetic,
+_NOISE_QUANTILE = 0.99  # leaving out its few worst elements.
+_LOOSEST = 0.25  # Agreement within a wider tolerance tells nothing.
 
 
 class Difference(NamedTuple):
@@ -73,8 +73,11 @@ class Tolerance:
                 _hint(wanted, got),
             )
         finite = np.isfinite(errors)
-        largest = (float(values.max(initial=0, where=finite)) for values in (absolute, errors))
-        return Difference(next(largest), next(largest), telling and tolerance <= _LOOSEST)
+        return Difference(
+            float(absolute.max(initial=0, where=finite)),
+            float(errors.max(initial=0, where=finite)),
+            telling and tolerance <= _LOOSEST,
+        )
 
 
 def _floats(array: Array) -> Array:
