@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rich.console import RenderableType
 
-from planner.report.terminal import Cell, line, table
+from planner.report.terminal import Cell, Parts, line, table
 from planner.report.wording import UNPROVED, figure, op_label, tally
 from planner.studies.bottlenecks import Bottleneck
 from planner.studies.comparing import below
 from planner.studies.explain import Decision, Explanation
 
-Parts = Iterator[RenderableType]
 _MOST_BLOCKS = 4
 _LEAST_SHARE = 0.05  # Of the cost, for a block after the first to be mentioned.
 _MOST_INSTRUCTIONS = 4

@@ -19,7 +19,10 @@ from planner.report.wording import op_label, tally
 from planner.solver import Candidate
 from planner.targets.base import ELIDED
 
-_ROW, _BOX, _LINE, _CHARACTER, _LONGEST_TEXT, _BESIDE = 76, 48, 13, 6.7, 36, 12
+_ROW, _BOX, _LINE = 76, 48, 13  # Heights, in pixels.
+_CHARACTER = 6.7  # The width of one.
+_BESIDE = 12  # How far a loop's back edge stands from the edge that it would hide.
+_LONGEST_TEXT = 36
 _LEAST_ZOOM = 0.75  # A wider graph scrolls.
 
 
@@ -67,7 +70,8 @@ def flow_picture(
     parts = [marker]
     for (start, _), route in drawing.routes.items():
         back = route[0] != drawing.places[start]
-        path = _route([(x + _BESIDE * back, row) for x, row in route])
+        shift = _BESIDE if back else 0
+        path = _route([(x + shift, row) for x, row in route])
         parts.append(element("path", class_="edge back" if back else "edge", d=path))
     parts += [_box(node, drawing.places[node], widths[node], colours) for node in nodes]
     width = drawing.width + _BESIDE
@@ -163,7 +167,8 @@ def _route(points: Sequence[Point]) -> str:
     for above, below in pairwise(points):
         top, bottom = _y(above) + _BOX // 2, _y(below) - _BOX // 2
         middle = (top + bottom) // 2
-        path += f"V{top}" if above != points[0] else ""
+        if above != points[0]:
+            path += f"V{top}"
         path += f"C{above[0]:.0f} {middle} {below[0]:.0f} {middle - 6} {below[0]:.0f} {bottom}"
     return path
 

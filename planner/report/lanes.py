@@ -8,7 +8,10 @@ from planner.report.colours import ramp
 from planner.report.markup import element, svg
 from planner.targets.base import Lanes
 
-_MOST_ROWS, _NUMBERED, _HEIGHT, _LABEL, _CELL, _STRIP = 4, 12, 17, 74, 27, 128
+_MOST_ROWS = 4
+_NUMBERED = 12  # Lanes of each row.
+_HEIGHT = 17  # Of a row, in pixels.
+_LABEL, _CELL, _STRIP = 74, 27, 128  # The widths of its name, of a numbered lane, and of all lanes.
 _EMPTY = "#e4e4e7"
 
 

@@ -66,7 +66,7 @@ class _Page:
         return [*(self._function(*pair) for pair in pairs), *self._timelines(), self._code()]
 
     def _timelines(self) -> list[Element]:
-        """None where the target has no cycle-level model."""
+        """Empty where the target has no cycle-level model."""
         if target_named(self._plan.kernel.target)._timer() is None:
             return []
         try:
@@ -163,11 +163,9 @@ def _uses(chosen: Sequence[Candidate]) -> Iterable[tuple[Value, str]]:
 
 def _kind(value: Value) -> str:
     type_ = value.type
-    return (
-        "x".join((*(str(n or "?") for n in type_.shape), str(type_.element)))
-        if type_.element
-        else ""
-    )
+    if type_.element is None:
+        return ""
+    return "x".join((*(str(n or "?") for n in type_.shape), str(type_.element)))
 
 
 def _verdict(plan: Plan | FunctionPlan) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,9 +12,10 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from planner.arguments import expect
 from planner.errors import InputError
 from planner.report.colours import distinct
-from planner.report.wording import printable
+from planner.report.wording import UNPROVED, printable
 from planner.studies.findings import Finding
 from planner.studies.suite import Lever, Summary
 from planner.studies.sweep import Sweep
@@ -40,6 +42,7 @@ def study_plot(study: Study, path: str | os.PathLike[str]) -> None:
     """Write an SVG, PNG or PDF file: the suite's panels, then each kernel's, if there is room."""
     from matplotlib.figure import Figure
 
+    expect("study_plot", study, Study, "what planner.whatif returns")
     suffix = plot_format(path)
     panels: list[tuple[str, Callable[[Axes], None]]] = []
     for finding in study.findings:
@@ -57,8 +60,8 @@ def study_plot(study: Study, path: str | os.PathLike[str]) -> None:
     panels = overall + (panels if len(panels) <= _MOST_PANELS else [])
     if not panels:
         raise InputError("this study has nothing to plot")
-    columns = 1 + (len(panels) > 2) + (len(panels) > 8)
-    rows = -(-len(panels) // columns)
+    columns = 1 if len(panels) <= 2 else 2 if len(panels) <= 8 else 3
+    rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(7 * columns, 3.8 * rows), layout="constrained")
     for number, (title, paint) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, number)
@@ -131,7 +134,7 @@ def _curves(sweeps: Sequence[Sweep], axes: Axes) -> None:
     )
     axes.plot(values, [s.cost for s in sweep.samples], ".-", color=_BEST, label="best plan")
     for change in sweep.changes:
-        text = f"{change.at:.4g}" + ("" if change.proved else " (not proved)")
+        text = f"{change.at:.4g}" + ("" if change.proved else f" ({UNPROVED})")
         axes.axvline(change.at, color="grey", linestyle="-" if change.proved else ":", linewidth=1)
         axes.text(
             change.at,

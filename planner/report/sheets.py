@@ -6,6 +6,7 @@ import csv
 import io
 from collections.abc import Iterator
 
+from planner.arguments import expect
 from planner.report.wording import printable
 from planner.studies.whatif import Study
 
@@ -20,6 +21,7 @@ def study_csv(study: Study) -> str:
     """A row for each kernel's plan today, scenario, solved value, change of plan and saving;
     then for what holds of them all, and for each file that failed or was skipped.
     """
+    expect("study_csv", study, Study, "what planner.whatif returns")
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS, lineterminator="\n")
     writer.writeheader()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
 from planner.pipeline.plan import Plan
 from planner.report.suites import suite_tables
-from planner.report.terminal import line, table
+from planner.report.terminal import Parts, line, table
 from planner.report.wording import UNPROVED, figure
 from planner.studies.answers import answer_of
 from planner.studies.comparing import differences
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from planner.studies.sweep import Sweep
     from planner.studies.whatif import Study
 
-Parts = Iterator[RenderableType]
 _MOST_DIFFERENCES = 4
 _MOST_COUNTS = 6
 

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby, takewhile
 from pathlib import PurePath
 
-from rich.console import RenderableType
-
-from planner.report.terminal import line, table
+from planner.report.terminal import Parts, line, table
 from planner.report.wording import UNPROVED
 from planner.studies.sensitivity import UNIT
 from planner.studies.suite import Extreme, Lever
 from planner.studies.whatif import Study
 
-Parts = Iterator[RenderableType]
 _MOST_LEVERS = 20
 _MOST_SKIPPED = 3
 

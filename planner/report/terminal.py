@@ -17,6 +17,7 @@ from planner.report.wording import BUSIEST, figure, op_label, printable, tally
 from planner.studies.bottlenecks import busiest_units
 from planner.targets.timer import FunctionTime, LoopTime
 
+Parts = Iterator[RenderableType]
 Cell = str | float | None
 _GAP = "   "
 
@@ -76,12 +77,12 @@ class _Table:
         return result
 
 
-def plan_tables(plan: Plan) -> Iterator[RenderableType]:
+def plan_tables(plan: Plan) -> Parts:
     for function in plan.functions:
         yield from _function_tables(function, busiest_units(function, plan.table))
 
 
-def _function_tables(function: FunctionPlan, busiest: Sequence[str]) -> Iterator[RenderableType]:
+def _function_tables(function: FunctionPlan, busiest: Sequence[str]) -> Parts:
     """`busiest` has the busiest unit that each step holds, then each conversion."""
     layouts = {value.name: value.layout for value in function.values}
     computed = {step.value for step in function.steps}
@@ -120,7 +121,7 @@ def _function_tables(function: FunctionPlan, busiest: Sequence[str]) -> Iterator
     yield ""
 
 
-def timing_tables(times: Sequence[FunctionTime]) -> Iterator[RenderableType]:
+def timing_tables(times: Sequence[FunctionTime]) -> Parts:
     for time in times:
         yield line(f"@{time.name}: {time.cycles} cycles", style="bold")
         rows = [

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TypeVar
 
 from planner.errors import PlannerError
@@ -96,7 +96,7 @@ class _Adviser:
         kernel, options = self._basis.kernel, self._basis.options
         for padding in target_named(kernel.target).paddings(kernel, self._basis.proposal):
             padded = replace(options, assume=(*options.assume, *padding.promises))
-            cost = self._cost(lambda: propose(padding.kernel, padded))  # noqa: B023
+            cost = self._cost(partial(propose, padding.kernel, padded))
             if below(cost, self._today):
                 yield Advice("padding", padding.text, cost, self._today - cost)
 
@@ -135,7 +135,8 @@ class _Adviser:
         inside = [group for group in groups if {*group} <= {*best}]
         others = [group for group in groups if group not in inside]
         alone = [*paying(inside, may_pay), *paying(others, may_pay)]
-        for items in {frozenset(few): few for few in (best, *map(fewest, alone)) if few}.values():
+        distinct = {frozenset(few): few for few in (best, *map(fewest, alone)) if few}
+        for items in distinct.values():
             yield items, cost(items)
 
     @paused()
@@ -143,11 +144,11 @@ class _Adviser:
         """Infinite if the change is refused, or if there is no time left to try it."""
         deadline = self._basis.options.deadline(self._started)
         if deadline is not None and time.monotonic() > deadline:
-            return float("inf")
+            return math.inf
         try:
             return answer_to(changed(), self._started).cost
         except PlannerError:
-            return float("inf")
+            return math.inf
 
 
 def _joined(groups: Sequence[tuple[Item, ...]]) -> tuple[Item, ...]:

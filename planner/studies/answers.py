@@ -22,7 +22,7 @@ Rank = tuple[float, float]
 _Spills = Mapping[Block, tuple[Instruction, ...]]
 
 _SPILLS: WeakKeyDictionary[AnyProposal, dict[tuple[Candidate, ...], _Spills]] = WeakKeyDictionary()
-_MOST_KEPT = 64
+_MOST_KEPT = 64  # For each proposal, so that a long study does not hold every plan that it met.
 
 
 @dataclass(frozen=True, eq=False)

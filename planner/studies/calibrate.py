@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from planner.arguments import expect
 from planner.costs import CostTable
 from planner.costs.files import load_table, shipped_tables
 from planner.costs.table import check_cost, table_text
@@ -28,7 +29,7 @@ from planner.text import write_whole
 
 _FOLDS = 10
 _DIGITS = 5
-_SAME_UNIT = 0.02
+_SAME_UNIT = 0.02  # In the logarithm: a scale this near 1 is taken to be 1.
 _ENOUGH = 3  # Ratios, for their spread to mean anything.
 _SPREAD_PER_DEVIATION = 1.48  # A normal's standard deviation over its median absolute one.
 _SPREAD_OF_MEDIAN = 1.25  # Times that of the mean.
@@ -108,6 +109,7 @@ def calibrate(
     `costs` is the table to start from. With `overhead`, a fixed time for each run is fitted too.
     `probes` is a folder for the kernels that would determine more.
     """
+    expect("calibrate", measurements, Iterable | os.PathLike, "CSV files, or plans with times")
     given = None if costs is None else as_table(costs)
     runs, warnings = runs_of(measurements, given, decimal, progress, limits or Limits())
     start = _starting_table(runs, given)

@@ -21,6 +21,11 @@ def below(one: float, other: float) -> bool:
     return one < other and not math.isclose(one, other, rel_tol=1e-9)
 
 
+def rounded(cost: float) -> float:
+    """For sorting, so that the order of a sum's terms does not break a tie."""
+    return float(f"{cost:.12g}")
+
+
 def beats(one: Rank, other: Rank) -> bool:
     return below(one[0], other[0]) or (not below(other[0], one[0]) and below(one[1], other[1]))
 
@@ -38,9 +43,9 @@ def paying(changes: Sequence[Item], pay: Callable[[Sequence[Item]], bool]) -> It
 
 def deed(candidate: Candidate) -> Hashable:
     """What a candidate does, and where."""
-    c = candidate
-    name = c.lowering if c.instructions else None  # Ways of doing nothing are all alike.
-    return c.block, c.op, name, c.layouts, c.conversions, c.instructions
+    code = candidate.instructions
+    name = candidate.lowering if code else None  # Ways of doing nothing are all alike.
+    return candidate.block, candidate.op, name, candidate.layouts, candidate.conversions, code
 
 
 def identity(plan: Answer) -> Hashable:
@@ -85,8 +90,9 @@ def nearest(today: Answer, plan: Answer) -> Answer:
 def differences(before: Answer, after: Answer) -> tuple[str, ...]:
     """A phrase for each value that is treated otherwise, and each shared instruction that moves."""
     phrases = _changes(_treatments(before), _treatments(after))
-    shared = bool(phrases)
-    return (*phrases, *_changes(_placements(before, shared), _placements(after, shared)))
+    # Where no value changed, the plans can differ only in where their instructions stand.
+    old, new = (_placements(plan, only_shared=bool(phrases)) for plan in (before, after))
+    return (*phrases, *_changes(old, new))
 
 
 def _changes(old: dict[str, str], new: dict[str, str]) -> list[str]:

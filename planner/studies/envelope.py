@@ -53,7 +53,7 @@ class Stretch(NamedTuple):
 
 
 def lower_envelope(curves: Sequence[Curve]) -> list[Stretch]:
-    """Covers 0 to 1. Where curves tie, the one that was best before stays, or else the first."""
+    """Covers 0 to 1. A tie goes to the first curve, and else to the one that was best before."""
     corners = sorted({0.0, 1.0, *(t for curve in curves for t in curve.kinks())})
     cuts = set(corners)
     for low, high in pairwise(corners):
@@ -67,9 +67,11 @@ def lower_envelope(curves: Sequence[Curve]) -> list[Stretch]:
         best = stretches[-1].curve if stretches else 0
         if below(low, high):
             ranks = [curve.rank((low + high) / 2) for curve in curves]
-            best = 0 if not beats(ranks[best], ranks[0]) else best
+            if not beats(ranks[best], ranks[0]):
+                best = 0
             for index, rank in enumerate(ranks):
-                best = index if beats(rank, ranks[best]) else best
+                if beats(rank, ranks[best]):
+                    best = index
         if stretches and stretches[-1].curve == best:
             low = stretches.pop().low
         stretches.append(Stretch(low, high, best))
@@ -77,8 +79,8 @@ def lower_envelope(curves: Sequence[Curve]) -> list[Stretch]:
 
 
 def _crossing(one: Line, other: Line) -> Iterator[float]:
-    if (below(one.start, other.start) and below(other.end, one.end)) or (
-        below(other.start, one.start) and below(one.end, other.end)
-    ):
+    rises_past = below(one.start, other.start) and below(other.end, one.end)
+    falls_past = below(other.start, one.start) and below(one.end, other.end)
+    if rises_past or falls_past:
         gap = one.start - other.start
         yield gap / (gap - (one.end - other.end))

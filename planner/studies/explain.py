@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from planner.analysis.names import Name
+from planner.arguments import expect
 from planner.errors import InputError, suggest
 from planner.ir import Function, Kernel, Value
 from planner.pipeline.plain import JSON_FORMAT, members
@@ -21,6 +22,8 @@ from planner.studies.advice import Advice, advise
 from planner.studies.answers import least_for
 from planner.studies.batch import Progress
 from planner.studies.bottlenecks import Bottleneck, bottlenecks
+from planner.studies.comparing import rounded
+from planner.studies.pruned import PrunedWays
 from planner.studies.topics import Topic, name_of_layout, topics_of
 from planner.studies.trials import Trials
 from planner.targets.base import ELIDED
@@ -116,9 +119,11 @@ def explain(
     **keywords: Any,
 ) -> Explanation:
     """For the values of one name, or for all. The keywords are those of `planner.plan`."""
+    expect("explain", value, str | None, "the name of a value")
     plan = planned(subject, keywords)
     started = time.monotonic() - max((f.seconds for f in plan.functions), default=0)
-    topics, converted = topics_of(plan._basis.proposal), _converted_values(plan)
+    topics = all_topics = topics_of(plan._basis.proposal)
+    converted = _converted_values(plan)
     if value is not None:
         name, known = Name.parse(value), [topic.name for topic in topics]
         topics = [topic for topic in topics if name.means(topic.function, topic.name)]
@@ -135,7 +140,8 @@ def explain(
     least = least_for(plan, started)
     ways = _conversions_of(plan)
     groups = [*(t.candidates for t in topics if t.ways), *(ways[v] for v in converted)]
-    explainer = _Explainer(plan, Trials(least, groups, plan._options.deadline(started)))
+    trials = Trials(least, groups, plan._options.deadline(started))
+    explainer = _Explainer(plan, trials, PrunedWays(least.basis, all_topics, topics, started))
     report = progress or (lambda done, total: None)
     total = 1 + len(topics) + len(converted)
     report(0, total)
@@ -176,8 +182,8 @@ def _conversions_of(plan: Plan) -> dict[Value, list[Candidate]]:
 
 
 class _Explainer:
-    def __init__(self, plan: Plan, trials: Trials) -> None:
-        self._plan, self._trials = plan, trials
+    def __init__(self, plan: Plan, trials: Trials, pruned: PrunedWays) -> None:
+        self._plan, self._trials, self._pruned = plan, trials, pruned
         chosen = plan._solution.chosen
         self._chosen, self._readers = set(chosen), Readers(chosen)
         self._prices = plan._basis.prices()
@@ -188,17 +194,21 @@ class _Explainer:
 
     def decision(self, topic: Topic) -> Decision:
         plan = self._plan
-        chosen, alternatives = [], []
-        illegal = [Illegal(r.lowering, None, r.reason, r.promises) for r in topic.rejections]
+        chosen, others = [], []
         for way, candidates in topic.ways.items():
             if taken := [c for c in candidates if c in self._chosen]:
                 chosen.append(Alternative(*way, _instructions(taken), plan.cost, plan.status))
-            elif isinstance(trial := self._trials.taking(topic, way), str):
+            else:
+                others.append((way, self._trials.taking(topic, way)))
+        alternatives = []
+        illegal = [Illegal(r.lowering, None, r.reason, r.promises) for r in topic.rejections]
+        for way, trial in (*others, *self._pruned.of(topic)):
+            if isinstance(trial, str):
                 illegal.append(Illegal(*way, trial))
             else:
                 instructions = _instructions(trial.taken)
                 alternatives.append(Alternative(*way, instructions, trial.cost, trial.status))
-        alternatives.sort(key=lambda a: (a.cost is None, _rounded(a.cost), len(a.instructions)))
+        alternatives.sort(key=lambda a: (a.cost is None, rounded(a.cost or 0), len(a.instructions)))
         value = topic.value or next(iter(topic.op.results if topic.op else ()), None)
         return Decision(
             topic.function.name,
@@ -243,10 +253,6 @@ class _Explainer:
                         trial.cost,
                         trial.status,
                     )
-
-
-def _rounded(cost: float | None) -> float:
-    return float(f"{cost or 0:.12g}")
 
 
 def _instructions(candidates: Sequence[Candidate]) -> tuple[str, ...]:

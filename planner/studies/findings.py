@@ -56,7 +56,7 @@ def scenario(name: str, today: Answer, basis: Basis, started: float) -> Scenario
     if kept is not None and not beats(found, kept):
         found, changes = kept, ()
     ratio = found[0] / today.cost if today.cost else None
-    return Scenario(name, best.status, found[0], kept and kept[0], changes, ratio)
+    return Scenario(name, best.status, found[0], kept[0] if kept else None, changes, ratio)
 
 
 def _keeping(today: Answer, best: Answer) -> Rank | None:

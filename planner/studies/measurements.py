@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import difflib
 import io
-import math
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -170,7 +169,7 @@ def _time(text: str, mark: str, location: Location) -> float:
     if time is None:
         hint = f"write digits alone, with {mark} as the decimal mark throughout"
         raise InputError(f"the time {text} is not a number", location, hint)
-    if not 1e-15 <= time <= 1e15 or math.isnan(time):
+    if not 1e-15 <= time <= 1e15:
         raise InputError(f"the time is {text}; it must be from 1e-15 to 1e15", location)
     return time
 

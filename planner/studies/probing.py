@@ -24,7 +24,7 @@ from planner.text import make_folder, write_whole
 SHEET = "measurements.csv"
 _PREFIX = "probe_"
 _SIZES = (1, 2)  # Two of each show the noise, and any fixed time of a run.
-_FAVOUR = 1e-3
+_FAVOUR = 1e-3  # The share of its price at which an entry beats any rival.
 # An entry counts as determined by the probes if this much noise leaves it this standard error.
 _NOISE, _ERROR = 0.01, 0.06
 

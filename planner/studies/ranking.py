@@ -9,20 +9,22 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from planner.errors import InputError, Interrupted, suggest
 from planner.ir import Kernel
-from planner.pipeline.basis import Basis
+from planner.pipeline.basis import Basis, unpruned
+from planner.pipeline.choosing import restricted
 from planner.pipeline.plan import Plan, plan_of
 from planner.pipeline.planning import cheapest, planned
 from planner.pipeline.summary import summarize
 from planner.solver import Candidate, Infeasible, Restrictions, Solution, solve
 from planner.solver.solve import Piece
+from planner.studies.answers import Answer, answer_of
 from planner.studies.batch import Progress
-from planner.studies.comparing import below, deed
+from planner.studies.comparing import below, deed, identity, rounded
 from planner.studies.mixes import Found, MixSearch
 from planner.studies.registers import by_registers
 
@@ -55,9 +57,12 @@ def best_plans(
     if distinct == "registers":
         return by_registers(plan, k, started, progress)
     best = cheapest(plan)
-    basis, deadline = best._basis, best._basis.options.deadline(started)
+    # A way that another always beats is in no best plan, but it may well be in the second best.
+    basis = restricted(unpruned(best._basis))[0]
+    deadline = basis.options.deadline(started)
     search = MixSearch(basis) if distinct == "mix" else _Search(basis)
     plans, chosen = [best], tuple(best._solution.chosen)
+    first = identity(answer_of(best))
     texts, skips = {best.emit()}, _SKIPS_PER_PLAN * k
     try:
         while len(plans) < k and (deadline is None or time.monotonic() < deadline):
@@ -68,6 +73,8 @@ def best_plans(
             if found is None:
                 break
             chosen, cost = found
+            if identity(Answer(basis, chosen, cost, solved_best=False)) == first:
+                continue
             piece = Piece(chosen, cost, best.bound if below(best.bound, cost) else cost)
             latest = plan_of(summarize(basis, Solution((piece,)), time.monotonic() - began))
             text = latest.emit()
@@ -82,7 +89,7 @@ def best_plans(
 
 
 def _cheapest_first(plans: Iterable[Plan]) -> list[Plan]:
-    return sorted(plans, key=lambda plan: float(f"{plan.cost:.12g}"))
+    return sorted(plans, key=lambda plan: rounded(plan.cost))
 
 
 class _Search:
@@ -90,6 +97,7 @@ class _Search:
 
     def __init__(self, basis: Basis) -> None:
         problem, terms = basis.proposal.problem, basis.restrictions
+        self._candidates = set(problem.candidates)
         allowed = [candidate for candidate in problem.candidates if candidate not in terms.banned]
         alike: dict[Hashable, list[Candidate]] = defaultdict(list)
         for candidate in allowed:
@@ -110,11 +118,12 @@ class _Search:
         surcharges = {stand_ins[c]: x for c, x in terms.surcharges.items() if c in stand_ins}
         self._terms = Restrictions(surcharges=surcharges)
 
-    def other_than(self, chosen: Iterable[Candidate], deadline: float | None) -> Found | None:
+    def other_than(self, chosen: Sequence[Candidate], deadline: float | None) -> Found | None:
         """The best plan unlike this one and those before it, and its cost."""
-        made = (self._decision[c] for c in chosen if c in self._decision)
-        excluded = (*self._terms.excluded, tuple(dict.fromkeys(made)))
-        self._terms = replace(self._terms, excluded=excluded)
+        if self._candidates.issuperset(chosen):  # One of another proposal has to be found again.
+            made = (self._decision[c] for c in chosen if c in self._decision)
+            excluded = (*self._terms.excluded, tuple(dict.fromkeys(made)))
+            self._terms = replace(self._terms, excluded=excluded)
         answer = solve(self._problem, self._prices, self._terms, deadline)
         if isinstance(answer, Infeasible):
             return None

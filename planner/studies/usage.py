@@ -36,14 +36,10 @@ def design_of(runs: Sequence[Usage], table: CostTable, overhead: bool) -> tuple[
     return keys, Design([_matrix(usage, keys, table, overhead) for usage in runs])
 
 
-def _matrix(
-    usage: Usage,
-    keys: Sequence[str],
-    table: CostTable,
-    overhead: bool,
-) -> Vector:
+def _matrix(usage: Usage, keys: Sequence[str], table: CostTable, overhead: bool) -> Vector:
     """An overhead is one more price, paid once in a block of its own."""
-    matrix = np.zeros((len(usage) + overhead, len(table.units), len(keys) + overhead))
+    extra = 1 if overhead else 0
+    matrix = np.zeros((len(usage) + extra, len(table.units), len(keys) + extra))
     column = {key: index for index, key in enumerate(keys)}
     for row, counts in enumerate(usage.values()):
         for key, count in counts.items():

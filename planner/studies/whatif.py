@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from planner.arguments import expect
 from planner.costs import CostTable
 from planner.errors import InputError, Interrupted, Notice, PlannerError
 from planner.ir import Kernel
@@ -91,6 +92,7 @@ def whatif(
     patterns of names to how much those kernels count in the summary, or is a CSV file of them.
     After Ctrl-C, the `KeyboardInterrupt` has the study so far as its `finished`.
     """
+    expect("sweep", sweep, Mapping | None, "a mapping from keys to their lowest and highest values")
     named = [compare] if isinstance(compare, str) or not isinstance(compare, Iterable) else compare
     questions = _Questions(
         checked_keywords(keywords),
@@ -140,6 +142,7 @@ def _check(questions: _Questions) -> None:
     if len(questions.ranges) > 2:
         raise InputError("at most two keys can be swept together")
     for key, ends in questions.ranges:
+        expect("sweep", key, str, "keys that are text")
         if not isinstance(ends, Sequence) or len(ends) != 2:
             raise InputError(f"the sweep of {key} takes its lowest and highest values")
         check_range(key, *ends)

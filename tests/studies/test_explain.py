@@ -155,6 +155,48 @@ def test_it_opens_with_what_bounds_the_kernel_and_the_advice(cli):
     assert "the same layout as deinterleaved = 2, block = 2" in lines[5]
 
 
+@pytest.mark.parametrize("effort", ["quick", "full"])
+def test_a_way_that_another_always_beats_is_listed_with_its_cost(effort):
+    plan = planner.plan(planner.load(DEQUANT), effort=effort)
+    assert "gather" not in {c.lowering for c in plan._basis.proposal.problem.candidates}
+    (decision,) = planner.explain(plan, "bytes").decisions
+    ways = {way.lowering: way for way in decision.alternatives}
+    assert {"stream", "gather", "strided blocks (vsldb)"} <= ways.keys()
+    assert all(way.status == "optimal" and way.cost >= plan.cost for way in ways.values())
+
+
+def test_a_beaten_way_costs_what_the_plan_costs_that_is_left_with_it():
+    plan = planner.plan(planner.load(DEQUANT), effort="quick")
+    (decision,) = planner.explain(plan, "scale").decisions
+    (gather,) = (way for way in decision.alternatives if way.lowering == "gather")
+    forced = plan.replan(forbid=["E2B", "BRC", "vldus"])
+    assert "gather" in [s.lowering for s in forced.functions[0].steps if s.value == "scale"]
+    assert gather.cost == pytest.approx(forced.cost)
+
+
+def test_beaten_ways_are_found_in_a_reshaped_kernel():
+    plan = planner.plan(planner.load("models/ascend/mx_quant.pto"))
+    load = next(step.value for step in plan.functions[0].steps if step.op.endswith("vload"))
+    decisions = planner.explain(plan, load, time_limit=0).decisions
+    assert any("vsldb" in way.lowering for d in decisions for way in d.alternatives)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda plan: planner.explain(plan, 3),
+        lambda plan: planner.whatif(plan, sweep=[1, 2]),
+        lambda plan: planner.whatif(plan, sweep={3: (1, 2)}),
+        lambda plan: planner.calibrate(3),
+        lambda plan: planner.study_csv(plan),
+        lambda plan: planner.study_plot(plan, "never.svg"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call):
+    with pytest.raises(planner.InputError, match=" takes "):
+        call(planner.plan(planner.load(CONV)))
+
+
 def test_plan_marks_the_steps_on_the_busiest_unit_of_their_own_block(cli):
     def marked(*options):
         rows = cli("plan", DEQUANT, "--effort", "quick", *options).out.splitlines()

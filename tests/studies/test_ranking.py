@@ -95,3 +95,13 @@ def test_fewer_registers_take_more_cycles():
 def test_a_distinction_that_cannot_be_made_is_refused(cli, word, message):
     status, _, err = cli("alternatives", CONV, "--distinct", word)
     assert (status, message in err) == (2, True)
+
+
+@pytest.mark.parametrize("distinct", ["choices", "mix"])
+def test_the_second_best_may_take_a_way_that_planning_leaves_out(distinct):
+    plan = planner.plan(planner.load("models/ascend/fp4_dequant.pto"), effort="quick")
+    assert "US_B8" not in {c.lowering for c in plan._basis.proposal.problem.candidates}
+    best, second = planner.best_plans(plan, 2, distinct=distinct)
+    assert (best, second.cost) == (plan, plan.cost)
+    assert '"US_B8"' in second.emit()
+    assert planner.verify(second).runs
