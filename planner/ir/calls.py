@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from planner.errors import InputError
 from planner.ir.function import Function
 from planner.ir.ops import Op
 
-if TYPE_CHECKING:
-    from planner.ir.kernel import Kernel
+
+class Functions(Protocol):
+    """What is asked of a `Kernel`, which itself asks `reachable`."""
+
+    @property
+    def functions(self) -> Sequence[Function]: ...
+
+    def callee(self, caller: Function, call: Op) -> Function | None: ...
 
 
 class CallSite(NamedTuple):
@@ -20,7 +26,7 @@ class CallSite(NamedTuple):
     callee: Function
 
 
-def call_sites(kernel: Kernel, functions: Sequence[Function]) -> Iterator[CallSite]:
+def call_sites(kernel: Functions, functions: Sequence[Function]) -> Iterator[CallSite]:
     """The calls that some functions make, but for those of functions with no body."""
     for caller in functions:
         for op in caller.walk():
@@ -32,7 +38,7 @@ def call_sites(kernel: Kernel, functions: Sequence[Function]) -> Iterator[CallSi
                 yield CallSite(caller, op, callee)
 
 
-def reachable(kernel: Kernel, roots: Sequence[Function]) -> list[Function]:
+def reachable(kernel: Functions, roots: Sequence[Function]) -> list[Function]:
     """The roots, then all that they call."""
     reached, seen = list(roots), set(roots)
     for caller in reached:
@@ -43,7 +49,7 @@ def reachable(kernel: Kernel, roots: Sequence[Function]) -> list[Function]:
     return reached
 
 
-def recursive(kernel: Kernel) -> set[Function]:
+def recursive(kernel: Functions) -> set[Function]:
     """The functions that can reach themselves."""
     callees: dict[Function, set[Function]] = {function: set() for function in kernel.functions}
     for site in call_sites(kernel, kernel.functions):
@@ -62,7 +68,7 @@ def recursive(kernel: Kernel) -> set[Function]:
 
 
 def callers_first(
-    kernel: Kernel, functions: Sequence[Function]
+    kernel: Functions, functions: Sequence[Function]
 ) -> list[tuple[Function, list[Op] | None]]:
     """Each function with the calls to it from `functions`; None for a recursive one."""
     sites: dict[Function, list[CallSite]] = {function: [] for function in functions}
