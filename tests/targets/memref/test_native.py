@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -138,6 +139,22 @@ def test_quotients_are_rounded_up_and_down():
     for forbid in ([], ["direct"]):
         after = run_natively(planner.plan(planner.loads(str(k)), forbid=forbid).emit(), inputs)
         assert np.array_equal(after["arg2"], np.array([*expected.values()]).astype(np.int32))
+
+
+@needs_mlir
+@pytest.mark.parametrize("forbid", [[], ["direct"]])
+def test_arithmetic_on_fp8(forbid):
+    x = np.array([-3, -0.5, 0, 0.75, 1.125, 20, -240, 2**-9], ml_dtypes.float8_e4m3fn)
+    k = Kernel(x="*f8E4M3FN", y="*f8E4M3FN")
+    i = k.range(8)
+    value = k.load(k.x + i)
+    size = k.op(f"math.absf {value} : {value.type}", [8], value.element)
+    is_negative = k.op(f"arith.cmpf olt, {value}, {size} : {value.type}", [8], "i1")
+    k.store(k.y + i, k.where(is_negative, size, value * i.cast("arith.sitofp", value.element)))
+    plan = planner.plan(planner.loads(str(k)), forbid=forbid)
+    planner.verify(plan)
+    after = run_natively(plan.emit(), {"arg0": x, "arg1": np.zeros_like(x)})
+    assert after["arg1"].astype(float).tolist() == [3, 0.5, 0, 2.25, 4.5, 96, 240, 7 * 2**-9]
 
 
 @needs_mlir

@@ -13,7 +13,7 @@ from planner.ir.attributes import NO_ATTRIBUTES, Opaque
 from planner.ir.dialects import arith, triton
 from planner.ir.dialects.triton import lanes_of
 from planner.ir.numbers import Number
-from planner.ir.types import F64, I1, I32
+from planner.ir.types import F32, F64, I1, I32
 from planner.targets.memref.facts.patterns import Item, Lanes, Mask, Pattern, Term
 from planner.targets.memref.facts.propagation import pattern_of
 from planner.targets.memref.rules import casts, library, rounding
@@ -29,6 +29,7 @@ _MATH = """absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign c
 _DIVISIONS = ("arith.divsi", "arith.remsi")
 _ROUNDED_DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _FLOAT_CASTS = ("arith.extf", "arith.truncf", "tt.fp_to_fp")
+_ONLY_MOVE_BITS = ("arith.select", "arith.bitcast", "tt.bitcast")
 _KEEP_SPLATS = ("arith.extf", "arith.truncf", "arith.sitofp")
 ELEMENTWISE = (
     *sorted(arith.CASTS),
@@ -123,6 +124,30 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
         return [_float_cast(code, op, values[0])]
     if op.name in _ROUNDED_DIVISIONS:
         return [_rounded_quotient(code, op, values)]
+    has_fp8 = any(_is_fp8(value.type) for value in (*values, *op.results))
+    if has_fp8 and op.name not in _ONLY_MOVE_BITS:
+        return [_by_way_of_f32(code, op, values, types[0])]
+    return _upstream(code, op, values, types)
+
+
+def _is_fp8(type_: Type) -> bool:
+    return type_.scalar.is_float and type_.scalar.bits == 8
+
+
+def _by_way_of_f32(code: TensorBuilder, op: Op, values: Sequence[Value], type_: Type) -> Value:
+    """LLVM has no arithmetic on 8-bit floats."""
+    wide = [casts.converted(code, v, F32) if _is_fp8(v.type) else v for v in values]
+    if not _is_fp8(type_):
+        return _upstream(code, op, wide, [type_])[0]
+    wide_type = replace(type_, element=F32) if type_.name == "tensor" else F32
+    (result,) = _upstream(code, op, wide, [wide_type])
+    return casts.converted(code, result, type_.scalar)
+
+
+def _upstream(
+    code: TensorBuilder, op: Op, values: Sequence[Value], types: list[Type]
+) -> Sequence[Value]:
+    """As one or two ops of `arith` or `math`, whose results have the given types."""
     if op.name == "tt.mulhiui":
         _, high = code.op("arith.mului_extended", values, types * 2).results
         return [high]
