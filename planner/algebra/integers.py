@@ -169,10 +169,12 @@ class Integer:
         return hash(frozenset(self.terms.items()) if constant is None else constant)
 
     def __repr__(self) -> str:
-        parts = [
-            "*".join([str(c)] * (c != 1 or not monomial) + [s.name for s in monomial])
-            for monomial, c in self.terms.items()
-        ]
+        parts = []
+        for monomial, coefficient in self.terms.items():
+            factors = [symbol.name for symbol in monomial]
+            if coefficient != 1 or not factors:
+                factors.insert(0, str(coefficient))
+            parts.append("*".join(factors))
         return " + ".join(parts) or "0"
 
 

@@ -155,11 +155,8 @@ class _Reader:
             running[0] *= shape.value
             return Leaf(shape.value, stride.value, stride.axis if stride.value != 0 else ())
         strides = [None] * len(shape) if stride is None else stride
-        if (
-            not isinstance(shape, list)
-            or not isinstance(strides, list)
-            or len(shape) != len(strides)
-        ):
+        are_tuples = isinstance(shape, list) and isinstance(strides, list)
+        if not are_tuples or len(shape) != len(strides):
             while isinstance(stride, list):
                 stride = stride[0]
             raise self._error("the stride does not nest as the shape does", stride.at)

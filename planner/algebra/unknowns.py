@@ -156,12 +156,16 @@ def declared(text: str, symbols: Iterable[Symbol]) -> str:
     for symbol in symbols:
         if isinstance(symbol, Variable) and symbol.name != ANONYMOUS:
             low, high = symbol.written.bounds()
-            facts = [f"div={symbol.scale}"] * (symbol.scale > 1)
-            facts += [f"min={low}"] * (symbol.low > 1) + [f"max={high}"] * (high != math.inf)
-            use = rf"\b{symbol.name}\b(?!=)"
-            text = (
-                re.sub(use, f"{symbol.name}{{{','.join(facts)}}}", text, count=1) if facts else text
-            )
+            facts = []
+            if symbol.scale > 1:
+                facts.append(f"div={symbol.scale}")
+            if symbol.low > 1:
+                facts.append(f"min={low}")
+            if high != math.inf:
+                facts.append(f"max={high}")
+            if facts:
+                use = rf"\b{symbol.name}\b(?!=)"
+                text = re.sub(use, f"{symbol.name}{{{','.join(facts)}}}", text, count=1)
     return text
 
 

@@ -139,11 +139,9 @@ def _remainder(name: str, a: Integer, b: Integer, *, signed: bool) -> Integer | 
 def _shift(scale: Callable[[str, Integer, Integer], Integer | None]) -> _Binary:
     def shifted(name: str, a: Integer, b: Integer) -> Integer | None:
         count = b.constant
-        return (
-            scale(name, a, Integer(1 << count))
-            if count in range(64) and count is not None
-            else None
-        )
+        if count is None or not 0 <= count < 64:
+            return None
+        return scale(name, a, Integer(1 << count))
 
     return shifted
 

@@ -1,4 +1,12 @@
-"""What is provable of each integer and address, through loops, branches and calls."""
+"""What is provable of each integer and address, through loops, branches and calls.
+
+    scf.for %i = %c0 to %c96 step %c32        32*k, for a trip k from 0 to 2
+      %row = arith.muli %i, %c4               128*k
+      %at = arith.addi %row, %c8              128*k + 8: from 8 to 264, and 8 modulo 128
+
+A carried value that grows by the same amount on each trip stays such a polynomial. Of any other,
+only a congruence is kept, which is weakened until every trip keeps it.
+"""
 
 from __future__ import annotations
 
@@ -104,12 +112,10 @@ class Scalars:
 
     def _enter(self, function: Function, calls: Sequence[Op] | None) -> None:
         """`calls` is None for a recursive function, of whose arguments nothing is known."""
+        if calls is None or function in self.called_indirectly:
+            return
         for position, argument in enumerate(function.arguments):
-            if (
-                calls is None
-                or function in self.called_indirectly
-                or not self.tracks(argument.type)
-            ):
+            if not self.tracks(argument.type):
                 continue
             passed = [self[call.operands[position]] for call in calls]
             if function.public or not calls:
@@ -198,12 +204,10 @@ class Scalars:
         if branch and (condition := self[branch.condition].constant) is not None:
             return passed[0 if condition else 1]
         merged = either(result.name, passed)
+        if op.name in scf.BRANCHES:
+            return merged
         # After a loop, its symbols no longer stand for one trip.
-        return (
-            merged
-            if op.name in scf.BRANCHES
-            else Integer.unknown(result.name, *merged.congruence())
-        )
+        return Integer.unknown(result.name, *merged.congruence())
 
     def _for(self, loop: scf.For) -> None:
         low, high, step = (self[bound] for bound in loop.bounds)

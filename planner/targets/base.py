@@ -158,7 +158,7 @@ class Target(ABC, Generic[Context, Detail]):
         return None
 
     def _tuner(self) -> Tuner[Proposal[Context, Detail]] | None:
-        """Nor is this."""
+        """What it offers to the search for the fastest plan, if anything. This is not public."""
         return None
 
     def _in_first_format(self, candidate: Candidate[Detail]) -> Candidate[Detail]:
@@ -166,7 +166,7 @@ class Target(ABC, Generic[Context, Detail]):
         return candidate
 
     def _probes(self) -> Sequence[Probe]:
-        """Kernels for calibration. Nor are these."""
+        """Kernels for calibration. This is not public."""
         return ()
 
     def graph_model(self) -> type[BaseModel] | None:

@@ -1,4 +1,4 @@
-"""Any hardware: the graph itself lists each op's options and each possible conversion."""
+"""The custom target, as the pipeline sees it: each option and conversion is one candidate."""
 
 from __future__ import annotations
 

@@ -25,11 +25,11 @@ from planner.targets.memref.check.memrefs import element_dtype
 from planner.targets.memref.check.running import execute
 from planner.targets.memref.read.sharing import is_passed_twice
 
-_ROUNDS = 4
+_ROUNDS = 4  # The most draws of each style, where some are refused or miss an access.
 # Random loop bounds can be long. A draw that takes more steps is dropped, unless all of them do.
 _QUICK_STEPS = 1500
 _SUMS = ("tt.reduce", "tt.scan", "tt.dot")
-_ROUNDINGS_ALLOWED = 16
+_ROUNDINGS_ALLOWED = 16  # Units in the last place, for a sum of f64 in another order.
 _SMALL = Style("small", program=0)
 
 

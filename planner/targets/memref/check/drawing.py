@@ -26,12 +26,12 @@ from planner.targets.memref.check.memory import PAGE, Memory, base_address, loca
 from planner.targets.memref.check.memrefs import element_dtype
 from planner.targets.memref.read.sharing import arguments_behind
 
-_LARGEST_CONSTANT = 1024
-_INDEX_RANGE = 12
+_LARGEST_CONSTANT = 1024  # Sizes are drawn near the kernel's constants, and long runs are slow.
+_INDEX_RANGE = 12  # Integers in memory lie below this.
 _FEW_TRIPS = range(3, 6)
-_FAR_BUFFERS = 4
+_FAR_BUFFERS = 4  # How many buffers a drawn table of addresses points to.
 _OVERLAP_CHANCE = 0.85
-_SHIFTS = (0, 0, 1, -1, 2)
+_SHIFTS = (0, 0, 1, -1, 2)  # Of one buffer within another, in multiples of its alignment.
 
 
 class Style(NamedTuple):

@@ -24,6 +24,7 @@ from planner.ir.attributes import Opaque
 from planner.ir.dialects import scf, triton
 from planner.ir.types import I64
 from planner.targets.memref.check import library, memrefs, pointers
+from planner.targets.memref.check.launch import is_buffer
 from planner.targets.memref.check.memory import Memory
 from planner.targets.memref.check.memrefs import Memref
 from planner.targets.memref.check.state import ProgramState
@@ -33,8 +34,8 @@ _LANE_OPS = (
     *("arith.", "math.", "scf.if", "scf.yield", "linalg.index", "linalg.yield"),
     *("tensor.extract", "memref.load", "memref.store"),
 )
-_DEEPEST_NEST = 8
-_LANES_PER_STEP = 256
+_DEEPEST_NEST = 8  # Each loop of a nest takes one axis of the arrays.
+_LANES_PER_STEP = 256  # So many lanes of a nest count as one step against the limit.
 
 
 class BrokenPromiseError(UnsuitableRunError):
@@ -129,11 +130,7 @@ class Machine(ProgramState):
             return super().prepare(replace(op, name=name)) if name else library.external(op)
         if library.is_libm(op) and self.kernel.callee(self._stack[-1], op) is None:
             return library.libm(op)
-        if op.name == "arith.select" and op.result.type.name in (
-            "memref",
-            "!tt.ptr",
-            "!tt.tensordesc",
-        ):
+        if op.name == "arith.select" and is_buffer(op.result):
             return _select
         if not op.regions and any(triton.is_pointer(v.type) for v in op.results):
             operands, results = (tuple(map(_as_addresses, x)) for x in (op.operands, op.results))

@@ -24,7 +24,7 @@ from planner.targets.memref.facts.patterns import Digit, Lanes, Mask, Part, Patt
 from planner.targets.memref.facts.scalars import fits, may_be_offset
 
 _DIVISIONS = ("divsi", "divui", "remsi", "remui")
-_LONGEST_SHIFT = 30
+_LONGEST_SHIFT = 30  # 2^30 is the largest power of two that an i32 holds.
 _SHORTEST_RUN = 4  # Shorter runs are no faster than a gather.
 
 

@@ -20,6 +20,7 @@ from planner.ir.types import I32
 
 # A factor this many bits short of its type's width marks a hash: 2^24 for i32.
 _FACTOR_HEADROOM = 8
+# So does a constant term of 2^30, which leaves a sum little room before it wraps.
 _CONSTANT_HEADROOM = 2
 _MOST_PROGRAMS = wrapping.limits(I32)[1]
 

@@ -59,13 +59,12 @@ def converted(
         return value
     if old.is_float != element.is_float:
         raise InputError(f"{old} cannot be lowered where {element} is expected", code.location)
-    shape, is_plain = lanes_of(value.type), old.bits != element.bits
-    if old.is_integer or (is_plain and min(old.bits or 0, element.bits or 0) > 8):
-        type_ = tensor(shape, element) if shape else element
-        names = (
-            ("arith.extsi", "arith.trunci") if old.is_integer else ("arith.extf", "arith.truncf")
-        )
-        return code.value(names[(element.bits or 0) < (old.bits or 0)], [value], type_)
+    shape, old_bits, new_bits = lanes_of(value.type), old.bits or 0, element.bits or 0
+    type_ = tensor(shape, element) if shape else element
+    if old.is_integer:
+        return code.value("arith.trunci" if new_bits < old_bits else "arith.extsi", [value], type_)
+    if old_bits != new_bits and min(old_bits, new_bits) > 8:
+        return code.value("arith.truncf" if new_bits < old_bits else "arith.extf", [value], type_)
 
     def convert(lane: Lane) -> Value:
         return _through_wide(Scalar(code, lane.element(value)), element, saturates).value

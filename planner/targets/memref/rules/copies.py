@@ -57,9 +57,9 @@ class Stretch:
 def coalesce(stretches: Sequence[Stretch]) -> list[Stretch]:
     """Merges neighbours that are adjacent both in memory and among the lanes."""
     merged: list[Stretch] = []
-    for outer in reversed(
-        [stretch for stretch in stretches if stretch.size > 1 or stretch.count != 1]
-    ):
+    for outer in reversed(stretches):
+        if outer.size == 1 and outer.count == 1:
+            continue
         inner = merged[0] if merged else None
         if inner and inner.count == inner.size and inner.size > 1:
             runs = merge_runs([Leaf(inner.count, inner.stride), Leaf(outer.count, outer.stride)])
@@ -174,6 +174,14 @@ def runs(window: Sequence[Stretch]) -> Instruction:
     """The start of each innermost loop. LLVM unrolls one of a known length."""
     tags = ("masked",) if window[-1].count.constant is None else ()
     return Instruction("run", tags, math.prod(stretch.longest for stretch in window[:-1]))
+
+
+def unpriced(
+    fallback: Sequence[Instruction], beside: Sequence[Instruction] = ()
+) -> list[Instruction]:
+    """A path that is seldom taken costs nothing, but is listed so that `--forbid` sees it."""
+    listed = {one.name for one in beside}
+    return [one._replace(amount=0) for one in fallback if one.name not in listed]
 
 
 def window_of(code: TensorBuilder, mask: Mask, lanes: Lanes) -> list[Stretch]:

@@ -36,8 +36,7 @@ def view(code: TensorBuilder, access: Access) -> list[Instruction]:
         yield_as_either(buffer)
     (lanes,) = code.branch(test, full, ragged)
     code.yields([copies.as_tensor(code, lanes, is_local=False)])
-    unpriced = (one._replace(amount=0) for one in fallback if one.name != "copy")
-    return [Instruction("guard"), *instructions, *unpriced]
+    return [Instruction("guard"), *instructions, *copies.unpriced(fallback, instructions)]
 
 
 def direct(

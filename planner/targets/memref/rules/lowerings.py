@@ -126,15 +126,7 @@ def _if_full(
     with code.inside() as ragged:
         fallback = build(access)
     code.branch(test, full, ragged)
-    return [Instruction("guard"), *instructions, *_unpriced(fallback, instructions)]
-
-
-def _unpriced(
-    fallback: Sequence[Instruction], beside: Sequence[Instruction] = ()
-) -> list[Instruction]:
-    """A path that is seldom taken costs nothing, but is listed so that `--forbid` sees it."""
-    listed = {one.name for one in beside}
-    return [one._replace(amount=0) for one in fallback if one.name not in listed]
+    return [Instruction("guard"), *instructions, *copies.unpriced(fallback, instructions)]
 
 
 def _strided(request: _Request) -> _Offers:
@@ -251,7 +243,7 @@ def _guarded(structure: Structure, conditions: Sequence[tuple[Integer, Integer]]
         test = code.all_of(code.indices.at_least(conditions))
         assert test is not None
         code.branch(test, then, otherwise)
-        return [Instruction("test"), *instructions, *_unpriced(fallback)]
+        return [Instruction("test"), *instructions, *copies.unpriced(fallback)]
 
     return move
 

@@ -21,7 +21,6 @@ from planner.targets.memref.facts.patterns import (
     Lanes,
     Mask,
     Part,
-    Pattern,
     Pointer,
     Term,
     Wrap,
@@ -185,13 +184,8 @@ def select(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
         pairs = zip(merge.send(a), merge.send(b), strict=True)
         return [merge.receive(lambda type_: _pick(code, test, *next(pairs)))]
     if a.built is not None:
-        patterns: list[Pattern | None] = [item.pattern for item in operands]
-        axes = [
-            axis
-            for pattern in patterns
-            if isinstance(pattern, Lanes | Mask)
-            for axis in pattern.axes
-        ]
+        known = [item.pattern for item in operands if isinstance(item.pattern, Lanes | Mask)]
+        axes = [axis for pattern in known for axis in pattern.axes]
         return [code.opaque(code.select(condition.value, a.value, b.value), origin, axes)]
 
     def mixed(x: Lanes, y: Lanes) -> Lanes:

@@ -20,7 +20,7 @@ from planner.targets.memref.facts.patterns import Item, Lanes, Mask, Pointer, Te
 from planner.targets.memref.rules.arithmetic import elementwise
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
-_NEVER_WRAPS = 1 << 62
+_NEVER_WRAPS = 1 << 62  # A modulus beyond any offset, with room to add one without overflow.
 
 
 def _advanced(pointer: Pointer, offsets: Lanes) -> Pointer:
@@ -96,10 +96,8 @@ def make_block(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[It
     """A block pointer or a descriptor."""
     tile = triton.tile(op)
     block = _advanced(operands[0].pointer, Lanes(ZERO, _scalars(code, op, operands, tile.strides)))
-    firsts, extents = (
-        _scalars(code, op, operands, tile.offsets),
-        _scalars(code, op, operands, tile.shape),
-    )
+    firsts = _scalars(code, op, operands, tile.offsets)
+    extents = _scalars(code, op, operands, tile.shape)
     pointer = replace(block, firsts=firsts, extents=extents, pads_with_nan=tile.pads_with_nan)
     return [Item(None, pointer)]
 
@@ -153,18 +151,15 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
     """For an op of `triton.TRANSFERS`."""
     transfer, items = triton.transfer(op), dict(zip(op.operands, operands, strict=True))
     pointer = items[transfer.pointer].pointer
-    element, shape = (
-        pointer.bases[0].type.scalar,
-        lanes_of((transfer.offsets or transfer.pointer).type),
-    )
+    element = pointer.bases[0].type.scalar
+    shape = lanes_of((transfer.offsets or transfer.pointer).type)
     data = (transfer.value or op.result).type
     if transfer.rows and len(shape) == 2 and shape[0] == 1:
         shape = (*lanes_of(transfer.rows.type), shape[1])
     # Triton folds a reshape that drops leading axes of extent 1 into a descriptor's access.
     dropped = max(len(shape) - len(lanes_of(data)), 0) if transfer.position else 0
-    if ((1,) * dropped + lanes_of(data), data.scalar) != (shape, element) or (
-        transfer.rows and len(shape) != 2
-    ):
+    is_whole_block = (1,) * dropped + lanes_of(data) == shape and data.scalar == element
+    if not is_whole_block or (transfer.rows and len(shape) != 2):
         message = f"a {op.name} of {data} through {transfer.pointer.type} cannot be lowered"
         raise InputError(message, op.location, "move the whole block, and reshape or cast it")
     if transfer.offsets:
@@ -172,19 +167,7 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
     if transfer.position:
         firsts = _scalars(code, op, operands, transfer.position)
         pointer = replace(pointer, firsts=(ZERO, *firsts) if transfer.rows else firsts)
-    mask = Mask.full(shape, *pointer.switches)
-    if transfer.mask:
-        mask = mask.both(
-            _undoubted(code, transfer.mask, items[transfer.mask], pointer), code.indices
-        )
-    for axis, extent in enumerate(_scalars(code, op, operands, transfer.box)):
-        # On an indirect axis, a literal 0 means no limit.
-        if transfer.box[axis] != 0 or axis != pointer.indirect_axis:
-            mask = _clipped(code, mask, axis, ZERO, extent)
-    if pointer.firsts:
-        for axis in transfer.checked:
-            first = pointer.firsts[axis]
-            mask = _clipped(code, mask, axis, -first, pointer.extents[axis] - first)
+    mask = _active_lanes(code, op, operands, pointer, shape)
     pads_with_nan = (transfer.pads_with_nan or pointer.pads_with_nan) and element.is_float
     padding = math.nan if pads_with_nan else 0
     other = items[transfer.other] if transfer.other else Item(code.constant(padding, element))
@@ -197,6 +180,26 @@ def access(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Access:
     if dropped:
         placed, mask = _without_leading(code, placed, mask, dropped)
     return Access(op, placed, mask, other, value, transfer.atomic, expected)
+
+
+def _active_lanes(
+    code: TensorBuilder, op: Op, operands: Sequence[Item], pointer: Pointer, shape: Sequence[int]
+) -> Mask:
+    """Those that pass the op's mask, lie in its box, and lie inside a block pointer's tensor."""
+    transfer = triton.transfer(op)
+    mask = Mask.full(shape, *pointer.switches)
+    if transfer.mask:
+        given = operands[op.operands.index(transfer.mask)]
+        mask = mask.both(_undoubted(code, transfer.mask, given, pointer), code.indices)
+    for axis, extent in enumerate(_scalars(code, op, operands, transfer.box)):
+        # On an indirect axis, a literal 0 means no limit.
+        if transfer.box[axis] != 0 or axis != pointer.indirect_axis:
+            mask = _clipped(code, mask, axis, ZERO, extent)
+    if pointer.firsts:
+        for axis in transfer.checked:
+            first = pointer.firsts[axis]
+            mask = _clipped(code, mask, axis, -first, pointer.extents[axis] - first)
+    return mask
 
 
 def _at_rows(code: TensorBuilder, block: Pointer, mask: Mask, rows: Item) -> tuple[Pointer, Mask]:

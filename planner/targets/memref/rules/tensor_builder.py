@@ -86,22 +86,25 @@ class TensorBuilder(FlowBuilder):
     def each_lane(self, mask: Mask) -> Iterator[Lane]:
         """Loops over the active lanes in row-major order. Each test stands as far out as it can."""
         point = [ZERO] * len(mask.shape)
-        with ExitStack() as nest:
-            for axis in range(-1, len(point)):
-                if axis >= 0:
-                    point[axis] = nest.enter_context(self.along(mask, axis))
-                due = [term for term in mask.terms if max(varying([term]), default=-1) == axis]
-                nest.enter_context(self.when(self.all_of(self.truths(due, self.lane(point)))))
 
-            def read(value: Value, axes: Axes) -> Value:
-                """Outside the loops that it does not vary in. LLVM cannot move it out of them
-                where the tensor is a view, which a store might change."""
-                if value.type.name != "tensor":
-                    return value
-                at = (self.indices.value(0 if axis is None else point[axis]) for axis in axes)
-                stem = f"{value.name}_lane"
-                return self.pure("tensor.extract", [value, *at], value.type.scalar, stem=stem)
+        def test_inside(axis: int | None) -> Value | None:
+            """Of the terms whose innermost axis this is; for None, of those that have none."""
+            due = [term for term in mask.terms if max(varying([term]), default=None) == axis]
+            return self.all_of(self.truths(due, self.lane(point)))
 
+        def read(value: Value, axes: Axes) -> Value:
+            """Outside the loops that it does not vary in. LLVM cannot move it out of them
+            where the tensor is a view, which a store might change."""
+            if value.type.name != "tensor":
+                return value
+            at = (self.indices.value(0 if axis is None else point[axis]) for axis in axes)
+            stem = f"{value.name}_lane"
+            return self.pure("tensor.extract", [value, *at], value.type.scalar, stem=stem)
+
+        with self.when(test_inside(None)), ExitStack() as nest:
+            for axis in range(len(point)):
+                point[axis] = nest.enter_context(self.along(mask, axis))
+                nest.enter_context(self.when(test_inside(axis)))
             yield Lane(point, read)
 
     @contextmanager

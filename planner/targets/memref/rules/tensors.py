@@ -30,11 +30,8 @@ def origin_of(op: Op) -> str:
 
 
 def make_range(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    start, (size,), element = (
-        triton.Range(op).start,
-        lanes_of(op.result.type),
-        op.result.type.scalar,
-    )
+    start, element = triton.Range(op).start, op.result.type.scalar
+    (size,) = lanes_of(op.result.type)
     lanes = Lanes(Integer(start), (ONE if size > 1 else ZERO,))
     built = code.generate([size], element, lambda at: code.cast_index(at.point[0] + start, element))
     return [Item(built, lanes)]
