@@ -37,7 +37,7 @@ def anchors(page):
 
 
 def check_links(page):
-    prose = FENCED.sub("", page.read_text("utf-8"))
+    prose = re.sub(r"`[^`]*`", "", FENCED.sub("", page.read_text("utf-8")))
     broken = []
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", prose):
         path, _, anchor = link.partition("#")
