@@ -9,7 +9,7 @@ Each page runs in its own scratch copy of the repository. An example's fence say
               `...` stands for any text. If it shows none, it is not run: that is for commands
               that install, take long, or need a device toolchain.
     diff      It is applied to the copy. Each hunk opens with `--- PATH`, and has no line numbers.
-    python    A page's examples run last, as one program.
+    python    A page's examples run last, as one program. A fragment is fenced `py`, and not run.
 """
 
 import doctest
