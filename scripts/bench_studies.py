@@ -10,7 +10,7 @@ import statistics
 import time
 
 import planner
-from planner.studies.batch import local_processes, with_folders_opened
+from planner.studies.batch import kernels_among, local_processes
 
 REPEATS = 5
 EARLIER = 20
@@ -84,7 +84,7 @@ if __name__ == "__main__":
     parser.add_argument("paths", nargs="*", default=["models"])
     parser.add_argument("--only", choices=["again", "batch"])
     options = parser.parse_args()
-    files = with_folders_opened(options.paths)
+    files, _ = kernels_among(options.paths, None)
     if options.only != "batch":
         solving_again(files)
     if options.only != "again":

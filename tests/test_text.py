@@ -16,7 +16,11 @@ def test_any_path_reads(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"a\nb\xe9", "t:2:2: error: not UTF-8"), ("ab".encode("utf-16-le"), "UTF-16 text")],
+    [
+        (b"a\nb\xe9", "t:2:2: error: not UTF-8"),
+        ("ab".encode("utf-16-le"), "UTF-16 text"),
+        (b"ab\ncd\0", "t:2:3: error: text cannot hold NUL"),
+    ],
 )
 def test_other_encodings_are_named(content, message):
     with pytest.raises(InputError, match=message):

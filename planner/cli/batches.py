@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from planner.studies.batch import Subject
     from planner.studies.whatif import Study
 
-Files = Annotated[list[str], Argument(metavar="FILE...", help="Kernels, or folders of them.")]
+Files = Annotated[list[str], Argument(metavar="FILE", help="Kernels, or folders of them.")]
 Jobs = Annotated[
     int | None, Option("-j", "--jobs", min=1, metavar="N", help="Processes; one a core by default.")
 ]
@@ -113,12 +113,12 @@ def _give_study(study: Study, csv: str | None, plot: str | None, as_json: bool) 
 
     warn(study.warnings)
     if study.findings:
+        if csv is not None:  # First, since after SIGHUP the terminal is gone.
+            write(study_csv(study), csv)
         if as_json:
             write_json(study.to_json())
         elif csv != "-":
             show(study_tables(study))
-        if csv is not None:
-            write(study_csv(study), csv)
         if plot is not None:
             study_plot(study, plot)
     return _report([(failure.kernel, failure.error) for failure in study.failures])
@@ -230,6 +230,8 @@ def _range(key: str, text: str) -> tuple[float, float]:
         low, high = map(float, text.split(".."))
     except ValueError:
         raise InputError(f"--sweep {key} takes LOW..HIGH, not {text}") from None
+    if "..." in text:
+        warn([Notice(f"--sweep {key}={text} is read as {low:g}..{high:g}", hint="write two dots")])
     return low, high
 
 

@@ -13,16 +13,19 @@ from planner.errors import InputError
 
 @with_planning
 def wrap(
-    command: Annotated[list[str], Argument(metavar="-- COMMAND...", help="The build.")],
+    command: Annotated[list[str], Argument(metavar="COMMAND", help="The build, after --.")],
     planning: Planning,
     log: Annotated[
-        str | None, Option(metavar="FILE", callback=not_a_dash, help="Add a JSON line a call.")
+        str | None, Option(metavar="FILE", callback=not_a_dash, help="Log each call of ptoas.")
     ] = None,
     timeout: Annotated[
         float, Option(metavar="SECONDS", help="Then give up on a file, and compile the original.")
     ] = 120,
 ) -> None:
-    """Run a PTODSL or TileLang build, with our code in place of its VMI."""
+    """Give a PTODSL or TileLang build the planner's code.
+
+    For example: planner wrap -- python build_kernels.py
+    """
     from planner.wrap.session import run_build, summary
 
     if planning.target not in (None, "ascend"):

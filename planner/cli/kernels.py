@@ -92,18 +92,18 @@ def run(
         bool, Option("--native", help="Memref: compile it with LLVM, run it here, and time it.")
     ] = False,
 ) -> None:
-    """Execute a kernel, logical or emitted, in the simulator or on this CPU."""
+    """Execute a kernel in the simulator or on this CPU. It may be logical or emitted."""
     from planner.cli.arrays import read_arrays, write_arrays
     from planner.pipeline import checking
-    from planner.pipeline.planning import plan as planning_of
+    from planner.pipeline.planning import planned
     from planner.targets.memref.check.native import NativeOutcome
 
     kernel, promises = planning.load(file), planning.promises()
     arrays = read_arrays(inputs, planning.limits())
     if native and checking.needs_plan(kernel):
-        planned = planning_of(kernel, **planning.keywords())
-        warn(planned.warnings)
-        kernel = checking.emitted_kernel(planned)
+        result = planned(kernel, planning.keywords())
+        warn(result.warnings)
+        kernel = checking.emitted_kernel(result)
     function, stagger = promises.get("function"), promises.get("stagger")
     outcome = checking.run(kernel, arrays, function=function, stagger=stagger, native=native)
     warn(outcome.warnings)

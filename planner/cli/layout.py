@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
+from dataclasses import fields
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from planner.cli.options import AsJson
+from planner.cli.options import AsJson, pairs
 from planner.cli.output import warn, write, write_json
 from planner.errors import InputError, Notice, suggest
+from planner.pipeline.plain import JSON_FORMAT
 
 _ARGUMENTS = {
     "size": "LAYOUT",
@@ -35,13 +38,14 @@ _ARGUMENTS = {
     "fit": "LAYOUT BOX",
 }
 _SHOWN = ("offset", "box", "landing")
-_HELP = "; ".join(f"{name} {arguments}" for name, arguments in _ARGUMENTS.items())
+# In help, a paragraph that starts with \b keeps its lines.
+OPERATIONS = "\b\nOperations:" + "".join(f"\n  {op} {words}" for op, words in _ARGUMENTS.items())
 
 
 def layout(
-    operation: Annotated[str, Argument(metavar="OP", help=f"{_HELP}.")],
+    operation: Annotated[str, Argument(metavar="OP", help="One of the operations below.")],
     arguments: Annotated[
-        list[str] | None, Argument(metavar="ARG...", help="E.g. '(16,?{div=4}):(8,128)'.")
+        list[str] | None, Argument(metavar="ARG", help="E.g. '(16,?{div=4}):(8,128)'.")
     ] = None,
     strict: Annotated[
         bool, Option("--strict", help="Refuse what would need a guard or a mask.")
@@ -62,8 +66,6 @@ def layout(
     as_json: AsJson = False,
 ) -> None:
     """Apply the layout algebra. The result is the first line, and any guards follow it."""
-    import inspect
-
     from planner import algebra
 
     name, words = operation.replace("-", "_").replace("slice_", "slice"), arguments or []
@@ -95,7 +97,7 @@ def layout(
     document = _document(function(*words, **keywords))
     document |= _details(name, words)
     if as_json:
-        write_json({"format": 1, **document})
+        write_json({"format": JSON_FORMAT, **document})
         return
     lines = [document["result"]]
     lines += [f"{key}: {_text(document[key])}" for key in _SHOWN if key in document]
@@ -130,10 +132,7 @@ def _draw(text: str, path: str) -> None:
 
 
 def _limits(words: list[str]) -> Any:
-    from dataclasses import fields
-
     from planner.algebra import DmaLimits
-    from planner.cli.options import pairs
 
     known = [field.name for field in fields(DmaLimits)]
     limits = {}

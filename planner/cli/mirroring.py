@@ -16,17 +16,16 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from planner.errors import InputError
-from planner.text import make_folder, writing
+from planner.text import check_folder, writing
 
 
 def output_stems(names: Sequence[str], folder: Path) -> dict[str, Path]:
-    """Also makes the folder, so that one that cannot be written is found before any work."""
+    """By each kernel's name. A folder that cannot be written is refused now, before any work."""
     paths = _paths(names)
     root = Path(os.path.commonpath([path.parent for path in paths.values()]))
     if os.path.realpath(folder) == str(root):
         raise InputError(f"{folder} holds the kernels themselves", hint="emit to another folder")
-    make_folder(folder)
-    key = _caseless if _ignores_case(folder) else str
+    key = _caseless if _ignores_case(check_folder(folder)) else str
     inputs = sorted(set(paths.values()))
     sharing = Counter(key(path.with_suffix("")) for path in inputs)
     wanted = [p if sharing[key(p.with_suffix(""))] > 1 else p.with_suffix("") for p in inputs]

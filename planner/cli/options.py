@@ -6,6 +6,7 @@ import functools
 import inspect
 import io
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -61,9 +62,12 @@ class Planning:
         from planner.pipeline.loading import load, loads
 
         target, limits = target or self.target, self.limits()
-        if file != "-":
-            return load(file, target=target, limits=limits)
-        return loads(_standard_input(limits), name="<stdin>", target=target, limits=limits)
+        if file == "-":
+            return loads(_standard_input(limits), name="<stdin>", target=target, limits=limits)
+        if os.path.isdir(file):  # noqa: PTH112, as Path raises on a name that is too long
+            hint = "planner batch and planner whatif take folders"
+            raise InputError(f"cannot read {file}: it is a folder", hint=hint)
+        return load(file, target=target, limits=limits)
 
     def keywords(self) -> dict[str, Any]:
         """These options as the keywords of `planner.plan`."""
@@ -131,8 +135,8 @@ def limits_from(words: Words) -> Limits:
     for name, amount in limits.items():
         if name not in known:
             raise InputError(f"there is no limit {name}", hint=suggest(name, known))
-        if not 0 < amount < 1e18:
-            raise InputError(f"--limit {name} must be a positive number")
+        if not 1 <= amount < 1e18:
+            raise InputError(f"--limit {name} must be a positive number, from 1 to 1e18")
     return Limits(**{name: int(amount) for name, amount in limits.items()})
 
 

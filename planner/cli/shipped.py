@@ -11,7 +11,7 @@ from planner.cli.output import write, write_json
 from planner.errors import InputError, suggest
 from planner.shipped import shipped
 
-Name = Annotated[str | None, Argument(metavar="[NAME]")]
+Name = Annotated[str | None, Argument(metavar="NAME", help="Which one to print.")]
 
 
 def costs(name: Name = None, output: Output = None) -> None:
@@ -55,7 +55,9 @@ def examples(name: Name = None, output: Output = None) -> None:
         for key, path in paths.items()
         if name in (key, path.name, path.stem, f"{path.parent.name}/{path.stem}")
     ]
-    if len(found) != 1:
-        hint = f"say which: {', '.join(found)}" if found else suggest(name, paths)
-        raise InputError(f"{name} does not name one example", hint=hint)
+    if len(found) > 1:
+        raise InputError(f"{name} names several examples", hint=f"say which: {', '.join(found)}")
+    if not found:
+        hint = suggest(name, (path.stem for path in paths.values()))
+        raise InputError(f"there is no example {name}", hint=hint or "planner examples lists them")
     write(paths[found[0]].read_text("utf-8"), output)

@@ -22,7 +22,7 @@ from planner.cli.options import (
 from planner.cli.output import progress_bar, show, warn, write, write_json
 from planner.errors import Interrupted
 from planner.pipeline.plain import JSON_FORMAT, plain
-from planner.text import make_folder
+from planner.text import check_folder, make_folder
 
 if TYPE_CHECKING:
     from planner.pipeline.plan import Plan
@@ -32,11 +32,11 @@ if TYPE_CHECKING:
 def explain(
     file: File,
     planning: Planning,
-    value: Annotated[str | None, Argument(metavar="[VALUE]", help="All, if left out.")] = None,
+    value: Annotated[str | None, Argument(metavar="VALUE", help="All, if left out.")] = None,
     saved: SavedPlan = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what bounds the kernel, what would help, and what each alternative costs."""
+    """Say what bounds a kernel, and what would help. Price each alternative."""
     from planner.pipeline.conflicts import ConflictError
     from planner.studies.explain import explain
 
@@ -75,7 +75,7 @@ def alternatives(
 
     kernel, keywords = planning.load(file), planning.keywords()
     if save is not None:
-        make_folder(Path(save))
+        check_folder(Path(save))
     try:
         with progress_bar("ranking") as progress:
             plans = best_plans(kernel, k, distinct=distinct, progress=progress, **keywords)
@@ -89,6 +89,7 @@ def alternatives(
 def _give_plans(plans: list[Plan], distinct: str, save: str | None, as_json: bool) -> None:
     warn(plans[0].warnings)
     if save is not None:
+        make_folder(Path(save))
         for number, plan in enumerate(plans, 1):
             plan.save(Path(save, f"plan-{number}.json"))
     if as_json:
@@ -109,7 +110,7 @@ def report(file: File, planning: Planning, output: Output = None, saved: SavedPl
 
 def calibrate(
     file: Annotated[
-        list[str], Argument(metavar="MEASUREMENTS.csv...", help="With the columns kernel and time.")
+        list[str], Argument(metavar="MEASUREMENTS.csv", help="With the columns kernel and time.")
     ],
     output: Annotated[
         str | None,

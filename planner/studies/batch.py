@@ -59,18 +59,15 @@ def name_of(subject: Subject) -> str:
     return subject.source.name if isinstance(subject, Kernel) else str(subject)
 
 
-def with_folders_opened(subjects: Subject | Iterable[Subject]) -> list[Subject]:
-    return kernels_among(subjects, None)[0]
-
-
 def kernels_among(
     subjects: Subject | Iterable[Subject], limits: Limits | None
 ) -> tuple[list[Subject], list[str]]:
-    """With folders opened; and the JSON files in those that hold something else than a graph."""
+    """Each folder gives way to the kernels in it. Also returns the JSON files that are none."""
     opened: list[Subject] = []
     skipped: list[str] = []
     for subject in _listed(subjects):
-        if isinstance(subject, Plan | Kernel) or not Path(subject).is_dir():
+        # `Path` would take "" for the current folder, and raise on a name that is too long.
+        if isinstance(subject, Plan | Kernel) or not os.path.isdir(subject):  # noqa: PTH112
             opened.append(subject)
             continue
         paths = (path for path in sorted(Path(subject).rglob("*")) if path.is_file())
@@ -142,6 +139,8 @@ def run_each(
     """
     if isinstance(executor, int) and executor < 1:
         raise InputError(f"the number of processes is {executor}; it must be 1 or more")
+    if not (executor is None or isinstance(executor, int) or hasattr(executor, "submit")):
+        raise InputError(f"executor takes an Executor or a number, not {type(executor).__name__}")
     limits = limits or Limits()
     batch = _Batch([name_of(subject) for subject in subjects], progress, keep)
     jobs: dict[int, Job] = {}

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from planner.arguments import expect
 from planner.costs import CostTable
 from planner.errors import InputError, Location, Notice, PlannerError, Source
 from planner.limits import Limits
@@ -22,7 +23,7 @@ Sheet = str | os.PathLike[str] | Source
 
 
 class Run(NamedTuple):
-    """`sheet` numbers the file that it comes from."""
+    """`sheet` numbers the file that it comes from, and is -1 if it comes from none."""
 
     plan: Plan
     time: float
@@ -37,8 +38,10 @@ def runs_of(
     progress: Progress | None,
     limits: Limits,
 ) -> tuple[list[Run], list[Notice]]:
-    is_one = isinstance(measurements, str | os.PathLike | Source)
-    items: list[Any] = [measurements] if is_one else list(measurements)  # type: ignore[arg-type]
+    if isinstance(measurements, str | os.PathLike | Source):
+        measurements = [measurements]
+    expect("calibrate", measurements, Iterable, "CSV files, or plans with their times")
+    items: list[Any] = list(measurements)
     runs, warnings, sheets = [], [], 0
     for item in items:
         if isinstance(item, str | os.PathLike | Source):
@@ -69,8 +72,10 @@ def _measured(
         try:
             if key not in plans:
                 kernel = load(row.kernel, limits=limits)
-                saved = row.plan and load_plan(row.plan, kernel)
-                plans[key] = saved or plan(kernel, costs=costs, **row.keywords)
+                if row.plan:
+                    plans[key] = load_plan(row.plan, kernel)
+                else:
+                    plans[key] = plan(kernel, costs=costs, **row.keywords)
         except PlannerError as error:
             error.location = error.location or row.location
             raise

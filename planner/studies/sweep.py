@@ -24,6 +24,8 @@ from planner.studies.comparing import beats, below, differences, identity, neare
 from planner.studies.envelope import Curve, Line, Stretch, lower_envelope
 
 TODAY = "today"
+# Five times the finest grid. It ends a search in which plans that a time limit left unproved keep
+# adding corners; what was not solved by then is not marked as proved.
 _MOST_SOLVES = 500
 
 
@@ -98,6 +100,8 @@ class _Found(NamedTuple):
 
 
 class _Search:
+    """One sweep. `t` is a position along its axis, from 0 to 1."""
+
     def __init__(self, today: Answer, kept: Basis, axis: Axis, started: float) -> None:
         self._axis = axis
         self._started = started
@@ -106,7 +110,11 @@ class _Search:
         self._bounds: dict[float, float] = {}
 
     def run(
-        self, steps: int, labels: dict[Hashable, str], key: str | None, value: float | None
+        self,
+        steps: int,
+        labels: dict[Hashable, str],
+        second_key: str | None,
+        second_value: float | None,
     ) -> Sweep:
         axis = self._axis
         grid = [*map(axis.position, axis.grid(steps)), *self._found[0].curve.kinks()]
@@ -116,6 +124,16 @@ class _Search:
             if not pending or len(self._bounds) >= _MOST_SOLVES:
                 break
             self._solve(pending[0])
+        return self._sweep(stretches, labels, second_key, second_value)
+
+    def _sweep(
+        self,
+        stretches: Sequence[Stretch],
+        labels: dict[Hashable, str],
+        second_key: str | None,
+        second_value: float | None,
+    ) -> Sweep:
+        """`labels` are the names of plans, which all the sweeps of one kernel share."""
         plans = [self._found[stretch.curve].plan for stretch in stretches]
         names = [labels.setdefault(identity(p), _label(labels)) for p in plans]
         today = self._found[0]
@@ -138,7 +156,14 @@ class _Search:
             name = names[sum(not below(t, s.high) for s in stretches[:-1])]
             keeping = today.curve.rank(t)[0]
             samples.append(Sample(self._at(t), name, self._cost(t), keeping, self._is_proved(t)))
-        return Sweep(axis.key, key, value, tuple(segments), tuple(changes), tuple(samples))
+        return Sweep(
+            self._axis.key,
+            second_key,
+            second_value,
+            tuple(segments),
+            tuple(changes),
+            tuple(samples),
+        )
 
     def _curve(self, basis: Basis, plan: Answer) -> Curve:
         def loads(value: float) -> tuple[list[list[float]], float]:
@@ -169,6 +194,7 @@ class _Search:
             self._found.append(_Found(plan, curve))
 
     def _bound(self, t: float) -> float | None:
+        """The solver's lower bound there; None if it has not been asked."""
         near = (b for s, b in self._bounds.items() if not (below(s, t) or below(t, s)))
         return next(near, None)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import planner
+
 CONV = "models/custom/conv_block.json"
 
 
@@ -166,3 +168,62 @@ def test_a_fault_in_the_planner_has_a_status_of_its_own_and_no_traceback(cli, mo
     monkeypatch.setattr("planner.pipeline.tuning.choose", lambda *_: 1 / 0)
     status, out, err = cli("plan", CONV)
     assert (status, out, "Traceback" in err, "ZeroDivisionError" in err) == (70, "", False, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("plan", "k.jsno"), "did you mean k.json?"),
+        (("plan", "."), "planner batch and planner whatif take folders"),
+        (("plan", ""), "name is empty"),
+        (("plan", "k" * 300), "too long"),
+        (("batch", ""), "name is empty"),
+        (("batch", "k" * 300), "too long"),
+        (("emit", "k.json", "-o", ""), "name is empty"),
+        (("emit", "k.json", "-o", "new/"), "it is a folder"),
+        (("emit", "k.json", "-o", "no/such"), "make the folder no first"),
+        (("batch", "k.json", "-o", "k.json/out"), "Not a directory"),
+        (("batch", "k.json", "-o", "out", "--function", "f"), "has no function @f"),
+        (("alternatives", "k.json", "--save", "k.json"), "Not a directory"),
+        (("alternatives", "k.json", "--save", "out", "--distinct", "x"), "cannot be distinct"),
+        (("examples", "fp4_dequan"), "did you mean fp4_dequant?"),
+        (("examples", "softmax"), "ascend/softmax.pto, spyre/softmax.json"),
+    ],
+)
+def test_a_slip_in_a_name_is_explained_and_leaves_nothing(
+    cli, tmp_path, monkeypatch, words, message
+):
+    (tmp_path / "k.json").write_text(Path(CONV).read_text())
+    monkeypatch.chdir(tmp_path)
+    status, _, err = cli(*words)
+    assert (status, message in err) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["k.json"]
+
+
+@pytest.mark.parametrize(
+    "outputs", [("--csv", "no/such.csv"), ("--plot", "no/such.svg"), ("--csv", "models")]
+)
+def test_a_study_does_not_start_if_it_could_not_be_written(cli, outputs):
+    status, out, err = cli("whatif", CONV, "--without", "direct", *outputs)
+    assert (status, out, "cannot write" in err) == (2, "", True)
+
+
+def test_a_third_dot_in_a_range_draws_a_warning(cli):
+    assert "is read as 0..0.5" in cli("whatif", CONV, "--sweep", "direct=0...5").err
+
+
+def test_help_cuts_no_summary_short(cli):
+    assert "..." not in cli("--help").out.partition("Commands:")[2]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: planner.load(CONV).save(None),
+        lambda: planner.plan_many([CONV], executor="two"),
+        lambda: planner.calibrate(None),
+    ],
+)
+def test_python_is_told_what_a_path_or_an_executor_must_be(call):
+    with pytest.raises(planner.InputError, match="takes"):
+        call()
