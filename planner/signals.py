@@ -50,6 +50,22 @@ def stoppable(*, interrupt: bool = True) -> Iterator[Stop]:
             signal.signal(number, handler)
 
 
+@contextmanager
+def holding_ctrl_c() -> Iterator[None]:
+    """Workers started within it inherit the block, or Ctrl-C before `serve` prints tracebacks."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # Its start would unblock the signal.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def serve(parent: int) -> None:
     """For a worker: leave Ctrl-C to the parent, and end if that is gone, however it went."""
 

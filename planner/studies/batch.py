@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import contextmanager, suppress
@@ -23,7 +22,7 @@ from planner.options import checked_keywords
 from planner.pipeline.loading import kernel_source, loads
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned
-from planner.signals import serve
+from planner.signals import holding_ctrl_c, serve
 from planner.text import read_source
 
 Subject = Plan | Kernel | str | os.PathLike[str]
@@ -114,13 +113,12 @@ def local_processes(count: int) -> Iterator[Executor]:
     environment = {"OPENBLAS_NUM_THREADS": "1"}
     pool = ProcessPoolExecutor(count, initializer=serve, initargs=(os.getpid(),), env=environment)
     try:
+        with holding_ctrl_c():
+            pool.submit(int)  # The first job starts the workers.
         yield pool
         pool.shutdown()
     except BaseException:
-        with warnings.catch_warnings():
-            # Without psutil or pgrep, loky cannot look for the workers' children. They have none.
-            warnings.filterwarnings("ignore", "Failed to kill subprocesses")
-            pool.shutdown(kill_workers=True)
+        pool.shutdown(kill_workers=True)
         raise
 
 

@@ -1,8 +1,8 @@
 """Runs a build, and ends all of it when asked to stop.
 
 The build stays in our process group, so that it keeps the terminal. A signal for that group would
-also reach whoever started us, so the build's processes are found one by one instead: on Linux, they
-are those that descend from us. Elsewhere only the command itself is known.
+also reach whoever started us, so the build's processes are found one by one instead: they are those
+that descend from us. Only on Linux does that include one whose parent has ended.
 """
 
 from __future__ import annotations
@@ -13,10 +13,11 @@ import signal
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from planner.signals import shell_status, stoppable
 
@@ -27,7 +28,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def run_to_the_end(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """The command's status, as a shell gives it."""
-    not_the_builds = set(_children()[os.getpid()])
+    not_the_builds = set(psutil.Process().children())
     # An interrupt could land just after a wait, and lose the status that it found.
     with _adopting_orphans(), stoppable(interrupt=False) as stop:
         build = subprocess.Popen(command, env=environment, close_fds=False)
@@ -62,25 +63,22 @@ def _reap(build: subprocess.Popen[bytes]) -> int | None:
     return build.poll()
 
 
-def _end(build: subprocess.Popen[bytes], number: int, spared: set[int]) -> int:
+def _end(build: subprocess.Popen[bytes], number: int, spared: set[psutil.Process]) -> int:
     """Passes the signal on, and kills what outlasts the grace. Returns the command's status."""
-
-    def running() -> set[int]:
-        own = {build.pid} if _reap(build) is None else set()
-        return own | _descendants(spared)
-
     is_told = number == signal.SIGINT and _has_the_terminal()  # Ctrl-C goes to the whole group.
     if not is_told:
-        _send(number, running())
+        _send(number, _descendants(spared))
     deadline = time.monotonic() + _GRACE_SECONDS
-    while running() and time.monotonic() < deadline:
+    while _descendants(spared) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
+        _reap(build)
     status = _reap(build)
-    killed: set[int] = set()
-    while left := running() - killed:  # One may fork as it is killed.
+    killed: list[psutil.Process] = []
+    while left := [each for each in _descendants(spared) if each not in killed]:
         _send(signal.SIGKILL, left)
-        killed |= left
-        time.sleep(_POLL_SECONDS)
+        killed += left
+        time.sleep(_POLL_SECONDS)  # One may have forked just before.
+        _reap(build)
     return -number if status is None else status
 
 
@@ -90,34 +88,16 @@ def _has_the_terminal() -> bool:
     return False
 
 
-def _send(number: int, pids: Iterable[int]) -> None:
-    """Oldest first, as far as their numbers tell, so that a shell does not start its next step."""
-    for pid in sorted(pids):
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, number)
+def _send(number: int, processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):  # It has ended, or is another user's.
+            process.send_signal(number)
 
 
-def _descendants(spared: set[int]) -> set[int]:
-    """But for the `spared` children, and theirs."""
-    children = _children()
-    pending = [pid for pid in children[os.getpid()] if pid not in spared]
-    found = set()
-    while pending:
-        pid = pending.pop()
-        found.add(pid)
-        pending += children.pop(pid, [])
+def _descendants(spared: set[psutil.Process]) -> list[psutil.Process]:
+    """But for the `spared` children and theirs. Parents come first, so they start no more."""
+    found = []
+    for child in set(psutil.Process().children()) - spared:
+        with suppress(psutil.Error):
+            found += [child, *child.children(recursive=True)]
     return found
-
-
-def _children() -> defaultdict[int, list[int]]:
-    """The running processes, by their parents."""
-    children: defaultdict[int, list[int]] = defaultdict(list)
-    if os.path.realpath("/proc/self") != f"/proc/{os.getpid()}":
-        return children  # There is no /proc, or it numbers the processes of another namespace.
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):  # It has just ended.
-            # "PID (NAME) STATE PARENT ...", and NAME may hold anything.
-            state, parent, *_ = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            if state != b"Z":
-                children[int(parent)].append(int(folder.name))
-    return children

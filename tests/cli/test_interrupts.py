@@ -136,3 +136,12 @@ def test_so_it_does_of_plans_by_registers():
     with pytest.raises(KeyboardInterrupt) as stop:
         planner.best_plans(kernel, 5, distinct="registers", progress=interrupt, effort="quick")
     assert stop.value.finished[0].cost == planner.plan(kernel, effort="quick").cost
+
+
+def test_a_worker_that_is_still_starting_takes_no_ctrl_c():
+    from planner.studies.batch import local_processes
+
+    with local_processes(1) as pool:
+        blocked = pool.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result()
+    assert signal.SIGINT in blocked
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])

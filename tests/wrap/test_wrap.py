@@ -276,7 +276,7 @@ def test_the_exit_status_is_the_commands(project, cli):
 
 WRAP = [sys.executable, "-m", "planner", "wrap", "--log", "log.jsonl", "--", "sh", "-c"]
 FOREVER = "touch started; while :; do sleep 0.05; done"
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a build's processes are in /proc")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives us the orphans")
 
 
 def start(script, *before, **options):
