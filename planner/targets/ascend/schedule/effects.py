@@ -6,13 +6,14 @@ The hardware does not order accesses without a barrier, but the source's order i
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from functools import cache, partial
 from itertools import product
 
-from planner.algebra.integers import Integer, Symbol
 from planner.ir import Op
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses, Extent, MemoryEffects
 from planner.targets.ascend.facts.places import is_opaque
+from planner.targets.ascend.facts.trips import Trips
 from planner.targets.ascend.hardware.machine import CASTS
 
 # These pass a count to one another through a register that no operand names.
@@ -25,6 +26,7 @@ class Effects:
     def __init__(self, accesses: Mapping[Op, MemoryEffects], addresses: Addresses) -> None:
         self.accesses = accesses
         self._addresses = addresses
+        self._trips = cache(partial(Trips, addresses))
 
     def is_movable(self, op: Op) -> bool:
         """Whether its operands and its access are all that an op depends on."""
@@ -51,10 +53,14 @@ class Effects:
 
     def conflict_later(self, first: Op, second: Op, loop: scf.For) -> bool:
         """With `second` on any later trip than `first`. `loop` is the one that the source has."""
-        may_overlap = self._addresses.may_overlap
-        return any(
-            all(may_overlap(a, later) for later in self._on_later_trips(b, loop))
-            for a, b in self._pairs(first, second)
+        trips = self._trips(loop.op)
+        return any(self._overlap_later(a, b, trips) for a, b in self._pairs(first, second))
+
+    def _overlap_later(self, first: Extent, second: Extent, trips: Trips) -> bool:
+        address = second.address
+        return all(
+            self._addresses.may_overlap(first, Extent(address.substitute(then), second.size))
+            for then in (trips.on_any(address.symbols), trips.on_a_later(address.symbols))
         )
 
     def _pairs(self, first: Op, second: Op) -> list[tuple[Extent, Extent]]:
@@ -62,24 +68,3 @@ class Effects:
         one, other = self.accesses[first], self.accesses[second]
         pairs = (*product([one.writes], other), (one.reads, other.writes))
         return [(a, b) for a, b in pairs if a is not None and b is not None]
-
-    def _on_later_trips(self, extent: Extent, loop: scf.For) -> tuple[Extent, Extent]:
-        """Two true accounts of it: on some trip of the loop, and some number of trips further on.
-
-        The first keeps it inside its buffer, and the second ahead of the current trip.
-        """
-        addresses = self._addresses
-        inside = {value for op in loop.body.ops for value in op.results} | {*loop.body.arguments}
-        read = {value for op in loop.op.walk() for value in op.operands} - inside
-        steady = {s for v in read if addresses.tracks(v.type) for s in addresses[v].symbols}
-        changing = (symbol for symbol in extent.address.symbols if symbol not in steady)
-        anywhere: dict[Symbol, Integer] = {
-            symbol: Integer.unknown(symbol.name, low=symbol.low, high=symbol.high)
-            for symbol in changing
-        }
-        trip = addresses.counters.get(loop.op, Integer())
-        further = {symbol: trip + Integer.unknown("ahead", low=1) for symbol in trip.symbols}
-        return (
-            extent._replace(address=extent.address.substitute(anywhere)),
-            extent._replace(address=extent.address.substitute(anywhere | further)),
-        )

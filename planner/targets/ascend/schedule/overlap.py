@@ -11,6 +11,7 @@ from planner.ir import Function, Op, Value
 from planner.ir.dialects import scf
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.emit.emitter import Emitted
+from planner.targets.ascend.facts.trips import constant_step
 from planner.targets.ascend.hardware.machine import ALIGN
 from planner.targets.ascend.reshape.shape import Made, Shape
 from planner.targets.ascend.schedule.body import Body
@@ -25,7 +26,6 @@ _STAGES = (2, 3, 4, 6)
 _LEAST_GAIN = 1.02  # Each stage repeats the body once more, so it must earn its code.
 # A longer body holds more work than the core's window, and a trip overlaps with itself.
 _LONGEST_BODY = 400
-_LARGEST_STEP = 1 << 24  # A few steps together still fit a 32-bit counter.
 
 
 class Overlapped(NamedTuple):
@@ -74,19 +74,16 @@ class Overlap:
     def _can_move(self, loop: scf.For) -> bool:
         """An attribute may say something of the loop as it is written."""
         ops = [op for op in loop.body.ops if not op.is_terminator]
-        is_plain = not loop.op.attributes and (loop.counter.type.bits or 64) >= 32
-        return (
-            is_plain and 0 < len(ops) <= _LONGEST_BODY and all(map(self._effects.is_movable, ops))
-        )
+        if loop.op.attributes or not 0 < len(ops) <= _LONGEST_BODY:
+            return False
+        return all(map(self._effects.is_movable, ops))
 
     def _loop(self, loop: scf.For) -> None:
         owner = self._function.owner[self._emitted.sources[loop.body]]
         assert owner is not None
         source = scf.For(owner)
         length = self._length(source)
-        if length is None:
-            return
-        if self._would_misplace_a_stream(loop, source, length):
+        if length is None or self._would_misplace_a_stream(loop, source, length):
             return
         body = Body(loop, source, self._effects, self._figures)
         if not any(node.timing for node in body.nodes):
@@ -99,7 +96,8 @@ class Overlap:
             ops = pipeline.of_any_length()
             self._expected[pipeline.counter] = length.expected - filling
         else:
-            ops = pipeline.of_known_length(length.trips, _unrolled(stages), length.lower)
+            unrolled = max(stages.copies, default=1)
+            ops = pipeline.of_known_length(length.trips, unrolled, length.lower)
         self._rewriter.replace(loop.op, ops)
         for old, new in zip(loop.op.results, pipeline.results, strict=True):
             self._rewriter.replace_uses(old, new)
@@ -123,9 +121,9 @@ class Overlap:
 
     def _length(self, loop: scf.For) -> _Length | None:
         addresses = self._shape.addresses
-        step, trips = addresses[loop.step].constant, addresses.trips(loop.op)
+        step, trips = constant_step(loop, addresses), addresses.trips(loop.op)
         expected = self._shape.frequencies.expected.get(loop.counter, trips)
-        if step is None or not 0 < step <= _LARGEST_STEP or expected is None or expected < 2:
+        if step is None or expected is None or expected < 2:
             return None
         if trips not in (None, expected):
             return None  # It is priced for another length than it has.
@@ -150,7 +148,3 @@ class Overlap:
 def _cuts(body: Body, trips: int) -> Iterator[Stages]:
     cuts = (Stages.cut(body, count) for count in _STAGES if count <= trips)
     return (cut for cut in cuts if cut and 1 < cut.count <= trips)
-
-
-def _unrolled(stages: Stages) -> int:
-    return max(stages.copies, default=1)

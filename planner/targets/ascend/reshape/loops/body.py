@@ -11,12 +11,10 @@ from planner.ir import Function, Op, Region, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.places import is_opaque
+from planner.targets.ascend.facts.trips import constant_step
 from planner.targets.ascend.hardware.machine import BLOCKS
 from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.read.vmi import Vmi, decode, is_mask, is_planned, is_vmi, lanes_of
-
-# A few steps then still fit a counter of 32 bits.
-_LONGEST_STEP = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +34,8 @@ class LoopBody:
     @staticmethod
     def of(function: Function, op: Op, addresses: Addresses) -> LoopBody | None:
         loop = scf.For.of(op)
-        if loop is None or (loop.counter.type.bits or 64) < 32:
-            return None
-        step = addresses[loop.step].constant
-        if step is None or not 0 < step <= _LONGEST_STEP or not all(map(_is_known, op.walk())):
+        step = constant_step(loop, addresses) if loop else None
+        if loop is None or step is None or not all(map(_is_known, op.walk())):
             return None
         try:
             vmi = {inner: decode(inner) for inner in op.walk() if is_vmi(inner)}

@@ -1,14 +1,13 @@
 """Which loads and stores may touch the same byte: on one trip, on different trips, or ever.
 
-An address is a polynomial in the trip numbers, so another trip is a substitution. A store of 256
-bytes to `out + 256*t` ends at `out + 256*t + 256`, and on a later trip starts at
-`out + 256*(t + 1 + d)` with `d >= 0`. The difference, `256*d`, is never negative: they are apart.
+`facts/trips.py` says what an address may be on another trip.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 from planner.algebra.integers import Integer, Symbol
@@ -16,6 +15,7 @@ from planner.ir import Function, Op, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.memrefs import is_dense
+from planner.targets.ascend.facts.trips import Trips, unknown_again
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_store, prefix_mask_of
 
@@ -49,7 +49,7 @@ class Access:
     @property
     def symbols(self) -> set[Symbol]:
         bounds = (bound for span in self.spans for bound in (span.start, *span.ends))
-        return {symbol for bound in bounds for symbol in bound.symbols}
+        return {symbol for bound in bounds for symbol in bound.symbols}.union(self.known)
 
 
 class Memory:
@@ -57,6 +57,7 @@ class Memory:
 
     def __init__(self, function: Function, addresses: Addresses) -> None:
         self._function, self._addresses = function, addresses
+        self._trips = cache(partial(Trips, addresses))
 
     def accesses(self, vmis: Iterable[Vmi]) -> list[Access]:
         return [self.access(vmi) for vmi in vmis if vmi.pointer is not None]
@@ -93,30 +94,23 @@ class Memory:
 
     def step(self, vmi: Vmi, loop: Op) -> int | None:
         """How many bytes further the access starts on each trip, if that is a constant."""
-        trip, address = self._trip(loop), self.address(vmi)
-        if trip is None or any(symbol.serial > trip.serial for symbol in address.symbols):
-            return None
-        return (address.substitute({trip: _value(trip) + 1}) - address).constant
+        return self._trips(loop).growth(self.address(vmi))
 
     def meet_ever(self, a: Access, b: Access) -> bool:
         """At any two times in one call of the function."""
         arguments = (a for a in self._function.arguments if self._addresses.tracks(a.type))
         fixed = {symbol for argument in arguments for symbol in self._addresses[argument].symbols}
-        return self._meet(a, b, {s: value for s, value in _anew(b, 0).items() if s not in fixed})
+        return self._meet(a, b, unknown_again(b.symbols, but=fixed))
 
     def meet_on_one_trip(self, a: Access, b: Access, loop: Op) -> bool:
-        trip = self._trip(loop)
-        return self._meet(a, b, _anew(b, trip.serial + 1)) if trip else self.meet_ever(a, b)
+        return self._meet(a, b, self._trips(loop).on_this(b.symbols))
 
     def meet_across_trips(self, a: Access, b: Access, loop: Op) -> bool:
         """On two different trips of one run of the loop, in either order."""
-        trip = self._trip(loop)
-        if trip is None:  # It has one trip at most.
+        trips = self._trips(loop)
+        if trips.number is None or not self._meet(a, b, trips.on_any(b.symbols)):
             return False
-        if not self._meet(a, b, _anew(b, trip.serial)):
-            return False
-        later = {trip: _value(trip) + 1 + Integer.unknown("later", low=0)}
-        return any(self._meet(x, y, _anew(y, trip.serial) | later) for x, y in ((a, b), (b, a)))
+        return any(self._meet(x, y, trips.on_a_later(y.symbols)) for x, y in ((a, b), (b, a)))
 
     def has_independent_trips(self, body: LoopBody) -> bool:
         """Whether no byte that one trip stores is touched by another."""
@@ -132,9 +126,6 @@ class Memory:
         first = [span.substitute(known) for span in a.spans]
         second = [span.substitute(then).substitute(known) for span in b.spans]
         return not all(_is_before(x, y) or _is_before(y, x) for x in first for y in second)
-
-    def _trip(self, loop: Op) -> Symbol | None:
-        return next(iter(self._addresses.counters[loop].symbols), None)
 
     def _stride(self, vmi: Vmi) -> int | None:
         return None if vmi.stride is None else self._addresses[vmi.stride].constant
@@ -170,7 +161,7 @@ class Memory:
     def _on_last_trips(self, ends: Iterable[Integer], loops: list[scf.For]) -> Iterator[Integer]:
         """An end that grows with a loop's trips is at most what it is on the last."""
         for loop in loops:
-            trip, step = self._trip(loop.op), self._addresses[loop.step].constant
+            trip, step = self._trips(loop.op).number, self._addresses[loop.step].constant
             trips = self._length(loop).exact_quotient(step) if step and step > 0 else None
             if trip is None or trips is None or trips.constant is not None:
                 continue
@@ -204,12 +195,6 @@ def element_bytes(value: Value) -> int:
 
 def _value(symbol: Symbol) -> Integer:
     return Integer({(symbol,): 1})
-
-
-def _anew(access: Access, serial: int) -> dict[Symbol, Integer]:
-    """Fresh unknowns for the symbols made since some point. A loop's trip precedes its body's."""
-    changing = (s for s in (*access.symbols, *access.known) if s.serial >= serial)
-    return {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in changing}
 
 
 def _is_before(a: Span, b: Span) -> bool:
