@@ -188,3 +188,54 @@ def test_any_rows_keep_their_results(seed):
     while not done(source := random_rows(draw).kernel(), *names):
         pass
     assert made(reshaped(source, *names))
+
+
+def test_what_an_inner_while_counts_differs_from_trip_to_trip():
+    """Every trip updates the same bytes. `%size` makes the analysis pass over the loops twice."""
+    body = f"""%last = scf.for %b = %c0 to %c2 step %c1 iter_args(%size = %c128) -> (index) {{
+      scf.for %i = %c0 to %c2 step %c1 {{
+        %row = arith.muli %i, %c64 : index
+        %first = arith.subi %c256, %row : index
+        %v = vload %x[%row] : *f32 -> {V}
+        scf.for %round = %c0 to %c2 step %c1 {{
+          %end = scf.while (%j = %first) : (index) -> index {{
+            %at = arith.addi %j, %row : index
+            %old = vload %y[%at] : *f32 -> {V}
+            %new = vsub %v, %old : {V}, {V} -> {V}
+            vstore %new, %y[%at] : {V}, *f32
+            pto.mem_bar "VV_ALL"
+            %more = arith.cmpi slt, %at, %c320 : index
+            scf.condition(%more) %j : index
+          }} do {{
+          ^bb0(%previous: index):
+            %next = arith.addi %previous, %c64 : index
+            scf.yield %next : index
+          }}
+        }}
+      }}
+      %half = arith.divui %size, %c2 : index
+      scf.yield %half : index
+    }}"""
+    assert not made(reshaped(kernel("%x: *f32, %y: *f32", body), INTERLEAVE))
+
+
+@pytest.mark.parametrize(
+    "compare",
+    [
+        f'vcmp %a, %b, %m {{cmp = "lt"}} : {V}, {V}, <64xpred>',
+        f'vcmp %a, %b, %m, "lt" : {V}, {V}, <64xpred>',
+        f'pto.vmi.cmpf "one", %a, %b : {V}, {V}',
+    ],
+)
+def test_a_compare_is_packed_however_its_relation_is_written(compare):
+    body = f"""%m = create_mask %c64 : index -> <64xpred>
+    scf.for %i = %c0 to %c8 step %c1 {{
+      %at = arith.muli %i, %c64 : index
+      %a = vload %x[%at] : *f32 -> {V}
+      %b = vneg %a : {V} -> {V}
+      %p = {compare} -> <64xpred>
+      %c = vsel %p, %a, %b : <64xpred>, {V}, {V} -> {V}
+      %top = vcmax %c, %m : {V}, <64xpred> -> <1xf32>
+      vstore %top, %y[%i] : <1xf32>, *f32
+    }}"""
+    assert made(reshaped(kernel("%x: *f32, %y: *f32", body), PACK)) == [PACK]

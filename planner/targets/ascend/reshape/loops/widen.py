@@ -20,6 +20,9 @@ from planner.ir.builder import Builder
 from planner.ir.types import I64
 from planner.targets.ascend.hardware.machine import BLOCKS, REGISTER_BYTES
 from planner.targets.ascend.read.vmi import Vmi, is_mask, is_planned, lanes_of
+from planner.targets.ascend.read.vmi.record import PREFIX
+from planner.targets.ascend.read.vmi.spellings import SPELLINGS
+from planner.targets.ascend.read.words import mode_word
 from planner.targets.ascend.reshape.loops.body import (
     LoopBody,
     is_reduction,
@@ -136,12 +139,9 @@ class _Widening:
         if vmi.kind == "broadcast" or is_reduction(vmi):
             key = "num_groups" if "num_groups" in attributes else "group"
             attributes[key] = vmi.groups * self._size
-        if (
-            vmi.kind == "cmp" and "cmp" not in attributes
-        ):  # The legacy form writes it as a bare word.
-            is_float = vmi.inputs[0].type.scalar.is_float
-            sign = "" if is_float else "s" if vmi.signed else "u"
-            attributes["predicate"] = sign + vmi.predicate
+        if vmi.kind == "cmp":  # Its relation may be a bare word, which a new op does not keep.
+            (key,) = SPELLINGS[vmi.op.name.removeprefix(PREFIX)].attributes
+            attributes[key] = mode_word(vmi.op, key)
         return vmi.op.name, list(map(self._operand, vmi.op.operands)), attributes
 
     def _moved(self, vmi: Vmi) -> tuple[str, list[Value], dict[str, object]]:
