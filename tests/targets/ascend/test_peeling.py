@@ -5,6 +5,7 @@ import pytest
 
 import planner
 from tests.targets.ascend.kernels import kernel, made, reshaped
+from tests.targets.ascend.lane_chains import shape_of
 
 V, M = "<128xf32>", "<128xpred>"
 LEFT = "%left = arith.subi %n, %i : index\n"
@@ -66,3 +67,9 @@ def test_a_mask_that_an_earlier_trip_may_cut_short_stays():
     shorter = "%end = arith.subi %n, %c1 : index\n%left = arith.subi %end, %i : index\n"
     for source in (looped(shorter + MASK), looped(LEFT + MASK, step=64), counting_down("%c200")):
         assert made(reshaped(source, "peel-tail")) == []
+
+
+def test_a_count_is_followed_through_any_number_of_clamps():
+    clamps = "".join(f"%n{k + 1} = arith.minsi %n{k}, %c{4000 - k} : index\n" for k in range(600))
+    count = f"%n0 = arith.subi %n, %i : index\n{clamps}%m = create_mask %n600 : index -> {M}"
+    assert shape_of(looped(count), "peel-tail").made

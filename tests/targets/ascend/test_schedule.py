@@ -81,6 +81,15 @@ def test_a_loop_in_place_is_pipelined_but_not_one_that_may_feed_itself():
     assert not is_pipelined(reshaped(looped(), "pipelining", may_alias=True))
 
 
+def test_a_long_chain_of_scalar_code_is_pipelined_too():
+    chain = "".join(f"%s{n + 1} = arith.xori %s{n}, %n : index\n" for n in range(360))
+    ending = f"""%s0 = arith.divui %i, %c64 : index
+    {chain}%at = arith.muli %s360, %c64 : index
+    vstore %r, %y[%at] : {V}, *f32"""
+    source = looped(ending=ending, arguments=f"{POINTERS}, %n: index")
+    assert is_pipelined(reshaped(source, "pipelining"))
+
+
 def test_a_loop_with_a_barrier_keeps_its_order():
     source = looped(ending=f'vstore %r, %y[%i] : {V}, *f32\npto.mem_bar "VST_VLD"')
     assert not is_pipelined(reshaped(source, "pipelining"))

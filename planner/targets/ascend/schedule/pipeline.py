@@ -127,10 +127,23 @@ class Pipeline:
             return counters(trip)
         if value in body.handed:
             return self._values[body.handed[value], trip - 1]
-        if value in body.free and (value, trip) not in self._values:
-            self._copy(body.free[value], trip, counters)
+        if self._is_unbuilt(value, trip):
+            self._copy_free(body.free[value], trip, counters)
         is_inside = value in body.free or value in body.producer
         return self._values[value, trip] if is_inside else value
+
+    def _is_unbuilt(self, value: Value, trip: int) -> bool:
+        return value in self._body.free and (value, trip) not in self._values
+
+    def _copy_free(self, last: Op, trip: int, counters: Counters) -> None:
+        """After the free ops that it reads, whose chain can be longer than Python's stack."""
+        pending = [last]
+        while pending:
+            unbuilt = [value for value in pending[-1].operands if self._is_unbuilt(value, trip)]
+            if unbuilt:
+                pending.append(self._body.free[unbuilt[0]])
+            else:
+                self._copy(pending.pop(), trip, counters)
 
     def _yield(self, values: Sequence[Value]) -> None:
         if values:

@@ -52,25 +52,32 @@ def _is_true_on_full_trips(body: LoopBody, mask: Vmi) -> bool:
         return False  # It is known to be full as it is.
     if mask.kind == "remaining_mask" and _counts_down(body, mask):
         return True
-    return _is_at_least(body, count, lanes)
+    return count in _at_least(body, lanes)
 
 
-def _is_at_least(body: LoopBody, count: Value, lanes: int) -> bool:
-    """On every full trip, where `upper - counter >= step`."""
+def _at_least(body: LoopBody, lanes: int) -> set[Value]:
+    """The integers that are so large on every full trip, where `upper - counter >= step`."""
     addresses, loop = body.addresses, body.loop
-    beyond = (addresses[count] - addresses[loop.upper] + addresses[loop.counter]).constant
-    if addresses[count].bounds()[0] >= lanes or (
-        beyond is not None and body.step + beyond >= lanes
-    ):
-        return True
-    op = body.function.producer.get(count)
-    if op is None:
-        return False
-    if op.name == "arith.subi" and op.operands == (loop.upper, loop.counter):
-        return body.step >= lanes and addresses[loop.lower].bounds()[0] >= 0  # It cannot wrap.
-    if op.name == "arith.minsi" or (op.name in _SAME_NUMBER and (count.type.bits or 64) == 64):
-        return all(_is_at_least(body, operand, lanes) for operand in op.operands)
-    return op.name == "arith.maxsi" and any(_is_at_least(body, x, lanes) for x in op.operands)
+    left = addresses[loop.upper] - addresses[loop.counter]
+    found: set[Value] = set()
+    for value in (value for op in body.ops for value in op.operands):
+        if value.type.is_integer:
+            beyond = (addresses[value] - left).constant
+            follows_left = beyond is not None and body.step + beyond >= lanes
+            if follows_left or addresses[value].bounds()[0] >= lanes:
+                found.add(value)
+    for op in body.ops:
+        if op.name == "arith.subi" and op.operands == (loop.upper, loop.counter):
+            cannot_wrap = addresses[loop.lower].bounds()[0] >= 0
+            is_large = cannot_wrap and body.step >= lanes
+        elif op.name == "arith.maxsi":
+            is_large = not found.isdisjoint(op.operands)
+        else:
+            widens = op.name in _SAME_NUMBER and (op.result.type.bits or 64) == 64
+            is_large = (widens or op.name == "arith.minsi") and found.issuperset(op.operands)
+        if is_large:
+            found.add(op.result)
+    return found
 
 
 def _counts_down(body: LoopBody, mask: Vmi) -> bool:
