@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from planner.ir import Op
@@ -26,30 +24,32 @@ def indices_of(op: Op, indices: Cells, mask: Cells) -> Array:
 
 
 def read_lanes(
-    core: Core, op: Op, at: Pointer, starts: Array, width: int, mask: Cells, **order: Any
+    core: Core, op: Op, at: Pointer, starts: Array, width: int, mask: Cells, ordered: bool = True
 ) -> Cells:
     """The lanes that start `starts` bytes from a pointer; inactive ones are 0."""
     active = cells.may_be_on(mask)
     lanes = np.zeros((len(starts), width), np.uint32)
-    lanes[active] = core.read(op, at, byte_offsets(starts[active], width), **order)
+    lanes[active] = core.read(op, at, byte_offsets(starts[active], width), ordered)
     return lanes | mask & POISON
 
 
 def write_lanes(
-    core: Core, op: Op, at: Pointer, starts: Array, lanes: Cells, mask: Cells, **order: Any
+    core: Core, op: Op, at: Pointer, starts: Array, lanes: Cells, mask: Cells, ordered: bool = True
 ) -> None:
     """Where two lanes put different data at one address, there is no defined winner."""
     active = cells.may_be_on(mask)
     offsets = byte_offsets(starts[active], lanes.shape[-1])
     data = (lanes | mask & POISON)[active]
-    core.write(op, at, offsets, data, **order)
+    core.write(op, at, offsets, data, ordered)
     if offsets.size:
         memory, addresses = at.buffer.memory, offsets + at.address
         memory.cells[addresses[memory.cells[addresses] != data]] |= POISON
 
 
-def write_dense(core: Core, op: Op, at: Pointer, lanes: Cells, mask: Cells, **order: Any) -> None:
+def write_dense(
+    core: Core, op: Op, at: Pointer, lanes: Cells, mask: Cells, ordered: bool = True
+) -> None:
     if (mask == 1).all():
-        core.write(op, at, lanes.size, lanes, **order)
+        core.write(op, at, lanes.size, lanes, ordered)
     else:
-        write_lanes(core, op, at, np.arange(len(lanes)) * lanes.shape[-1], lanes, mask, **order)
+        write_lanes(core, op, at, np.arange(len(lanes)) * lanes.shape[-1], lanes, mask, ordered)

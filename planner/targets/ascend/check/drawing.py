@@ -33,6 +33,7 @@ _SPECIALS = (0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 0.5, 2.5)
 # Integers are often indices or shift counts, so they also come below a bound. 0 is no bound.
 _INTEGER_BOUNDS = (0, 64, 256, 0, 8, 1024)
 _PERIOD = 4099  # In lanes; a prime, so that no stride of a kernel meets it.
+_PASSING = ("func.call", "scf.condition", "scf.yield")
 
 
 def _shuffled(random: Generator, pool: Array) -> Array:
@@ -49,9 +50,8 @@ def _codes(element: Element, style: str) -> Array:
     codes = np.arange(256**element.width).astype(f"u{element.width}")
     numbers = element.decode(codes[:, None].view(np.uint8))[:, 0]
     low, high = _EXPONENTS[style if element.width > 1 else "special"]
-    suits = (abs(numbers) >= 2.0**low) & (abs(numbers) < 2.0**high) | (
-        element.format != element.name
-    )
+    is_pair = element.format != element.name
+    suits = ((abs(numbers) >= 2.0**low) & (abs(numbers) < 2.0**high)) | is_pair
     return codes[suits & (numbers > 0) if style == "positive" else suits]
 
 
@@ -112,11 +112,7 @@ def _steered(function: Function, values: Iterable[Value]) -> list[Op]:
         loop = scf.For.of(op)
         if derived.intersection(loop.bounds if loop else op.operands):
             derived.update(result for result in op.results if kind_of(result.type) in "nf")
-            if (
-                op.regions
-                or op.successors
-                or op.name in ("func.call", "scf.condition", "scf.yield")
-            ):
+            if op.regions or op.successors or op.name in _PASSING:
                 steered.append(op)
     return steered
 
@@ -135,6 +131,20 @@ def _bounds_a_loop(function: Function, argument: Value) -> bool:
     return any(map(scf.For.of, _steered(function, [argument])))
 
 
+def _landmarks(functions: Sequence[Function], promises: Iterable[Promise]) -> list[int]:
+    """The numbers that the kernel itself names. Faults gather at them and beside them."""
+    ops = [op for function in functions for op in function.walk()]
+    numbers: list[object] = [constant.scalar for op in ops if (constant := Constant.of(op))]
+    numbers += [v.type.size for op in ops for v in op.results if is_mask(v.type)]
+    # A trip count or an offset may run to the end of a memref, in rows, elements or vectors.
+    views = [v.type for f in functions for v in f.values if v.type.name == "memref"]
+    lengths = {v.type.size or 1 for op in ops for v in op.results if is_planned(v.type)}
+    numbers += [extent for view in views for extent in view.shape]
+    numbers += [view.size // n for view in views if view.size for n in (1, *lengths)]
+    numbers += [n for p in promises for n in (p.modulus, p.residue, p.low, p.high)]
+    return sorted({n for n in numbers if type(n) is int and 0 <= n <= 4096} | {cells.BLOCK})
+
+
 class Drawer:
     """Draws for one function, keeping given values and promises."""
 
@@ -150,15 +160,7 @@ class Drawer:
         self._trial = trial
         ops = [op for function in functions for op in function.walk()]
         self._uses_blocks = any(op.name.startswith("pto.get_block_") for op in ops)
-        constants: list[object] = [constant.scalar for op in ops if (constant := Constant.of(op))]
-        constants += [v.type.size for op in ops for v in op.results if is_mask(v.type)]
-        # A trip count or an offset may run to the end of a memref, in rows, elements or vectors.
-        views = [v.type for f in functions for v in f.values if v.type.name == "memref"]
-        lengths = {v.type.size or 1 for op in ops for v in op.results if is_planned(v.type)}
-        constants += [extent for view in views for extent in view.shape]
-        constants += [view.size // n for view in views if view.size for n in (1, *lengths)]
-        constants += [n for p in promises.values() for n in (p.modulus, p.residue, p.low, p.high)]
-        self._landmarks = sorted({n for n in constants if type(n) is int and 0 <= n <= 4096} | {32})
+        self._landmarks = _landmarks(functions, promises.values())
         arguments = self._function.arguments
         self.integers = [a for a in arguments if a.type.is_integer and a not in given]
         self._counts = [a for a in self.integers if _bounds_a_loop(self._function, a)]

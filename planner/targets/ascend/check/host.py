@@ -47,8 +47,8 @@ def _origin(core: Core, op: Op, address: int) -> Pointer | None:
     is_ub = is_in_ub(op.result.type)
     pointers = [
         pointer
-        for integer, pointer in core.cast_pointers.items()
-        if integer in sources and pointer.buffer.memory.is_ub == is_ub
+        for value, pointer in core.cast_pointers.items()
+        if value in sources and pointer.buffer.memory.is_ub == is_ub
     ]
     if not is_ub and len({pointer.buffer for pointer in pointers}) > 1:
         return None  # Each buffer in global memory starts at 0, so an address tells none apart.

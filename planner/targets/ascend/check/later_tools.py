@@ -17,6 +17,7 @@ from planner.ir.dialects.arith import Constant
 from planner.targets.ascend.check.cells import BLOCK, REGISTER
 from planner.targets.ascend.check.core import fault
 from planner.targets.ascend.check.numbers import element_of
+from planner.targets.ascend.check.ordering import with_line
 from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.words import mode_word
 
@@ -187,8 +188,8 @@ def _reused_loads(function: Function, merged: _Merged) -> Iterator[Rewrite]:
                 continue
             base, offset = load.operands
             if sums.of((base, 1), (offset, element_of(base.type).width)) == address:
-                line = f" of line {load.location.line}" if load.location else ""
-                problem = f"has the address of the pto.vlds{line}, whose result Bisheng 15 reuses"
+                earlier = with_line(load)
+                problem = f"has the address of the {earlier}, whose result Bisheng 15 reuses"
                 yield Rewrite(op, {1: 1, 3: _ALL_LANES}, problem, "write it in post-update form")
                 break
 

@@ -38,7 +38,7 @@ from planner.targets.ascend.check.syntax import kind_of
 from planner.targets.ascend.read.vmi import is_mask, is_planned
 from planner.targets.ascend.read.vpto import is_in_ub, written_offset
 
-_TRIES = 5
+_TRIES = 5  # A run that leaves UB stops there, so it may show only one more buffer's size.
 
 
 @dataclass

@@ -91,10 +91,14 @@ def races(loads: list[Load], store: Op, index: Index) -> Iterator[Race]:
             yield Race(load, store, shared)
 
 
+def with_line(op: Op) -> str:
+    """How a message about another op names this one."""
+    return f"{op.name} of line {op.location.line}" if op.location else op.name
+
+
 def missing_barrier(earlier: Op, later: Op, barrier: str) -> Notice:
-    line = f" of line {earlier.location.line}" if earlier.location else ""
     return Notice(
-        f"{later.name} overlaps the {earlier.name}{line}, with no barrier between them",
+        f"{later.name} overlaps the {with_line(earlier)}, with no barrier between them",
         later.location,
         f'put pto.mem_bar "{barrier}" between them, unless the overlap is never used',
     )

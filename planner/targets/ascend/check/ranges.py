@@ -97,9 +97,9 @@ def apply(formula: Formula, operands: list[Cells], last_place: bool) -> Cells:
         return result | undecided * POISON
     if formula.kind == "convert" and wraps:
         low, high = ends(operands[0], formula.sources[0])
-        result |= (
-            (low < high) & ((low < element.extremes[0]) | (high > element.extremes[1]))
-        ) * POISON
+        least, greatest = element.extremes
+        may_wrap = (low < high) & ((low < least) | (high > greatest))
+        result |= may_wrap * POISON
     elif formula.kind == "div":
         low, high = ends(operands[1], formula.sources[1])
         result |= (np.signbit(low) & ~np.signbit(high)) * POISON
@@ -126,9 +126,8 @@ def _sum_ends(low: Array, high: Array, element: Element) -> list[Array]:
     each register that the row fills."""
     finite = np.nan_to_num(np.maximum(abs(low), abs(high)), posinf=0)
     size, terms = finite.sum(axis=1), low.shape[1]
-    exact = (low == high).all(axis=1) & (
-        size <= _quantum(finite).min(axis=1) * 2**element.precision
-    )
+    fits_the_significand = size <= _quantum(finite).min(axis=1) * 2**element.precision
+    exact = (low == high).all(axis=1) & fits_the_significand
     registers = math.ceil(terms * element.width / cells.REGISTER)
     depth = np.minimum((finite != 0).sum(axis=1) - 1, 2 * math.log2(terms) + registers).clip(0)
     error = np.where(exact, 0, size * ((1 + 2.0**-element.precision) ** depth - 1))
@@ -136,9 +135,8 @@ def _sum_ends(low: Array, high: Array, element: Element) -> list[Array]:
     # Inactive lanes and gaps add +0, so a sum of -0 alone may have either sign.
     bottom = np.where(np.signbit(low).all(axis=1), -abs(bottom), bottom)
     overflows = np.isinf(element.rounded((size + error)[:, None]))[:, 0] & ~np.isnan(top)
-    return [element.rounded(end[:, None])[:, 0] for end in (bottom, top)] + [
-        np.where(overflows, np.nan, element.rounded(top[:, None])[:, 0])
-    ]
+    bottom, top = (element.rounded(end[:, None])[:, 0] for end in (bottom, top))
+    return [bottom, top, np.where(overflows, np.nan, top)]
 
 
 def reduction(kind: str, lanes: Cells, groups: int, element: Element) -> Cells:

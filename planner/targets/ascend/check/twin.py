@@ -25,7 +25,7 @@ from planner.targets.ascend.check.instructions import MAKERS
 from planner.targets.ascend.check.launching import Launch, replay
 from planner.targets.ascend.check.memory import Pointer
 from planner.targets.ascend.check.numbers import Array
-from planner.targets.ascend.check.ordering import LOAD_STORE, Race
+from planner.targets.ascend.check.ordering import LOAD_STORE, Race, with_line
 
 Check = Callable[[Launch], None]
 """Raises MismatchError if a run differs from the source's."""
@@ -60,8 +60,7 @@ class TwinCore(Core):
             for load, store in dict.fromkeys((race.load.op, race.store) for race in races):
                 mine = [race for race in races if race.load.op is load and race.store is store]
                 if self._error(source, check, races=mine):
-                    line = f" of line {load.location.line}" if load.location else ""
-                    problem = f"races with the {load.name}{line}, whose data it may overwrite first"
+                    problem = f"races with the {with_line(load)}, whose data it may overwrite first"
                     raise fault(store, problem, f'put pto.mem_bar "{LOAD_STORE}" between them')
 
     def _own_races(self, raced: Array) -> list[Race]:

@@ -9,11 +9,7 @@ from planner.ir import Op
 from planner.targets.ascend.check import cells, lanewise
 from planner.targets.ascend.check.cells import BLOCK, REGISTER, Cells
 from planner.targets.ascend.check.core import Core, fault
-from planner.targets.ascend.check.meanings import (
-    FLOATS,
-    INTEGERS,
-    WIDE_INTEGERS,
-)
+from planner.targets.ascend.check.meanings import FLOATS, INTEGERS, WIDE_INTEGERS
 from planner.targets.ascend.check.numbers import Element, element_of, integer
 from planner.targets.ascend.check.predicates import HALVES, active, shuffle_pair
 from planner.targets.ascend.check.syntax import defines, kind_of, require_masks

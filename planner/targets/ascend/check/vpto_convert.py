@@ -13,10 +13,7 @@ from planner.targets.ascend.check import cells, lanewise
 from planner.targets.ascend.check.cells import REGISTER, Cells
 from planner.targets.ascend.check.core import Core, fault
 from planner.targets.ascend.check.lanewise import Formula
-from planner.targets.ascend.check.meanings import (
-    FLOATS,
-    formula_of,
-)
+from planner.targets.ascend.check.meanings import FLOATS, formula_of
 from planner.targets.ascend.check.numbers import ELEMENTS, element_of
 from planner.targets.ascend.check.predicates import active
 from planner.targets.ascend.check.syntax import defines, require_masks

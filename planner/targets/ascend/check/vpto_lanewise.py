@@ -15,13 +15,7 @@ from planner.targets.ascend.check import cells, lanewise
 from planner.targets.ascend.check.cells import Cells
 from planner.targets.ascend.check.core import Core, fault
 from planner.targets.ascend.check.lanewise import Formula
-from planner.targets.ascend.check.meanings import (
-    ALL,
-    FLOATS,
-    MEANINGS,
-    Instruction,
-    formula_of,
-)
+from planner.targets.ascend.check.meanings import ALL, FLOATS, MEANINGS, Instruction, formula_of
 from planner.targets.ascend.check.numbers import Element, to_whole
 from planner.targets.ascend.check.predicates import active, predicate_of
 from planner.targets.ascend.check.syntax import common_element, defines, kind_of, require_masks
@@ -89,17 +83,14 @@ _define_meanings()
 @defines("vcmp", "v v m -> m")
 @defines("vcmps", "v s m -> m")
 def _compare(core: Core, op: Op) -> Action:
-    return _lanewise(
-        op, lanewise.comparison(mode(op, "cmp_mode", RELATIONS), register_element(op, ALL))
-    )
+    relation = mode(op, "cmp_mode", RELATIONS)
+    return _lanewise(op, lanewise.comparison(relation, register_element(op, ALL)))
 
 
 @defines("vtrc", "v m -> v")
 def _round(core: Core, op: Op) -> Action:
-    element, rounding = (
-        register_element(op, f"{FLOATS} bf16"),
-        mode(op, "round_mode", tuple("RAFCZ")),
-    )
+    element = register_element(op, f"{FLOATS} bf16")
+    rounding = mode(op, "round_mode", tuple("RAFCZ"))
     return _lanewise(op, Formula("round", lambda a: to_whole(a, rounding), (element,), element))
 
 
@@ -121,6 +112,5 @@ def _add_with_carry(core: Core, op: Op) -> Action:
 
         return replace(formula, function=function)
 
-    return _lanewise(
-        op, *map(with_defaults, lanewise.sum_and_carry(register_element(op, "i32").width))
-    )
+    width = register_element(op, "i32").width
+    return _lanewise(op, *map(with_defaults, lanewise.sum_and_carry(width)))

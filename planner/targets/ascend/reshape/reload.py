@@ -79,13 +79,13 @@ def _blocks(function: Function) -> Iterator[tuple[Block, Uses, list[int]]]:
             for op in outer.walk():
                 for operand in filter(_is_vector, op.operands):
                     uses[operand][position].append(op)
-        changes = [0] * (len(block.ops) + 1)
+        growth = [0] * (len(block.ops) + 1)
         for value, readers in uses.items():
             if value in made:
                 size = registers_for(lanes_of(value), element_bytes(value))
-                changes[made[value]] += size
-                changes[max(readers)] -= size
-        yield block, uses, list(accumulate(changes))
+                growth[made[value]] += size
+                growth[max(readers)] -= size
+        yield block, uses, list(accumulate(growth))
 
 
 def _is_vector(value: Value) -> bool:

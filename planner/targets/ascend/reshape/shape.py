@@ -122,4 +122,7 @@ class Reshaping(NamedTuple):
         first = changes.applied()
         if first and self.is_safe and not self.is_safe(shape, first):
             return None
-        return (self.then and Reshaping(self.name, self.then).of(first or shape)) or first
+        if self.then is None:
+            return first
+        second = Reshaping(self.name, self.then).of(first or shape)
+        return second or first

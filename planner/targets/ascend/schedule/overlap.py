@@ -116,8 +116,8 @@ class Overlap:
             return True
         around = list(self._function.enclosing(self._function.block_of[source.op]))
         is_in_a_loop = any(map(scf.For.of, around)) or not self._function.public
-        stays_in_its_body = length.trips is not None and any(map(scf.For.of, around[:1]))
-        return is_in_a_loop and not stays_in_its_body
+        is_directly_in_one = bool(around) and scf.For.of(around[0]) is not None
+        return is_in_a_loop and (length.trips is None or not is_directly_in_one)
 
     def _length(self, loop: scf.For) -> _Length | None:
         addresses = self._shape.addresses

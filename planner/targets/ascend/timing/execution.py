@@ -12,13 +12,13 @@ from planner.costs.timing import InstructionTiming, TimingFigures
 from planner.errors import InputError
 from planner.ir import Block, Function, Kernel, Op, Region, Value
 from planner.ir.dialects import scf
+from planner.targets.ascend.facts.places import SCOPES
 from planner.targets.ascend.hardware.machine import ALIGN, file_of
 from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.timing.core import Core, Register
 from planner.targets.ascend.timing.decisions import Decisions
 from planner.targets.ascend.timing.instructions import (
     RENAMINGS,
-    SCOPES,
     is_in_register,
     is_instruction,
     timing_of,

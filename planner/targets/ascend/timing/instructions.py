@@ -15,7 +15,6 @@ from planner.targets.ascend.read.vmi.operands import PRECISE
 from planner.targets.ascend.read.vpto import mnemonic
 from planner.targets.ascend.read.words import mode_word
 
-SCOPES = ("pto.vecscope", "pto.strict_vecscope")
 RENAMINGS = ("pto.vbitcast", "pto.pbitcast", "builtin.unrealized_conversion_cast")
 """They give what a register holds another type, and emit nothing."""
 _WIDTH_SUFFIX = re.compile(r"_b(8|16|32)$")

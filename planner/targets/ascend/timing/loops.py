@@ -50,8 +50,8 @@ class Loops:
     def run_for(self, function: Function, loop: scf.For, carried: list[Content]) -> list[Content]:
         trips = self._decisions.trips(function, loop)
         start = first = self._enter(loop.op)
-        pace, ops_before, trip = Pace(self.clock), self.ops_run, 0
-        stride = 1
+        pace, ops_before = Pace(self.clock), self.ops_run
+        trip, stride = 0, 1
         while trip < trips:
             run = min(stride, trips - trip)  # The trip in their middle stands for these.
             before = self.clock.mark() if run > 1 else start
@@ -99,9 +99,8 @@ class Loops:
                 self._decisions.steering |= condition.origins
                 goes_on = bool(condition.number)
             else:
-                goes_on = trips < (
-                    self._decisions.guessed_trips(loop.op) if given is None else given
-                )
+                most = self._decisions.guessed_trips(loop.op) if given is None else given
+                goes_on = trips < most
             if not goes_on:
                 break
             carried = self._run_region(loop.after, carried)

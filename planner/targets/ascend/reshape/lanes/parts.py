@@ -46,8 +46,7 @@ def _store_parts(function: Function, changes: Changes) -> None:
 
 def _is_in_loop(function: Function, op: Op) -> bool:
     """Elsewhere the masks would take as many instructions as the merging does."""
-    owner = function.owner[function.block_of[op]]
-    return owner is not None and (scf.is_loop(owner) or _is_in_loop(function, owner))
+    return any(map(scf.is_loop, function.enclosing(function.block_of[op])))
 
 
 def _parts(wide: Value, narrow: Value) -> int:

@@ -39,7 +39,7 @@ _KNOWN_BITS: tuple[Rule, ...] = (
     narrowing.narrow_truncation,
 )
 _LATE_WIDENING: tuple[Rule, ...] = (narrowing.narrow_floats, narrowing.narrow_integers)
-_MOST_NAMED = 4
+_MOST_NAMED = 4  # Values in the report, which then fits a line.
 
 
 def _reshaping(

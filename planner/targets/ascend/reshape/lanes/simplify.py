@@ -11,7 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS
+from planner.targets.ascend.hardware.machine import REGISTER_BYTES
 from planner.targets.ascend.reshape.lanes.demand import demanded_bits
 from planner.targets.ascend.reshape.lanes.operators import is_signed
 from planner.targets.ascend.reshape.lanes.terms import Term, in_order, is_maskable
@@ -21,7 +21,7 @@ Rule = Callable[[Term, int], Iterable[Term]]
 # A sweep carries facts forwards, and only the next sees what is then no longer demanded. The
 # quantisation kernels of the corpus settle in four.
 _MOST_SWEEPS = 8
-_REGISTER_BITS = 8 * BLOCKS * BLOCK_BYTES
+_REGISTER_BITS = 8 * REGISTER_BYTES
 _TRIPS = 8  # Any factor will do that keeps work from moving into a loop.
 
 

@@ -88,15 +88,23 @@ def find_cut(body: LoopBody, memory: Memory) -> Cut | None:
     return None
 
 
+def _is_late(body: LoopBody, store: Op, level: int) -> bool:
+    """A long store goes to the second loop after any reduction, and a short one after the cut."""
+    reductions = body.level_before(store)
+    return reductions > level if body.stores_short(store) else reductions > 0
+
+
 def _cut_after(body: LoopBody, memory: Memory, level: int, borrows: bool) -> Cut | None:
+    """With `level` reductions in a row in the first loop. `borrows` lets values borrow bytes."""
     stores = [op for op in body.ops if body.stores(op)]
-    late = [op for op in stores if body.level_before(op) > (level if body.stores_short(op) else 0)]
+    late = [op for op in stores if _is_late(body, op, level)]
     early = [op for op in stores if op not in late]
     if not late:
         return None
     stored = dict(slots.stored(body, memory, early))
-    reduced = [v for v, its in body.levels.items() if 0 < its <= level and body.is_short(v)]
-    borrowers = slots.borrowers(body, [v for v in reduced if borrows and v not in stored])
+    reduced = [v for v, after in body.levels.items() if 0 < after <= level and body.is_short(v)]
+    unstored = [value for value in reduced if value not in stored]
+    borrowers = slots.borrowers(body, unstored) if borrows else {}
     second = body.slice(late, given={*stored, *borrowers})
     passed = {value: slot for value, slot in stored.items() if value in second}
     wanted = {value: broadcast for value, broadcast in borrowers.items() if value in second}
@@ -109,13 +117,17 @@ def _cut_after(body: LoopBody, memory: Memory, level: int, borrows: bool) -> Cut
     if not all(is_scalar(op) for op in body.ops if op in addressing):
         return None
     written = [slot.broadcast.inputs[0] if slot.broadcast else v for v, slot in passed.items()]
-    results = zip(body.loop.carried, body.loop.op.results, strict=True)
-    used = [value for value, result in results if body.function.users[result]]
-    first = body.slice([*early, *written, *used]) | addressing
+    first = body.slice([*early, *written, *_read_after(body)]) | addressing
     twice = [vmi for op in body.ops if op in first and op in second for vmi in body.vmi_in(op)]
     if not all(_may_repeat(body, vmi) for vmi in twice):
         return None
     return Cut(body, memory, first, second | addressing, addressing, passed)
+
+
+def _read_after(body: LoopBody) -> list[Value]:
+    """The carried values whose results are used. The first loop gives them."""
+    results = zip(body.loop.carried, body.loop.op.results, strict=True)
+    return [value for value, result in results if body.function.users[result]]
 
 
 def _may_repeat(body: LoopBody, vmi: Vmi) -> bool:

@@ -100,7 +100,8 @@ def _peel(body: LoopBody, masks: Mapping[Op, Vmi], changes: Changes) -> None:
             builder.add(_all_true(builder, copy) if op in full else copy)
         return current(cloner, scf.yielded(loop.body))
 
-    end, counter = end_of_bundles(body, builder, 1), changes.cloner({}).value(loop.counter)
+    end = end_of_bundles(body, builder, size=1)
+    counter = changes.cloner({}).value(loop.counter)
     carried = list(zip(loop.carried, loop.initial, strict=True))
     bounds = (loop.lower, end, loop.step)
     full = new_loop(builder, loop, counter, bounds, carried, lambda i, xs: trip(i, xs, masks))

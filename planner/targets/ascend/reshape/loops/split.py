@@ -110,8 +110,10 @@ class _Split:
         reloads += [a for a in cut.accesses(cut.first & cut.second) if not a.is_store]
         before = any(meet(a, b) for a in others if not a.is_store for b in stores)
         after = any(meet(a, b) for a in others if a.is_store for b in reloads)
+        # In a loop, the next run of the two is among what follows them.
         loops = filter(scf.is_loop, holders[: holders.index(scope)] if scope else holders)
-        return before, after or not all(scf.For.of(op) and cut.holds_across(op) for op in loops)
+        runs_keep_apart = all(scf.For.of(op) and cut.holds_across(op) for op in loops)
+        return before, after or not runs_keep_apart
 
     def _others_in(self, scope: Op | None) -> list[Access] | None:
         """The accesses around the loops that the hardware does not order; None if not all show."""

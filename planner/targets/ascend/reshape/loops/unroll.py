@@ -12,7 +12,7 @@ from planner.targets.ascend.reshape.loops.body import LoopBody, around, outermos
 from planner.targets.ascend.reshape.loops.building import count_on, current, replace_loop
 from planner.targets.ascend.reshape.shape import Changes
 
-_MOST_TRIPS = 8
+_MOST_TRIPS = 8  # A longer loop pays for its own start, and can be pipelined itself.
 _MOST_OPS = 96  # VMI ops, once written out. Planning takes time in proportion.
 
 

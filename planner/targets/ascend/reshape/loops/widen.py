@@ -77,7 +77,7 @@ def _trips_to_pack(body: LoopBody) -> int:
     largest = max(lanes_of(value) * element_bytes(value) for value in vectors)
     trips = BLOCKS if body.trips is None else body.trips
     most = min(BLOCKS // body.groups, _MOST_BYTES // largest, trips)
-    return 1 << (most.bit_length() - 1) if most else 1
+    return 1 << (most.bit_length() - 1) if most else 1  # A power of two.
 
 
 def _is_wide(body: LoopBody, op: Op) -> bool:
