@@ -107,3 +107,22 @@ def test_only_a_bound_at_which_a_cast_saturates_is_dropped(byte, largest):
     chain = Chain("bf16", LANES)
     above = chain.with_constant("vmax", chain.cast("%x", "f32", saturate=False), -largest)
     assert_exact(chain, chain.cast(chain.with_constant("vmin", above, largest * 0.9), byte))
+
+
+def test_a_long_chain_is_written_back_when_a_later_sweep_changes_another():
+    chain = Chain("ui16", LANES)
+    x, y = (chain.cast(value, "ui32", saturate=False) for value in ("%x", "%y"))
+    shifted = chain.with_constant("vshr", x, 3)
+    is_odd = chain.compare(chain.with_constant("vand", x, 1), "gt", chain.splat(0, "ui32"))
+    other = chain.select(is_odd, chain.with_constant("vadd", shifted, 1), shifted)
+    other = chain.op("vxor", [other, x])
+    last = y
+    for _ in range(200):
+        last = chain.op("vmin", [chain.op("vxor", [last, x]), y])
+    source = chain.kernel(last, other)
+    shape = shape_of(source, "late-widening")
+    xs, ys = np.random.default_rng(0).integers(1 << 16, size=(2, LANES), dtype=np.uint16)
+    assert shape.made
+    np.testing.assert_array_equal(
+        chain.results(shape.kernel, xs, ys), chain.results(source, xs, ys)
+    )

@@ -140,8 +140,13 @@ class Writing:
             if is_planned(term.value.type):
                 return term.value
             return self._op("vbrc", [term.value], term.element, term.lanes)
-        if term not in self._values:
-            self._values[term] = self._built(term)
+        pending = [term]  # A chain can be longer than Python's stack.
+        while term not in self._values:
+            main, operands = _as_one_op(pending[-1])
+            if unbuilt := [each for each in operands if each.operands and each not in self._values]:
+                pending.append(unbuilt[0])
+            else:
+                self._values[pending.pop()] = self._built(main, operands)
         return self._values[term]
 
     def _constant(self, term: Term, element: str) -> Value:
@@ -154,21 +159,14 @@ class Writing:
             scalar = builder.constant(term.bits.signed[0], Type(f"i{term.width}"))
         return self._op("vbrc", [scalar], element, term.lanes)
 
-    def _built(self, term: Term, mask: Term | None = None) -> Value:
-        operator, first = term.operator, term.operands[0]
-        if mask is None and operator.is_mask_operand and is_maskable(term.operands[1]):
-            return self._built(term.operands[1], first)
-        if mask is None and term.kind == "and" and first.kind == "cmp":
-            return self._built(first, term.operands[1])
-        if term.kind == "cmp":
-            mask = mask or constant(1, 1, term.lanes)
-        element = operator.source or term.element
-        operands = [
+    def _built(self, term: Term, operands: Sequence[Term]) -> Value:
+        element = term.operator.source or term.element
+        values = [
             self._read_as(operand, MASK if operand.element == MASK else element)
-            for operand in (*term.operands, *filter(None, [mask]))
+            for operand in operands
         ]
         name, attributes = _spelling(term)
-        return self._op(name, operands, term.element, term.lanes, attributes)
+        return self._op(name, values, term.element, term.lanes, attributes)
 
     def _op(
         self,
@@ -180,6 +178,19 @@ class Writing:
     ) -> Value:
         type_ = vector_type(element, lanes)
         return self._builder.value(PREFIX + name, operands, type_, attributes or {})
+
+
+def _as_one_op(term: Term) -> tuple[Term, tuple[Term, ...]]:
+    """The term whose op gives it, and that op's operands. A mask among them stands last."""
+    first = term.operands[0]
+    if term.operator.is_mask_operand and is_maskable(term.operands[1]):
+        masked = term.operands[1]
+        return masked, (*masked.operands, first)
+    if term.kind == "and" and first.kind == "cmp":
+        return first, (*first.operands, term.operands[1])
+    if term.kind == "cmp":
+        return term, (*term.operands, constant(1, 1, term.lanes))
+    return term, term.operands
 
 
 def _spelling(term: Term) -> tuple[str, dict[str, Any]]:
