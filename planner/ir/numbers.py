@@ -112,8 +112,9 @@ def dense_values(written: Any, element: Type, location: Location | None) -> list
     try:
         if body.startswith('"0x'):
             data = bytes.fromhex(body[3:-1])
-            if element.bits == 1 and isinstance(written, Opaque) and written.type:
-                return _from_flags(data, written.type.size or 0)
+            type_ = written.type if isinstance(written, Opaque) else None
+            if type_ is not None and type_.scalar.bits == 1:
+                return _from_flags(data, type_.size or 0)
             return _from_bytes(data, element)
         return [_element(item, element) for item in re.findall(r"[^\s,\[\]]+", body)]
     except ValueError:

@@ -227,3 +227,20 @@ def test_the_ops_around_the_vector_code_are_emitted_in_their_custom_forms():
         'pto.mem_bar "VLD_VST"',
     } <= set(lines)
     assert planner.verify(plan).runs
+
+
+@pytest.mark.parametrize("spelling", ["vstore", "VSTORE"])
+def test_a_store_stays_before_a_load_however_it_is_spelled(spelling):
+    first = {"op": spelling, "inputs": ["v", "p", 0]}
+    kernel = load(op("s", "vadd", "y", "y"), first, op("y", "vload", "p", 0, shape=[128]))
+    names = [each.name for each in filter(is_vmi, kernel.functions[0].walk())]
+    assert names == ["pto.vmi.vstore", "pto.vmi.vload", "pto.vmi.vadd"]
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [({"dtype": "b8"}, "only a mask has"), ({"memory": "ub"}, "cannot be a pointer")],
+)
+def test_a_scalar_constant_has_a_scalar_type(members, message):
+    with pytest.raises(planner.InputError, match=message):
+        load(op("r", "constant", attrs={"value": 1}, **members))

@@ -9,8 +9,9 @@ from planner.errors import InputError
 from planner.ir import Type
 from planner.ir.text import parse_type
 from planner.ir.types import F32, I1, I16, I32, INDEX
-from planner.targets.ascend.read.graph.schema import MASK_DTYPES, Compute, Typed
+from planner.targets.ascend.read.graph.schema import Compute, Typed
 from planner.targets.ascend.read.vmi import is_mask, is_planned
+from planner.targets.ascend.read.vmi.checks import MASK_ELEMENTS
 from planner.targets.ascend.read.vmi.spellings import SPELLINGS, Syntax
 
 PRED = Type("pred")
@@ -25,7 +26,7 @@ _RESIZING = ("broadcast", "bitcast", "shuffle", "channel_split", "channel_merge"
 
 
 def vector(lanes: int, element: Type, layout: str | None = None) -> Type:
-    name = "!pto.vmi.mask" if element.name in MASK_DTYPES else "!pto.vmi.vreg"
+    name = "!pto.vmi.mask" if element.name in MASK_ELEMENTS else "!pto.vmi.vreg"
     return Type(name, (lanes,), element, (layout,) if layout else ())
 
 
@@ -40,6 +41,8 @@ def declared(entry: Typed, default: Type) -> Type:
         raise InputError("a pointer has a `memory` and a vector a `shape`; nothing has both")
     if entry.shape:
         return vector(entry.shape[0], PRED if dtype == I1 else dtype, entry.layout)
+    if dtype.name in MASK_ELEMENTS:
+        raise InputError(f"only a mask has the dtype {dtype}", hint='give it a "shape"')
     if entry.layout:
         raise InputError("only a vector has a layout", hint='give it a "shape"')
     return Type("!pto.ptr", (), dtype, (entry.memory,)) if entry.memory else dtype

@@ -35,7 +35,7 @@ _SCALAR_OPS: dict[str, tuple[int, str | None]] = {
 
 
 def add_computation(scope: Scope, step: Compute) -> None:
-    prefix, _, name = step.op.lower().rpartition(".")
+    prefix, _, name = step.op.rpartition(".")
     on_vectors = step.shape or any(is_planned(scope.known(x) or INDEX) for x in step.inputs)
     if name in _SCALAR_OPS and prefix in ("", "arith", "pto") and not on_vectors:
         _scalar(scope, step, name)
@@ -104,6 +104,8 @@ def _constant(scope: Scope, step: Compute) -> None:
     number = float(written) if written in ("inf", "-inf") else written
     if not isinstance(number, int | float):
         raise InputError("a scalar constant's value is one number")
+    if step.memory:
+        raise InputError("a constant cannot be a pointer", hint="use castptr")
     type_ = declared(step, INDEX if isinstance(number, int) else F32)
     scope.op("arith.constant", (), [(step.name[0], type_)], {"value": number_of(number, type_)})
 

@@ -10,11 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 from planner.errors import suggest
 from planner.ir.document import GraphHeader, Strict
 from planner.ir.dtypes import mlir_dtype
-from planner.targets.ascend.read.vmi.checks import ELEMENTS
+from planner.targets.ascend.read.vmi.checks import ELEMENTS, MASK_ELEMENTS
 
 NAME = r"[A-Za-z_$.][A-Za-z0-9_$.-]*|[0-9]+"
-MASK_DTYPES = ("pred", "b8", "b16", "b32")
-_DTYPES = (*ELEMENTS, *MASK_DTYPES, "index", "i1", "i64", "si64", "ui64", "f64")
+_DTYPES = (*ELEMENTS, *MASK_ELEMENTS, "index", "i1", "i64", "si64", "ui64", "f64")
 _LAYOUT = re.compile(r"(?:#pto\.vmi\.layout<)?([\w =,]+)>?", re.ASCII)
 _STRUCTURES = ("for", "while", "if", "vecscope", "call", "mlir")
 
@@ -85,7 +84,7 @@ class Compute(Typed):
     """A VMI op, or an op on scalars or pointers. What can be inferred may be left out."""
 
     name: Names = []
-    op: str
+    op: Annotated[str, AfterValidator(str.lower)]
     inputs: list[Operand] = []
     attrs: dict[Name, bool | Number | str | list[bool | Number]] = {}
 

@@ -29,7 +29,7 @@ _OPERATORS = {
     ast.FloorDiv: "divui",
     ast.Mod: "remui",
 }
-_LONGEST_INDEX = 200
+_LONGEST_INDEX = 200  # In characters, which keeps its tree shallow enough to walk by recursion.
 _INDEX_TEXT = re.compile(r"(?:[A-Za-z_]\w*+|\d++(?!\w)|[-+*/%() ])+", re.ASCII)
 
 
@@ -40,7 +40,7 @@ def number_of(number: float, type_: Type) -> Number:
         is_infinite = number in (math.inf, -math.inf)
         if abs(number) < 1e308 or (is_infinite and type_.name in _HAVE_INFINITY):
             return Float(number, type_)
-    elif -(1 << bits - 1) <= number < 1 << bits and number == int(number):
+    elif -(2 ** (bits - 1)) <= number < 2**bits and number == int(number):
         return bool(number) if type_ == I1 else int(number)
     raise InputError(f"{str(number)[:40]} is not a value of {type_}")
 

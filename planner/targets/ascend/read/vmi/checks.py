@@ -21,7 +21,8 @@ ELEMENTS = (
     *("f32", "f16", "bf16", "f8E4M3FN", "f8E5M2"),
     *("!pto.hif8", "!pto.f4E2M1x2", "!pto.f4E1M2x2", "!pto.bf16x2"),
 )
-_MASK_WIDTHS = ("pred", "b8", "b16", "b32")
+MASK_ELEMENTS = ("pred", "b8", "b16", "b32")
+_ALSO_ON_MASKS = ("and", "or", "xor", "not", "identity")
 _HALVING = ("zip", "unzip", "deinterleave_convert")
 _RETYPING = ("convert", "bitcast", "unpack_load", "pack", "unpack", *_HALVING)
 _INDEXED = {"gather": 0, "gather_bytes": 0, "scatter": 1, "permute": 1, "dhist": 1, "chist": 1}
@@ -37,6 +38,7 @@ def decode(op: Op) -> Vmi:
         if is_planned(value.type):
             check_type(value)
     if vmi.kind not in ("pack", "unpack"):
+        _check_inputs(vmi)
         _check_results(vmi)
         _check_lanes(vmi)
         _check_elements(vmi)
@@ -47,7 +49,7 @@ def decode(op: Op) -> Vmi:
 
 
 def check_type(value: Value) -> None:
-    known = _MASK_WIDTHS if is_mask(value.type) else ELEMENTS
+    known = MASK_ELEMENTS if is_mask(value.type) else ELEMENTS
     element = element_of(value).name
     if element not in known:
         message = f"%{value.name} cannot have elements of {element}"
@@ -56,10 +58,24 @@ def check_type(value: Value) -> None:
         raise InputError(f"%{value.name} must have from 1 to {MOST_LANES} lanes", value.location)
 
 
+def _check_inputs(vmi: Vmi) -> None:
+    """Of the ops whose spelling lets an input be of any kind."""
+    types = [value.type for value in vmi.inputs]
+    if vmi.kind in _ALSO_ON_MASKS:
+        if not is_planned(types[0]):
+            raise fail(vmi.op, f"needs a vector or a mask, not {types[0]}")
+        if any(is_mask(type_) != is_mask(types[0]) for type_ in types):
+            raise fail(vmi.op, "cannot mix masks and vectors")
+    elif vmi.kind != "broadcast":
+        return
+    for type_ in types:
+        is_vector = is_planned(type_) and not (is_mask(type_) and vmi.kind == "broadcast")
+        if not (is_vector or type_.is_integer or type_.is_float):
+            raise fail(vmi.op, f"cannot take {type_}")
+
+
 def _check_results(vmi: Vmi) -> None:
-    on_masks = vmi.kind in ("and", "or", "xor", "not", "identity") and is_mask(vmi.inputs[0].type)
-    if on_masks and not all(is_mask(value.type) for value in vmi.inputs):
-        raise fail(vmi.op, "cannot mix masks and vectors")
+    on_masks = vmi.kind in _ALSO_ON_MASKS and is_mask(vmi.inputs[0].type)
     for index, result in enumerate(vmi.op.results):
         if vmi.kind == "remaining_mask" and index:
             sound = result.type.is_integer
@@ -96,10 +112,8 @@ def _check_lanes(vmi: Vmi) -> None:
     if not sound:
         raise fail(op, f"cannot take {given} lanes and give {made}")
     lanes = max((*given, *made))
-    if (
-        lanes % vmi.groups
-        or op.attributes.get("group_size", lanes // vmi.groups) * vmi.groups != lanes
-    ):
+    size, left_over = divmod(lanes, vmi.groups)
+    if left_over or op.attributes.get("group_size", size) != size:
         raise fail(op, f"cannot split {lanes} lanes into these {vmi.groups} groups")
 
 

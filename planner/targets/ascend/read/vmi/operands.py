@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from planner.errors import InputError, suggest
-from planner.ir import Op, Value
+from planner.ir import Op, Type, Value
 from planner.ir.numbers import dense_values
 from planner.targets.ascend.read.vmi.record import (
     PREFIX,
@@ -117,29 +117,12 @@ def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) 
     if "group" in name and not {"group", "num_groups"} & attributes.keys():
         raise fail(op, "needs its number of groups")
     fields: dict[str, Any] = {"groups": groups}
-    source = element_of(inputs[0]).name if inputs else ""
-    signless_is_signed = spelling.signless_is_signed
+    if inputs:
+        fields["signed"] = _reads_signed(op, spelling, element_of(inputs[0]))
     if kind == "convert":
-        result = element_of(op.result)
-        roundings = ("A", "H") if result.name == "!pto.hif8" else tuple("RAFCZOH")
-        fields["rounding"] = _choice(op, "rounding", roundings)
-        is_signed = result.name.startswith("si")
-        fields["signed_result"] = {"fptosi": True, "fptoui": False}.get(name, is_signed)
-        fields["saturate"] = _choice(op, "saturate", ("NOSAT", "SAT")) == "SAT"
-        if name == "vcvt" and source == "si16" and result.name in ("ui32", "i32"):
-            fields["saturate"] = True  # The instruction turns a negative number into 0.
-        signless_is_signed = result.is_float
-    signed = source.startswith("si") or (source.startswith("i") and signless_is_signed)
-    fields["signed"] = signed if spelling.signed is None else spelling.signed
-    if kind == "cmp":
-        written = mode_word(op, spelling.attributes[0]) or ""
-        prefixes = "o" if element_of(inputs[0]).is_float else "su"
-        known = (*_RELATIONS, *(prefix + r for prefix in prefixes for r in _RELATIONS))
-        if written not in known:
-            raise fail(op, f'cannot compare by "{written}"', suggest(written, known))
-        # Only `one` differs from its plain twin: it is false for a NaN.
-        fields["predicate"] = written if written == "one" else written[-2:]
-        fields["signed"] = {"s": True, "u": False}.get(written[:-2], signed)
+        fields |= _conversion(op, name, element_of(inputs[0]))
+    elif kind == "cmp":
+        fields |= _comparison(op, spelling, element_of(inputs[0]))
     elif kind == "reduce_add":
         fields["reassoc"] = attributes.get("reassoc", False) is not False
     elif kind == "div":
@@ -160,4 +143,41 @@ def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) 
         if match is None:
             raise fail(op, f'has no pattern "{pattern}"', "write PAT_ALL or PAT_VL<n>")
         fields["numbers"] = (int(match[1] or lanes_of(op.result)),)
+    return fields
+
+
+def _reads_signed(op: Op, spelling: Syntax, source: Type) -> bool:
+    if spelling.signed is not None:
+        return spelling.signed
+    if not source.name.startswith("i"):
+        return source.name.startswith("si")
+    if spelling.kind == "convert":
+        return element_of(op.result).is_float
+    return spelling.signless_is_signed
+
+
+def _conversion(op: Op, name: str, source: Type) -> dict[str, Any]:
+    result = element_of(op.result).name
+    roundings = ("A", "H") if result == "!pto.hif8" else tuple("RAFCZOH")
+    # The instruction for these turns a negative number into 0.
+    always_saturates = name == "vcvt" and source.name == "si16" and result in ("ui32", "i32")
+    return {
+        "rounding": _choice(op, "rounding", roundings),
+        "signed_result": {"fptosi": True, "fptoui": False}.get(name, result.startswith("si")),
+        "saturate": _choice(op, "saturate", ("NOSAT", "SAT")) == "SAT" or always_saturates,
+    }
+
+
+def _comparison(op: Op, spelling: Syntax, source: Type) -> dict[str, Any]:
+    """`lt` may be written `olt` between floats, and `slt` or `ult` between integers."""
+    written = mode_word(op, spelling.attributes[0]) or ""
+    prefixes = "o" if source.is_float else "su"
+    known = (*_RELATIONS, *(prefix + relation for prefix in prefixes for relation in _RELATIONS))
+    if written not in known:
+        raise fail(op, f'cannot compare by "{written}"', suggest(written, known))
+    prefix, relation = written[:-2], written[-2:]
+    # Only `one` differs from its plain twin: it is false for a NaN.
+    fields: dict[str, Any] = {"predicate": written if written == "one" else relation}
+    if prefix in ("s", "u"):
+        fields["signed"] = prefix == "s"
     return fields

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 class Syntax(NamedTuple):
     """`operands` has a word for each: `v` a vector, `k` a mask and `s` a scalar among the inputs,
-    `a` any of them, or the name of a field. `?` marks an optional one, and `*` any number.
+    `a` any of them, or the name of a field. `?` marks an optional one, and `*` one or more.
 
     `order` puts the inputs in the order of the kind. Integers are read as their type says, and
     signless ones as unsigned, unless `signless_is_signed`, or unless the name says it: `signed`.
