@@ -43,15 +43,17 @@ def test_every_public_name_remains(release):
 
 @pytest.mark.parametrize("path", KERNELS, ids=case_name)
 def test_a_saved_plan_opens_whole(path):
-    kernel = planner.load(path)
+    kernel, verified = planner.load(path), set()
     for saved in saved_plans(path):
         stored, plan = json.loads(saved.read_text()), planner.load_plan(saved, kernel)
         assert corrections.of(plan) == corrections.expected(saved)
         if not corrections.of(plan):
             assert layouts(plan.to_json()) == layouts(stored)
             assert plan.cost == pytest.approx(stored["cost"])
-        if kernel.target != "custom":
+        # Several tables often gave one text, and verifying it takes most of this test's time.
+        if kernel.target != "custom" and plan.emit() not in verified:
             assert planner.verify(plan).runs
+            verified.add(plan.emit())
 
 
 @pytest.mark.parametrize("path", KERNELS, ids=case_name)

@@ -102,7 +102,7 @@ def respelled(text):
     return re.sub(r"arith\.(constant|addi|subi|muli)\b", r"pto.\1", text)
 
 
-@pytest.mark.parametrize("name", in_corpus("ascend/runtime/kernel-*") or ["absent"])
+@pytest.mark.parametrize("name", in_corpus("ascend/runtime/kernel-*"))
 def test_a_production_kernel_costs_the_same_with_the_scalar_ops_of_ptoas(corpus, name):
     source = planner.load(corpus / name / "kernel.pto")
     text = respelled(source.source.text)
