@@ -131,6 +131,119 @@ def test_no_pin_of_a_named_layout_beats_the_bound(seed):
         assert planner.plan(source, pin={value: layout}, **terms).cost >= bound
 
 
+FIRST_BLOCKS = ", ".join("true" if lane % 16 < 8 else "false" for lane in range(256))
+ONCE_BEATEN = {
+    "short mask that repeats": (
+        "bd4",
+        """%m = create_group_mask %c3 {num_groups = 8, group_size = 4} : index -> <32xpred>
+        %v = vload %f[%c0] : *f32 -> <32xf32>
+        vstore %v, %g[%c0], %m : <32xf32>, *f32, <32xpred>""",
+    ),
+    "unread blocks": (
+        "bd2",
+        f"""%m = "pto.vmi.constant_mask"() {{value = dense<[{FIRST_BLOCKS}]> : tensor<256xi1>}}
+          : () -> (<256xpred>)
+        %a = vload %f[%c0] : *f32 -> <256xf32>
+        %v = vexp %a : <256xf32> -> <256xf32>
+        %s = vcmax %v, %m : <256xf32>, <256xpred> -> <1xf32>
+        vstore %s, %g[%c0] : <1xf32>, *f32""",
+    ),
+    "four levels of shuffles": (
+        "d2",
+        """%a = vload %u[%n] : *ui32 -> <64xui32>
+        %v = vcvt %a {saturate = "NOSAT"} : <64xui32> -> <64xui8>
+        %w = pto.vmi.ensure_layout %v : <64xui8> -> <64xui8, #pto.vmi.layout<deinterleaved = 4>>
+        return %w : <64xui8, #pto.vmi.layout<deinterleaved = 4>>""",
+    ),
+    "gathered scales": (
+        "d4",
+        """%v = vload %h[%n], %c3 {dist_mode = "brc", group = 16} : *f16 -> <64xf16>
+        %w = vcvt %v : <64xf16> -> <64xf32>
+        vstore %w, %g[%c0] : <64xf32>, *f32""",
+    ),
+    "blended splats": (
+        "ls2",
+        """%v = vload %h[%n], %c3 {dist_mode = "brc", group = 4} : *f16 -> <128xf16>
+        %w = vabs %v : <128xf16> -> <128xf16>
+        return %w : <128xf16>""",
+    ),
+    "mask of wider lanes": (
+        "ls2",
+        """%m = create_mask %c6 : index -> <6xpred>
+        %v = vload %h[%c0] : *f16 -> <6xf16>
+        %w = vcmp %v, %v, %m {cmp = "lt"} : <6xf16>, <6xf16>, <6xpred> -> <6xpred>
+        return %w : <6xpred>""",
+    ),
+    "groups of 25": (
+        "d2",
+        """%v = vload %f[%n] : *f32 -> <4xf32>
+        %w = vbrc %v {group = 4} : <4xf32> -> <100xf32>
+        vstore %w, %g[%c0] : <100xf32>, *f32""",
+    ),
+    "merged splats": (
+        "d2",
+        """%s = vbrc %x : f16 -> <2xf16>
+        %t = "pto.vmi.channel_merge"(%s, %s) : (<2xf16>, <2xf16>) -> (<4xf16>)
+        %e = "pto.vmi.shuffle"(%t) {indices = array<i64: 0, 1, 2, 3, 0, 1, 2, 3>}
+          : (<4xf16>) -> (<8xf16>)
+        %a = vload %h[%c0] : *f16 -> <8xf16>
+        %v = vadd %a, %e : <8xf16>, <8xf16> -> <8xf16>
+        return %v : <8xf16>""",
+    ),
+    "converted ramp": (
+        "c",
+        """%v = vci %k {order = "ASC"} : i8 -> <6xi8>
+        %w = vcvt %v : <6xi8> -> <6xui32>
+        vstore %w, %u[%c0] : <6xui32>, *ui32""",
+    ),
+    "scattered bytes": (
+        "ls2",
+        """%v = vload %b[%c0] : *ui8 -> <16xui8>
+        vstore %v, %b[%c64], %c3 {group = 16} : <16xui8>, *ui8""",
+    ),
+    "a register for each lane": (
+        "d2",
+        """%a = vload %h[%n] : *f16 -> <2xf16>
+        %v = vabs %a : <2xf16> -> <2xf16>
+        %w = vcvt %v : <2xf16> -> <2xf32>
+        vstore %w, %g[%c1], %c3 {group = 2} : <2xf32>, *f32""",
+    ),
+    "mask that repeats in a range": (
+        "gs8",
+        """%m = create_group_mask %c2 {num_groups = 25, group_size = 4} : index -> <100xpred>
+        %v = vload %h[%c0] : *f16 -> <100xf16>
+        %s = vcmax %v, %m {group = 2} : <100xf16>, <100xpred> -> <2xf16>
+        vstore %s, %out[%c0] : <2xf16>, *f16""",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ONCE_BEATEN)
+def test_what_a_pin_would_find_is_offered_without_it(case):
+    layout, body = ONCE_BEATEN[case]
+    pointers = "%f: *f32, %g: *f32, %h: *f16, %out: *f16, %u: *ui32, %b: *ui8"
+    result = body.partition("return %")[2].partition(" : ")[2]
+    source = kernel(f"{pointers}, %n: index, %x: f16, %k: i8", body, result)
+    pinned = planner.plan(source, pin={"v": layout}, effort="quick")
+    assert checked(source, effort="quick").bound <= pinned.cost
+
+
+def test_rows_are_stored_as_they_were_loaded():
+    body = """%v = vload %x[%c0], %pitch {group = 6} : *f16 -> <192xf16>
+    vstore %v, %y[%c0] : <192xf16>, *f16"""
+    source = kernel("%x: *f16, %y: *f16, %pitch: index", body)
+    plan = checked(source, effort="quick", assume=["%pitch % 16 == 0"], set={"vsldb": 50})
+    assert instructions(plan.emit()) == {"vlds": 6, "vsts": 6}
+
+
+def test_a_register_is_cut_into_rows_without_vselr():
+    body = """%v = vload %x[%c0] : *f32 -> <64xf32>
+    %w = vcvt %v {saturate = "SAT"} : <64xf32> -> <64xf16>
+    vstore %w, %y[%c0], %pitch {group = 2} : <64xf16>, *f16"""
+    source = kernel("%x: *f32, %y: *f16, %pitch: index", body)
+    assert not instructions(checked(source, effort="quick").emit())["vselr"]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_selections_that_shuffles_beat_come_back_when_shuffles_are_dear(seed):
     source = drawn(random.Random(seed))

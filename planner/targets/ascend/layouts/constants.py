@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,10 +10,15 @@ import numpy as np
 
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import WIDTHS, unsigned
-from planner.targets.ascend.hardware.trees import Ref
+from planner.targets.ascend.hardware.trees import OpNode, Ref
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Table
 
 _PATTERN_LENGTHS = (1, 2, 3, 4, 8, 16, 32, 64, 128)  # Each has a `PAT_VL` pattern.
+# Three prefixes and their two `pxor` are as many instructions as a comparison under a mask takes.
+_MOST_TOGGLES = 3
+# A vector with more jumps than this is only cut in halves. Trying both cuts at every level takes
+# time, and eight groups, the most that one `vcg*` reduces, have seven jumps between them.
+_MOST_JUMPS = 7
 
 
 def lane_numbers(width: int) -> Ref:
@@ -37,7 +43,12 @@ def _mask(table: Table, width: int) -> Ref:
     """The first way that fits, from the cheapest to the one that builds any mask."""
     lanes = table.numbers
     on, off = np.flatnonzero(lanes == 1), np.flatnonzero(lanes == 0)
-    return _patterned(on, off, width) or _compared(on, off, width) or _toggled(lanes, width)
+    return (
+        _patterned(on, off, width)
+        or _compared(on, off, width)
+        or _compared_within(lanes, width)
+        or _toggled(lanes, width)
+    )
 
 
 def _patterned(on: Ints, off: Ints, width: int) -> Ref | None:
@@ -61,14 +72,14 @@ def _patterned(on: Ints, off: Ints, width: int) -> Ref | None:
     return None
 
 
-def _compared(on: Ints, off: Ints, width: int) -> Ref | None:
+def _compared(on: Ints, off: Ints, width: int, gate: Ref = isa.ALL) -> Ref | None:
     """A mask that repeats, by comparing each lane's place in the period with a number."""
 
     def places(relation: str, number: int, bits: int) -> Ref:
         # Shifting the lane number to the top leaves its place within the period.
         element, shift = unsigned(width), 8 * width - bits
         shifted = isa.shifted(element, lane_numbers(width), shift)
-        return isa.compare(relation, element, shifted, isa.number(number << shift, width))
+        return isa.compare(relation, element, shifted, isa.number(number << shift, width), gate)
 
     for bits in range(1, isa.lane_count(width).bit_length() - 1):
         on_at, off_at = on % (1 << bits), off % (1 << bits)
@@ -79,6 +90,22 @@ def _compared(on: Ints, off: Ints, width: int) -> Ref | None:
         if (on_at == on_at[0]).all() and (off_at != on_at[0]).all():
             return places("eq", int(on_at[0]), bits)
     return None
+
+
+def _compared_within(lanes: Ints, width: int) -> Ref | None:
+    """A mask that repeats only in some lanes: the first of some width, or else any one range."""
+    if np.count_nonzero(np.diff(lanes[lanes >= 0])) <= _MOST_TOGGLES:
+        return None
+    on, off = np.flatnonzero(lanes == 1), np.flatnonzero(lanes == 0)
+    spacing = next(n for n in (4, 2, 1) if width * n in WIDTHS and not (on % n).any())
+    is_inside = (off < on[-1]) & (off % spacing == 0)
+    gate = _patterned(on, off[~is_inside], width)
+    if gate and is_inside.any() and (mask := _compared(on, off[is_inside], width, gate)):
+        return mask
+    inner = off[(on[0] < off) & (off < on[-1])]
+    in_range = lanes.copy()
+    in_range[inner] = 1
+    return _compared(on, inner, width, _toggled(in_range, width))
 
 
 def _toggled(lanes: Ints, width: int) -> Ref:
@@ -98,17 +125,43 @@ def constant_vector(lanes: Ints, width: int) -> Ref:
 
 @lru_cache(CACHED)
 def _vector(table: Table, width: int) -> Ref:
-    """What has no formula is cut in two, and the halves are blended."""
+    """What has no formula is cut in two, in the middle or at a jump, and the sides are blended."""
     lanes = table.numbers
     known = np.flatnonzero(lanes >= 0)
     found = _periodic(lanes, known, width) or _linear(lanes, known, width)
     if found is not None:
         return found
-    edge = int(known[len(known) // 2])
-    low = np.arange(len(lanes)) < edge
-    sides = [constant_vector(np.where(side, lanes, UNDEFINED), width) for side in (low, ~low)]
-    mask = prefix_mask(int(known[len(known) // 2 - 1]) + 1, edge, width)
-    return isa.select(mask, sides[0], sides[1], unsigned(width))
+    halves = _blended(lanes, known, len(known) // 2, width)
+    jumps = _jumps(lanes[known])
+    if not 0 < len(jumps) <= _MOST_JUMPS:
+        return halves
+    return min(halves, _blended(lanes, known, jumps[len(jumps) // 2], width), key=_size)
+
+
+def _jumps(values: Ints) -> list[int]:
+    """The positions whose value does not follow from the one before by the usual step."""
+    steps = np.diff(values).tolist()
+    usual = statistics.mode(steps)
+    return [at + 1 for at, step in enumerate(steps) if step != usual]
+
+
+def _blended(lanes: Ints, known: Ints, cut: int, width: int) -> Ref:
+    """The first `cut` of the known lanes from one constant, and the rest from another."""
+    edge = int(known[cut])
+    is_low = np.arange(len(lanes)) < edge
+    low, high = (constant_vector(np.where(s, lanes, UNDEFINED), width) for s in (is_low, ~is_low))
+    mask = prefix_mask(int(known[cut - 1]) + 1, edge, width)
+    return isa.select(mask, low, high, unsigned(width))
+
+
+def _size(constant: Ref) -> int:
+    """How many instructions build it."""
+    nodes, pending = set(), [constant]
+    while pending:
+        if isinstance(node := pending.pop(), OpNode) and node not in nodes:
+            nodes.add(node)
+            pending += node.operands
+    return len(nodes)
 
 
 def _periodic(lanes: Ints, known: Ints, width: int) -> Ref | None:

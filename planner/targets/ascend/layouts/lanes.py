@@ -91,6 +91,11 @@ class Layout(Table):
         return len(self.elements) < int((self.rows >= 0).sum())
 
     @cached_property
+    def is_splats(self) -> bool:
+        """Whether each register has one element in all its lanes."""
+        return bool((self.rows == self.rows[:, :1]).all())
+
+    @cached_property
     def occupied(self) -> tuple[bool, ...]:
         return tuple(top >= 0 for top in self.rows.max(axis=1, initial=UNDEFINED).tolist())
 
@@ -164,6 +169,14 @@ def slotted(count: int, width: int, slots: int, stride: int = 1) -> Layout:
 @lru_cache(CACHED)
 def repeated(count: int, width: int, times: int) -> Layout:
     return Layout(_chunked(np.repeat(np.arange(count), times), width), width)
+
+
+@lru_cache(CACHED)
+def spread_out(layout: Layout, stride: int) -> Layout:
+    """The same lanes `stride` apart, in that many times the registers, but for empty ones."""
+    rows = np.full((*layout.rows.shape, stride), UNDEFINED)
+    rows[:, :, 0] = layout.rows
+    return tidy(rows, layout.width)
 
 
 def registers_for(count: int, width: int) -> int:

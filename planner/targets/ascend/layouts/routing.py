@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from planner.costs.dominance import Code, Dominance
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import movable
 from planner.targets.ascend.hardware.trees import In, Recipe, Ref
-from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Layout
+from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Layout, spread_out
 from planner.targets.ascend.layouts.route import Route
 from planner.targets.ascend.layouts.selections import mask_selections, selections
 from planner.targets.ascend.layouts.shuffles import shuffles
@@ -37,6 +38,24 @@ def routes(
         return found
     if element is None:
         return found or (mask_selections(source, refs, target) if certain else ())
+    selected = _selections_beside(found, source, refs, target, element, dominance, certain)
+    if source.is_splats:
+        return found + selected + _spread_blends(source, refs, target, element)
+    if not found and len(source) == 1 < len(target) and not target.repeats:
+        return selected + _spread_shuffles(source, refs, target, element)
+    return found + selected
+
+
+def _selections_beside(
+    found: tuple[Route, ...],
+    source: Layout,
+    refs: tuple[Ref, ...],
+    target: Layout,
+    element: str,
+    dominance: Dominance,
+    certain: bool,
+) -> tuple[Route, ...]:
+    """Those that are worth offering beside the shuffles that were `found`."""
     # Selecting is likely to pay where there is little to blend, and is a must if `certain`.
     is_likely = certain or len(source) == 1 or len(source.elements) <= _FEW_ELEMENTS
     vselr, vintlv = _prices(movable(element, target.width), target.width)
@@ -52,16 +71,53 @@ def routes(
     moves = _moves(source, target)
     if dominance.minds_latency and (is_likely or moves <= sum(target.occupied)):
         # One `vselr` holds the port longer than shuffles, but may be done sooner.
-        return found + selections(source, refs, target, element)
+        return selections(source, refs, target, element)
     # Building selections is slow, so their `vselr` alone are priced first.
     if not (is_likely and _may_spare_vselr(source, target)) and is_beaten(vselr * moves):
-        return found
+        return ()
     selected = selections(source, refs, target, element)
-    return found + tuple(
+    return tuple(
         route
         for route in selected
         if dominance.minds_latency or not is_beaten(route.recipe.instructions)
     )
+
+
+@lru_cache(CACHED)
+def _spread_blends(
+    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str
+) -> tuple[Route, ...]:
+    """Blends splats with their lanes spread over more registers, and then packs those.
+
+    Four splats make one register by three `vsel` under three masks. With `lane_stride = 2` they
+    make two registers by two `vsel` under one mask, and a `vdintlv` joins those.
+    """
+    found: list[Route] = []
+    for spread in (spread_out(target, 2), spread_out(target, 4)):
+        if len(target) < len(spread) < len(source):  # Else no `vsel` is saved, or none is left.
+            for blend in selections(source, refs, spread, element):
+                found += _then_packed(blend, spread, target, element)
+    return tuple(found)
+
+
+@lru_cache(CACHED)
+def _spread_shuffles(
+    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str
+) -> tuple[Route, ...]:
+    """Cuts a register into halves or quarters, by interleaves and then by deinterleaves.
+
+    One search finds only shuffles of one kind.
+    """
+    for spread in (spread_out(target, 2), spread_out(target, 4)):
+        if len(spread) == len(target) and (cuts := shuffles(source, refs, spread, element)):
+            return tuple(_then_packed(cuts[-1], spread, target, element))
+    return ()
+
+
+def _then_packed(first: Route, spread: Layout, target: Layout, element: str) -> Iterator[Route]:
+    registers = tuple(ref or isa.ZERO for ref in first.registers)
+    for route in shuffles(spread, registers, target, element):
+        yield route._replace(name=f"{first.name}, then {route.name}")
 
 
 def _may_spare_vselr(source: Layout, target: Layout) -> bool:

@@ -20,8 +20,9 @@ from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
 from planner.targets.ascend.layouts.route import Route
 
-# Each level deals lanes out to twice as many parts, and `deinterleaved = 8` is the last named.
-_DEEPEST = 3
+# Each level deals lanes out to twice as many parts. From `lane_stride = 4` to `deinterleaved = 4`
+# takes four, and so does a broadcast to groups of 16 lanes.
+_DEEPEST = 4
 
 
 class _Weave(NamedTuple):

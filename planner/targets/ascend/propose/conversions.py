@@ -9,7 +9,7 @@ from planner.costs.dominance import Dominance
 from planner.solver import Conversion
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
-from planner.targets.ascend.layouts.lanes import Layout
+from planner.targets.ascend.layouts.lanes import Layout, dense
 from planner.targets.ascend.layouts.route import Route
 from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.propose.budget import RegisterBudget
@@ -48,6 +48,8 @@ class Conversions:
                 self._keep(datum, self._hoisting.home[producer])
             if not producer.gives_any_layout:
                 self._convert(datum, producer)
+            elif not producer.readers:
+                self._convert_constant(datum)
 
     def _keep(self, datum: Datum, home: Place) -> None:
         """A hoisted value stays in its registers for as long as the loops run."""
@@ -74,6 +76,14 @@ class Conversions:
                     continue
                 if not (as_well_earlier and target in uses.made):
                     self._add_routes(datum, place, source, made, target)
+
+    def _convert_constant(self, datum: Datum) -> None:
+        """A ramp can be built in any layout, but it may be cheaper to build it in order."""
+        source = datum.holding(dense(datum.lanes, datum.width))
+        for place, uses in self._draft.forms.uses[datum].items():
+            for target, zeros in uses.needed:
+                if source in uses.made and source != target and zeros == 1:
+                    self._add_routes(datum, place, source, uses.made[source], target)
 
     def _add_routes(
         self, datum: Datum, place: Place, source: Layout, made: int, target: Layout

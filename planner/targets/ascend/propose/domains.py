@@ -9,12 +9,11 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from planner.ir import Op
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
-from planner.targets.ascend.layouts.lanes import Layout, registers_for
+from planner.targets.ascend.layouts.lanes import Layout, registers_for, slotted
+from planner.targets.ascend.layouts.names import VMI_NAMES, named_layout
 from planner.targets.ascend.propose.kinds import Lowerer
 from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step
 
@@ -23,6 +22,9 @@ from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step
 _MOST_SPREADING = 10
 # With one element to a register, more elements than this would not fit A5's register file.
 _MOST_SLOTS = 32
+# Up to this many lanes, an instruction for each may still beat one stream, gather or scatter.
+_FEW_LANES = 4
+_DEALINGS = [name for name in VMI_NAMES if name.stride == 1 and not name.slots]  # Contiguous first.
 
 
 class Domains:
@@ -52,8 +54,15 @@ class Domains:
             for step, seed in seeds:
                 if seed.plain == plain:
                     self._offer(step, seed)
-            while self._pending:
-                self._visit(*self._pending.popleft())
+            self._visit_pending()
+        for datum in self.producer:
+            for layout in (*_sparing_registers(datum), *_singles(datum)):
+                self._tell_neighbours(Held(datum, layout))
+        self._visit_pending()
+
+    def _visit_pending(self) -> None:
+        while self._pending:
+            self._visit(*self._pending.popleft())
 
     def obstacles(self) -> Iterator[tuple[Op, str, Obstacle]]:
         """For each lowering that a step offers in no frame."""
@@ -112,8 +121,26 @@ def _is_worth_spreading(held: Held) -> bool:
     if len(layout) <= registers_for(datum.lanes, 4):
         return True
     if layout.repeats:
-        return bool(np.all(layout.rows == layout.rows[:, :1]))
+        return layout.is_splats
     return datum.count <= _MOST_SLOTS
+
+
+def _sparing_registers(datum: Datum) -> Iterator[Layout]:
+    """The named layouts that gather the unread lanes into whole registers, which need no code."""
+    if datum.live_numbers is None or registers_for(datum.lanes, datum.width) == 1:
+        return
+
+    def in_use(layout: Layout) -> int:
+        return sum(datum.living(layout).occupied)
+
+    contiguous, *dealt = (named_layout(n, datum.classes, datum.width, False) for n in _DEALINGS)
+    yield from (layout for layout in dealt if in_use(layout) < in_use(contiguous))
+
+
+def _singles(datum: Datum) -> Iterator[Layout]:
+    """A register for each of very few elements. BRC and 1PT move those from any address."""
+    if 1 < datum.count == datum.lanes <= _FEW_LANES and not datum.is_mask:
+        yield slotted(datum.lanes, datum.width, 1)
 
 
 def _living(steps: Sequence[Step]) -> list[Step]:

@@ -73,8 +73,12 @@ class Lanewise(Step):
                 yield Seed(result.holding(layout))
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
-        if self._operation.element is None or layout.width == self.results[0].width:
+        width = self.results[0].width
+        if self._operation.element is None or layout.width == width:
             yield from super().frames(datum, layout)
+        elif datum.is_mask and layout.width > width:  # A mask of wider lanes is a strided one.
+            strided = Layout(layout.bytes_held(is_mask=True)[:, ::width], width)
+            yield from super().frames(datum, strided)
 
     def kind(self) -> Hashable:
         if self.results[0].known is not None or self.gives_reduction():

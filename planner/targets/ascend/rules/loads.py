@@ -79,10 +79,12 @@ class Load(Step):
             yield Seed(dense(count, width), plain=True)
         else:
             yield Seed(result.holding(dense(result.lanes, width)), spreads=False)
+            yield Seed(dense(count, width), spreads=False)  # One gather may beat a load for each.
         if are_few_scalars:  # A BRC load fills a register with each.
             splats = repeated(count, width, isa.lane_count(width))
             yield Seed(splats, spreads=count <= 2, plain=True)
-        yield Seed(access.by_rows(width), spreads=False, plain=True)
+        has_rows = access.run > 1 and not access.is_one_run  # A store may take those as they come.
+        yield Seed(access.by_rows(width), spreads=has_rows, plain=True)
         if width == 1:  # Near the end of UB only a gather is left, and it spreads its bytes.
             for layout in access.indexed_layouts(width):
                 yield Seed(layout, spreads=False, plain=True)

@@ -202,12 +202,15 @@ def merged(
     program: VectorProgram, sources: Sequence[Datum], picks: Sequence[Ints]
 ) -> Sequence[Datum]:
     """See `Merge`. The results are constant if all the sources are."""
+    first = sources[0]
+    if first.splat is not None and all(source.splat == first.splat for source in sources):
+        return [viewed(program, first, np.zeros_like(lanes)) for lanes in picks]
     constants = [s.known.lanes for s in sources if s.known and s.known.offset is None]
     is_constant = len(constants) == len(sources)
     results = []
     for lanes in picks:
         known = Known(np.concatenate(constants)[lanes]) if is_constant else None
-        results.append(program.vector(sources[0].element or "", counting(len(lanes)), known))
+        results.append(program.vector(first.element or "", counting(len(lanes)), known))
     return program.add(Merge(program, results, sources, picks))
 
 

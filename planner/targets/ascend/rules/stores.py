@@ -81,7 +81,8 @@ class Store(Step):
             yield Seed(slotted(lanes, width, 1), spreads=False)
         may_scatter = self._mask or self._written or self._streaming.obstacle
         if width == 1 and (may_scatter or by_rows != dense(lanes, width)):
-            yield Seed(self.access.by_rows(width, stride=2), spreads=False, plain=True)
+            for layout in self.access.indexed_layouts(width):
+                yield Seed(layout, spreads=False, plain=True)
         yield from self.access.aligned_layouts(width)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
