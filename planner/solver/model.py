@@ -32,6 +32,8 @@ from planner.solver.tariff import Tariff
 # The ticks in the dearest plan of a model, where its prices have no exact common measure.
 _MOST_TICKS = 1 << 36
 _MARGIN = 1 + 1e-9
+# All work together is worth an eighth of a tick of cost, so a bound of 94.5 ticks still proves 95.
+_HEADROOM = 8
 
 
 class Objective(NamedTuple):
@@ -39,6 +41,21 @@ class Objective(NamedTuple):
 
     rates: Integers
     scale: float
+
+
+class CostThenWork(NamedTuple):
+    """`weight` * cost + work, where one tick of cost outweighs the `most_work` of any plan.
+
+    One search then finds the cheapest plan and breaks its ties, in half the time of two.
+    """
+
+    objective: Objective
+    weight: int
+    most_work: int
+
+    def least_cost(self, bound: int) -> int:
+        """The bound on the cost alone that follows from one on the objective."""
+        return math.ceil(Fraction(bound - self.most_work, self.weight))
 
 
 @lru_cache(maxsize=4096)
@@ -70,7 +87,7 @@ class Model:
 
     def __init__(self, part: Part, tariff: Tariff, ceiling: float) -> None:
         self._part = part
-        self._work = tariff.work
+        self._tariff, self._ceiling = tariff, ceiling
         self._loads: dict[int, tuple[list[int], Integers]] = {}
         costs = np.column_stack([tariff.surcharges, tariff.times])
         too_dear = tariff.surcharges + tariff.times.max(axis=1) > ceiling * _MARGIN
@@ -110,9 +127,21 @@ class Model:
 
     def work(self, ceiling: float) -> Objective:
         """The objective that breaks ties, among plans that do at most `ceiling` of work."""
-        rates, scale = _objective(np.where(self._work > ceiling, 0, self._work), ceiling)
-        rates[self._work > ceiling] = math.ceil(ceiling * scale) + 1
+        work = self._tariff.work
+        rates, scale = _objective(np.where(work > ceiling, 0, work), ceiling)
+        rates[work > ceiling] = math.ceil(ceiling * scale) + 1
         return Objective(self._widened(rates), scale)
+
+    def cost_then_work(self) -> CostThenWork | None:
+        """None if that takes too many ticks."""
+        ceiling = self._tariff.most_work(self._ceiling) * _MARGIN
+        work = self.work(ceiling)
+        most_work = math.ceil(ceiling * work.scale)
+        weight = _HEADROOM * most_work
+        if not 0 < weight * self._ceiling * self.cost.scale < _MOST_TICKS:
+            return None
+        objective = Objective(weight * self.cost.rates + work.rates, weight * self.cost.scale)
+        return CostThenWork(objective, weight, most_work)
 
     def value(self, objective: Objective, plan: Sequence[Node]) -> int:
         return int(objective.rates @ self.columns(plan))

@@ -2,7 +2,8 @@
 
 The relaxation is usually whole already, and then it is both the plan and its proof. Otherwise its
 rounding is improved by CP-SAT on the columns that it used, and last on every column that its
-penalties do not rule out. The same steps then break ties.
+penalties do not rule out. One objective holds both the cost and the work that breaks ties. Where
+the prices are too fine for that, the same steps run once for each.
 """
 
 from __future__ import annotations
@@ -65,20 +66,27 @@ class Search:
         if not self._part.has_alternatives:
             self.bound = self.best.cost
             return
-        ceiling = math.inf
+        ceiling, has_ties = math.inf, self._tariff.times.shape[1] > 1
         while self.best.cost < ceiling / _RESCALE:
             if not self._has_time():
                 return
             ceiling = self.best.cost
             self._model = model = Model(self._part, self._tariff, ceiling)
+            if has_ties and (both := model.cost_then_work()):
+                ticks, _ = self._minimize(model.program, both.objective, _WORK)
+                self._prove(both.least_cost(ticks))
+                return
             ticks, program = self._minimize(model.program, model.cost, _WORK)
-            self.bound = max(self.bound, ticks / model.cost.scale)
-            if self.bound >= self.best.cost * (1 - _PRECISION):
-                self.bound = self.best.cost
-        if self._tariff.times.shape[1] > 1:
+            self._prove(ticks)
+        if has_ties:
             cost = model.value(model.cost, self.best.nodes)
             tied = program.with_row(model.cost.rates[program.labels], cost)
             self._minimize(tied, model.work(self.best.work), _TIE_BREAK_WORK)
+
+    def _prove(self, ticks: int) -> None:
+        self.bound = max(self.bound, ticks / self._model.cost.scale)
+        if self.bound >= self.best.cost * (1 - _PRECISION):
+            self.bound = self.best.cost
 
     def _has_time(self) -> bool:
         return time.monotonic() < self._deadline

@@ -46,6 +46,11 @@ class Tariff:
         if surcharges:
             self.surcharges[:] = [surcharges.get(candidate, 0) for candidate in candidates]
 
+    def most_work(self, cost: float) -> float:
+        """Of any plan that costs no more: no unit is busy for longer than its block takes."""
+        never_runs = ~self.times.any(axis=1)
+        return float(self.times.shape[1] * cost + self.work[never_runs].sum())
+
     def ranked(self, plan: Sequence[Node]) -> Ranked:
         """The cost is worked out from the table, not from the solver's rounded numbers."""
         taken = [self._part.number[node] for node in plan]
