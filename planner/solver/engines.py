@@ -97,9 +97,7 @@ def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | No
     columns = model.add_var_array_with_bounds(0 * highs, highs, np.zeros(len(highs), bool), "")
     model.set_objective_coefficients(columns.tolist(), (costs / unit).tolist())
     for limit in (program.limits / sizes).tolist():
-        row = model.add_linear_constraint()
-        model.set_constraint_lower_bound(row, -math.inf)
-        model.set_constraint_upper_bound(row, limit)
+        model.set_constraint_upper_bound(model.add_linear_constraint(), limit)
     scaled = (factors / sizes[program.rows]).tolist()
     add_term = model.add_term_to_constraint
     for row, column, factor in zip(
