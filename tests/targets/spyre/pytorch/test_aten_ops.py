@@ -108,6 +108,10 @@ CASES = {
         *(x[:1].expand(3, 64), x.chunk(3, 1)[2], x.split([3, 5])[1], x.unbind(0)[2]),
         *(x.repeat(2, 1), x.repeat_interleave(2, 0), x.narrow(1, 4, 8), x.movedim(0, 1)),
     ),
+    "empty parts": lambda x, y: (
+        *(x.split([3, 0, 5])[2], torch.cat(x.split([0, 24, 40, 0], 1)[::-1], 1)),
+        *(x.tensor_split([2, 2, 20])[2], F.pad(x, (-64, 3))),
+    ),
     "joins": lambda x, y: (torch.cat((x, y.float(), x[:0].view(0)), 1), torch.stack((x, y), 1)),
     "lookups": lambda x, y: (
         F.embedding((y > 0).long()[0], x),
@@ -195,3 +199,14 @@ def test_the_graph_computes_what_pytorch_does(case, as_module, outputs_of, tmp_p
     for found, wanted in zip(outputs_of(kernel, module, inputs), expected, strict=True):
         assert found.shape == wanted.shape
         np.testing.assert_allclose(found, wanted.double().numpy(), rtol=1e-2, atol=2e-2)
+
+
+@pytest.mark.parametrize("numbers", [(), (1, 2, -3), (0, None, -65504), (0, float("inf"))], ids=str)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_nan_to_num_is_finite_where_pytorchs_is(dtype, numbers, as_module, outputs_of):
+    x = torch.tensor([torch.nan, torch.inf, -torch.inf, 65504, -65504, 3, 300, -300], dtype=dtype)
+    module = as_module(lambda x: (x.nan_to_num(*numbers), (x * x[6]).nan_to_num(*numbers)))
+    kernel = planner.from_torch(torch.export.export(module, (x,)))
+    for emitted in (None, planner.plan(kernel).emit()):
+        for found, wanted in zip(outputs_of(kernel, module, [x], emitted), module(x), strict=True):
+            np.testing.assert_allclose(found, wanted.double().numpy(), rtol=2**-10)

@@ -16,6 +16,8 @@ _KINDS = {"bool": 0, "i32": 1}  # Every other dtype is a float, of kind 2.
 # The most elements that a scan may spread to on the device: 1 MiB of fp32, tens of microseconds.
 _LARGEST_SCAN = 1 << 18
 _LARGEST_FINITE = {"f16": 65504.0, "bf16": DL16_LARGEST, "f32": 2.0**127 * (2 - 2**-23)}
+# DL16 rounds 65504 up to 65536, which is infinite as a float16. Both formats hold 65472.
+_LARGEST_KEPT = {**_LARGEST_FINITE, "f16": 65472.0}
 _ON_MASKS = {"add": "or", "maximum": "or", "mul": "and", "minimum": "and"}
 
 
@@ -150,6 +152,25 @@ def _isnan(w: GraphWriter, x: Tensor) -> Tensor:
     if x.dtype == "fp8":
         raise NoRuleError
     return w.add("not", w.add("eq", x, x))
+
+
+@rule("nan_to_num")
+def _nan_to_num(
+    w: GraphWriter, x: Tensor, nan: Any = None, posinf: Any = None, neginf: Any = None
+) -> Tensor:
+    """DL16 holds more than float16 does, so whatever is beyond a float16 counts as infinite."""
+    if x.dtype not in _LARGEST_FINITE:
+        raise NoRuleError
+    finite, largest = _LARGEST_FINITE[x.dtype], _LARGEST_KEPT[x.dtype]
+
+    def kept(number: float) -> float:
+        return max(-largest, min(number, largest)) if math.isfinite(number) else number
+
+    result = w.apply("clamp", x, min=-largest, max=largest)
+    for relation, bound, number in (("gt", finite, posinf), ("lt", -finite, neginf)):
+        if number is not None:
+            result = where(w, w.apply(relation, x, bound), kept(number), result)
+    return where(w, w.add("eq", x, x), result, kept(nan or 0))
 
 
 def scaled_sum(op: str, w: GraphWriter, a: Any, b: Any, alpha: Any = 1) -> Tensor:

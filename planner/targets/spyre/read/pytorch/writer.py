@@ -202,6 +202,10 @@ class GraphWriter:
         taken = range(x.shape[axis])[start:stop:step]
         if len(taken) == x.shape[axis]:
             return x
+        if not taken:  # It is no op of the graph, which has no empty tensors.
+            shape = list(x.shape)
+            shape[axis] = 0
+            return Tensor(self.stem, x.dtype, tuple(shape))
         return self.add("slice", x, axis=axis, start=taken.start, stop=taken.stop, step=step)
 
     def needed_by(self, outputs: Sequence[Tensor]) -> set[Tensor]:
