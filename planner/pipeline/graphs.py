@@ -88,7 +88,8 @@ def _name(graph: nx.DiGraph[Any], key: Hashable) -> str:
 
 def plan_graph(basis: Basis, solution: Solution) -> nx.DiGraph[str]:
     """A conversion is one more node, between its value and the ops that read it so converted."""
-    is_reshaped = bool(basis.options.reshapings)
+    is_rewritten = not set(basis.proposal.functions) <= set(basis.kernel.functions)
+    is_reshaped = is_rewritten or bool(basis.options.reshapings)
     functions = basis.proposal.functions if is_reshaped else basis.kernel.functions
     graph, names = dataflow(functions), node_names(functions)
     prices, readers = basis.prices(), Readers(solution.chosen)

@@ -42,6 +42,7 @@ _ELEMENTWISE = {
     },
 }
 _BINARY = ("add", "sub", "mul", "div", "max", "max_signed", "min", "min_signed", "powf")
+_DEFAULTS = {"elemwise_unary": "exp", "elemwise_binary": "add"}
 
 
 class _Body:
@@ -66,16 +67,19 @@ class _Body:
         return self.add(_ELEMENTWISE[name][self.type.is_integer], *operands)
 
     def converted(self, value: Value) -> Value:
-        return value if value.type == self.type else self.add(_cast(value.type, self.type), value)
+        if value.type == self.type:
+            return value
+        sign = "u" if "unsigned" in str(self._op.attributes.get("cast")) else "s"
+        return self.add(_cast(value.type, self.type, sign), value)
 
     def block(self, result: Value) -> Block:
         return Block(tuple(self.arguments), (*self._ops, Op("linalg.yield", (result,))))
 
 
-def _cast(source: Type, target: Type) -> str:
+def _cast(source: Type, target: Type, sign: str) -> str:
     if source.is_integer:
-        return "arith.extsi" if target.is_integer else "arith.sitofp"
-    return "arith.fptosi" if target.is_integer else "arith.extf"
+        return f"arith.ext{sign}i" if target.is_integer else f"arith.{sign}itofp"
+    return f"arith.fpto{sign}i" if target.is_integer else "arith.extf"
 
 
 def _rank(op: Op, operand: int = -1) -> int:
@@ -142,7 +146,10 @@ def _elementwise(op: Op, name: str) -> Structured:
     if len(op.operands) != count + 1:
         raise InputError(f"this {op.name} needs {count} inputs for {name}", op.location)
     body = _Body(op)
-    block = body.block(body.named(name, *body.arguments[:-1]))
+    inputs = body.arguments[:-1]
+    if op.name.startswith("linalg.elemwise_"):
+        inputs = list(map(body.converted, inputs))
+    block = body.block(body.named(name, *inputs))
     return Structured(op, len(op.operands) - 1, _written_maps(op) or _identities(op), (), block)
 
 
@@ -164,6 +171,6 @@ def general_form(op: Op) -> Structured | None:
     if name in _CONTRACTIONS:
         return contraction(op, _CONTRACTIONS[name])
     if name in ("elementwise", "elemwise_unary", "elemwise_binary"):
-        kind = op.attributes.get("kind") or op.attributes.get("fun")
+        kind = op.attributes.get("kind") or op.attributes.get("fun") or _DEFAULTS.get(name)
         name = Opaque(str(kind)).case
     return _elementwise(op, name) if name in (*_ELEMENTWISE, "square", "reciprocal") else None

@@ -45,6 +45,7 @@ from planner.targets.spyre.propose.pruning import without_idle_staggers
 from planner.targets.spyre.propose.sticks import is_stuck
 from planner.targets.spyre.read.graph_program import graph_program
 from planner.targets.spyre.read.mlir import mlir_program
+from planner.targets.spyre.read.named import generalized
 from planner.targets.spyre.rules.outlining import outline_of
 from planner.targets.spyre.rules.steps import Outline
 from planner.targets.spyre.shapes import extents
@@ -59,8 +60,9 @@ _DRAWN_STICKS = 4  # Two pairs of fp32 sticks, so that a picture shows a stagger
 
 
 class Outlines(NamedTuple):
-    """What emitting needs beside the chosen candidates."""
+    """What emitting needs beside the chosen candidates. `kernel` is the generalized one."""
 
+    kernel: Kernel
     outlines: tuple[Outline, ...]
     wiring: Wiring
     is_staged: bool
@@ -93,6 +95,7 @@ class Spyre(Target[Outlines, Detail]):
         return "spyre"
 
     def propose(self, kernel: Kernel, options: Options) -> Proposal[Outlines, Detail]:
+        kernel = generalized(kernel, kernel.selected(options.function))
         wiring, functions = Wiring(options.stagger), kernel.selected(options.function)
         scalars = Scalars(kernel, functions, parse_promises(options.assume, functions))
         frequencies = Frequencies(kernel, functions, scalars, options.trips)
@@ -105,7 +108,7 @@ class Spyre(Target[Outlines, Detail]):
         return Proposal(
             functions,
             _problem(parts, frequencies.weights),
-            Outlines(outlines, wiring, options.form == "staged"),
+            Outlines(kernel, outlines, wiring, options.form == "staged"),
             [rejection for part in parts for rejection in part.rejections],
             {v: order.label(v) for outline in outlines for v, order in outline.written.items()},
             frequencies.guesses,
@@ -132,9 +135,10 @@ class Spyre(Target[Outlines, Detail]):
         proposal: Proposal[Outlines, Detail],
         chosen: Sequence[Candidate[Detail]],
     ) -> str:
-        if kernel.file is None:
+        file = proposal.context.kernel.file
+        if file is None:
             return print_ops(_whole_kernels(proposal, chosen), FORMS)
-        return print_file(_rewriter(proposal, chosen).apply(kernel.file), FORMS)
+        return print_file(_rewriter(proposal, chosen).apply(file), FORMS)
 
     def review(
         self,

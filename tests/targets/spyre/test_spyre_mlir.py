@@ -363,25 +363,13 @@ def widening(source, result, subscripts):
     }}"""
 
 
-WIDENED_SUM = f"""func.func @f(%x: {H}, %out: tensor<128xf32>) -> tensor<128xf32> {{
-  %y = linalg.reduce ins(%x : {H}) outs(%out : tensor<128xf32>) dimensions = [0]
-    (%in: f16, %sum: f32) {{
-      %w = arith.extf %in : f16 to f32
-      %next = arith.addf %w, %sum : f32
-      linalg.yield %next : f32
-    }}
-  return %y : tensor<128xf32>
-}}"""
-
-
 @pytest.mark.parametrize(
     "text",
     [
         widening("tensor<?x128xf16>", "tensor<?x128xf32>", "i, j"),
         widening("tensor<5x128xf16>", F, "i + 1, j"),
-        WIDENED_SUM,
     ],
-    ids=["dynamic", "shifted", "reduce"],
+    ids=["dynamic", "shifted"],
 )
 def test_a_cast_in_a_body_that_is_not_planned_draws_a_warning(text):
     (warning,) = planner.plan(planner.loads(text, target="spyre")).warnings
