@@ -106,6 +106,12 @@ def _for(header: Header) -> None:
         header.attributes[scf.For.UNSIGNED] = UNIT
 
 
+def _cf_switch(header: Header) -> None:
+    """Its successors say as much, and stay right when one operand becomes several."""
+    header.attributes.pop("operandSegmentSizes", None)
+    header.attributes.pop("case_operand_segments", None)
+
+
 def _buffer_flags(header: Header) -> None:
     header.attributes |= {word: UNIT for word in ("restrict", "writable") if word in header.words}
 
@@ -203,16 +209,17 @@ def _loops(header: Header) -> None:
 
 
 def _short_body(header: Header) -> Region:
-    """`linalg.reduce { arith.addf }` names the one op of its body, which reads as an attribute."""
-    name = next((key for key in header.attributes if "." in key), None)
-    if name is None or header.name == "linalg.generic" or not header.operands:
+    """`linalg.reduce { arith.addf }` names the one op of its body."""
+    if header.payload is None or not header.operands:
         raise malformed(header, "has no body")
-    del header.attributes[name]
+    name, attributes = header.payload
     new = partial(Value, "lane", location=header.location, is_new=True)
     *inputs, output = (new(operand.type.scalar) for operand in header.operands)
     is_reduce = header.name == "linalg.reduce"
     operands = (output, *inputs) if is_reduce else tuple(inputs)
-    combine = Op(name, operands, (new(output.type),), location=header.location)
+    payload = Header(name, header.location, True, list(operands), attributes)
+    canonical(payload, [output.type], ())
+    combine = Op(name, operands, (new(output.type),), payload.attributes, location=header.location)
     end = Op("linalg.yield", combine.results, location=header.location)
     return Region((Block((*inputs, output) if is_reduce else operands, (combine, end)),))
 
@@ -222,6 +229,7 @@ _RULES: dict[str, Callable[[Header], None]] = {
     "arith.truncf": _rounding,
     "builtin.module": _module,
     **dict.fromkeys(func.Call.NAMES, _call),
+    "cf.switch": _cf_switch,
     "cf.assert": partial(first_word, "msg", str),
     **dict.fromkeys(
         ("affine.apply", "affine.min", "affine.max"), partial(first_word, "map", AffineMap)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from planner.ir.attributes import Symbol
+from planner.ir.attributes import Attributes, DenseArray, Symbol
 from planner.ir.dialects import arith, func, linalg, scf, shaped
 from planner.ir.dialects.view import Entry
 from planner.ir.numbers import literal
@@ -18,7 +18,7 @@ from planner.ir.text.writer import (
     listed,
     types,
 )
-from planner.ir.types import INDEX, Type
+from planner.ir.types import I32, INDEX, Type
 
 
 def typed(out: Writer, values: Sequence[Value]) -> str:
@@ -87,6 +87,18 @@ def _branch(out: Writer, op: Op) -> str:
     for label, values in op.successors:
         parts.append(f"^{label}({typed(out, values)})" if values else f"^{label}")
     return joined(listed(parts), dictionary(op.attributes, ["operandSegmentSizes"]))
+
+
+def generic_attributes(op: Op) -> Attributes:
+    """With those that the generic form needs and `canonical.py` leaves out."""
+    if op.name != "cf.switch":
+        return op.attributes
+    default, *cases = (len(successor.operands) for successor in op.successors)
+    return {
+        **op.attributes,
+        "case_operand_segments": DenseArray(cases, I32),
+        "operandSegmentSizes": DenseArray((1, default, sum(cases)), I32),
+    }
 
 
 # scf

@@ -7,19 +7,24 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from planner.errors import InputError, Location
+from planner.ir.attributes import UNIT, Opaque
 from planner.ir.dialects.func import FUNCTIONS
 from planner.ir.ops import Clause, Successor, Value
 from planner.ir.text.attributes import Context
 from planner.ir.text.strings import unquoted
 from planner.ir.text.tokens import Token, find, split
-from planner.ir.types import Type
+from planner.ir.types import INDEX, Type
 
 Lookup = Callable[[Token], Value]
 _CONSTANTS = ("arith.constant", "pto.constant")
 _WITH_REGIONS = (
-    *("scf.if", "scf.for", "scf.while", "scf.execute_region"),
+    *("scf.if", "scf.for", "scf.while", "scf.execute_region", "scf.parallel"),
+    *("affine.for", "affine.parallel"),
     *("pto.vecscope", "pto.strict_vecscope", "pto.section."),
 )
+# These start with their induction variables, `(%i, %j)` or `%i`, which have no written type.
+_INDEX_LOOPS = ("scf.forall", "scf.parallel", "affine.for", "affine.parallel")
+_WITH_SHORT_BODY = ("linalg.reduce", "linalg.map")
 
 
 @dataclass(slots=True)
@@ -28,6 +33,7 @@ class Header:
 
     `bound` are the `%name = %value` pairs that name a region's arguments, and `arguments` those
     declared with a type. `annotated` pairs each value of `ins` and `outs` with its written type.
+    `payload` has the name and attributes of the one op in a short body: `{ arith.addf {...} }`.
     """
 
     name: str
@@ -44,6 +50,7 @@ class Header:
     bound: list[Value] = field(default_factory=list)
     arguments: list[Value] = field(default_factory=list)
     annotated: list[tuple[Value, Type]] = field(default_factory=list)
+    payload: tuple[str, dict[str, Any]] | None = None
 
 
 def read_arguments(tokens: Sequence[Token], context: Context) -> list[Value]:
@@ -73,11 +80,55 @@ def read_header(
         _read_function(header, rest, context)
     elif name == "llvm.func":
         _read_foreign_function(header, rest, context)
+    elif name == "cf.switch":
+        _read_switch(header, rest, context, lookup)
     else:
+        if rest and name in _INDEX_LOOPS:
+            _read_induction_variables(header, rest.pop(0), context)
+        elif rest and name in _WITH_SHORT_BODY and rest[0].kind == "{":
+            _read_payload(header, rest.pop(0), context)
         _CustomForm(header, context, lookup).read(rest)
         if name in _CONSTANTS and header.types and header.types[-1].is_float:
             _check_float(header, rest, context)
     return header
+
+
+def _read_induction_variables(header: Header, token: Token, context: Context) -> None:
+    for name, *extra in split(token.inside) if token.kind == "(" else [[token]]:
+        if name.kind != "value" or extra:
+            raise context.error("expected an induction variable here", name)
+        header.bound.append(context.argument(name, INDEX))
+
+
+def _read_payload(header: Header, group: Token, context: Context) -> None:
+    if [token.kind for token in group.inside] not in (["word"], ["word", "{"]):
+        raise context.error("expected the name of one op, and then any attributes of it", group)
+    name, *attributes = group.inside
+    header.payload = name.text, context.dictionary(attributes[0]) if attributes else {}
+
+
+def _read_switch(header: Header, tokens: list[Token], context: Context, lookup: Lookup) -> None:
+    """`%flag : i32, [default: ^a, 7: ^b(%x : f32)]`"""
+    kinds = [token.kind for token in tokens]
+    is_sound = kinds[:5] == ["value", ":", "word", ",", "["] and kinds[5:] in ([], ["{"])
+    cases = split(tokens[4].inside) if is_sound else []
+    if not cases or cases[0][0].text != "default":
+        message = "cf.switch needs `%flag : type, [default: ^block, ...]`"
+        raise InputError(message, header.location)
+    header.operands, header.types = [lookup(tokens[0])], [context.type(tokens[2])]
+    header.annotated = [(header.operands[0], header.types[0])]
+    for case in cases:
+        key, *target = [token.kind for token in case]
+        has_key = key == "number" or case is cases[0]
+        if not has_key or target not in ([":", "label"], [":", "label", "("]):
+            raise context.error("expected `number: ^block` here", case[0])
+        passed = tuple(lookup(token) for token in case[-1].inside if token.kind == "value")
+        header.operands += passed
+        header.successors.append(Successor(case[2].text[1:], passed))
+    header.attributes = context.dictionary(tokens[5]) if tokens[5:] else {}
+    if values := [case[0].text for case in cases[1:]]:
+        vector = Type("vector", (len(values),), header.types[0])
+        header.attributes["case_values"] = Opaque(f"dense<[{', '.join(values)}]>", vector)
 
 
 def _check_float(header: Header, tokens: list[Token], context: Context) -> None:
@@ -217,6 +268,8 @@ class _CustomForm:
                 types = header.arrow_types = header.arrow_types or []
             elif token.text in ("case", "default", "attributes"):
                 types = None
+            elif token.text == "no_inline":
+                header.attributes[token.text] = UNIT
             elif token.kind == "word" and (skip := _clause_distance(token, following, types)):
                 at += skip
                 self._clause(token.text, tokens[at])

@@ -73,9 +73,7 @@ def _function(op: Op, module: int) -> Function:
     for block in body.blocks:
         end = block.ops[-1] if block.ops else op
         if not end.successors and not end.name.endswith(".return"):
-            hint = "cf.switch is read only in its generic form" if end.name == "cf.switch" else None
-            message = "a function's block must end in a return or a branch"
-            raise InputError(message, end.location, hint)
+            raise InputError("a function's block must end in a return or a branch", end.location)
         if not end.successors and not _returns(end, results):
             message = f"the function declares the results ({', '.join(map(str, results))})"
             raise InputError(message, end.location)

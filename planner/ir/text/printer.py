@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 
 from planner.ir.dialects.func import FUNCTIONS
 from planner.ir.ops import Block, Op, Region, Span, Spelling, Value
-from planner.ir.text.forms import FORMS
+from planner.ir.text.forms import FORMS, generic_attributes
 from planner.ir.text.names import Names, result_list
 from planner.ir.text.writer import Form, attribute_text, dictionary, joined, listed, types
 
@@ -133,7 +133,7 @@ class _Printer:
             head += f"[{listed(f'^{successor.label}' for successor in op.successors)}]"
         regions = f"({listed(map(self.region, op.regions))})" if op.regions else ""
         signature = f": ({types(op.operands)}) -> ({types(op.results)})"
-        return joined(head, regions, dictionary(op.attributes), signature)
+        return joined(head, regions, dictionary(generic_attributes(op)), signature)
 
     def _formatted(self, form: str, op: Op) -> str:
         pieces, named = _compiled(form)

@@ -8,6 +8,7 @@ result types and block arguments that depend on the op, and `canonical` its gene
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from heapq import heappop, heappush
 
 from planner.errors import InputError, Location, Source, suggest
 from planner.ir.kernel import ALIAS
@@ -35,8 +36,19 @@ _BARE_CONSTANT = "constant"  # It is `func.constant` after `=`, and a keyword an
 
 
 def read_file(source: Source, limits: Limits, scope: Iterable[Value] = ()) -> Region:
-    """All of a file, as one block. `scope` has the values that a fragment of MLIR may use."""
-    return _Reader(source, limits, scope).top_level(tokenize(source, limits))
+    """All of a file, as one block. `scope` has the values that a fragment of MLIR may use.
+
+    MLIR lets a block use a value of one that is written below it. The blocks of such a file are
+    put in the order of control flow, so that every pass meets a definition before its uses.
+    """
+    tokens, scope = tokenize(source, limits), tuple(scope)
+    reader = _Reader(source, limits, scope)
+    try:
+        return reader.top_level(tokens)
+    except InputError:
+        if not reader.met_undefined:
+            raise
+    return _Reader(source, limits, scope, in_flow_order=True).top_level(tokens)
 
 
 def _is_op_name(tokens: Sequence[Token], at: int) -> bool:
@@ -104,8 +116,37 @@ def _next_start(tokens: Sequence[Token], at: int) -> int:
     return at
 
 
+def _block_starts(tokens: Sequence[Token]) -> list[int]:
+    labels = [at for at, token in enumerate(tokens) if token.kind == "label"]
+    return [0, *(at for at in labels if at and _label_end(tokens, at))]
+
+
+def _flow_order(tokens: Sequence[Token], starts: Sequence[int]) -> list[int]:
+    """Puts each block after one that branches to it, and so after all that dominate it.
+
+    Where there is a choice, the text's order stays. Unreachable blocks come last.
+    """
+    ends = dict(zip(starts, (*starts[1:], len(tokens)), strict=True))
+    labelled = {tokens[start].text: start for start in starts[1:]}
+    order: dict[int, None] = {}
+    reached = [0]
+    while reached:
+        start = heappop(reached)
+        if start not in order:
+            order[start] = None
+            for token in tokens[start : ends[start]]:
+                for label in token.inside if token.kind == "[" else [token]:
+                    if label.text in labelled:
+                        heappush(reached, labelled[label.text])
+    return [*order, *(start for start in starts if start not in order)]
+
+
 class _Reader:
-    def __init__(self, source: Source, limits: Limits, scope: Iterable[Value]) -> None:
+    def __init__(
+        self, source: Source, limits: Limits, scope: Iterable[Value], *, in_flow_order: bool = False
+    ) -> None:
+        self.met_undefined = False
+        self._in_flow_order = in_flow_order
         self._source = source
         self._limits = limits
         self._context = Context(source, limits)
@@ -143,6 +184,7 @@ class _Reader:
         value = self._scope.get(name) or self._scope.get(name.removesuffix("#0"))
         if value := value or self._scope.get(f"{name}#0"):
             return value
+        self.met_undefined = True
         hint = suggest(token.text, (f"%{known}" for known in self._scope))
         raise self._context.error(f"{token.text} is not defined", token, hint)
 
@@ -242,32 +284,36 @@ class _Reader:
         return tuple(regions)
 
     def _region(self, group: Token, arguments: Sequence[Value]) -> Region:
+        """`arguments` are those of the entry block, where the op's own text declares them."""
         tokens, visible = group.inside, len(self._scope)
-        blocks: list[Block] = []
-        labels: set[str] = set()
-        at, self._read_to = 0, group.start + 1
-        while at < len(tokens) or not blocks:
-            label, spelling = "", None
-            if body := _label_end(tokens, at):
-                label = tokens[at].text[1:]
-                if label in labels:
-                    raise self._context.error(f"^{label} is defined twice", tokens[at])
-                labels.add(label)
-                if not arguments or blocks:
-                    arguments = read_arguments(tokens[at + 1].inside, self._context)
-                leading = self._space_before(tokens[at].start)
-                spelling = Label(leading, self._context.text(tokens[at:body]), tuple(arguments))
-                self._read_to = tokens[body - 1].end
-                at = body
-            self._define(arguments)
-            ops = []
-            while at < len(tokens) and not _label_end(tokens, at):
-                op, at = self._op(tokens, at)
-                ops.append(op)
-            blocks.append(Block(tuple(arguments), tuple(ops), label, spelling))
+        blocks: dict[str, Block] = {}
+        starts = _block_starts(tokens)
+        for start in _flow_order(tokens, starts) if self._in_flow_order else starts:
+            self._read_to = tokens[start - 1].end if start else group.start + 1
+            if start and tokens[start].text[1:] in blocks:
+                raise self._context.error(f"{tokens[start].text} is defined twice", tokens[start])
+            block = self._block(tokens, start, () if start else arguments)
+            blocks[block.label] = block
         while len(self._scope) > visible:
             self._scope.popitem()
-        return Region(tuple(blocks), self._space_before(group.end - 1))
+        self._read_to = tokens[-1].end if tokens else group.start + 1
+        return Region(tuple(blocks.values()), self._space_before(group.end - 1))
+
+    def _block(self, tokens: Sequence[Token], at: int, arguments: Sequence[Value]) -> Block:
+        label, spelling = "", None
+        if body := _label_end(tokens, at):
+            label = tokens[at].text[1:]
+            arguments = arguments or read_arguments(tokens[at + 1].inside, self._context)
+            leading = self._space_before(tokens[at].start)
+            spelling = Label(leading, self._context.text(tokens[at:body]), tuple(arguments))
+            self._read_to = tokens[body - 1].end
+            at = body
+        self._define(arguments)
+        ops = []
+        while at < len(tokens) and not _label_end(tokens, at):
+            op, at = self._op(tokens, at)
+            ops.append(op)
+        return Block(tuple(arguments), tuple(ops), label, spelling)
 
 
 def _result_names(

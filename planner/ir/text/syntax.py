@@ -27,6 +27,7 @@ _STRUCTURES = {
     "scf.execute_region": (1, 1, 0),
     "scf.condition": (0, 0, 1),
     "cf.cond_br": (0, 0, 1),
+    "cf.switch": (0, 0, 1),
     "pto.vecscope": (1, 1, 0),
     "pto.section.vector": (1, 1, 0),
     "pto.strict_vecscope": (1, 1, 0),
@@ -173,6 +174,8 @@ def check_structure(op: Op) -> None:
         sound = isinstance(cases, tuple) and len(cases) == regions - 1
     elif sound and op.name == "cf.cond_br":
         sound = len(op.successors) == 2
+    elif sound and op.name == "cf.switch":
+        sound = bool(op.successors)
     elif sound and op.name == "pto.strict_vecscope":
         sound = len(op.regions[0].entry.arguments) == len(op.operands)
     if not sound:
