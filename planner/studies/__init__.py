@@ -5,5 +5,6 @@ ranking      mixes, registers
 whatif       findings, sweep (axes, envelope), sensitivity, suite, weights
 calibrate    measurements, runs, usage, fitting, probing
 
-Each row is a study and the modules that serve it. They share `answers`, `comparing` and `batch`.
+Each row is a study and the modules that serve it. They share `answers`, `comparing`, `batch`
+and `csv_files`.
 """

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-import csv
 import difflib
-import io
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from planner.errors import InputError, Location, Notice, Source
 from planner.limits import Limits
+from planner.studies.csv_files import (
+    DELIMITERS,
+    KERNEL_HEADINGS,
+    Row,
+    check_size,
+    decimal_mark,
+    read_number,
+    read_rows,
+)
 
 _ALIASES = {
-    "kernel": ("kernel", "file", "path"),
+    "kernel": KERNEL_HEADINGS,
     "time": ("time", "cycles", "seconds", "latency", "duration", "ms", "us", "µs", "ns"),
     **{name: (name,) for name in ("plan", "function", "pin", "forbid", "assume", "trips")},
     **{name: (name,) for name in ("precision", "effort")},
 }
 _COLUMNS = {alias: column for column, aliases in _ALIASES.items() for alias in aliases}
-_DELIMITERS = ",;\t|"
-_SPACES = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3}(?!\d))")
 _HEADER = "the first columns are usually kernel,time"
+_WHICH_MARK = "say which mark is decimal: --decimal , or --decimal ."
 
 
 @dataclass(frozen=True)
@@ -38,48 +44,31 @@ class Measurement:
     location: Location
 
 
-class _Row(NamedTuple):
-    cells: list[str]
-    location: Location
-
-
 def read_measurements(
     source: Source, folder: Path, decimal: str | None, limits: Limits
 ) -> tuple[list[Measurement], list[Notice]]:
     """Paths are relative to `folder`. `decimal` settles whether 1,234 is more than a thousand."""
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is {decimal!r}; it must be . or ,")
-    limits.check("ops", source.text.count("\n"), source.at(0))
-    limits.check_words(sum(map(source.text.count, _DELIMITERS)), source.at(0))
+    check_size(source, limits)
     delimiter, header, body = _table(source)
     columns, warnings = _columns(header)
     records = [(_record(row, columns, header), row.location) for row in body]
     if not records:
         raise InputError("there are no measurements below the header", header.location)
-    times = [(_SPACES.sub("", record["time"]), at) for record, at in records]
-    mark = decimal or _decimal_mark(times, delimiter)
+    times = [(record["time"], at) for record, at in records]
+    mark = decimal or decimal_mark(times, delimiter, _WHICH_MARK)
     measurements = [
         Measurement(
             folder / record["kernel"].replace("\\", "/"),
             folder / record["plan"].replace("\\", "/") if "plan" in record else None,
             _keywords(record, at),
-            _time(text, mark, at),
+            _time(record["time"], mark, at),
             at,
         )
-        for (record, at), (text, _) in zip(records, times, strict=True)
+        for record, at in records
     ]
     return measurements, warnings
-
-
-def _rows(source: Source, delimiter: str) -> Iterator[_Row]:
-    reader = csv.reader(io.StringIO(source.text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            if any(cells) and not cells[0].startswith("#"):
-                yield _Row(cells, source.at_line(reader.line_num))
-    except csv.Error as error:
-        raise InputError(f"not valid CSV: {error}", source.at_line(reader.line_num)) from None
 
 
 def _column(heading: str) -> str | None:
@@ -92,11 +81,11 @@ def _column(heading: str) -> str | None:
     return column if with_unit or not rest else None
 
 
-def _table(source: Source) -> tuple[str, _Row, list[_Row]]:
+def _table(source: Source) -> tuple[str, Row, list[Row]]:
     """The header is the first row that names both needed columns; titles above it are passed by."""
-    nearest: tuple[str, _Row] | None = None
-    for delimiter in _DELIMITERS:
-        rows = _rows(source, delimiter)
+    nearest: tuple[str, Row] | None = None
+    for delimiter in DELIMITERS:
+        rows = read_rows(source, delimiter)
         for row in rows:
             missing = [c for c in ("kernel", "time") if c not in map(_column, row.cells)]
             if not missing:
@@ -109,7 +98,7 @@ def _table(source: Source) -> tuple[str, _Row, list[_Row]]:
     raise InputError(f"there is no column {nearest[0]}", nearest[1].location, _HEADER)
 
 
-def _columns(header: _Row) -> tuple[dict[str, int], list[Notice]]:
+def _columns(header: Row) -> tuple[dict[str, int], list[Notice]]:
     columns: dict[str, int] = {}
     warnings = []
     for index, heading in enumerate(header.cells):
@@ -125,7 +114,7 @@ def _columns(header: _Row) -> tuple[dict[str, int], list[Notice]]:
     return columns, warnings
 
 
-def _record(row: _Row, columns: Mapping[str, int], header: _Row) -> dict[str, str]:
+def _record(row: Row, columns: Mapping[str, int], header: Row) -> dict[str, str]:
     named = max(index for index, heading in enumerate(header.cells) if heading) + 1
     if any(row.cells[named:]):
         hint = "put quotes around a cell that holds the separator, such as a decimal comma"
@@ -138,37 +127,8 @@ def _record(row: _Row, columns: Mapping[str, int], header: _Row) -> dict[str, st
     return record
 
 
-def _number(text: str, mark: str) -> float | None:
-    group, point = re.escape("," if mark == "." else "."), re.escape(mark)
-    whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
-    match = re.fullmatch(rf"([-+]?)({whole})(?:{point}(\d*))?([eE][-+]?\d+)?", text, re.ASCII)
-    if match is None or not (match[2] or match[3]):
-        return None
-    return float(f"{match[1]}{re.sub(group, '', match[2])}.{match[3] or 0}{match[4] or ''}")
-
-
-def _decimal_mark(times: Sequence[tuple[str, Location]], delimiter: str) -> str:
-    """Any time that can be read in one way only settles it for all."""
-    unclear = None
-    for text, at in times:
-        point, comma = _number(text, "."), _number(text, ",")
-        if (point is None) != (comma is None):
-            return "," if point is None else "."
-        if point != comma and ("," in text or delimiter != ","):
-            unclear = unclear or (text, at)
-    if unclear:
-        message = f"{unclear[0]} may have a decimal mark or a thousands separator"
-        raise InputError(
-            message, unclear[1], "say which mark is decimal: --decimal , or --decimal ."
-        )
-    return "."
-
-
 def _time(text: str, mark: str, location: Location) -> float:
-    time = _number(text, mark)
-    if time is None:
-        hint = f"write digits alone, with {mark} as the decimal mark throughout"
-        raise InputError(f"the time {text} is not a number", location, hint)
+    time = read_number("time", text, mark, location)
     if not 1e-15 <= time <= 1e15:
         raise InputError(f"the time is {text}; it must be from 1e-15 to 1e15", location)
     return time
