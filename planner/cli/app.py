@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from planner.cli import batches, builds, kernels, layout, shipped, studies, timing
 from planner.cli.output import write
@@ -18,7 +19,32 @@ To start:
   planner COMMAND --help
 """
 
+
+def _show_help(context: Any, _option: Any, wanted: bool) -> None:
+    if wanted:
+        write(f"{context.get_help()}\n")
+        raise typer.Exit
+
+
+class _Command(TyperCommand):
+    """Its help goes through `write`, which knows what a full disk and a closed pipe mean."""
+
+    def get_help_option(self, ctx: Any) -> Any:
+        return _through_write(super().get_help_option(ctx))
+
+
+class _Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _through_write(super().get_help_option(ctx))
+
+
+def _through_write(help_option: Any) -> Any:
+    help_option.callback = _show_help
+    return help_option
+
+
 app = typer.Typer(
+    cls=_Group,
     epilog=_FIRST_STEPS,
     add_completion=False,
     no_args_is_help=True,
@@ -56,8 +82,8 @@ for command in (
     studies.report,
     batches.batch,
 ):
-    app.command()(command)
-app.command(context_settings={"allow_interspersed_args": False})(builds.wrap)
-app.command(epilog=layout.OPERATIONS)(layout.layout)
+    app.command(cls=_Command)(command)
+app.command(cls=_Command, context_settings={"allow_interspersed_args": False})(builds.wrap)
+app.command(cls=_Command, epilog=layout.OPERATIONS)(layout.layout)
 for command in (shipped.costs, shipped.schema, shipped.examples):
-    app.command()(command)
+    app.command(cls=_Command)(command)

@@ -139,13 +139,23 @@ def test_help_imports_nothing_heavy():
     assert heavy.isdisjoint(finished.stderr.split())
 
 
-@pytest.mark.parametrize("words", [("plan", CONV), ("costs", "-o", "/dev/stdout")])
+@pytest.mark.parametrize("words", [("plan", CONV), ("costs", "-o", "/dev/stdout"), ("--help",)])
 def test_a_closed_pipe_is_quiet(words):
     command = [sys.executable, "-m", "planner", *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
     assert process.returncode == 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("words", [("--help",), ("plan", "-h"), ("layout", "--help")])
+def test_help_on_a_full_disk_is_no_fault_of_ours(words):
+    command = [sys.executable, "-m", "planner", *words]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: cannot write to standard output")
 
 
 def test_a_message_that_nobody_reads_keeps_its_status():
