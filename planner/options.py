@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Costs = str | os.PathLike[str] | CostTable
 _Default = TypeVar("_Default")
 _NO_PAIRS: Mapping[str, Any] = immutabledict()
-_LONGEST_TIME = 1e9
+_LONGEST_TIME = 1e9  # Seconds. A deadline stays finite, even for a limit of `inf`.
 _MOST_TIMED_OPS = 100_000  # About a second. Beyond that a plan goes without its cycles.
 _TIMED_OPS_PER_SECOND = 25_000  # Of a time limit. A plan may be timed twice, and in two shapes.
 
@@ -180,15 +180,16 @@ class Options:
         None, Kind.SECONDS, "SECONDS", "Then return the best plan so far.", general=True
     )
 
+    # The pipeline sets the rest. They are no keywords or flags.
     freed: frozenset[Value] = frozenset()
-    """Not the user's: keys of `Proposal.written` whose layout is to be the planner's choice after
-    all. Studies ask what that would save, and never emit the result."""
+    """Keys of `Proposal.written` whose layout is to be the planner's choice after all.
+    Studies ask what that would save, and never emit the result."""
     refused: tuple[tuple[Function, PlannerError], ...] = ()
-    """Nor this: under `keep_refused`, the functions for which the solver found no legal plan."""
+    """Under `keep_refused`, the functions for which the solver found no legal plan."""
     reshapings: tuple[str, ...] = ()
-    """Nor this: the names of the reshapings that the target is to make."""
+    """The names of the reshapings that the target is to make."""
     doubted: frozenset[str] = frozenset()
-    """Nor this: the instructions that are to be offered even where these prices rule them out."""
+    """The instructions that are to be offered even where these prices rule them out."""
 
     def dominance(self) -> Dominance:
         is_tuned = self.effort != "quick"
@@ -291,10 +292,11 @@ def _checked(name: str, option: Option, value: Any) -> Any:
 
 
 def _seconds(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and float(value) >= 0):
+    is_number = isinstance(value, Real)
+    if not (is_number and value >= 0):
         what = name.replace("_", " ")
         raise InputError(f"the {what} is {value!r}; it must be 0 or more seconds")
-    return min(float(value), _LONGEST_TIME)
+    return float(min(value, _LONGEST_TIME))
 
 
 def words(name: str, given: Iterable[str] | None) -> tuple[str, ...]:

@@ -23,4 +23,6 @@ def _is_one_edit(a: str, b: str) -> bool:
         return False
     same = next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(a))
     a, b = a[same:], b[same:]
-    return a[1:] in (b, b[1:]) or a == b[1:] or a == b[1::-1] + b[2:]
+    is_added, is_dropped, is_changed = a[1:] == b, a == b[1:], a[1:] == b[1:]
+    is_swapped = a[:2] == b[:2][::-1] and a[2:] == b[2:]
+    return is_added or is_dropped or is_changed or is_swapped

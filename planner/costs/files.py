@@ -13,6 +13,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from planner.arguments import expect
 from planner.costs.machine_file import LoadFile, MachineFile, StoreFile, mode_of
 from planner.costs.modes import Mode
 from planner.costs.table import LARGEST_COST, SMALLEST_CAPACITY, CostTable, Entry, locate
@@ -124,11 +125,20 @@ def _shipped(name: str) -> CostTable:
 
 def load_table(name: str | os.PathLike[str]) -> CostTable:
     """A shipped table by name, or a TOML file."""
+    expect("load_table", name, str | os.PathLike, "a name or a path")
     if isinstance(name, str) and name in _shipped_names():
         return _shipped(name)
-    if not Path(name).exists():
+    if _is_missing(name):
         raise _no_such_table(str(name))
     return _load(Path(name), ())
+
+
+def _is_missing(path: str | os.PathLike[str]) -> bool:
+    """Where that cannot be told, as in a folder that may not be read, reading it says why."""
+    try:
+        return not Path(path).exists()
+    except OSError:
+        return False
 
 
 def _no_such_table(name: str, location: Location | None = None) -> InputError:
@@ -236,7 +246,7 @@ def _parent(file: TableFile, source: Source, path: Path, children: tuple[Path, .
         return CostTable("", {}, {})
     at = locate(source, "extends")
     parent = shipped_tables().get(file.extends, path.parent / file.extends)
-    if not parent.exists():
+    if _is_missing(parent):
         raise _no_such_table(file.extends, at)
     if parent.resolve() in (*children, path.resolve()):
         raise InputError("these tables extend one another", at)

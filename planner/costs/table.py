@@ -237,7 +237,7 @@ def _is_scaled(entry: Entry, inherited: Entry | None, scale: float) -> bool:
 
 
 def check_cost(value: float, what: str, location: Location | None = None) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) <= LARGEST_COST:
+    if not isinstance(value, Real) or not 0 <= value <= LARGEST_COST:
         raise InputError(f"{what} is {value!r}; it must be from 0 to {LARGEST_COST:g}", location)
 
 

@@ -78,7 +78,10 @@ class KernelBuilder:
 
 def kernel_from(graph: Mapping[str, Any], limits: Limits | None) -> Kernel:
     """Messages point into the graph, written with one member to a line."""
-    text = json.dumps(graph, indent=1, default=_plain)
+    try:
+        text = json.dumps(graph, indent=1, default=_plain)
+    except (TypeError, ValueError) as error:  # A key that is no name, or a list inside itself.
+        raise InputError(f"this graph cannot be written as JSON: {error}") from None
     return loads(text, name=f"<{graph['name']}>", limits=limits)
 
 

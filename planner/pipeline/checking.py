@@ -15,7 +15,7 @@ from planner.check.driver import Verification
 from planner.errors import InputError
 from planner.ir import Kernel
 from planner.options import OPTIONS, Options, checked_keywords
-from planner.pipeline.loading import loads
+from planner.pipeline.loading import load_emitted
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import plan
 from planner.pipeline.request import ambiguous, unheeded
@@ -61,8 +61,7 @@ def needs_plan(kernel: Kernel) -> bool:
 
 
 def emitted_kernel(planned: Plan) -> Kernel:
-    kernel = planned.kernel
-    return loads(planned.emit(), name="<emitted>", target=kernel.target, limits=kernel.limits)
+    return load_emitted(planned.emit(), planned.kernel)
 
 
 def verify(
@@ -97,7 +96,7 @@ def verify(
         options = _with_promises(subject._options, asked)
         emitted = subject.emit() if emitted is None else emitted
     if not isinstance(emitted, Kernel):
-        emitted = loads(emitted or "", name="<emitted>", target=kernel.target, limits=kernel.limits)
+        emitted = load_emitted(emitted or "", kernel)
     found = driver.verify(checker, kernel, emitted, Trial(_arrays(inputs), int(seed), options))
     return replace(
         found, warnings=(*unheeded(kernel, asked), *ambiguous(kernel, asked), *found.warnings)
@@ -112,4 +111,10 @@ def _with_promises(planned: Options, asked: Options) -> Options:
 
 
 def _arrays(inputs: Arrays | None) -> Arrays:
-    return {str(key): np.asarray(array) for key, array in (inputs or {}).items()}
+    arrays = {}
+    for key, given in (inputs or {}).items():
+        try:
+            arrays[str(key)] = np.asarray(given)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the input {key} is not an array: {error}") from None
+    return arrays

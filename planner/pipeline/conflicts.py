@@ -22,6 +22,7 @@ from planner.targets.base import AnyProposal
 from planner.targets.registry import target_named
 
 Item = TypeVar("Item")
+_MOST_REASONS = 3  # So that the message stays one sentence.
 
 
 class ConflictError(NoPlanError):
@@ -82,7 +83,7 @@ def no_plan(basis: Basis, terms: Sequence[Term]) -> NoPlanError:
         message += f" with {' and '.join(demands)}"
     reasons = [r.reason for r in proposal.rejections if r.op is stranded]
     if reasons:
-        message += f": {'; '.join(list(dict.fromkeys(reasons))[:3])}"
+        message += f": {'; '.join(list(dict.fromkeys(reasons))[:_MOST_REASONS])}"
     elif not demands:
         message += ": no conversion gives its operands the layouts that it needs"
     location = location or proposal.functions[0].location

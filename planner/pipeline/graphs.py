@@ -52,7 +52,8 @@ def from_networkx(
             inputs.append({"name": str(key), **node})
     if "outputs" not in members:
         sinks = (key for key in graph if graph.in_degree(key) and not graph.out_degree(key))
-        members["outputs"] = [key for key in sinks if _has_result(graph.nodes[key], members)]
+        results = (key for key in sinks if _has_result(graph.nodes[key], members))
+        members["outputs"] = [_name(graph, key) for key in results]
     outputs = [x if isinstance(x, Mapping) else {"value": str(x)} for x in members["outputs"]]
     return kernel_from(
         {"format": 1, **members, "inputs": inputs, "ops": ops, "outputs": outputs}, limits

@@ -37,6 +37,11 @@ def loads(
     return read(_source(name, text, limits), target, limits)
 
 
+def load_emitted(code: str, source: Kernel) -> Kernel:
+    """Code that was emitted for `source`, and so has its target and limits."""
+    return loads(code, name="<emitted>", target=source.target, limits=source.limits)
+
+
 def kernel_source(path: str | os.PathLike[str], limits: Limits) -> Source:
     """A kernel's text. That of a `.pt2` file, whose weights may be of any size, is its graph."""
     with opened(path) as file:

@@ -16,7 +16,8 @@ from planner.targets.registry import BUILT_IN, require_target, target_named, tar
 _OPSPEC = re.compile(r"^[^/\n]*\b(OpSpec|LoopSpec)\(", re.MULTILINE)
 # A comment above a graph is the JSON reader's to refuse. `{-#` opens MLIR's resources.
 _JSON = re.compile(r"(?://[^\n]*+\s*+)*+(?:\[|\{(?!-#))")
-_COMMENT = re.compile(r"//[^\n]*")
+# A comment, or the file of a location: `loc("pto.py":3:1)` names no dialect.
+_NOT_CODE = re.compile(r'//[^\n]*|"[^"\n]*+":\d')
 _SPYRE_ONLY = re.compile(r"\b(ktdp\.|spyreop\.|tts?\.spyre_|tts\.tensor_layout|element_arrange)")
 # The first pattern found decides; plain linalg and arith are Spyre's.
 _TARGET_MARKS = (
@@ -83,13 +84,13 @@ def _read_opspec(source: Source, target: str | None, limits: Limits) -> Kernel:
 def _read_mlir(source: Source, target: str | None, limits: Limits) -> Kernel:
     from planner.ir.text import read_mlir
 
-    code = _COMMENT.sub("", source.text)
+    code = _NOT_CODE.sub("", source.text)
     found = next((name for name, mark in _TARGET_MARKS if mark.search(code)), "spyre")
     kernel = read_mlir(source, target or found, limits)
-    if found == "ascend" != kernel.target:
+    if found == "ascend" and kernel.target != "ascend":
         message = f"this file has pto ops or types, so it is not for the target {target}"
         raise InputError(message, source.at(0), "leave --target out")
-    if kernel.target == "ascend" != found:
+    if found != "ascend" and kernel.target == "ascend":
         message = "this file has no pto ops or types, so Ascend has nothing to plan"
         return replace(kernel, warnings=(Notice(message, source.at(0), "leave --target out"),))
     if target is None and found == "spyre" and not _SPYRE_ONLY.search(code):

@@ -43,15 +43,20 @@ def recover(basis: Basis, saved: Sequence[FunctionPlan]) -> Solved:
             kept = [m.as_saved(f, solution) for m, f in zip(matches, found.functions, strict=True)]
             if all(kept):
                 found = replace(found, functions=tuple(filter(None, kept)))
-                steps = [function.steps for function in found.functions]
-                lost = (n for m, own in zip(matches, steps, strict=True) for n in m.missing(own))
-                fault = next(lost, None)
-                return found if fault is None else corrected(found, fault)
+                return _with_first_loss(found, matches)
         demands.pop()
     best = choose(basis, started)
     fault = next((fault for match in matches for fault in match.faults()), None)
     fault = fault or Notice("the saved choices no longer make a legal plan together")
     return corrected(best, fault)
+
+
+def _with_first_loss(found: Solved, matches: Sequence[_Match]) -> Solved:
+    """With a warning, if it does without one of the saved steps."""
+    for match, function in zip(matches, found.functions, strict=True):
+        if fault := next(match.missing(function.steps), None):
+            return corrected(found, fault)
+    return found
 
 
 def corrected(best: Solved, fault: Notice) -> Solved:

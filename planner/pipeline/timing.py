@@ -16,7 +16,7 @@ from planner.check.arith import cast
 from planner.errors import InputError, Notice, suggest
 from planner.ir import Function, Kernel, Value
 from planner.options import Options, flag
-from planner.pipeline.loading import loads
+from planner.pipeline.loading import load_emitted
 from planner.pipeline.plain import JSON_FORMAT
 from planner.pipeline.plan import Plan
 from planner.pipeline.planning import planned
@@ -69,8 +69,7 @@ def _emitted(plan: Plan) -> tuple[Kernel, Trips]:
     tuner = target_named(kernel.target)._tuner()
     if tuner and isinstance(content, Solved) and reshapings_of(plan.functions):
         return tuner.built(content.basis.proposal, content.solution.chosen)
-    emitted = loads(plan.emit(), name="<emitted>", target=kernel.target, limits=kernel.limits)
-    return emitted, plan._options.trips
+    return load_emitted(plan.emit(), kernel), plan._options.trips
 
 
 def _timer(kernel: Kernel) -> Timer:

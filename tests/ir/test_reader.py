@@ -246,3 +246,8 @@ def test_nesting_past_what_python_can_follow_is_still_an_input_error():
 )
 def test_types_print_as_they_read(text):
     assert str(parse_type(text)) == text
+
+
+@pytest.mark.parametrize("file", ["pto.py", "/src/tts.py", "memref.d/kernel.py"])
+def test_the_file_of_a_location_does_not_choose_the_target(file):
+    assert planner.loads(f'func.func @f() {{ return loc("{file}":1:2) }}').target == "spyre"

@@ -82,3 +82,11 @@ def test_an_ascend_store_is_a_node_with_no_name():
 def test_a_graph_that_is_no_kernel_is_refused(graph, message):
     with pytest.raises(planner.InputError, match=message):
         planner.from_networkx(graph)
+
+
+def test_a_last_node_is_an_output_under_its_own_name():
+    graph = nx.DiGraph([(0, 1)], target="spyre")
+    graph.nodes[0].update(name="x", dtype="f16", shape=[64, 64])
+    graph.nodes[1].update(name="y", op="exp")
+    (function,) = planner.plan(planner.from_networkx(graph)).functions
+    assert [value.name for value in function.values] == ["x", "y"]
