@@ -44,16 +44,9 @@ _DECODERS = (
         _spelled("stride"),
     ),
     Fault(_SPELLINGS, "results=2, signless_is_signed=True", "results=2", _spelled("vmull")),
-    Fault(
-        _OPERANDS,
-        "signless_is_signed = result.is_float",
-        "signless_is_signed = True",
-        _spelled("vcvt"),
-    ),
-    Fault(
-        _OPERANDS, 'written if written == "one" else written[-2:]', "written[-2:]", _spelled("cmp")
-    ),
-    Fault(_OPERANDS, '{"s": True, "u": False}', '{"s": False, "u": False}', _spelled("cmp")),
+    Fault(_OPERANDS, "return element_of(op.result).is_float", "return True", _spelled("vcvt")),
+    Fault(_OPERANDS, 'written if written == "one" else relation', "relation", _spelled("cmp")),
+    Fault(_OPERANDS, 'prefix == "s"', "False", _spelled("cmp")),
     Fault(_OPERANDS, '"DESC")) == "DESC"', '"DESC")) == "ASC"', _spelled("vci")),
     Fault(_OPERANDS, 'tuple("RAFCZOH")', 'tuple("ZAFCROH")', _spelled("fptosi")),
     Fault(
