@@ -9,6 +9,7 @@ import pytest
 
 import planner
 from planner.pipeline.request import options_for
+from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.reshape.shape import Shape
 from planner.targets.ascend.reshape.table import reshaped as reshaped_shape
 from tests.targets.ascend.kernels import in_loop, instructions, kernel, made, reshaped
@@ -101,6 +102,21 @@ def test_a_later_store_waits_for_the_loads_of_the_scales():
     vstore %nothing, %scale[%c0] : {V}, *f32"""
     plan = reshaped(Rows(after=after).kernel(), PACK)
     assert barriers(plan) == ["VST_VLD", "VLD_VST", "VST_VST"]
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        '%zero = arith.constant 0 : i32\npto.sprsti "AR", %scale[%zero] : *f32, i32',
+        '"other.op"(%scale) : (*f32) -> ()',
+    ],
+)
+def test_an_op_that_we_do_not_know_may_store_over_the_scales(after):
+    source = Rows(after=after).kernel()
+    options = replace(options_for(source, {}), reshapings=(PACK,))
+    (function,) = reshaped_shape(Shape.of_source(source, options)).kernel.functions
+    kinds = [barrier.kind for barrier in map(MemoryBarrier.of, function.walk()) if barrier]
+    assert kinds == ["VLD_VST", "VST_VLD", "VLD_VST"]
 
 
 def test_a_nest_is_split_as_a_whole_if_its_outer_trips_keep_apart():

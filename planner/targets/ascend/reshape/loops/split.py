@@ -11,8 +11,9 @@ from planner.ir.builder import Builder
 from planner.ir.dialects import scf
 from planner.ir.inline import Cloner
 from planner.ir.types import INDEX
-from planner.targets.ascend.facts.places import SCOPES
+from planner.targets.ascend.facts.places import SCOPES, is_opaque
 from planner.targets.ascend.hardware.machine import BLOCKS
+from planner.targets.ascend.read.host import MemoryBarrier
 from planner.targets.ascend.read.vmi import decode, element_of, is_vmi
 from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_scalar, outermost_first
 from planner.targets.ascend.reshape.loops.building import barrier, current, new_loop, runs_often
@@ -21,8 +22,8 @@ from planner.targets.ascend.reshape.loops.memory import Access, Memory, element_
 from planner.targets.ascend.reshape.loops.slots import Slot, address_code, eight_lanes
 from planner.targets.ascend.reshape.shape import Changes
 
-# Ops that may be, or hold, vector accesses which are not VMI's.
-_UNSEEN = ("pto.vld", "pto.vs", "pto.vg", "pto.pld", "pto.pst", "func.call")
+# These order accesses, and make none. Any other opaque op may load or store anywhere.
+_WITHOUT_ACCESS = (*SCOPES, *MemoryBarrier.NAMES)
 
 
 def split_loops(function: Function, changes: Changes) -> None:
@@ -121,7 +122,7 @@ class _Split:
         if scope is None and len(self._changes.shape.kernel.functions) > 1:
             return None
         ops = [op for op in (scope or function).walk() if op not in inside]
-        if any(op.name.startswith(_UNSEEN) for op in ops if not is_vmi(op)):
+        if any(is_opaque(op) and op.name not in _WITHOUT_ACCESS for op in ops):
             return None
         try:
             return self._cut.memory.accesses(decode(op) for op in ops if is_vmi(op))
