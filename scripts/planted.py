@@ -110,6 +110,7 @@ _ANALYSES = (
         "if is_small(value):",
         _ANALYSIS,
     ),
+    Fault("analysis/scalars.py", " if fixed.issuperset(g.symbols)", "", _ANALYSIS),
     Fault("analysis/wrapping.py", "math.gcd(modulus, period)", "modulus", _ANALYSIS),
     Fault(
         "analysis/arithmetic.py",

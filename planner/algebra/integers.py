@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 Bound = int | float  # A float only for the two infinities.
@@ -21,7 +21,7 @@ _serials = itertools.count()
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Symbol:
-    """One unknown whole number. Symbols made later have a larger `serial`."""
+    """One unknown whole number. `serial` only gives symbols an order to be written in."""
 
     name: str
     low: Bound = -math.inf
@@ -176,6 +176,11 @@ class Integer:
                 factors.insert(0, str(coefficient))
             parts.append("*".join(factors))
         return " + ".join(parts) or "0"
+
+
+def unknown_again(symbols: Iterable[Symbol], but: Collection[Symbol]) -> dict[Symbol, Integer]:
+    """A new unknown for each, with the same range."""
+    return {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in symbols if s not in but}
 
 
 def either(name: str, choices: Iterable[Integer]) -> Integer:

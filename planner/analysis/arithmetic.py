@@ -23,7 +23,7 @@ def evaluate(op: Op, operands: Sequence[Integer]) -> Integer | None:
         return Integer(int(constant.scalar)) if isinstance(constant.scalar, int) else None
     if name in (*_UNSIGNED_CASTS, *_UNSIGNED):
         pairs = zip(operands, op.operands, strict=True)
-        operands = [_unsigned(result.name, fact, value.type) for fact, value in pairs]
+        operands = [unsigned(result.name, fact, value.type) for fact, value in pairs]
     if len(operands) == 1 and name in _UNSIGNED_CASTS:
         return operands[0]
     if len(operands) == 1 and name in _SIGNED_CASTS:
@@ -55,12 +55,14 @@ def binary(kind: str, name: str, a: Integer, b: Integer) -> Integer:
     return Integer.unknown(name) if found is None else found
 
 
-def _unsigned(name: str, value: Integer, type_: Type) -> Integer:
+def unsigned(name: str, value: Integer, type_: Type) -> Integer:
+    """The same bits, read as an unsigned number."""
     bits = type_.bits or 64
     if value.constant is not None:
         return Integer(value.constant % (1 << bits))
-    low = value.bounds()[0]
-    if low >= 0 or (bits == 64 and low == -math.inf):  # The last is taken for a size.
+    low, high = value.bounds()
+    is_taken_for_a_size = bits == 64 and low == -math.inf and high > 0
+    if low >= 0 or is_taken_for_a_size:
         return value
     modulus, residue = value.congruence()
     return Integer.unknown(name, math.gcd(modulus, 1 << bits), residue, 0, (1 << bits) - 1)

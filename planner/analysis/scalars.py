@@ -38,6 +38,7 @@ class Scalars:
         self._widened: dict[Value, Integer] = {}
         """For a merged value, the latest guess that took the place of one too strong."""
         self._widenings = 0
+        self._read_by: dict[Op, list[Value]] = {}
         self._is_iterating = self._is_probing = False
         self.counters: dict[Op, Integer] = {}
         """For each `scf.for`, the number of the current trip."""
@@ -88,8 +89,24 @@ class Scalars:
     def _low_bits(self, value: Value) -> Integer:
         return self._unwrapped.get(value) or self[value]
 
+    def bounds(self, loop: scf.For) -> list[Integer]:
+        """Lower, upper and step, as the loop reads them."""
+        if loop.is_unsigned:
+            return [arithmetic.unsigned(v.name, self[v], v.type) for v in loop.bounds]
+        return [self[bound] for bound in loop.bounds]
+
+    def fixed_in(self, loop: Op) -> set[Symbol]:
+        """The unknowns that are the same on every trip: those of what it reads from outside.
+
+        When a symbol was made says nothing of this, as one may outlast a pass over its loop.
+        """
+        if loop not in self._read_by:
+            self._read_by[loop] = [v for v in _read_from_outside(loop) if self.tracks(v.type)]
+        facts = (fact for v in self._read_by[loop] for fact in (self[v], self._low_bits(v)))
+        return {symbol for fact in facts for symbol in fact.symbols}
+
     def trips(self, loop: Op) -> int | None:
-        low, high, step = (self[bound] for bound in scf.For(loop).bounds)
+        low, high, step = self.bounds(scf.For(loop))
         length, stride = (high - low).constant, step.constant
         if length is None or stride is None or stride <= 0:
             return None
@@ -210,16 +227,19 @@ class Scalars:
         return Integer.unknown(result.name, *merged.congruence())
 
     def _for(self, loop: scf.For) -> None:
-        low, high, step = (self[bound] for bound in loop.bounds)
+        low, high, step = self.bounds(loop)
         last, stride = (high - low).bounds()[1], step.constant
         if isinstance(last, int) and stride and stride > 0:
             last = max(0, (last - 1) // stride)
         else:
             last = math.inf
         self.counters[loop.op] = trip = Integer.unknown(loop.counter.name, low=0, high=last)
-        self._record(loop.counter, low + step * trip)
+        counter = low + step * trip
+        if loop.is_unsigned:  # It may pass the largest signed number.
+            counter = self.held(loop.counter, counter)
+        self._record(loop.counter, counter)
         carried = [value for value in loop.carried if self.tracks(value.type)]
-        strides = self._strides(loop.op, carried, trip)
+        strides = self._strides(loop.op, carried)
         for value in carried:
             initial = self[self._joins[value].edges[0].value]
             if value in strides:
@@ -229,14 +249,13 @@ class Scalars:
                 self._facts[value] = Integer.unknown(value.name, *guess.congruence())
         self._fixed_point([value for value in carried if value not in strides], [loop.region])
 
-    def _strides(self, loop: Op, carried: Sequence[Value], trip: Integer) -> dict[Value, Integer]:
+    def _strides(self, loop: Op, carried: Sequence[Value]) -> dict[Value, Integer]:
         """The carried values that grow by the same amount on every trip.
 
         This probe passes over inner loops, whose results are no exact polynomials anyway.
         """
         if not carried:
             return {}
-        inside = min((s.serial for s in trip.symbols), default=Symbol("").serial)
         for value in carried:
             self._unwrapped.pop(value, None)
             self._facts[value] = wrapping.any_of(value.name, value.type)
@@ -244,7 +263,16 @@ class Scalars:
         self._blocks(loop.regions, ())
         self._is_probing = False
         growth = {v: self._low_bits(self._joins[v].edges[-1].value) - self[v] for v in carried}
-        return {v: g for v, g in growth.items() if all(s.serial < inside for s in g.symbols)}
+        fixed = self.fixed_in(loop)
+        return {value: g for value, g in growth.items() if fixed.issuperset(g.symbols)}
+
+
+def _read_from_outside(loop: Op) -> set[Value]:
+    ops = list(loop.walk())
+    blocks = (block for op in ops for region in op.regions for block in region.blocks)
+    inside = {value for block in blocks for value in block.arguments}
+    inside.update(value for op in ops for value in op.results)
+    return {value for op in ops for value in op.operands} - inside
 
 
 def _called_indirectly(kernel: Kernel) -> Sequence[Function]:

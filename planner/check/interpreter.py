@@ -10,7 +10,7 @@ A subclass overrides `prepare`, which turns an op into a step once, however ofte
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -39,6 +39,14 @@ def cannot_execute(op: Op, reason: str = "") -> NotCheckedError:
 def results_of(op: Op, values: Sequence[Any]) -> Any:
     """A list of results as a step returns them."""
     return values[0] if len(op.results) == 1 else values
+
+
+def loop_bounds(loop: scf.For, numbers: Sequence[int]) -> Sequence[int]:
+    """The values of its lower bound, upper bound and step, as the loop reads them."""
+    if not loop.is_unsigned:
+        return numbers
+    bits = loop.counter.type.bits or 64
+    return [arith.wrap(int(number), bits, signed=False) for number in numbers]
 
 
 class Interpreter:
@@ -141,11 +149,14 @@ class Interpreter:
         raise cannot_execute(branch)
 
     def _for(self, loop: scf.For, operands: Sequence[Any]) -> Sequence[Any]:
-        low, high, step, *carried = operands
+        low, high, step = loop_bounds(loop, operands[: loop.FIRST_INITIAL])
         if step <= 0:
             raise DeviceFaultError(f"scf.for has the step {step}", loop.op.location)
-        body = loop.region
-        for counter in range(low, high, step):
+        body, carried = loop.region, operands[loop.FIRST_INITIAL :]
+        counters: Iterable[int] = range(low, high, step)
+        if loop.is_unsigned:
+            counters = (arith.cast(counter, loop.counter.type) for counter in counters)
+        for counter in counters:
             carried = self.region(body, (counter, *carried))
         return carried
 

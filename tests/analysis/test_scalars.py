@@ -163,3 +163,47 @@ def test_an_inner_loop_sees_what_later_trips_of_the_outer_one_pass():
         scf.yield %t : index
       }""")
     assert [facts[name].congruence() for name in "abr"] == [(16, 0)] * 3
+
+
+def test_a_step_that_an_inner_region_computes_is_no_stride():
+    """The sum grows by the counter, which reaches it through a block's argument."""
+    _, _, facts = analyse(
+        """%c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c4 = arith.constant 4 : index
+        %last = scf.for %o = %c0 to %c4 step %c1 iter_args(%x = %c4) -> index {
+          %total = scf.for %i = %c0 to %c4 step %c1 iter_args(%sum = %c0) -> index {
+            %more = scf.execute_region -> index {
+              cf.br ^end(%i : index)
+            ^end(%passed: index):
+              scf.yield %passed : index
+            }
+            %product = arith.muli %i, %more : index
+            %gap = arith.subi %product, %sum : index
+            %next = arith.addi %sum, %more : index
+            scf.yield %next : index
+          }
+          %square = arith.muli %x, %c1 : index
+          %odd = arith.addi %square, %total : index
+          scf.yield %odd : index
+        }"""
+    )
+    assert facts["gap"].constant is None  # It is 0, 1, 3 and 6.
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "step", "counters"),
+    [(100, -56, 40, [100, -116, -76]), (-6, 5, 1, []), (1, -1, -56, [1, -55])],
+)
+def test_an_unsigned_loop_reads_its_bounds_as_unsigned(lower, upper, step, counters):
+    kernel, scalars, facts = analyse(
+        f"""%a = arith.constant {lower} : i8
+        %b = arith.constant {upper} : i8
+        %c = arith.constant {step} : i8
+        scf.for unsigned %i = %a to %b step %c : i8 {{
+        }}"""
+    )
+    (loop,) = (op for op in kernel.functions[0].walk() if op.regions)
+    low, high = facts["i"].bounds()
+    assert scalars.trips(loop) == len(counters)
+    assert all(low <= counter <= high for counter in counters)

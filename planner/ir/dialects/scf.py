@@ -26,6 +26,10 @@ class For(View):
     """The attribute of a loop that compares its counter with its upper bound as unsigned."""
 
     @property
+    def is_unsigned(self) -> bool:
+        return self.UNSIGNED in self.op.attributes
+
+    @property
     def bounds(self) -> tuple[Value, ...]:
         """Lower, upper and step."""
         return self.op.operands[: self.FIRST_INITIAL]

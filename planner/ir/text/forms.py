@@ -113,7 +113,7 @@ def _for(out: Writer, op: Op) -> str:
     loop = scf.For(op)
     lower, upper, step = map(out.name, loop.bounds)
     return joined(
-        "unsigned" if loop.UNSIGNED in op.attributes else "",
+        "unsigned" if loop.is_unsigned else "",
         f"{out.name(loop.counter)} = {lower} to {upper} step {step}",
         f"iter_args{_bindings(out, loop.carried, loop.initial)}" if loop.initial else "",
         _arrow(op.results),

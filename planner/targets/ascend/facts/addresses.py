@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from planner.algebra.integers import Integer, Symbol
+from planner.algebra.integers import Integer, Symbol, unknown_again
 from planner.analysis.assumptions import Promise, declared_alignment
 from planner.analysis.names import Name, name_of
 from planner.analysis.scalars import Scalars
@@ -118,8 +118,7 @@ class Addresses(Scalars):
 
     def on_any_trip(self, extent: Extent) -> Extent:
         """The same access at another time, when all that a loop may change is unknown again."""
-        changing = (s for s in extent.address.symbols if s not in self._of_arguments)
-        fresh = {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in changing}
+        fresh = unknown_again(extent.address.symbols, but=self._of_arguments)
         return extent._replace(address=extent.address.substitute(fresh))
 
     def tracks(self, type_: Type) -> bool:
@@ -247,8 +246,9 @@ class Addresses(Scalars):
         bound = None if value is None else self[value].substitute({symbol: most})
         for op, trip in self.counters.items():
             if symbol in trip.symbols:
-                lower, value, stride = scf.For(op).bounds
-                bound = self[lower] + self[stride] * (most + 1)
+                loop = scf.For(op)
+                lower, _, stride = self.bounds(loop)
+                value, bound = loop.upper, lower + stride * (most + 1)
         if value is None or bound is None or bound.constant is None:
             return ()
         is_open = self[value].bounds()[0] <= bound.constant

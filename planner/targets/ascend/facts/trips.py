@@ -10,9 +10,9 @@ other may be anything in its range.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from planner.algebra.integers import Integer, Symbol
+from planner.algebra.integers import Integer, Symbol, unknown_again
 from planner.ir import Op
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses
@@ -29,11 +29,6 @@ def constant_step(loop: scf.For, addresses: Addresses) -> int | None:
     return step if is_wide and step is not None and 0 < step <= _LONGEST_STEP else None
 
 
-def unknown_again(symbols: Iterable[Symbol], but: Collection[Symbol]) -> Substitution:
-    """A new unknown for each, with the same range."""
-    return {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in symbols if s not in but}
-
-
 class Trips:
     """Those of one run of an `scf.for`. `number` counts them; it is None if there is one at most.
 
@@ -44,13 +39,7 @@ class Trips:
     def __init__(self, addresses: Addresses, loop: Op) -> None:
         self._current = addresses.counters[loop]
         self.number = next(iter(self._current.symbols), None)
-        ops = list(loop.walk())
-        blocks = (block for op in ops for region in op.regions for block in region.blocks)
-        inside = {value for block in blocks for value in block.arguments}
-        inside.update(value for op in ops for value in op.results)
-        outside = {value for op in ops for value in op.operands} - inside
-        facts = (addresses[value] for value in outside if addresses.tracks(value.type))
-        self._fixed = {symbol for fact in facts for symbol in fact.symbols}
+        self._fixed = addresses.fixed_in(loop)
 
     def on_this(self, symbols: Iterable[Symbol]) -> Substitution:
         """At any time in the current trip, which may hold loops of its own."""

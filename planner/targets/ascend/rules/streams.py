@@ -75,7 +75,8 @@ def streaming(program: VectorProgram, access: Access) -> Streaming:
         # Opening a stream reads memory, which a loop that never runs must not make fault.
         lower, upper = program.scalar(loop.lower), program.scalar(loop.upper)
         type_ = pointer_type(access.address.element)
-        runs = free_op("arith.cmpi", I1, lower, upper, predicate="slt")
+        less = "ult" if loop.is_unsigned else "slt"
+        runs = free_op("arith.cmpi", I1, lower, upper, predicate=less)
         origin = free_op("pto.castptr", type_, Const(0, "i64"))
         start = free_op("arith.select", type_, runs, start, origin)
     return Streaming(start=start)
@@ -88,5 +89,4 @@ def _runs_on(program: VectorProgram, access: Access, loop: scf.For) -> bool:
         return False
     address = access.address
     first = address.fact - trip * (len(access.columns.numbers) * address.size)
-    # Symbols are numbered as they are met, so a lower one is defined before the loop.
-    return all(symbol.serial < trip.symbols[0].serial for symbol in first.symbols)
+    return program.addresses.fixed_in(loop.op).issuperset(first.symbols)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from planner.analysis.frequency import UNKNOWN_TRIPS
 from planner.analysis.names import Name
+from planner.check.interpreter import loop_bounds
 from planner.costs.timing import TimingFigures
 from planner.errors import InputError
 from planner.ir import Function, Op, Region, Successor, Value
@@ -66,7 +67,7 @@ class Decisions:
         if given is not None and ARGUMENTS not in origins:
             return given
         self.steering |= origins
-        lower, upper, step = (bound.number for bound in bounds)
+        lower, upper, step = loop_bounds(loop, [bound.number for bound in bounds])
         if step <= 0:
             raise InputError(f"this loop's step is {step}; it must be positive", loop.op.location)
         return max(0, -((lower - upper) // step))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from immutabledict import immutabledict
 
+from planner.check.arith import cast
 from planner.costs.timing import InstructionTiming, TimingFigures
 from planner.ir import Function, Op, Region
 from planner.ir.dialects import scf
@@ -83,7 +84,7 @@ class Loops:
         lower, step = self._values.read((loop.lower, loop.step))
         if isinstance(lower, Known) and isinstance(step, Known):
             origins = lower.origins | step.origins | {loop.op}
-            return Known(lower.number + trip * step.number, origins)
+            return Known(cast(lower.number + trip * step.number, loop.counter.type), origins)
         return None
 
     def run_while(

@@ -134,7 +134,9 @@ class LoopBody:
 
 
 def _is_known(op: Op) -> bool:
-    if "unsignedCmp" in op.attributes or any(len(region.blocks) != 1 for region in op.regions):
+    if (loop := scf.For.of(op)) and loop.is_unsigned:  # New bounds are computed as signed.
+        return False
+    if any(len(region.blocks) != 1 for region in op.regions):
         return False
     return not is_opaque(op) or MemoryBarrier.of(op) is not None
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
-from planner.algebra.integers import Integer, Symbol
+from planner.algebra.integers import Integer, Symbol, unknown_again
 from planner.ir import Function, Op, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Addresses
 from planner.targets.ascend.facts.memrefs import is_dense
-from planner.targets.ascend.facts.trips import Trips, unknown_again
+from planner.targets.ascend.facts.trips import Trips
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
 from planner.targets.ascend.reshape.loops.body import LoopBody, around, is_store, prefix_mask_of
 
@@ -156,7 +156,8 @@ class Memory:
         return self._addresses[vmi.inputs[0]] if vmi.inputs else Integer(int(vmi.numbers[0]))
 
     def _length(self, loop: scf.For) -> Integer:
-        return self._addresses[loop.upper] - self._addresses[loop.lower]
+        lower, upper, _ = self._addresses.bounds(loop)
+        return upper - lower
 
     def _on_last_trips(self, ends: Iterable[Integer], loops: list[scf.For]) -> Iterator[Integer]:
         """An end that grows with a loop's trips is at most what it is on the last."""
@@ -174,7 +175,7 @@ class Memory:
         """Inside a loop from 0 to `n`, `n` is at least 1."""
         for loop in loops:
             length = self._length(loop)
-            if len(length.symbols) != 1 or "unsignedCmp" in loop.op.attributes:
+            if len(length.symbols) != 1 or loop.is_unsigned:
                 continue
             (symbol,) = length.symbols
             factor = length.terms.get((symbol,), 0)
