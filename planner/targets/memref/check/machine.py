@@ -181,12 +181,13 @@ class Machine(ProgramState):
         """Runs all trips at once, if the bounds are fixed and no load can meet the store."""
         inside = {value for inner in op.walk() for value in inner.results}
         inside |= {a for inner in op.walk() for r in inner.regions for a in r.entry.arguments}
-        loops = filter(None, map(scf.For.of, op.walk()))
+        loops = list(filter(None, map(scf.For.of, op.walk())))
         loaded = [inner.operands[0] for inner in op.walk() if inner.name == "memref.load"]
         stored = [store.operands[1] for store in _stores(op)]
         bounds = [bound for loop in loops for bound in loop.bounds]
         fixed = [*bounds, *loaded, *(stored if loaded else ())]
-        if len(stored) != 1 or not inside.isdisjoint(fixed):
+        is_unsigned = any(loop.is_unsigned for loop in loops)
+        if len(stored) != 1 or is_unsigned or not inside.isdisjoint(fixed):
             return one_by_one
 
         def step(low: int, high: int, stride: int) -> Any:

@@ -134,11 +134,20 @@ class Indices:
 
     def truncated_quotient(self, a: Integer, b: Integer) -> Integer:
         """Like `arith.divsi`."""
-        return self._binary("divsi", a, b)
+        return self._binary("divsi", a, self._nonzero(b))
 
     def remainder(self, a: Integer, b: Integer) -> Integer:
         """With the sign of `a`, like `arith.remsi`."""
-        return self._binary("remsi", a, b)
+        return self._binary("remsi", a, self._nonzero(b))
+
+    def _nonzero(self, divisor: Integer) -> Integer:
+        """1 in place of 0, on which a CPU would trap even if no lane is active."""
+        low, high = divisor.bounds()
+        if low > 0 or high < 0:
+            return divisor
+        operands = (self.compare("eq", divisor, ZERO), self.value(1), self.value(divisor))
+        safe = self._code.pure("arith.select", operands, INDEX, stem="divisor")
+        return self.between(safe, 1 if low == 0 else low, max(high, 1))
 
     def at_least(self, pairs: Sequence[tuple[Integer, Integer]]) -> list[Value]:
         """The tests `a >= b` that are not proved."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from planner.algebra.integers import Integer
 from planner.analysis import wrapping
@@ -16,7 +17,7 @@ from planner.ir.numbers import Number
 from planner.ir.types import F32, F64, I1, I32
 from planner.targets.memref.facts.patterns import Item, Lanes, Mask, Pattern, Term
 from planner.targets.memref.facts.propagation import pattern_of
-from planner.targets.memref.rules import casts, library, rounding
+from planner.targets.memref.rules import casts, integers, library, rounding
 from planner.targets.memref.rules.formulas import Scalar
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
@@ -27,7 +28,6 @@ _MATH = """absf absi acos acosh asin asinh atan atan2 atanh cbrt ceil copysign c
     cttz erf exp exp2 expm1 floor fma fpowi ipowi log log10 log1p log2 powf round roundeven rsqrt
     sin sinh sqrt tan tanh trunc"""
 _DIVISIONS = ("arith.divsi", "arith.remsi")
-_ROUNDED_DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _FLOAT_CASTS = ("arith.extf", "arith.truncf", "tt.fp_to_fp")
 _ONLY_MOVE_BITS = ("arith.select", "arith.bitcast", "tt.bitcast")
 _KEEP_SPLATS = ("arith.extf", "arith.truncf", "arith.sitofp")
@@ -75,11 +75,12 @@ def _uniform(code: TensorBuilder, number: Number, type_: Type, dense: Opaque) ->
 
 
 def elementwise(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[Item]:
-    values = [operand.value for operand in operands]
-    is_slow = (
-        op.name in _DIVISIONS and op.result.type.scalar == I32 and _varies_over_unknown(*operands)
-    )
-    results = [_divided_as_floats(code, op, values)] if is_slow else build(code, op, values)
+    results: Sequence[Value]
+    is_tensor = op.results[0].type.name == "tensor"
+    if is_tensor and operands and (_is_slow(op, operands) or integers.may_trap(op, operands[-1])):
+        results = [_divided(code, op, operands)]
+    else:
+        results = build(code, op, [operand.value for operand in operands])
     patterns = [operand.pattern for operand in operands]
     if (pattern := pattern_of(op, patterns, code.indices)) is not None:
         return [Item(results[0], pattern)]
@@ -92,21 +93,24 @@ def elementwise(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> list[I
     return items
 
 
-def _varies_over_unknown(dividend: Item, divisor: Item) -> bool:
+def _is_slow(op: Op, operands: Sequence[Item]) -> bool:
     """LLVM vectorises a division of i32 only by a constant."""
+    if op.name not in _DIVISIONS or op.result.type.scalar != I32:
+        return False
+    dividend, divisor = operands
     is_constant = not divisor.lanes.axes and divisor.lanes.offset.constant is not None
     return bool(dividend.lanes.axes) and not is_constant
 
 
-def _divided_as_floats(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Value:
-    """A quotient of i32 is never so near a whole number that f64 would round it there."""
-
+def _divided(code: TensorBuilder, op: Op, operands: Sequence[Item]) -> Value:
     def divide(lane: Lane) -> Value:
-        a, b = (Scalar(code, lane.element(value)) for value in values)
-        quotient = (a.cast("sitofp", F64) / b.cast("sitofp", F64)).cast("fptosi", I32)
-        return (quotient if op.name == "arith.divsi" else a - quotient * b).value
+        values = [lane.element(operand.value) for operand in operands]
+        a, b = integers.without_trap(code, op, values, operands[-1])
+        if _is_slow(op, operands):
+            return integers.divided_as_floats(op, Scalar(code, a), Scalar(code, b)).value
+        return build(code, op, [a, b])[0]
 
-    return code.generate(lanes_of(op.result.type), I32, divide)
+    return code.generate(lanes_of(op.result.type), op.result.type.scalar, divide)
 
 
 def is_expanded(op: Op) -> bool:
@@ -122,8 +126,12 @@ def build(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Sequence[Valu
         return [library.call(code, op, values)]
     if op.name in _FLOAT_CASTS:
         return [_float_cast(code, op, values[0])]
-    if op.name in _ROUNDED_DIVISIONS:
-        return [_rounded_quotient(code, op, values)]
+    if op.name in integers.ROUNDED_DIVISIONS:
+        return [_by_formula(code, partial(integers.rounded_quotient, op), values)]
+    if op.name == "math.ipowi":
+        return [_by_formula(code, partial(integers.power, code), values)]
+    if op.name == "math.fpowi" and values[1].type.scalar != I32:
+        return [_by_formula(code, partial(_float_power, code), values)]
     has_fp8 = any(_is_fp8(value.type) for value in (*values, *op.results))
     if has_fp8 and op.name not in _ONLY_MOVE_BITS:
         return [_by_way_of_f32(code, op, values, types[0])]
@@ -164,21 +172,21 @@ def _upstream(
     return code.op(triton.upstream_name(op) or op.name, values, types, attributes).results
 
 
-def _rounded_quotient(code: TensorBuilder, op: Op, values: Sequence[Value]) -> Value:
-    """LLVM has only the division that truncates. An inexact quotient may be one step from that."""
+def _by_formula(
+    code: TensorBuilder, formula: Callable[[Scalar, Scalar], Scalar], values: Sequence[Value]
+) -> Value:
+    def compute(lane: Lane) -> Value:
+        return formula(*(Scalar(code, lane.element(value)) for value in values)).value
 
-    def divide(lane: Lane) -> Value:
-        a, b = (Scalar(code, lane.element(value)) for value in values)
-        quotient = a.op("arith.divui" if op.name == "arith.ceildivui" else "arith.divsi", b)
-        is_inexact = (quotient * b).compare("ne", a)
-        if op.name == "arith.ceildivui":
-            return quotient.unless(is_inexact, quotient + 1).value
-        signs = a.op("arith.xori", b)
-        if op.name == "arith.floordivsi":
-            return quotient.unless(is_inexact & (signs < 0), quotient - 1).value
-        return quotient.unless(is_inexact & signs.compare("sge", 0), quotient + 1).value
+    return code.generate(lanes_of(values[0].type), values[0].type.scalar, compute)
 
-    return code.generate(lanes_of(values[0].type), op.result.type.scalar, divide)
+
+def _float_power(code: TensorBuilder, base: Scalar, exponent: Scalar) -> Scalar:
+    """LLVM's own takes only an i32. The sign is set apart, as an f64 may lose the lowest bit."""
+    wide = Scalar(code, casts.converted(code, base.value, F64))
+    power = abs(wide).math("powf", exponent.cast("sitofp", F64))
+    power = power.unless((exponent & 1).equals(1), power.math("copysign", wide))
+    return Scalar(code, casts.converted(code, power.value, base.type))
 
 
 def _float_cast(code: TensorBuilder, op: Op, value: Value) -> Value:

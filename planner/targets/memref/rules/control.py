@@ -7,7 +7,9 @@ from functools import partial
 
 from planner.ir import Op, Region, Value
 from planner.ir.dialects import scf
+from planner.ir.types import INDEX
 from planner.targets.memref.facts.patterns import Item
+from planner.targets.memref.rules.formulas import Scalar
 from planner.targets.memref.rules.merges import Carried, Merge
 from planner.targets.memref.rules.tensor_builder import TensorBuilder
 
@@ -50,17 +52,33 @@ class ControlFlow:
         code = self._code
         bounds, initial = operands[: loop.FIRST_INITIAL], operands[loop.FIRST_INITIAL :]
         merges = self._loop_merges(loop.carried, initial)
+        limits = [bound.value for bound in bounds]
         while True:
             with code.inside() as body:
-                counter = code.opaque(code.argument(loop.counter.type, loop.counter.name), "")
+                counter = code.opaque(self._counter(loop, limits), "")
                 yielded = self._translate(loop.region, [counter, *self._arguments(merges)])
             if self._has_settled(loop.carried, merges, yielded):
                 break
         with code.inside(again=body):
             code.yields(_send(merges, yielded))
         code.name_after(loop.op)
-        results = code.counted(body, [bound.value for bound in bounds], _send(merges, initial))
-        return _receive(merges, results)
+        if loop.is_unsigned:  # LLVM 19 has no such loop, so ours counts the trips.
+            limits = [code.constant(0), self._unsigned_trips(limits), code.constant(1)]
+        return _receive(merges, code.counted(body, limits, _send(merges, initial)))
+
+    def _counter(self, loop: scf.For, bounds: Sequence[Value]) -> Value:
+        """Adds the first argument to the open body, and gives the source's counter."""
+        code, type_ = self._code, loop.counter.type
+        if not loop.is_unsigned:
+            return code.argument(type_, loop.counter.name)
+        trip = Scalar(code, code.argument(INDEX, "trip")).cast("index_cast", type_)
+        lower, _, step = (Scalar(code, bound) for bound in bounds)
+        return (lower + trip * step).value
+
+    def _unsigned_trips(self, bounds: Sequence[Value]) -> Value:
+        lower, upper, step = (Scalar(self._code, b).cast("index_castui", INDEX) for b in bounds)
+        trips = (upper - lower - 1).op("arith.divui", step) + 1
+        return trips.unless(upper.compare("ule", lower), 0).value
 
     def repeated(self, loop: scf.While, initial: Sequence[Item]) -> list[Item]:
         code, carried = self._code, loop.before.entry.arguments

@@ -45,6 +45,9 @@ def _update(code: TensorBuilder, access: Access, lane: Lane) -> Value:
     (base, index), element = place(code, access.pointer, lane), access.element
     value = lane.element(access.value)
     is_for_floats = access.atomic == "fadd"
+    if (element.bits or 64) < (16 if is_for_floats else 8):
+        message = f"this atomic cannot be lowered for {element}"
+        raise InputError(message, access.op.location, "LLVM has none so narrow; use a wider type")
     if access.atomic != "exch" and element.is_float != is_for_floats:
         hint = None if is_for_floats else "cast the pointer and the values to integers"
         raise InputError(f"this atomic cannot be lowered for {element}", access.op.location, hint)

@@ -19,7 +19,7 @@ from planner.ir.dialects import triton
 from planner.ir.types import I1
 from planner.targets.memref.facts.accesses import Access
 from planner.targets.memref.facts.patterns import Item, Lanes, Mask, own_axes
-from planner.targets.memref.rules import arithmetic, elements
+from planner.targets.memref.rules import arithmetic, elements, integers
 from planner.targets.memref.rules.steps import CHOICE, Path, Read, Step
 from planner.targets.memref.rules.tensor_builder import Lane, TensorBuilder
 
@@ -102,10 +102,11 @@ class Fusion:
                 scalars[value] = self._given(code, value, lane)
             return scalars[value]
 
-        stem = code.stem
+        stem, items = code.stem, self._around.items
         for op in self.ops:
             operands = [scalar(operand) for operand in op.operands]
             code.stem = f"{op.result.name}_lane"
+            operands = integers.without_trap(code, op, operands, items[op.operands[-1]])
             (scalars[op.result],) = arithmetic.build(code, op, operands)
         code.stem = stem
         return scalar(self._stored)

@@ -23,6 +23,7 @@ from planner.targets.memref.facts.scalars import TritonScalars
 from planner.targets.memref.rules import (
     addresses,
     arithmetic,
+    integers,
     lowerings,
     merges,
     pointers,
@@ -211,6 +212,10 @@ class _Translator:
 
     def _apply(self, op: Op, operands: Sequence[Item]) -> list[Item]:
         code = self._code
+        if operands and integers.may_trap(op, operands[-1]) and self._runs_per_lane(op):
+            values = [operand.value for operand in operands]
+            _, divisor = integers.without_trap(code, op, values, operands[-1])
+            operands = [operands[0], code.opaque(divisor, "")]
         if op.name in _RULES:
             return _RULES[op.name](code, op, operands)
         if op.name in _WITH_REGION:
@@ -239,6 +244,12 @@ class _Translator:
                 raise InputError(f"@{call.callee} is part of a recursion", op.location, hint)
             raise InputError(f"@{call.callee} has no body to inline", op.location)
         raise _no_rule(op)
+
+    def _runs_per_lane(self, op: Op) -> bool:
+        """Whether it is scalar code in the region of a reduction, a scan or a map."""
+        function = self._around.function
+        holders = function.enclosing(function.block_of[op])
+        return op.result.type.name != "tensor" and any(h.name in _WITH_REGION for h in holders)
 
     def _access(self, op: Op, operands: Sequence[Item]) -> list[Item]:
         code = self._code
