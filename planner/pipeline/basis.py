@@ -36,17 +36,21 @@ def propose(kernel: Kernel, options: Options) -> Basis:
     return Basis(kernel, options, proposal)
 
 
+def basis_for(kernel: Kernel, options: Options, known: Basis | None) -> Basis:
+    """The proposal of `known` is used again, unless the options that differ bear on it."""
+    options = replace(options, refused=())
+    if known and options.shapes_alike(known.options) and not known.options.refused:
+        return Basis(kernel, options, known.proposal)
+    return propose(kernel, options)
+
+
 def rebased(basis: Basis, changes: Mapping[str, Any]) -> Basis:
-    """The analysis is repeated only if the changes bear on it."""
-    options = options_for(basis.kernel, changes, replace(basis.options, refused=()))
-    if options.shapes_alike(basis.options) and not basis.options.refused:
-        return Basis(basis.kernel, options, basis.proposal)
-    return propose(basis.kernel, options)
+    return basis_for(basis.kernel, options_for(basis.kernel, changes, basis.options), basis)
 
 
 _WIDER: WeakKeyDictionary[AnyProposal, dict[frozenset[str], AnyProposal]] = WeakKeyDictionary()
 """The proposals that were made in one's place, by what they doubt."""
-_MOST_WIDER = 16
+_MOST_WIDER = 16  # A cap on memory. Doubts come in about four groups, so a search meets few sets.
 
 
 def sufficient(basis: Basis) -> Basis:

@@ -26,12 +26,13 @@ def choose(basis: Basis, started: float) -> Solved:
 @paused()
 def solved(basis: Basis, started: float) -> tuple[Basis, Solution, list[Notice]]:
     """Solve a proposal under its table and terms."""
-    basis, terms, warnings = restricted(sufficient(basis))
-    deadline = basis.options.deadline(started)
-    solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
-    if isinstance(solution, Infeasible):
-        return solved(_without_refused(basis, no_plan(basis, terms)), started)
-    return basis, solution, warnings
+    while True:
+        basis, terms, warnings = restricted(sufficient(basis))
+        deadline = basis.options.deadline(started)
+        solution = solve(basis.proposal.problem, basis.prices(), basis.restrictions, deadline)
+        if not isinstance(solution, Infeasible):
+            return basis, solution, warnings
+        basis = _without_refused(basis, no_plan(basis, terms))
 
 
 def _without_refused(basis: Basis, error: NoPlanError) -> Basis:

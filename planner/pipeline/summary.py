@@ -30,7 +30,7 @@ from planner.targets.base import ELIDED, AnyProposal, Review
 from planner.targets.registry import target_named
 
 _REVIEWS: WeakKeyDictionary[AnyProposal, dict[tuple[Candidate, ...], Review]] = WeakKeyDictionary()
-_MOST_REVIEWS = 64
+_MOST_REVIEWS = 64  # A cap on memory, for searches that try thousands of tables.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +74,7 @@ def summarize(
     prices, surcharges = basis.prices(), basis.restrictions.surcharges
     review = _review(basis, tuple(solution.chosen))
     home = {block: function for function in proposal.functions for block in function.owner}
-    chosen: dict[Function, list[Candidate]] = defaultdict(list)
-    gaps: dict[Function, float] = defaultdict(float)
-    for piece in solution.pieces:
-        shares: dict[Function, list[Candidate]] = defaultdict(list)
-        for candidate in piece.chosen:
-            shares[home[candidate.block]].append(candidate)
-        for function, share in shares.items():
-            chosen[function] += share
-            if piece.bound < piece.cost:
-                cost = prices.cost(share) + sum(surcharges.get(c, 0) for c in share)
-                gaps[function] += (1 - piece.bound / piece.cost) * cost
+    chosen, gaps = _by_function(solution, home, prices, surcharges)
     prices, spills = with_spills(prices, review.spills)
     for block, spill in spills.items():
         chosen[home[block]].append(spill)
@@ -106,6 +96,27 @@ def summarize(
     return Solved(
         basis, solution, functions, tuple(dict.fromkeys(notices)), tuple(warnings), spilled
     )
+
+
+def _by_function(
+    solution: Solution,
+    home: Mapping[Block, Function],
+    prices: Prices,
+    surcharges: Mapping[Candidate, float],
+) -> tuple[dict[Function, list[Candidate]], dict[Function, float]]:
+    """Each function's candidates, and its share, by cost, of the gap between cost and bound."""
+    chosen: dict[Function, list[Candidate]] = defaultdict(list)
+    gaps: dict[Function, float] = defaultdict(float)
+    for piece in solution.pieces:
+        shares: dict[Function, list[Candidate]] = defaultdict(list)
+        for candidate in piece.chosen:
+            shares[home[candidate.block]].append(candidate)
+        for function, share in shares.items():
+            chosen[function] += share
+            if piece.bound < piece.cost:
+                cost = prices.cost(share) + sum(surcharges.get(c, 0) for c in share)
+                gaps[function] += (1 - piece.bound / piece.cost) * cost
+    return chosen, gaps
 
 
 def with_spills(

@@ -18,7 +18,7 @@ from immutabledict import immutabledict
 from planner.errors import InputError, NoPlanError
 from planner.ir import Kernel
 from planner.options import Options
-from planner.pipeline.basis import Basis, propose
+from planner.pipeline.basis import Basis, basis_for
 from planner.pipeline.choosing import choose
 from planner.pipeline.collection import paused
 from planner.pipeline.records import FunctionPlan
@@ -37,6 +37,8 @@ _LOW_PRICE, _HIGH_PRICE = 0.01, 0.5
 _WEIGHT_OF_WORK = 0.25
 # Over all the solves of one search: some seconds. A production kernel has up to 5,000 in each.
 _MOST_CANDIDATES = 40_000
+# The model cannot resolve less than these: what one function may lose for the others' gain, and
+# what a plan must gain to be worth giving up the proof of the cheapest.
 _TOLERATED_LOSS = 1.01
 _LEAST_GAIN = 1.015
 
@@ -48,20 +50,13 @@ def fastest(kernel: Kernel, options: Options, started: float, known: Basis | Non
     if tuner is not None:
         options = replace(options, pin=_held(options.pin), prefer=_held(options.prefer))
     if tuner is None or options.effort == "quick":
-        return choose(_basis(kernel, replace(options, reshapings=()), known), started)
+        return choose(basis_for(kernel, replace(options, reshapings=()), known), started)
     return _Search(kernel, options, started, known, tuner).run()
 
 
 def _held(layouts: Mapping[str, str]) -> Mapping[str, str]:
     """Any label that a plan shows can be pinned. That of a reshaped value asks for nothing."""
     return immutabledict({name: label for name, label in layouts.items() if label != ELIDED})
-
-
-def _basis(kernel: Kernel, options: Options, known: Basis | None) -> Basis:
-    options = replace(options, refused=())
-    if known and options.shapes_alike(known.options) and not known.options.refused:
-        return Basis(kernel, options, known.proposal)
-    return propose(kernel, options)
 
 
 class _Search:
@@ -93,7 +88,7 @@ class _Search:
 
     def _planned(self, reshapings: tuple[str, ...]) -> Solved:
         options = replace(self._options, reshapings=reshapings)
-        basis = _basis(self._kernel, options, self._known)
+        basis = basis_for(self._kernel, options, self._known)
         self._spent += len(basis.proposal.problem.candidates)
         return choose(basis, self._started)
 
@@ -127,6 +122,7 @@ class _Search:
     def _minding_latency(self, cheapest: Solved) -> Iterator[Solved]:
         """Their bound is that of the cheapest plan, so a dearer one is not called optimal."""
         basis, prices = cheapest.basis, cheapest.basis.prices()
+        assert not basis.restrictions.surcharges, "those for latency would replace them"
         if not self._can_afford(basis):
             return
         latencies = self._tuner.latencies(basis.proposal, basis.options.table)
