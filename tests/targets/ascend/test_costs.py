@@ -62,6 +62,7 @@ def test_a_changed_table_prices_the_emitted_text():
         "vstus": 6,
         "vcvt": 5,
         "vsts": 2,
+        "vsstb": 2,
         "vstsx2": 3,
         "pset": 0,
     }

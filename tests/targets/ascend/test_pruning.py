@@ -12,6 +12,7 @@ from planner.pipeline.basis import unpruned
 from planner.pipeline.choosing import choose
 from planner.targets.ascend.layouts.lanes import dense
 from planner.targets.ascend.layouts.routing import routes
+from planner.targets.ascend.propose.conversions import Conversions
 from planner.targets.ascend.rules.steps import inputs
 from tests.targets.ascend.kernels import checked, instructions, kernel
 
@@ -262,3 +263,47 @@ def test_only_a_search_that_minds_latency_is_offered_a_beaten_selection():
 
     assert offered() == ["interleave"]
     assert offered(minds_latency=True) == offered(forbid=["vdintlv"]) == ["interleave", "vselr"]
+
+
+def widened(element):
+    narrow, wide = f"<256x{element}>", "<256xf32>"
+    body = f"""%v = vload %x[%from] : *{element} -> {narrow}
+    %w = vcvt %v : {narrow} -> {wide}
+    vstore %w, %y[%c0] : {wide}, *f32"""
+    return kernel(f"%x: *{element}, %y: *f32, %from: index", body)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_layout_does_for_all_that_a_cast_reads_alike(seed, monkeypatch):
+    draw = random.Random(seed)
+    source, terms = widened(draw.choice(("f16", "f8E4M3FN"))), prices(draw)
+    terms["set"] |= {word: draw.choice((0, 1, 50)) for word in ("vintlv", "vdintlv", "vselr")}
+    terms["assume"] = draw.choice(((), ("%from % 32 == 0",)))
+    terms["pin"] = {"w": draw.choice(("c", "d2", "d4"))}
+    few = planner.plan(source, **terms)
+    monkeypatch.setattr(Conversions, "_interchangeable", lambda _, __, each: [(x,) for x in each])
+    assert few.cost == planner.plan(source, **terms).cost
+    planner.verify(few)
+
+
+def test_a_value_is_not_converted_between_layouts_that_its_cast_reads_alike():
+    plan = planner.plan(widened("f16"), effort="quick", assume=["%from % 32 == 0"])
+    candidates = plan._basis.proposal.problem.candidates
+    changes = [change for c in candidates for change in c.conversions if change.value.name == "v"]
+    targets = {change.destination for change in changes if change.source == "contiguous"}
+    assert "contiguous, lane_stride = 2" in targets
+    assert "deinterleaved = 2, lane_stride = 2" not in targets  # `contiguous` widens alike.
+
+
+def test_a_route_that_another_beats_comes_back_when_that_is_dear():
+    def routes_offered(plan):
+        return {c.lowering for c in plan._basis.proposal.problem.candidates if c.conversions}
+
+    body = """%v = vload %x[%c0] : *f16 -> <64xf16>
+    %w = vcvt %v : <64xf16> -> <64xf32>
+    vstore %w, %y[%c0] : <64xf32>, *f32"""
+    source = kernel("%x: *f16, %y: *f32", body)
+    dear = {"vzunpack": 50, "vpack": 50}
+    first = planner.plan(source, costs="a5-count", set=dear, effort="quick")
+    assert "pack" not in routes_offered(first)
+    assert "pack" in routes_offered(first.replan(set={"vzunpack": 0, "vpack": 0}))

@@ -3,28 +3,42 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from planner.costs.dominance import Dominance
 from planner.solver import Conversion
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.hardware.trees import Recipe
 from planner.targets.ascend.layouts.lanes import Layout, dense
-from planner.targets.ascend.layouts.route import Route
 from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.propose.budget import RegisterBudget
 from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.draft import Draft
 from planner.targets.ascend.propose.hoisting import Hoisting
+from planner.targets.ascend.rules.casts import Cast
 from planner.targets.ascend.rules.lanewise import Lanewise
 from planner.targets.ascend.rules.steps import Held, Step, inputs
+
+_Targets = tuple[Layout, ...]
+"""Layouts of one value, of which its readers need any one."""
+
+
+class _Way(NamedTuple):
+    """A route, and the layout that it leads to."""
+
+    target: Layout
+    name: str
+    recipe: Recipe
 
 
 class Conversions:
     """A value that is made `contiguous` or `d2`, and read `d2` or `d4`, has three conversions.
 
-    Each has a candidate for every route that `layouts/routing.py` finds. A value that may be
-    hoisted is converted outside its loops too, and then *kept* across them.
+    Each has a candidate for every route that `layouts/routing.py` finds and no other beats.
+    A value that may be hoisted is converted outside its loops too, and then *kept* across them.
     """
 
     def __init__(
@@ -36,7 +50,7 @@ class Conversions:
         dominance: Dominance,
     ) -> None:
         self._dominance = dominance
-        self._found: dict[Hashable, tuple[Route, ...]] = {}
+        self._found: dict[Hashable, list[_Way]] = {}
         self._draft, self._domains, self._hoisting, self._budget = draft, domains, hoisting, budget
 
     def offer(self) -> None:
@@ -69,13 +83,15 @@ class Conversions:
     def _convert(self, datum: Datum, producer: Step) -> None:
         as_well_earlier = self._converts_as_well_earlier(datum, producer)
         for place, uses in self._draft.forms.uses[datum].items():
-            for (source, made), (target, zeros) in itertools.product(
-                uses.made.items(), uses.needed
-            ):
-                if source == target or zeros > 1:  # No route promises zeros between its lanes.
+            # No route promises zeros between its lanes.
+            needed = [layout for layout, zeros in uses.needed if zeros == 1]
+            groups = self._interchangeable(datum, needed)
+            for (source, made), targets in itertools.product(uses.made.items(), groups):
+                if source in targets:
                     continue
-                if not (as_well_earlier and target in uses.made):
-                    self._add_routes(datum, place, source, made, target)
+                if as_well_earlier:
+                    targets = tuple(target for target in targets if target not in uses.made)
+                self._add_routes(datum, place, source, made, targets)
 
     def _convert_constant(self, datum: Datum) -> None:
         """A ramp can be built in any layout, but it may be cheaper to build it in order."""
@@ -83,32 +99,65 @@ class Conversions:
         for place, uses in self._draft.forms.uses[datum].items():
             for target, zeros in uses.needed:
                 if source in uses.made and source != target and zeros == 1:
-                    self._add_routes(datum, place, source, uses.made[source], target)
+                    self._add_routes(datum, place, source, uses.made[source], (target,))
+
+    def _interchangeable(self, datum: Datum, layouts: Sequence[Layout]) -> list[_Targets]:
+        """The layouts in groups, such that any one of a group serves every reader equally well.
+
+        Four `vcvt` widen 256 f16 to `deinterleaved = 4`, from any of three layouts. Other steps
+        seldom have such a choice, so only casts are searched for it.
+        """
+        readers = self._domains.readers[datum]
+        if not all(isinstance(reader, Cast) and len(reader.readers) == 1 for reader in readers):
+            return [(layout,) for layout in layouts]
+        served: dict[Held, set[Hashable]] = defaultdict(set)
+        for reader in readers:
+            for lowering in itertools.chain(*self._domains.lowerings[reader].values()):
+                recipe = lowering.recipe
+                outcome = lowering.name, *lowering.gives, recipe.instructions, recipe.shared
+                for held in lowering.needs:
+                    served[held].add(outcome)
+        groups: dict[Hashable, _Targets] = defaultdict(tuple)
+        for layout in layouts:
+            groups[frozenset(served[Held(datum, layout)])] += (layout,)
+        return list(groups.values())
 
     def _add_routes(
-        self, datum: Datum, place: Place, source: Layout, made: int, target: Layout
+        self, datum: Datum, place: Place, source: Layout, made: int, targets: _Targets
     ) -> None:
         draft, plain = self._draft, self._domains.plain[datum]
-        is_certain = source in plain and target in plain
-        found = self._routes(datum.living(source), datum.living(target), datum.element, is_certain)
-        if not found:
-            return
-        change = Conversion(datum.value, datum.label(source), datum.label(target))
-        gives = [[draft.forms.readable(datum, target, 1, place)]]
-        for name, _, recipe in found:
+        certain = frozenset(plain.intersection(targets) if source in plain else ())
+        key = source, targets, certain, datum.element, datum.live_numbers
+        if key not in self._found:
+            self._found[key] = self._routes(datum, source, targets, certain)
+        for target, name, recipe in self._found[key]:
+            change = Conversion(datum.value, datum.label(source), datum.label(target))
+            gives = [[draft.forms.readable(datum, target, 1, place)]]
             shown = (change,) if recipe.instructions else ()
             draft.add(name, recipe, place, datum.value.name, {0: made}, gives, conversions=shown)
 
     def _routes(
-        self, source: Layout, target: Layout, element: str | None, certain: bool
-    ) -> tuple[Route, ...]:
-        key = source, target, element, certain
-        if key not in self._found:
-            refs = inputs(0, len(source))
-            self._found[key] = routes(
-                source, refs, target, element, self._dominance, certain=certain
-            )
-        return self._found[key]
+        self, datum: Datum, source: Layout, targets: _Targets, certain: frozenset[Layout]
+    ) -> list[_Way]:
+        """Those to any of the targets that no other of them beats."""
+        living, refs, dominance = datum.living(source), inputs(0, len(source)), self._dominance
+        found = []
+        for target in targets:
+            wanted, is_certain = datum.living(target), target in certain
+            for route in routes(living, refs, wanted, datum.element, dominance, certain=is_certain):
+                found.append(_Way(target, route.name, route.recipe))
+        if dominance.minds_latency:
+            return found
+        kept: list[_Way] = []
+        for way in sorted(found, key=lambda way: len(way.recipe.instructions)):
+            if not any(self._beats(other.recipe, way.recipe) for other in kept):
+                kept.append(way)
+        return kept
+
+    def _beats(self, kept: Recipe, other: Recipe) -> bool:
+        """Masks and indices are built in another block, so they cannot be traded for shuffles."""
+        needs_no_more = all(node in other.shared for node in kept.shared)
+        return needs_no_more and self._dominance.beats(kept.instructions, other.instructions)
 
     def _converts_as_well_earlier(self, datum: Datum, producer: Step) -> bool:
         """In a chain of one-operand lane-wise ops, a conversion costs the same at the start."""
