@@ -91,7 +91,7 @@ class Datum:
 
     def __post_init__(self) -> None:
         self.lanes = len(self.classes.numbers)
-        self.count = int(self.classes.numbers.max()) + 1
+        self.count = self.classes.count
         self.live = np.zeros(self.count, bool)
 
     def __repr__(self) -> str:

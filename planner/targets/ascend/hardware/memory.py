@@ -25,7 +25,7 @@ from planner.targets.ascend.hardware.pointers import Address
 from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
 
 VSLDB, VLDAS, VLDUS, VGATHER2 = map(Instruction, ("vsldb", "vldas", "vldus", "vgather2"))
-VSCATTER = Instruction("vscatter")
+VSSTB, VSCATTER = Instruction("vsstb"), Instruction("vscatter")
 """As they are priced, for a rule that asks what they would cost before it builds them."""
 STREAM_FOOTPRINT = REGISTER_BYTES + BLOCK_BYTES
 SQUEEZE_NUMBER = "planner.squeeze"

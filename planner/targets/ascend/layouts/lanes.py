@@ -48,6 +48,11 @@ class Table:
                 table.numbers, table.width = np.ndarray(numbers.shape, np.int64, data), width
         return table
 
+    @cached_property
+    def count(self) -> int:
+        """One more than its largest number."""
+        return int(self.numbers.max()) + 1
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.numbers, self.width)
 

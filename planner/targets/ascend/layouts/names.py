@@ -139,11 +139,13 @@ def named_layout(name: Named, classes: Table, width: int, is_mask: bool) -> Layo
 @lru_cache(CACHED)
 def label(layout: Layout, classes: Table, is_mask: bool) -> str:
     """The first name that fits, else the start of the first register and a checksum."""
-    count, distinct = len(classes.numbers), int(classes.numbers.max()) + 1
+    count, distinct = len(classes.numbers), classes.count
     prefix = f"b{8 * layout.width} " if is_mask else ""
     slots_first = (CONTIGUOUS, *_SLOT_NAMES) if count <= 8 else ()
     for name in (*slots_first, *VMI_NAMES, *_MORE_NAMES):
         if (name.slots and count > REGISTER_BYTES) or (name.copies > 1 and distinct < count):
+            continue
+        if name.slots and name.slots * len(layout) < distinct:  # It would take more registers.
             continue
         if named_layout(name, classes, layout.width, False) == layout:
             return prefix + name.text(count)

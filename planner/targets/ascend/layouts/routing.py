@@ -120,6 +120,7 @@ def _then_packed(first: Route, spread: Layout, target: Layout, element: str) -> 
         yield route._replace(name=f"{first.name}, then {route.name}")
 
 
+@lru_cache(CACHED)
 def _may_spare_vselr(source: Layout, target: Layout) -> bool:
     """Whether one `vselr` may make two moves, or a `vdup` make that of a lone element."""
     if source.repeats or target.repeats:

@@ -54,19 +54,28 @@ def shuffles(
     source: Layout, refs: tuple[Ref, ...], target: Layout, element: str | None
 ) -> tuple[Route, ...]:
     """Routes of interleaves, packs and unpacks; no element means a mask. One may be free."""
-    search = _WeaveSearch(source, element is None)
-    widths = WIDTHS if element is None else WIDTHS[WIDTHS.index(target.width) :]
-    plans: list[_Plan] = []
-    for wanted in target.bytes_held(element is None):
-        found, plan = search.find(wanted, widths)
-        if not found:
-            return ()
-        plans.append(plan)
+    plans = _plans(source, target, element is None)
+    if plans is None:
+        return ()
     woven = Route.of("interleave", _Builder(plans, refs, element, packing=False).registers())
     if not any(map(_may_pack, plans)):
         return (woven,)
     packed = Route.of("pack", _Builder(plans, refs, element, packing=True).registers())
     return (woven,) if packed.recipe.instructions == woven.recipe.instructions else (woven, packed)
+
+
+@lru_cache(CACHED)
+def _plans(source: Layout, target: Layout, is_mask: bool) -> Sequence[_Plan] | None:
+    """For each register. One search serves every type of element."""
+    search = _WeaveSearch(source, is_mask)
+    widths = WIDTHS if is_mask else WIDTHS[WIDTHS.index(target.width) :]
+    plans: list[_Plan] = []
+    for wanted in target.bytes_held(is_mask):
+        found, plan = search.find(wanted, widths)
+        if not found:
+            return None
+        plans.append(plan)
+    return plans
 
 
 class _WeaveSearch:
@@ -83,10 +92,12 @@ class _WeaveSearch:
         is_held, holder = self._holder(wanted)
         if is_held:
             return True, holder
-        samples = self._samples(wanted)
+        (first, first_places), (second, second_places) = self._samples(wanted)
         for depth in range(1, _DEEPEST + 1):
             for kind in kinds:
-                if any(places.isdisjoint(_origins(*kind, depth, at)) for at, places in samples):
+                if first_places.isdisjoint(_origins(*kind, depth, first)):
+                    continue
+                if second_places.isdisjoint(_origins(*kind, depth, second)):
                     continue
                 found, plan = self._find(wanted, *kind, depth)
                 if found:
@@ -95,7 +106,7 @@ class _WeaveSearch:
         return False, None
 
     def _samples(self, wanted: Ints) -> list[tuple[int, set[int]]]:
-        """A few bytes, which rule out nearly every try: where each is wanted, and where it is."""
+        """Two bytes, which rule out nearly every try: where each is wanted, and where it is."""
         (used,) = (wanted >= 0).nonzero()
         positions = int(used[len(used) // 3]), int(used[-1])
         return [(at, set((self._sources == wanted[at]).nonzero()[1].tolist())) for at in positions]
@@ -116,16 +127,17 @@ class _WeaveSearch:
         return False, None
 
     def _holder(self, wanted: Ints) -> tuple[bool, int | None]:
-        """Whether a source register will do as it is, and which."""
+        """Whether a source register will do as it is, and which. One byte rules out most."""
         position = int(wanted.argmax())
-        probe = int(wanted[position])
+        probe = wanted.item(position)
         if probe < 0:
             return True, None
-        if probe not in self._sources[:, position].tolist():
-            return False, None
-        covers = ((self._sources == wanted[:-1]) | (wanted[:-1] < 0)).all(axis=1)
-        first = int(covers.argmax())
-        return bool(covers[first]), first
+        for number, byte in enumerate(self._sources[:, position].tolist()):
+            if byte == probe:
+                (used,) = (wanted >= 0).nonzero()
+                if self._sources[number][used].tobytes() == wanted[used].tobytes():
+                    return True, number
+        return False, None
 
 
 @cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cache
 from itertools import chain
 
 from planner.ir import Block, Op, Value
@@ -93,5 +94,9 @@ class Draft:
 
     def keep(self, outside: int, inside: int, registers: int, place: Place, holds: Holds) -> None:
         """A form of an outer place serves an inner one too, by staying in its registers."""
-        recipe = Recipe([inputs(0, registers)])
-        self.add("kept", recipe, place, "", {0: outside}, [[inside]], holds=holds)
+        self.add("kept", _unchanged(registers), place, "", {0: outside}, [[inside]], holds=holds)
+
+
+@cache
+def _unchanged(registers: int) -> Recipe:
+    return Recipe([inputs(0, registers)])

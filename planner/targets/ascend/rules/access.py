@@ -74,6 +74,8 @@ class Access:
     padding: tuple[str, str] | None = None
     _starts: dict[tuple[int, int], Address] = field(default_factory=dict, init=False, compare=False)
     """Most modes start where another did."""
+    _clear: set[tuple[Site, int, int]] = field(default_factory=set, init=False, compare=False)
+    """Each site, alignment and footprint that has been found to have no obstacle."""
 
     @property
     def depth(self) -> int:
@@ -92,10 +94,12 @@ class Access:
 
     def is_same(self, other: Access) -> bool:
         """Whether each element is provably at the same bytes."""
-        return self._places() == other._places()
+        return self._places == other._places
 
+    @cached_property
     def _places(self) -> tuple[object, ...]:
-        return self.address.fact, self.address.size, self.stride.fact, self.rows, self.columns
+        """What is quickest to compare comes first."""
+        return self.rows, self.columns, self.address.size, self.address.fact, self.stride.fact
 
     def of(self, lanes: Ints) -> Access:
         return replace(
@@ -137,6 +141,8 @@ class Access:
         """What keeps an instruction, named by `what`, from starting at one of the sites."""
         size = self.address.size
         for site in filter(None, sites):
+            if (site, alignment, footprint) in self._clear:
+                continue
             fact = self.address.fact + site.column * size if site.column else self.address.fact
             if site.row:
                 fact += self.stride.fact * (site.row * size)
@@ -145,6 +151,7 @@ class Access:
             reach = footprint or site.wanted
             if obstacle := self.addresses.overrun(fact, reach, site.wanted, what):
                 return obstacle
+            self._clear.add((site, alignment, footprint))
         return None
 
     def _misalignment(

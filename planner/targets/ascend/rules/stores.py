@@ -11,7 +11,7 @@ import numpy as np
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa, memory
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES
-from planner.targets.ascend.hardware.memory import VSCATTER
+from planner.targets.ascend.hardware.memory import VSCATTER, VSSTB
 from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
 from planner.targets.ascend.layouts.lanes import (
@@ -99,8 +99,9 @@ class Store(Step):
         offers = Offers(self._dominance)
         for mode, sites in self.access.fitting(written, self._memory.stores.values()):
             offers.add(self._aligned(frame, written, mode, sites))
-        for fallback in (self._blocks, self._streamed, self._carried):
-            offers.add(fallback(frame, written))
+        offers.add(self._blocks(frame, written, offers))
+        offers.add(self._streamed(frame, written))
+        offers.add(self._carried(frame, written))
         offers.add(self._scattered(frame, written, offers))
         yield from offers
 
@@ -137,7 +138,7 @@ class Store(Step):
             nodes.append(memory.store(mode, stored, self.access.at(first), gates[rows[0]]))
         return effect(mode.name, needs, nodes)
 
-    def _blocks(self, frame: Layout, written: Layout) -> Lowering | None:
+    def _blocks(self, frame: Layout, written: Layout, offers: Offers) -> Lowering | None:
         """Manuals disagree on a partly active block, so only whole ones are stored this way."""
         found = None if self._mask else self.access.block_sites(written)
         if found is None or _splits(written, BLOCK_BYTES // frame.width):
@@ -150,7 +151,11 @@ class Store(Step):
         if not self.is_legal(name, obstacle):
             return None
         needs = Needs()
-        rows = zip(found, self._value.read(frame, needs), occupancy(written), strict=True)
+        registers, gates = self._value.read(frame, needs), occupancy(written)
+        used = list(compress(gates, found))
+        if offers.beat((VSSTB,) * len(used), needs, Recipe([used]).shared):
+            return None
+        rows = zip(found, registers, gates, strict=True)
         nodes = [
             memory.store_blocks(register, self.access.at(blocks.site), blocks.stride, gate)
             for blocks, register, gate in rows
@@ -275,9 +280,13 @@ def _leading_lanes(written: Layout) -> tuple[int, ...] | None:
 def _fills(mode: Mode, written: Layout, sites: Sites, rows: Sequence[int]) -> bool:
     """Whether these registers, one for each of the mode's, have data for all that it writes."""
     halves = sorted(site.half for row in rows if (site := sites[row]))
+    return halves == list(range(len(mode.maps))) and _has_all_bytes(mode, written, tuple(rows))
+
+
+@lru_cache(CACHED)
+def _has_all_bytes(mode: Mode, written: Layout, rows: tuple[int, ...]) -> bool:
     data = np.count_nonzero(written.rows[list(rows)] >= 0) * written.width
-    moved = sum(np.count_nonzero(bytes_map >= 0) for bytes_map in mode.maps)
-    return halves == list(range(len(mode.maps))) and bool(data == moved)
+    return bool(data == sum(np.count_nonzero(bytes_map >= 0) for bytes_map in mode.maps))
 
 
 def store(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
