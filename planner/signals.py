@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 _REQUESTS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 # `timeout` signals a process and then its group. Such an echo must not cut the clean-up short.
@@ -17,9 +16,11 @@ _ECHO_SECONDS = 1.0
 _WATCH_SECONDS = 0.2
 
 
-@dataclass
 class Stop:
-    """`number` is the signal that asked for it, once one has."""
+    """`number` is the signal that asked for it, once one has.
+
+    No dataclass, whose import would slow every call that passes through `wrap`.
+    """
 
     number: int | None = None
 
