@@ -21,6 +21,7 @@ from planner.ir import Function, Kernel, Op, Region, Type, Value
 from planner.ir.calls import callers_first
 from planner.ir.dialects import arith, scf
 from planner.ir.joins import Join, joins
+from planner.ir.ops import defined_in
 
 
 class Scalars:
@@ -268,11 +269,7 @@ class Scalars:
 
 
 def _read_from_outside(loop: Op) -> set[Value]:
-    ops = list(loop.walk())
-    blocks = (block for op in ops for region in op.regions for block in region.blocks)
-    inside = {value for block in blocks for value in block.arguments}
-    inside.update(value for op in ops for value in op.results)
-    return {value for op in ops for value in op.operands} - inside
+    return {value for op in loop.walk() for value in op.operands} - defined_in(loop)
 
 
 def _called_indirectly(kernel: Kernel) -> Sequence[Function]:

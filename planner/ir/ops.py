@@ -173,3 +173,13 @@ class Region:
                     yield from op.walk()
                 else:
                     yield op
+
+
+def defined_in(op: Op) -> set[Value]:
+    """Its results, and every result and block argument inside it."""
+    values: set[Value] = set()
+    for inner in op.walk():
+        values.update(inner.results)
+        for region in inner.regions:
+            values.update(value for block in region.blocks for value in block.arguments)
+    return values

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from planner.arguments import expect
 from planner.costs import CostTable
 from planner.costs.files import load_table, shipped_tables
 from planner.costs.table import check_cost, table_text
@@ -109,7 +108,6 @@ def calibrate(
     `costs` is the table to start from. With `overhead`, a fixed time for each run is fitted too.
     `probes` is a folder for the kernels that would determine more.
     """
-    expect("calibrate", measurements, Iterable | os.PathLike, "CSV files, or plans with times")
     given = None if costs is None else as_table(costs)
     runs, warnings = runs_of(measurements, given, decimal, progress, limits or Limits())
     start = _starting_table(runs, given)

@@ -20,6 +20,7 @@ from planner.targets.ascend.layouts.lanes import (
     repeated,
     slotted,
 )
+from planner.targets.ascend.read.vpto import MASK_WIDTHS
 
 _SHORT = {"c": "contiguous", "d": "deinterleaved", "bd": "block_deinterleaved"}
 _SHORT |= {"ls": "lane_stride", "gs": "slots"}
@@ -32,7 +33,6 @@ _ALLOWED = {
     "slots": (1, 8),
     "repeated": (2, 4, 8, 16, 32, 64, 128, 256),
 }
-_MASK_WIDTHS = {"b8": 1, "b16": 2, "b32": 4}
 _SETTING = re.compile(r"([a-z_]+?)(?:[=(]?(\d{1,6})\)?)?")
 
 
@@ -122,7 +122,7 @@ def is_description(text: str) -> bool:
 def split_width(text: str) -> tuple[int | None, str]:
     """A mask's layout is shown after its width: `b16 contiguous` gives 2 bytes and `contiguous`."""
     word, _, rest = text.strip().partition(" ")
-    width = _MASK_WIDTHS.get(word.lower())
+    width = MASK_WIDTHS.get(word.lower())
     return (width, rest) if width and rest else (None, text)
 
 

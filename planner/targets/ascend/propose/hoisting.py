@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from planner.algebra.integers import Integer
+from planner.algebra.integers import Integer, unknown_again
 from planner.ir import Op
 from planner.ir.dialects import scf
 from planner.targets.ascend.facts.addresses import Extent, Obstacle
@@ -82,7 +82,7 @@ class Hoisting:
         if self._first_opaque(loop):
             return False
         trips = self._program.addresses.counters.get(loop, Integer()).symbols
-        another_trip = {s: Integer.unknown(s.name, low=s.low, high=s.high) for s in trips}
+        another_trip = unknown_again(trips, but=())
         extent = extent._replace(address=extent.address.substitute(another_trip))
         others = [other for other in self.inside[loop] if other is not step]
         touched = [other.writes for other in others]

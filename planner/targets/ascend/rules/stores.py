@@ -143,10 +143,8 @@ class Store(Step):
         found = None if self._mask else self.access.block_sites(written)
         if found is None or _splits(written, BLOCK_BYTES // frame.width):
             return None
-        name, sites = (
-            "strided blocks (vsstb)",
-            [blocks.site if blocks else None for blocks in found],
-        )
+        name = "strided blocks (vsstb)"
+        sites = [blocks.site if blocks else None for blocks in found]
         obstacle = self.access.obstacle(sites, "vsstb", self._memory.vsstb_alignment)
         if not self.is_legal(name, obstacle):
             return None

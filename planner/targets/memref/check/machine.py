@@ -22,6 +22,7 @@ from planner.check.linalg.structured import Structured
 from planner.ir import Kernel, Op, Region, Value
 from planner.ir.attributes import Opaque
 from planner.ir.dialects import scf, triton
+from planner.ir.ops import defined_in
 from planner.ir.types import I64
 from planner.targets.memref.check import library, memrefs, pointers
 from planner.targets.memref.check.launch import is_buffer
@@ -179,15 +180,13 @@ class Machine(ProgramState):
 
     def _loop_nest(self, op: Op, one_by_one: Action) -> Action:
         """Runs all trips at once, if the bounds are fixed and no load can meet the store."""
-        inside = {value for inner in op.walk() for value in inner.results}
-        inside |= {a for inner in op.walk() for r in inner.regions for a in r.entry.arguments}
         loops = list(filter(None, map(scf.For.of, op.walk())))
         loaded = [inner.operands[0] for inner in op.walk() if inner.name == "memref.load"]
         stored = [store.operands[1] for store in _stores(op)]
         bounds = [bound for loop in loops for bound in loop.bounds]
         fixed = [*bounds, *loaded, *(stored if loaded else ())]
         is_unsigned = any(loop.is_unsigned for loop in loops)
-        if len(stored) != 1 or is_unsigned or not inside.isdisjoint(fixed):
+        if len(stored) != 1 or is_unsigned or not defined_in(op).isdisjoint(fixed):
             return one_by_one
 
         def step(low: int, high: int, stride: int) -> Any:

@@ -213,10 +213,8 @@ class Memory:
             text = earlier.layout.arrangement
         whole = _in_full(memory)
         hint = Hint(_parsed(text or STANDARD, whole, at, stick), len(whole.type.shape), at)
-        if earlier is not None and earlier.layout.arrangement not in (
-            STANDARD,
-            hint.layout.arrangement,
-        ):
+        compatible = (STANDARD, hint.layout.arrangement)
+        if earlier is not None and earlier.layout.arrangement not in compatible:
             raise InputError(f"%{memory.name} is already {earlier.layout.arrangement}", at)
         self.hints.update(dict.fromkeys(aliases, hint))
         known = (*MARKERS, *_ALIASES, *_TILES, *LOADS, *STORES)
