@@ -214,6 +214,29 @@ def test_lanes_that_a_constant_mask_turns_off_wait_at_a_barrier(change, is_read_
     assert plan.emit().count('mem_bar "VLD_VST"') == barriers
 
 
+@pytest.mark.parametrize(
+    ("promise", "change", "barriers"),
+    [
+        ("%n <= 64", "vsel %m, %v, %ones : <128xpred>, <128xf32>, <128xf32>", 1),
+        ("%n >= 64", "vsel %m, %ones, %v : <128xpred>, <128xf32>, <128xf32>", 1),
+        ("%n <= 64", "vadd %v, %v, %m : <128xf32>, <128xf32>, <128xpred>", 1),
+        ("%n <= 64", "vsel %m, %ones, %v : <128xpred>, <128xf32>, <128xf32>", 0),
+        ("%n <= 128", "vsel %m, %v, %ones : <128xpred>, <128xf32>, <128xf32>", 0),
+    ],
+)
+def test_so_do_lanes_that_the_range_of_a_count_decides(promise, change, barriers):
+    body = f"""
+      %one = arith.constant 1.0 : f32
+      %ones = vbrc %one : f32 -> <128xf32>
+      %m = create_mask %n : index -> <128xpred>
+      %v = vload %x[%c0] : *f32 -> <128xf32>
+      %new = {change} -> <128xf32>
+      vstore %new, %x[%c0] : <128xf32>, *f32
+      vstore %v, %old[%c0] : <128xf32>, *f32"""
+    plan = checked(kernel("%x: *f32, %old: *f32, %n: index", body), assume=[promise])
+    assert plan.emit().count('mem_bar "VLD_VST"') == barriers
+
+
 def test_indices_wrap_before_they_are_added_to_the_pointer():
     body = """
       %half = arith.constant -2147483648 : i32

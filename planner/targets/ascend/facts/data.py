@@ -59,6 +59,12 @@ class Prefix:
     count: Scalar
     size: int
 
+    def decided(self, lanes: int) -> tuple[Flags, Flags]:
+        """The lanes that the range of the count turns on, and those that it turns off."""
+        low, high = self.count.fact.bounds()
+        places = np.arange(lanes) % self.size
+        return places < low, places >= high
+
 
 @dataclass(eq=False)
 class Datum:

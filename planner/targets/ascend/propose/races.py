@@ -27,7 +27,7 @@ from planner.targets.ascend.rules.lanewise import Lanewise
 from planner.targets.ascend.rules.loads import Load
 from planner.targets.ascend.rules.moves import Rewidth
 from planner.targets.ascend.rules.program import VectorProgram
-from planner.targets.ascend.rules.steps import Step
+from planner.targets.ascend.rules.steps import Reader, Step
 from planner.targets.ascend.rules.stores import Store
 
 SECOND_COPY = "a second copy"
@@ -78,7 +78,7 @@ def _is_lane_for_lane(load: Step, store: Step, readers: dict[Datum, list[Step]])
     if waiting.keys().isdisjoint(store.operands):
         return False
     # A lane that a constant mask turns off is stored without its load, which others may still read.
-    at_risk = value.demanded()
+    at_risk = _surely_read(store, value)
     for reader in store.readers:
         if reader.datum in waiting:
             at_risk &= ~waiting[reader.datum]
@@ -95,13 +95,27 @@ def _lanes_waiting(load: Step, readers: dict[Datum, list[Step]]) -> dict[Datum, 
         for step in readers[datum]:
             if not isinstance(step, Lanewise | Cast | Rewidth | JoinStep):
                 continue
-            read = np.any([r.demanded() for r in step.readers if r.datum is datum], axis=0)
+            read = np.any([_surely_read(step, r) for r in step.readers if r.datum is datum], axis=0)
             for result in step.results:
                 lanes = _resized(waiting[datum] & read, result.lanes)
                 if result not in waiting or (lanes & ~waiting[result]).any():
                     waiting[result] = lanes | waiting.get(result, lanes)
                     pending.append(result)
     return waiting
+
+
+def _surely_read(step: Step, reader: Reader) -> Flags:
+    """A register of a prefix mask that its count's range decides is folded as a constant one is."""
+    read = reader.demanded()
+    for prefix in filter(None, (operand.prefix for operand in step.operands)):
+        on, off = prefix.decided(len(read))
+        if isinstance(step, Lanewise) and step.is_else(reader):
+            read &= ~on
+        elif reader.datum.is_mask:  # Mask logic may be decided either way.
+            read &= ~(on | off)
+        else:
+            read &= ~off
+    return read
 
 
 def _resized(flags: Flags, lanes: int) -> Flags:

@@ -49,6 +49,10 @@ class Lanewise(Step):
         is_of_reductions = all(reader.datum.reduced for reader in self._inputs)
         return is_of_reductions and self._operation.kind in ("add", "max", "min")
 
+    def is_else(self, reader: Reader) -> bool:
+        """Whether it is the operand that a select takes where its condition is off."""
+        return self._operation.kind == "select" and reader is self._inputs[2]
+
     def live(self) -> Flags:
         return self.results[0].live | self.results[-1].live
 
