@@ -16,9 +16,11 @@ from typing import Any, NamedTuple
 
 from planner.errors import Location
 from planner.ir.attributes import NO_ATTRIBUTES, Attributes, freeze_attributes
+from planner.ir.slots import quick_init
 from planner.ir.types import Type
 
 
+@quick_init
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
     """`name` is the source's, without `%`; result 1 of `%r:2` is `r#1`. Names may repeat.
@@ -33,7 +35,8 @@ class Value:
     is_new: bool = False
 
     def __post_init__(self) -> None:
-        freeze_attributes(self, self.attributes)
+        if self.attributes is not NO_ATTRIBUTES:
+            freeze_attributes(self, self.attributes)
 
     def __repr__(self) -> str:
         return f"%{self.name}"
@@ -63,8 +66,7 @@ class Clause(NamedTuple):
     items: tuple[Any, ...]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Spelling:
+class Spelling(NamedTuple):
     """How the source wrote an op. Only `ir/` and a target's `read/` look at this.
 
     It serves to print an op as it came, and to read a dialect that `ir/` does not know. `words`
@@ -91,6 +93,7 @@ class Spelling:
         return next((c.items for c in self.clauses if c.keyword == keyword), None)
 
 
+@quick_init
 @dataclass(frozen=True, eq=False, slots=True)
 class Op:
     """One operation. `leading` is the white space and comments before it in the source."""
@@ -123,6 +126,20 @@ class Op:
     def is_terminator(self) -> bool:
         is_exit = self.name.endswith((".yield", ".return")) or self.name == "scf.condition"
         return is_exit or bool(self.successors)
+
+    def with_leading(self, leading: str | None) -> Op:
+        """As `dataclasses.replace`, which is too slow to use on every op of a kernel."""
+        return Op(
+            self.name,
+            self.operands,
+            self.results,
+            self.attributes,
+            self.regions,
+            self.location,
+            self.successors,
+            self.spelling,
+            leading,
+        )
 
     def walk(self) -> Iterator[Op]:
         """This op and all inside it, in source order."""

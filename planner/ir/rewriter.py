@@ -81,26 +81,29 @@ class Rewriter:
             ops, comments = self._ops(block, comments)
             arguments = self._arguments.get(block, block.arguments)
             if (arguments, ops) != (block.arguments, block.ops):
-                self.blocks[block] = replace(block, arguments=arguments, ops=ops)
+                self.blocks[block] = Block(arguments, ops, block.label, block.spelling)
             blocks.append(self.blocks.get(block, block))
         if tuple(blocks) == region.blocks:
             return region
-        trailing = _after(comments, region.trailing)
-        return replace(region, blocks=tuple(blocks), trailing=trailing)
+        return Region(tuple(blocks), _after(comments, region.trailing))
 
     def _ops(self, block: Block, comments: str) -> tuple[tuple[Op, ...], str]:
         """The comments before an op go to whatever takes its place, or else to the next op."""
         ops = [self._copy(op) for op in self._first.get(block, ())]
+        changes_operands = bool(self._uses or self._operands)
         for old in self._orders.get(block, block.ops):
-            group = [*self._before.get(old, ()), *self._instead.get(old, (old,))]
-            group += self._after.get(old, ())
-            leading = _after(comments, old.leading)
+            group = self._instead.get(old, (old,))
+            if old in self._before or old in self._after:
+                group = [*self._before.get(old, ()), *group, *self._after.get(old, ())]
+            leading = _after(comments, old.leading) if comments else old.leading
             comments = "" if group else (leading or "").rstrip()
             for op in group:
-                copy = self._copy(op)
-                ops.append(copy if copy.leading == leading else replace(copy, leading=leading))
-                if ops[-1] is not op:
-                    self.copies[op] = ops[-1]
+                copy = self._copy(op) if changes_operands or op.regions else op
+                if copy.leading != leading:
+                    copy = copy.with_leading(leading)
+                if copy is not op:
+                    self.copies[op] = copy
+                ops.append(copy)
                 leading = None
         return tuple(ops), comments
 
@@ -112,10 +115,12 @@ class Rewriter:
         regions = tuple(map(self.apply, op.regions))
         if (operands, regions) == (op.operands, op.regions):
             return op
-        copy = replace(with_operands(op, operands), regions=regions)
+        copy = op if operands == op.operands else with_operands(op, operands)
+        if regions == op.regions:
+            return copy
         # A short form, such as `linalg.reduce { arith.addf }`, has no place for a changed body.
         is_unwritten = op.spelling and len(op.spelling.regions) < len(regions)
-        return replace(copy, spelling=None) if is_unwritten and regions != op.regions else copy
+        return replace(copy, regions=regions, spelling=None if is_unwritten else copy.spelling)
 
 
 def _after(comments: str, space: str | None) -> str | None:

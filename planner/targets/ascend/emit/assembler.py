@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from planner.errors import Location
 from planner.ir import Block, Op, Type, Value
-from planner.ir.builder import Body, Builder
+from planner.ir.attributes import NO_ATTRIBUTES
+from planner.ir.builder import Builder
 from planner.ir.dialects import arith
 from planner.ir.rewriter import Rewriter
 from planner.targets.ascend.emit.barriers import first_to_overtake
@@ -31,7 +33,7 @@ class _Constants:
     builder: Builder = field(default_factory=Builder)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Trees:
     """The recipe that is being built. `built` starts with its shared nodes."""
 
@@ -50,43 +52,48 @@ class Assembler:
     """
 
     def __init__(self, rewriter: Rewriter, all_true: OpNode) -> None:
-        self.builder = Builder()
         self.accesses: dict[Op, MemoryEffects] = {}
         self._rewriter = rewriter
         self._all_true = all_true
-        self._cursors: dict[Block, Body] = {}
-        self._before: dict[Op, Body] = {}
-        self._after: dict[Op, Body] = {}
+        self._location: Location | None = None
+        self._cursors: dict[Block, list[Op]] = {}
+        self._before: dict[Op, list[Op]] = {}
+        self._after: dict[Op, list[Op]] = {}
         self._constants = _Constants()
         self._scalars: dict[tuple[Block, OpNode], Built] = {}
         self._casts: dict[tuple[Block, Value, Type], Value] = {}
 
     def move_before(self, op: Op, block: Block) -> None:
-        self._cursors[block] = self._before.setdefault(op, Body())
-        self.builder.location = op.location
+        self._cursors[block] = self._before.setdefault(op, [])
+        self._location = op.location
 
     def move_after(self, op: Op, block: Block) -> None:
-        self._cursors[block] = self._after.setdefault(op, Body())
+        self._cursors[block] = self._after.setdefault(op, [])
 
     def add(self, op: Op, block: Block) -> None:
-        self._cursors[block].ops.append(op)
+        self._cursors[block].append(op)
+
+    def new(self, type_: Type, stem: str) -> Value:
+        name = stem.replace("#", "_")  # `r#1` would be one of a group of results.
+        return Value(name, type_, self._location, NO_ATTRIBUTES, True)
 
     def order_after(self, loads: Sequence[Op], store: Op) -> None:
         """Puts a barrier into a store's code, unless all of it waits for the code of the loads."""
-        bodies = self._before
-        producers = {r: op for body in bodies.values() for op in body.ops for r in op.results}
-        earlier = [op for load in loads if load in bodies for op in bodies[load].ops]
-        position = first_to_overtake(bodies[store].ops, earlier, producers)
+        code = self._before
+        producers = {result: op for ops in code.values() for op in ops for result in op.results}
+        earlier = [op for load in loads for op in code.get(load, ())]
+        position = first_to_overtake(code[store], earlier, producers)
         if position is not None:
             barrier = Op("pto.mem_bar", attributes={"kind": "VLD_VST"}, location=store.location)
-            bodies[store].ops.insert(position, barrier)
+            code[store].insert(position, barrier)
 
     def finish(self) -> None:
         """Hands the new ops to the rewriter."""
-        for op, body in self._before.items():
-            self._rewriter.insert_before(op, body.ops)
-        for op, body in self._after.items():
-            self._rewriter.insert_after(op, body.ops)
+        for op, ops in self._before.items():
+            if ops:
+                self._rewriter.insert_before(op, ops)
+        for op, ops in self._after.items():
+            self._rewriter.insert_after(op, ops)
 
     @contextmanager
     def isolated(self, entry: Block) -> Iterator[None]:
@@ -113,19 +120,25 @@ class Assembler:
     ) -> list[Built]:
         """The recipe's outputs, given the registers of its slots and of its shared nodes."""
         trees = _Trees(block, stem, inputs or {}, dict(shared or {}), access)
-        with self.builder.inside(self._cursors[block]):
-            for node in recipe.nodes:
-                trees.built[node] = self._node(node, trees)
+        for node in recipe.nodes:
+            is_scalar = not (node.local or node.shared)
+            trees.built[node] = self._scalar(node, trees) if is_scalar else self._op(node, trees)
         return [[self._value(ref, trees) for ref in refs] for refs in recipe.outputs]
 
-    def cast(self, register: Value | None, type_: Type, block: Block) -> Value:
-        with self.builder.inside(self._cursors[block]):
-            return self._as(register, type_, block)
+    def cast(self, value: Value | None, type_: Type | None, block: Block) -> Value:
+        """A register as another type. Any other value, or one for no type, stays as it is."""
+        assert value is not None, "a register that was thought dead is read"
+        file = None if type_ is None or value.type is type_ else file_of(type_)
+        if type_ is None or file is None:
+            return value
+        key = block, value, type_
+        if key not in self._casts:
+            cast = self._casts[key] = self.new(type_, value.name)
+            self.add(Op(CASTS[file], (value,), (cast,), NO_ATTRIBUTES, (), self._location), block)
+        return self._casts[key]
 
-    def _node(self, node: OpNode, trees: _Trees) -> Built:
+    def _scalar(self, node: OpNode, trees: _Trees) -> Built:
         """Scalar arithmetic is built once in a block, whichever recipes ask for it."""
-        if node.local or node.shared:
-            return self._op(node, trees)
         key = trees.block, node
         if key not in self._scalars:
             self._scalars[key] = self._op(node, trees)
@@ -134,7 +147,7 @@ class Assembler:
     def cast_bases(self, recipe: Recipe, place: Place) -> None:
         """Before their loops: PTOAS makes no access post-update whose base is made in the loop."""
         for node in recipe.nodes:
-            if _is_cast_base(node) and (place.block, node) not in self._scalars:
+            if not node.local and _is_cast_base(node) and (place.block, node) not in self._scalars:
                 home = place
                 while home.outer is not None and node.depth < home.depth:
                     home = home.outer
@@ -144,19 +157,20 @@ class Assembler:
 
     def _op(self, node: OpNode, trees: _Trees) -> Built:
         signature, stem = node.signature, trees.stem
-        if node == isa.ALL:
+        if node.shared and node == isa.ALL:
             signature, stem = self._all_true.signature, "all"
-        operands = tuple(
-            self._as(self._value(ref, trees), type_, trees.block)
-            for ref, type_ in zip(node.operands, signature.operands, strict=True)
-        )
-        builder = self.builder
-        results = tuple(
-            builder.new(type_, stem if file_of(type_) else _SCALAR_STEMS.get(type_.name, "n"))
-            for type_ in signature.results
-        )
-        op = Op(signature.name, operands, results, signature.attributes, (), builder.location)
-        builder.add(op)
+        operands = []
+        for ref, wanted in zip(node.operands, signature.operands, strict=True):
+            value = self._value(ref, trees)
+            if value is None or value.type is not wanted:
+                value = self.cast(value, wanted, trees.block)
+            operands.append(value)
+        results: tuple[Value, ...] = ()
+        for type_ in signature.results:
+            name = stem if file_of(type_) else _SCALAR_STEMS.get(type_.name, "n")
+            results += (self.new(type_, name),)
+        op = Op(signature.name, tuple(operands), results, signature.attributes, (), self._location)
+        self._cursors[trees.block].append(op)
         if not signature.uses_memory:
             self.accesses[op] = NO_EFFECTS
         elif any(trees.access):
@@ -164,37 +178,23 @@ class Assembler:
         return results
 
     def _value(self, ref: Ref | None, trees: _Trees) -> Value | None:
-        match ref:
-            case OpNode():
-                return trees.built[ref][0]
-            case In():
-                return trees.inputs[ref.slot][ref.register]
-            case Out():
-                return trees.built[ref.node][ref.index]
-            case Given():
-                return ref.value
-            case Const():
-                return self._constant(ref)
-            case None:
-                return None
+        if isinstance(ref, OpNode):  # A `match` takes twice as long, on every operand.
+            return trees.built[ref][0]
+        if isinstance(ref, In):
+            return trees.inputs[ref.slot][ref.register]
+        if isinstance(ref, Const):
+            return self._constant(ref)
+        if isinstance(ref, Out):
+            return trees.built[ref.node][ref.index]
+        return None if ref is None else ref.value
 
     def _constant(self, constant: Const) -> Value:
         known, builder = self._constants.known, self._constants.builder
-        if constant not in known:
-            known[constant] = builder.constant(constant.number, element_type(constant.element))
-        return known[constant]
-
-    def _as(self, value: Value | None, type_: Type | None, block: Block) -> Value:
-        assert value is not None, "a register that was thought dead is read"
-        if type_ is None or value.type is type_:
-            return value
-        file = file_of(type_)
-        if file is None or value.type == type_:
-            return value
-        key = block, value, type_
-        if key not in self._casts:
-            self._casts[key] = self.builder.value(CASTS[file], [value], type_, stem=value.name)
-        return self._casts[key]
+        value = known.get(constant)
+        if value is None:
+            value = builder.constant(constant.number, element_type(constant.element))
+            known[constant] = value
+        return value
 
 
 def _is_cast_base(ref: Ref) -> bool:

@@ -172,31 +172,34 @@ class _Emitter:
         if streams or _has_vectors(block.arguments):
             self._rewriter.set_arguments(block, (*self._receive(block.arguments), *streams))
         for op in block.ops:
-            if self._is_spent_constant(op):
+            constant = arith.Constant(op) if op.name in arith.Constant.NAMES else None
+            if constant and self._is_spent_constant(op):
                 self._rewriter.replace(op, [])
                 continue
             self._assembler.move_before(op, block)
             self._op(op, block)
-            if has_constants and (constant := arith.Constant.of(op)):
+            if constant and has_constants:
                 self._assembler.reuse(constant)
 
     def _is_spent_constant(self, op: Op) -> bool:
         """One that a reshaping made for VMI ops alone. Instructions bring their own constants."""
-        if op.name != "arith.constant" or not op.result.is_new:
+        if not op.result.is_new:
             return False
         return has_literals(op.result.type) and all(map(is_vmi, self._function.users[op.result]))
 
     def _op(self, op: Op, block: Block) -> None:
-        placements = self._choices.standing_at.get(op, ())
-        built = [self._build(placement) for placement in placements]
-        if overwritten := [load for placement in placements for load in placement.overwrites]:
+        built: Sequence[Built] = ()
+        overwritten: list[Op] = []
+        for placement in self._choices.standing_at.get(op, ()):
+            built = self._build(placement)
+            overwritten += placement.overwrites
+        if overwritten:
             self._assembler.order_after(overwritten, op)
         if is_vmi(op):
             self._erase(op, block, built)
             return
-        has_vectors = _has_vectors((*op.operands, *op.results))
-        owner = self._function.owner[block]
-        passes_streams = op.is_terminator and owner in self._choices.streams
+        has_vectors = _has_vectors(op.operands + op.results)
+        passes_streams = self._function.owner[block] in self._choices.streams and op.is_terminator
         if has_vectors and op.dialect in ("arith", "builtin"):
             self._erase(op, block, built)
         elif has_vectors or passes_streams or op in self._choices.streams:
@@ -208,7 +211,7 @@ class _Emitter:
                 for inner in region.blocks:
                     self._block(inner)
 
-    def _erase(self, op: Op, block: Block, built: Sequence[Sequence[Built]]) -> None:
+    def _erase(self, op: Op, block: Block, built: Sequence[Built]) -> None:
         """The rest of the kernel may still read its scalars, or the registers of an `unpack`."""
         self._rewriter.replace(op, [])
         for index, result in enumerate(op.results):
@@ -216,7 +219,7 @@ class _Emitter:
                 recipe = Recipe([[self._wiring.renames[result]]])
                 value = self._assembler.build(recipe, block, "n")[0][0]
             elif not is_planned(result.type):
-                value = built[-1][0][index]
+                value = built[0][index]
             else:
                 continue
             self._rewriter.replace_uses(result, self._assembler.cast(value, result.type, block))
@@ -270,7 +273,7 @@ class _Emitter:
         return received
 
     def _states_like(self, state: Sequence[Value]) -> list[Value]:
-        return [self._assembler.builder.new(value.type, "stream") for value in state]
+        return [self._assembler.new(value.type, "stream") for value in state]
 
     def _advanced_streams(self, loop: Op | None) -> list[Value]:
         streams = self._choices.streams.get(loop, ())
@@ -319,12 +322,14 @@ def _layout_name(join: Joining | None, type_: Type) -> str:
 
 def _all_true(recipes: Iterable[Recipe]) -> OpNode:
     """The all-true mask of the narrowest lanes that use one, which serves the wider ones too."""
-    types: set[Type | None] = set()
+    unused = {predicate(width) for width in WIDTHS}
     for recipe in recipes:
-        if isa.ALL in recipe.shared:
-            for node in recipe.nodes:
+        if isa.ALL not in recipe.shared:
+            continue
+        for node in recipe.nodes:
+            if not unused.isdisjoint(node.signature.operands):
                 pairs = zip(node.operands, node.signature.operands, strict=True)
-                types.update(type_ for operand, type_ in pairs if operand == isa.ALL)
-            if any(isa.ALL in registers for registers in recipe.outputs):
-                types.add(predicate(1))
-    return isa.pset("PAT_ALL", next((width for width in WIDTHS if predicate(width) in types), 1))
+                unused -= {type_ for ref, type_ in pairs if type_ in unused and ref == isa.ALL}
+        if predicate(1) not in unused or any(isa.ALL in refs for refs in recipe.outputs):
+            return isa.pset("PAT_ALL", 1)
+    return isa.pset("PAT_ALL", next((n for n in WIDTHS if predicate(n) not in unused), 1))

@@ -16,6 +16,8 @@ from planner.targets.ascend.schedule.pressure import Pressure
 
 def spills(emitted: Emitted, pressure: Pressure, registers: Mapping[str, int]) -> dict[Block, int]:
     """By the source's block, how many registers too many its code has alive at once."""
+    if all(peak <= registers[file] for file, peak in pressure.peak.items()):
+        return {}
     excess = {
         source: sum(max(0, peak - registers[file]) for file, peak in pressure.within(block).items())
         for block, source in emitted.sources.items()
@@ -32,10 +34,14 @@ def fitted(
     if not before:
         return emitted, pressure
     reordered = _reordered(emitted, set(before), addresses)
-    after = spills(reordered, Pressure(reordered.op), registers)
+    lowered = Pressure(reordered.op)
+    after = spills(reordered, lowered, registers)
     better = {block for block in before if after.get(block, 0) < before[block]}
-    if better != before.keys():
-        reordered = _reordered(emitted, better, addresses)
+    if better == before.keys():
+        return reordered, lowered
+    if not better:
+        return emitted, pressure
+    reordered = _reordered(emitted, better, addresses)
     return reordered, Pressure(reordered.op)
 
 

@@ -10,6 +10,8 @@ from planner.ir import Block, Op, Region, Value
 from planner.ir.dialects import scf
 from planner.targets.ascend.hardware.machine import CASTS, REGISTER_FILES, file_of
 
+_CASTS = frozenset(CASTS.values())
+
 
 @dataclass(eq=False, slots=True)
 class LiveRange:
@@ -38,10 +40,7 @@ class Pressure:
             changes[live.file][live.start] += 1
             changes[live.file][live.end] -= 1
         self._alive = {file: list(accumulate(each)) for file, each in changes.items()}
-
-    @property
-    def peak(self) -> dict[str, int]:
-        return {file: max(alive) for file, alive in self._alive.items()}
+        self.peak = {file: max(alive) for file, alive in self._alive.items()}
 
     def within(self, block: Block) -> dict[str, int]:
         """The peak at a block's own ops, apart from what their regions add."""
@@ -68,7 +67,7 @@ class Pressure:
             self._moments[block] = []
             self._define(block.arguments, block)
             for op in block.ops:
-                if op.name in CASTS.values() and op.operands[0] in self._ranges:
+                if op.name in _CASTS and op.operands[0] in self._ranges:
                     self._ranges[op.result] = self._ranges[op.operands[0]]
                     continue
                 self._clock += 1
