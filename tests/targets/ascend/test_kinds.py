@@ -1,11 +1,12 @@
 """A step gets the recipes of an earlier one of its kind, which must be those it would have made."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import planner
-from planner.targets.ascend.propose.kinds import Lowerer
+from planner.targets.ascend.propose.kinds import Kind, Template
 from tests.targets.ascend.kernels import kernel
 
 MODELS = sorted((Path(__file__).parents[3] / "models" / "ascend").glob("*.pto"))
@@ -32,22 +33,34 @@ NEAR_TWINS = f"""%a = vload %x[%c0] : *f32 -> {V}
     vstore %tip, %z[%c256] : <1xf32>, *f32"""
 
 
-def described(lowerings):
-    return [(x.name, list(x.needs), x.gives, x.recipe.outputs, x.notes) for x in lowerings]
+def described(step, ask, *question):
+    """The answer, with its recipes as trees, and the obstacles that the step met."""
+    earlier = len(step.obstacles)
+    answer = [
+        each._replace(recipe=(each.recipe.outputs, each.recipe.nodes))
+        if isinstance(each, Template)
+        else each
+        for each in ask(step, *question)
+    ]
+    return answer, step.obstacles[earlier:]
 
 
 @pytest.fixture
 def compared(monkeypatch):
-    shared, steps = Lowerer.lowerings, []
+    steps = []
 
-    def lowerings(self, frame):
-        found = shared(self, frame)
-        if self._step.kind() is not None:
-            assert described(found) == described(self._step.lowerings(frame))
-            steps.append(self._step)
-        return found
+    def checked(method):
+        def ask(kind, step, *question):
+            if step.kind() is not None:
+                own = described(step, partial(method, Kind()), *question)
+                assert described(step, partial(method, kind), *question) == own
+                steps.append(step)
+            return method(kind, step, *question)
 
-    monkeypatch.setattr(Lowerer, "lowerings", lowerings)
+        return ask
+
+    for name in ("seeds", "frames", "lowerings"):
+        monkeypatch.setattr(Kind, name, checked(getattr(Kind, name)))
     return steps
 
 

@@ -145,6 +145,11 @@ class Datum:
         """Row for row, with the lanes that nothing reads undefined. For use after the analysis."""
         return layout if self.live_numbers is None else renumbered(layout, self.live_numbers)
 
+    def is_all_in(self, layout: Layout) -> bool:
+        """Whether the layout has every lane that is read."""
+        elements = layout.elements
+        return len(elements) == self.count or bool(self.live.sum() == self.live[elements].sum())
+
     def label(self, layout: Layout) -> str:
         return label(layout, self.classes, self.is_mask)
 

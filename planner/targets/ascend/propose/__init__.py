@@ -3,7 +3,7 @@
 translate, joins   the kernel as steps, one rule for each op
 refusals           the functions that stay as VMI
 domains            the layouts that each step is asked about, and so its lowerings
-kinds              those lowerings, made once for all steps of one kind
+kinds              those layouts and lowerings, found once for all steps of one kind
 races              the loads that may not be done twice
 hoisting           how far out each step may stand
 liveness, budget   the registers that are left for hoisted values and reused loads

@@ -19,11 +19,12 @@ from planner.targets.ascend.propose.domains import Domains
 from planner.targets.ascend.propose.draft import Draft, Holds
 from planner.targets.ascend.propose.hoisting import Hoisting
 from planner.targets.ascend.propose.joins import Copy, JoinStep
+from planner.targets.ascend.propose.kinds import Role, Template
 from planner.targets.ascend.propose.liveness import Scope
 from planner.targets.ascend.propose.races import find_races
 from planner.targets.ascend.propose.sharing import Sharing
 from planner.targets.ascend.rules.program import VectorProgram
-from planner.targets.ascend.rules.steps import CARRIED, Held, Lowering, Step, Stream
+from planner.targets.ascend.rules.steps import CARRIED, Step, Stream
 from planner.targets.ascend.rules.streams import misplaced_stream
 
 SPLAT, CONSTANT_MASK, PREFIX_MASK, UNUSED = "splat", "constant", "prefix", "(unused)"
@@ -68,7 +69,7 @@ def _list_without_layout(draft: Draft, value: Value, datum: Datum) -> None:
     )
 
 
-def _hoisted(lowering: Lowering) -> str:
+def _hoisted(lowering: Template) -> str:
     return f"{lowering.name}, hoisted"
 
 
@@ -98,62 +99,72 @@ class StepCandidates:
                 self._draft.candidates += [self._join(step, choice, each) for each in lowerings]
                 continue
             own, home = self._program.place_of[step], self._hoisting.home[step]
-            for lowering in lowerings:
-                self._add(step, choice, lowering, own, is_hoisted=False)
+            self._add(step, choice, lowerings, own, is_hoisted=False)
             if home is not own:
-                self._add_hoisted(step, choice, lowerings, home)
+                self._add(
+                    step, choice, self._legal_at(home, step, lowerings), home, is_hoisted=True
+                )
             elif obstacle := self._hoisting.obstacle(step):
-                step.obstacles |= {_hoisted(lowering): obstacle for lowering in lowerings}
+                step.obstacles += [(_hoisted(lowering), obstacle) for lowering in lowerings]
 
-    def _add_hoisted(
-        self, step: Step, choice: int, lowerings: Sequence[Lowering], home: Place
-    ) -> None:
+    def _legal_at(self, home: Place, step: Step, lowerings: list[Template]) -> list[Template]:
         """A stream that is legal in its own loop need not be where that loop stands."""
         obstacle = misplaced_stream(self._program, home) if step.reads else None
-        for lowering in lowerings:
-            if obstacle and VLDUS in lowering.recipe.instructions:
-                step.obstacles[_hoisted(lowering)] = obstacle
-            else:
-                self._add(step, choice, lowering, home, is_hoisted=True)
+        return [
+            lowering
+            for lowering in lowerings
+            if VLDUS not in lowering.recipe.instructions
+            or step.is_legal(_hoisted(lowering), obstacle)
+        ]
 
     def _add(
-        self, step: Step, choice: int, lowering: Lowering, place: Place, *, is_hoisted: bool
+        self, step: Step, choice: int, lowerings: list[Template], place: Place, *, is_hoisted: bool
     ) -> None:
-        slots = (slot for slot in lowering.recipe.slots if slot != CARRIED)
-        needs = {slot: self._need(lowering.needs[slot], place) for slot in slots}
-        if lowering.stream is not None:
-            state = self._carry(step, lowering.stream, place)
-            if state is None:
-                return
-            needs[CARRIED] = state
-        holds: Holds = ()
-        if step.reuses_load and lowering.needs and not is_hoisted:
-            holds = self._budget.reuse_holds(step, len(lowering.needs[0].layout))
-        self._draft.add(
-            _hoisted(lowering) if is_hoisted else lowering.name,
-            lowering.recipe,
-            place,
-            (step.results or step.operands)[0].value.name,
-            needs,
-            [self._forms.give(held, place) for held in lowering.gives],
-            at=None if is_hoisted else step.op,
-            overwrites=step.overwrites,
-            access=MemoryEffects(step.reads, step.writes),
-            choice=None if step.may_repeat else choice,
-            holds=holds,
-            shown_as=step.op if self._is_shown(step, lowering) else None,
-            layouts=self._layouts(lowering),
-            notes=lowering.notes,
-        )
+        forms, data = self._forms, step.data
+        sources = [self._source(datum, place) for datum in data]
+        stem, access = data[0].value.name, MemoryEffects(step.reads, step.writes)
+        is_shown = self._is_always_shown(step)
+        for lowering in lowerings:
+            name, roles, gives, recipe, notes, stream = lowering
+            needs = {}
+            for slot in recipe.slots:
+                if slot != CARRIED:
+                    position, layout, zeros = roles[slot]
+                    needs[slot] = forms.need(data[position], layout, zeros, sources[position])
+            if stream is not None:
+                state = self._carry(step, stream, place)
+                if state is None:
+                    continue
+                needs[CARRIED] = state
+            holds: Holds = ()
+            if step.reuses_load and roles and not is_hoisted:
+                _, layout, _ = roles[0]
+                holds = self._budget.reuse_holds(step, len(layout))
+            has_code = recipe.instructions and not isinstance(step, Copy)
+            self._draft.add(
+                _hoisted(lowering) if is_hoisted else name,
+                recipe,
+                place,
+                stem,
+                needs,
+                [forms.give(data[at], layout, zeros, place) for at, layout, zeros in gives],
+                at=None if is_hoisted else step.op,
+                overwrites=step.overwrites,
+                access=access,
+                choice=None if step.may_repeat else choice,
+                holds=holds,
+                shown_as=step.op if is_shown or has_code else None,
+                layouts=self._layouts(data, gives),
+                notes=notes,
+            )
 
-    def _need(self, held: Held, reader: Place) -> int:
+    def _source(self, datum: Datum, reader: Place) -> Place:
         """A reader that has left its operand's loop needs the operand hoisted too."""
-        source = held.datum.place
-        if reader.depth < source.depth:
-            producer = self._domains.producer.get(held.datum)
+        if reader.depth < datum.place.depth:
+            producer = self._domains.producer.get(datum)
             if producer is not None and not isinstance(producer, JoinStep):
-                source = self._hoisting.home[producer]
-        return self._forms.need(held, source)
+                return self._hoisting.home[producer]
+        return datum.place
 
     def _carry(self, step: Step, stream: Stream, place: Place) -> int | None:
         """The form of a stream's state, unless the loop may touch the bytes that it holds back."""
@@ -180,31 +191,32 @@ class StepCandidates:
         self._draft.candidates.append(candidate)
         return form
 
-    def _join(self, join: JoinStep, choice: int, lowering: Lowering) -> Candidate[Detail]:
-        forms, layout = self._forms, (*lowering.needs, *lowering.gives)[0].layout
-        edges = {held.datum: forms.need(held, held.datum.place) for held in lowering.needs}
-        results = {held.datum.value: forms.give(held, held.datum.place) for held in lowering.gives}
+    def _join(self, join: JoinStep, choice: int, lowering: Template) -> Candidate[Detail]:
+        forms, (_, layout, _) = self._forms, (*lowering.needs, *lowering.gives)[0]
+        edges = {edge: forms.need(edge, layout, 1, edge.place) for edge in join.edges}
+        results = {each.value: forms.give(each, layout, 1, each.place) for each in join.results}
         return Candidate(
             lowering.name,
             self._program.place_of[join].block,
             gives=tuple(chain.from_iterable(results.values())),
             carried=tuple(edges.values()),
             choice=choice,
-            layouts=self._layouts(lowering),
+            layouts=self._layouts(join.data, lowering.gives),
             detail=Joining(choice, join.passages[layout], edges, results),
         )
 
-    def _is_shown(self, step: Step, lowering: Lowering) -> bool:
+    def _is_always_shown(self, step: Step) -> bool:
         """A step that only renames registers inside another op's lowering is not worth a line."""
         if isinstance(step, Copy):
             return False
-        if step.required or lowering.recipe.instructions or step.op in self._copied:
-            return True
-        return any(result in self._named for result in step.results)
+        return step.required or step.op in self._copied or not self._named.isdisjoint(step.results)
 
-    def _layouts(self, lowering: Lowering) -> tuple[tuple[Value, str], ...]:
-        return tuple(
-            (datum.value, datum.label(layout))
-            for datum, layout, _ in lowering.gives
-            if datum in self._named and len(layout)
-        )
+    def _layouts(
+        self, data: Sequence[Datum], gives: Sequence[Role]
+    ) -> tuple[tuple[Value, str], ...]:
+        labels = []
+        for position, layout, _ in gives:
+            datum = data[position]
+            if datum in self._named and len(layout):
+                labels.append((datum.value, datum.label(layout)))
+        return tuple(labels)

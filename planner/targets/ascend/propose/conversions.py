@@ -20,7 +20,7 @@ from planner.targets.ascend.propose.draft import Draft
 from planner.targets.ascend.propose.hoisting import Hoisting
 from planner.targets.ascend.rules.casts import Cast
 from planner.targets.ascend.rules.lanewise import Lanewise
-from planner.targets.ascend.rules.steps import Held, Step, inputs
+from planner.targets.ascend.rules.steps import Step, inputs
 
 _Targets = tuple[Layout, ...]
 """Layouts of one value, of which its readers need any one."""
@@ -72,7 +72,7 @@ class Conversions:
         loops = [place.loop for place in crossed if place.loop]
         needed = forms.uses[datum][inner].needed
         for layout, zeros in needed:
-            outside = forms.need(Held(datum, layout, zeros), home)
+            outside = forms.need(datum, layout, zeros, home)
             inside = forms.readable(datum, layout, zeros, inner)
             holds = self._budget.holds(loops, datum.file, sum(datum.living(layout).occupied))
             self._draft.keep(outside, inside, len(layout), inner, holds)
@@ -110,16 +110,16 @@ class Conversions:
         readers = self._domains.readers[datum]
         if not all(isinstance(reader, Cast) and len(reader.readers) == 1 for reader in readers):
             return [(layout,) for layout in layouts]
-        served: dict[Held, set[Hashable]] = defaultdict(set)
+        served: dict[tuple[Layout, int], set[Hashable]] = defaultdict(set)
         for reader in readers:
             for lowering in itertools.chain(*self._domains.lowerings[reader].values()):
                 recipe = lowering.recipe
-                outcome = lowering.name, *lowering.gives, recipe.instructions, recipe.shared
-                for held in lowering.needs:
-                    served[held].add(outcome)
+                outcome = reader, lowering.name, lowering.gives, recipe.instructions, recipe.shared
+                for _, layout, zeros in lowering.needs:
+                    served[layout, zeros].add(outcome)
         groups: dict[Hashable, _Targets] = defaultdict(tuple)
         for layout in layouts:
-            groups[frozenset(served[Held(datum, layout)])] += (layout,)
+            groups[frozenset(served[layout, 1])] += (layout,)
         return list(groups.values())
 
     def _add_routes(

@@ -14,8 +14,8 @@ from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.layouts.lanes import Layout, registers_for, slotted
 from planner.targets.ascend.layouts.names import VMI_NAMES, named_layout
-from planner.targets.ascend.propose.kinds import Lowerer
-from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step
+from planner.targets.ascend.propose.kinds import Template, kinds_of
+from planner.targets.ascend.rules.steps import Seed, Step
 
 # How many layouts of one value its neighbours hear of. A long chain of casts or interleaves would
 # go on inventing them. Of 87 runtime kernels of PTOAS, 5 makes two dearer, and 20 none cheaper.
@@ -38,86 +38,81 @@ class Domains:
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = _living(steps)
+        self.kinds = kinds_of(self.steps)
         self.producer = {result: step for step in self.steps for result in step.results}
         self.readers: dict[Datum, list[Step]] = defaultdict(list)
+        self._neighbours: dict[Datum, list[tuple[Step, int]]] = defaultdict(list)
+        """The producer and then the readers, each with the datum's position in its `data`."""
+        self._builders = {d: step for d, step in self.producer.items() if step.gives_any_layout}
+        for datum, step in self.producer.items():
+            self._neighbours[datum].append((step, step.data.index(datum)))
         for step in self.steps:
             for operand in step.operands:
                 self.readers[operand].append(step)
-        self.lowerings: dict[Step, dict[Layout, list[Lowering]]] = {step: {} for step in self.steps}
-        self._lowerers = {step: Lowerer(step) for step in self.steps}
+                self._neighbours[operand].append((step, step.data.index(operand)))
+        self.lowerings: dict[Step, dict[Layout, Sequence[Template]]] = {s: {} for s in self.steps}
         self.plain: dict[Datum, set[Layout]] = defaultdict(set)
         self._spread: dict[Datum, set[Layout]] = defaultdict(set)
-        self._seen: set[tuple[Step, Seed]] = set()
+        self._seen: dict[Step, set[Seed]] = {step: set() for step in self.steps}
         self._pending: deque[tuple[Step, Seed]] = deque()
-        seeds = [(step, seed) for step in self.steps for seed in step.seeds()]
         for plain in (True, False):
-            for step, seed in seeds:
-                if seed.plain == plain:
-                    self._offer(step, seed)
+            for step, kind in self.kinds.items():
+                self._offer(step, [seed for seed in kind.seeds(step) if seed.plain == plain])
             self._visit_pending()
         for datum in self.producer:
             for layout in (*_sparing_registers(datum), *_singles(datum)):
-                self._tell_neighbours(Held(datum, layout))
+                self._tell_neighbours(datum, layout)
         self._visit_pending()
+
+    def obstacles(self) -> Iterator[tuple[Op, str, Obstacle]]:
+        """The first that was found to each lowering that a step offers in no frame."""
+        for step in self.steps:
+            if step.obstacles:
+                settled = {each.name for group in self.lowerings[step].values() for each in group}
+                for name, obstacle in step.obstacles:
+                    if name not in settled:
+                        settled.add(name)
+                        yield step.op, name, obstacle
+
+    def _offer(self, step: Step, seeds: Sequence[Seed]) -> None:
+        seen = self._seen[step]
+        for seed in seeds:
+            if seed not in seen:
+                seen.add(seed)
+                self._pending.append((step, seed))
 
     def _visit_pending(self) -> None:
         while self._pending:
             self._visit(*self._pending.popleft())
 
-    def obstacles(self) -> Iterator[tuple[Op, str, Obstacle]]:
-        """For each lowering that a step offers in no frame."""
-        for step in self.steps:
-            if step.obstacles:
-                offered = {each.name for group in self.lowerings[step].values() for each in group}
-                for name, obstacle in step.obstacles.items():
-                    if name not in offered:
-                        yield step.op, name, obstacle
-
-    def _offer(self, step: Step, seed: Seed) -> None:
-        if (step, seed) not in self._seen and len(seed.frame):
-            self._seen.add((step, seed))
-            self._pending.append((step, seed))
-
     def _visit(self, step: Step, seed: Seed) -> None:
-        known = self.lowerings[step]
-        if seed.frame not in known:
-            known[seed.frame] = [
-                lowering
-                for lowering in self._lowerers[step].lowerings(seed.frame)
-                if step.gives_any_layout or all(map(_holds_all, lowering.gives))
-            ]
-        for lowering in known[seed.frame]:
-            for held in (*lowering.gives, *lowering.needs):
-                if seed.plain:
-                    self.plain[held.datum].add(held.layout)
-                if not seed.spreads or held.layout in self._spread[held.datum]:
+        frame, spreads, plain = seed
+        known, data = self.lowerings[step], step.data
+        if frame not in known:
+            known[frame] = self.kinds[step].lowerings(step, frame)
+        for lowering in known[frame]:
+            for position, layout, _ in lowering.gives + lowering.needs:
+                datum = data[position]
+                if plain:
+                    self.plain[datum].add(layout)
+                if not spreads or layout in self._spread[datum]:
                     continue
-                if _is_worth_spreading(held) or (seed.plain and not held.layout.repeats):
-                    self._tell_neighbours(held)
-            for datum, layout, _ in lowering.needs:
-                if (producer := self.producer.get(datum)) and producer.gives_any_layout:
-                    self._offer(producer, seed._replace(frame=layout))
+                if _is_worth_spreading(datum, layout) or (plain and not layout.repeats):
+                    self._tell_neighbours(datum, layout)
+            for position, layout, _ in lowering.needs:
+                if (builder := self._builders.get(data[position])) and len(layout):
+                    self._offer(builder, [Seed(layout, spreads, plain)])
 
-    def _tell_neighbours(self, held: Held) -> None:
-        datum, layout, _ = held
+    def _tell_neighbours(self, datum: Datum, layout: Layout) -> None:
         spread = self._spread[datum]
-        if len(spread) >= _MOST_SPREADING or not _holds_all(held):
-            return
-        spread.add(layout)
-        for step in filter(None, (self.producer.get(datum), *self.readers[datum])):
-            for frame in step.frames(datum, layout):
-                self._offer(step, Seed(frame))
+        if len(spread) < _MOST_SPREADING and datum.is_all_in(layout):
+            spread.add(layout)
+            for step, position in self._neighbours[datum]:
+                self._offer(step, self.kinds[step].frames(step, position, layout))
 
 
-def _holds_all(held: Held) -> bool:
-    """Whether the layout has every lane that is read."""
-    datum, elements = held.datum, held.layout.elements
-    return len(elements) == datum.count or bool(datum.live.sum() == datum.live[elements].sum())
-
-
-def _is_worth_spreading(held: Held) -> bool:
+def _is_worth_spreading(datum: Datum, layout: Layout) -> bool:
     """Only a few slots are worth more registers than 32-bit lanes would fill."""
-    datum, layout, _ = held
     if len(layout) <= registers_for(datum.lanes, 4):
         return True
     if layout.repeats:

@@ -30,6 +30,7 @@ class Draft:
         self.required: list[Hashable] = []
         self.unbuilt: deque[tuple[OpNode, Place]] = deque()
         self._shared: dict[tuple[OpNode, Place], int] = {}
+        self._shared_by: dict[tuple[Recipe, Place], Mapping[OpNode, int]] = {}
         self._limits: dict[Hashable, int] = {}
         self._estimates: set[Hashable] = set()
 
@@ -75,12 +76,15 @@ class Draft:
         notes: tuple[str, ...] = (),
     ) -> None:
         """A candidate that runs a recipe. `Placement` and `Candidate` explain the arguments."""
-        shared = {node: self.need_shared(node, place) for node in recipe.shared}
+        shared = self._shared_by.get((recipe, place))
+        if shared is None:
+            shared = {node: self.need_shared(node, place) for node in recipe.shared}
+            self._shared_by[recipe, place] = shared
         candidate: Candidate[Detail] = Candidate(
             name,
             place.block,
             (*needs.values(), *shared.values()),
-            tuple(chain.from_iterable(outputs)),
+            tuple(outputs[0] if len(outputs) == 1 else chain.from_iterable(outputs)),
             recipe.instructions,
             choice=choice,
             holds=holds,

@@ -6,14 +6,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import partial
 
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
 from planner.targets.ascend.hardware.trees import OpNode
 from planner.targets.ascend.layouts.lanes import Layout
-from planner.targets.ascend.rules.steps import Held
 
-_EXTENSIONS = (1, 2, 4)  # What `Held.zeros` can be.
+_EXTENSIONS = (2, 4)  # What `Held.zeros` can be, besides 1.
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Forms:
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = defaultdict(itertools.count().__next__)
-        self.uses: dict[Datum, dict[Place, Uses]] = defaultdict(dict)
+        self.uses: dict[Datum, dict[Place, Uses]] = defaultdict(partial(defaultdict, Uses))
 
     def number(self, key: Hashable) -> int:
         return self._numbers[key]
@@ -48,17 +48,18 @@ class Forms:
     def readable(self, datum: Datum, layout: Layout, zeros: int, place: Place) -> int:
         return self._numbers[datum, layout, zeros, place]
 
-    def need(self, held: Held, place: Place) -> int:
+    def need(self, datum: Datum, layout: Layout, zeros: int, place: Place) -> int:
         """The form that a reader needs of a value that is made at `place`."""
-        datum, layout, zeros = held
-        self._uses(datum, place).needed[layout, zeros] = None
+        self.uses[datum][place].needed[layout, zeros] = None
         return self._numbers[datum, layout, zeros, place]
 
-    def give(self, held: Held, place: Place) -> list[int]:
+    def give(self, datum: Datum, layout: Layout, zeros: int, place: Place) -> list[int]:
         """The made form, then the readable ones: wider zero extension serves a need of less."""
-        datum, layout, zeros = held
-        made = self._uses(datum, place).made[layout] = self._numbers[datum, layout, place]
-        return [made, *(self._numbers[datum, layout, z, place] for z in _EXTENSIONS if z <= zeros)]
+        made = self.uses[datum][place].made[layout] = self._numbers[datum, layout, place]
+        forms = [made, self._numbers[datum, layout, 1, place]]
+        if zeros > 1:
+            forms += [self._numbers[datum, layout, z, place] for z in _EXTENSIONS if z <= zeros]
+        return forms
 
     def layouts(self) -> dict[Datum, list[Layout]]:
         """Every layout in which each value is made or read."""
@@ -68,9 +69,3 @@ class Forms:
             for uses in places.values():
                 layouts[datum] += [*uses.made, *(layout for layout, _ in uses.needed)]
         return layouts
-
-    def _uses(self, datum: Datum, place: Place) -> Uses:
-        places = self.uses[datum]
-        if place not in places:
-            places[place] = Uses()
-        return places[place]

@@ -123,7 +123,7 @@ class JoinStep(Step):
         self, op: Op, like: Value, element: str | None, width: int, names: Sequence[Named] | None
     ) -> None:
         super().__init__(op, [], [])
-        self.like, self.edges = like, list[Datum]()
+        self.like, self.edges = like, self.operands
         self.element, self.width, self._lanes = element, width, like.type.size or 0
         self.passages: dict[Layout, Passage] = {}
         self._named = names is not None
@@ -146,10 +146,6 @@ class JoinStep(Step):
     @property
     def required(self) -> bool:
         return True
-
-    @property
-    def operands(self) -> list[Datum]:
-        return self.edges
 
     def demand(self) -> None:
         """Its edges were made with every lane live, because they may come later in the kernel."""

@@ -1,67 +1,108 @@
-"""Lowers each kind of step once, and gives every step of that kind the same recipes.
+"""Asks one step of each kind, and gives every step of that kind the same answers.
 
 Two `vadd` of 256 f32 differ only in which values they read and give. A block of 1,000 ops has a few
 dozen kinds, and kernels that are planned one after another share most of theirs.
+
+So that it suits every such step, and keeps no kernel alive, an answer names a datum only by its
+position in the step's `data`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from planner.targets.ascend.facts.addresses import Obstacle
+from planner.targets.ascend.facts.data import Datum
+from planner.targets.ascend.hardware.trees import Recipe
 from planner.targets.ascend.layouts.lanes import Layout
-from planner.targets.ascend.rules.steps import Held, Lowering, Step
+from planner.targets.ascend.rules.steps import Held, Lowering, Seed, Step, Stream
 
 _REMEMBERED_KINDS = 1 << 10
 
-_Role = tuple[int, Layout, int]
-"""A `Held` whose datum is a position among a step's results and operands."""
+Role = tuple[int, Layout, int]
+"""A `Held` whose datum is a position in a step's `data`."""
 
 
-class _Template(NamedTuple):
-    """`lowering` has no needs and gives, which would keep a whole kernel alive."""
+class Template(NamedTuple):
+    """A `Lowering` for any step of one kind."""
 
-    lowering: Lowering
-    needs: Sequence[_Role]
-    gives: Sequence[_Role]
+    name: str
+    needs: tuple[Role, ...]
+    gives: tuple[Role, ...]
+    recipe: Recipe
+    notes: tuple[str, ...]
+    stream: Stream | None
+
+
+class Kind:
+    """Each method is given a step of this kind, which it asks if it has no answer yet."""
+
+    def __init__(self) -> None:
+        self._seeds: list[Seed] | None = None
+        self._frames: dict[tuple[int, Layout], list[Seed]] = {}
+        self._lowerings: dict[Layout, tuple[list[Template], list[tuple[str, Obstacle]]]] = {}
+
+    def seeds(self, step: Step) -> Sequence[Seed]:
+        if self._seeds is None:
+            self._seeds = [seed for seed in step.seeds() if len(seed.frame)]
+        return self._seeds
+
+    def frames(self, step: Step, position: int, layout: Layout) -> Sequence[Seed]:
+        """Those in which the step would give or read one of its data in a layout."""
+        seeds = self._frames.get((position, layout))
+        if seeds is None:
+            frames = step.frames(step.data[position], layout)
+            seeds = self._frames[position, layout] = [Seed(frame) for frame in frames if len(frame)]
+        return seeds
+
+    def lowerings(self, step: Step, frame: Layout) -> Sequence[Template]:
+        """Those that give every lane that is read. The step meets the obstacles to the others."""
+        if frame in self._lowerings:
+            templates, obstacles = self._lowerings[frame]
+            step.obstacles += obstacles
+            return templates
+        earlier = len(step.obstacles)
+        templates = [
+            _template(lowering, step.data)
+            for lowering in step.lowerings(frame)
+            if step.gives_any_layout or all(d.is_all_in(layout) for d, layout, _ in lowering.gives)
+        ]
+        self._lowerings[frame] = templates, step.obstacles[earlier:]
+        return templates
+
+
+def kinds_of(steps: Iterable[Step]) -> dict[Step, Kind]:
+    """For use after the analysis."""
+    kinds: dict[Step, Kind] = {}
+    for step in steps:
+        own = step.kind()
+        kinds[step] = Kind() if own is None else _remembered(_key(step, own))
+    return kinds
+
+
+def _key(step: Step, own: Hashable) -> tuple[object, ...]:
+    data = step.data
+    return (
+        type(step),
+        own,
+        *[(datum.element, datum.width, datum.classes) for datum in data],
+        *[result.live_numbers for result in step.results],
+        *[reader.kind() for reader in step.readers],
+        *map(data.index, data),  # `x * x` needs only one form.
+    )
 
 
 @lru_cache(_REMEMBERED_KINDS)
-def _templates_of(kind: Hashable) -> dict[Layout, list[_Template]]:
-    """By frame. It is filled in as steps are lowered."""
-    return {}
+def _remembered(key: tuple[object, ...]) -> Kind:
+    return Kind()
 
 
-class Lowerer:
-    """Gives what `step.lowerings` gives. For use after the analysis."""
+def _template(lowering: Lowering, data: Sequence[Datum]) -> Template:
+    name, needs, gives, recipe, notes, stream = lowering
+    return Template(name, _roles(needs, data), _roles(gives, data), recipe, notes, stream)
 
-    def __init__(self, step: Step) -> None:
-        self._step, self._data = step, (*step.results, *step.operands)
-        self._templates = None
-        if (own := step.kind()) is not None:
-            results = tuple((r.element, r.width, r.classes, r.live_numbers) for r in step.results)
-            readers = tuple(reader.kind() for reader in step.readers)
-            positions = tuple(map(self._data.index, self._data))  # `x * x` needs only one form.
-            kind = (type(step).__name__, own, results, readers, positions)
-            self._templates = _templates_of(kind)
 
-    def lowerings(self, frame: Layout) -> list[Lowering]:
-        if self._templates is None:
-            return list(self._step.lowerings(frame))
-        if frame not in self._templates:
-            self._templates[frame] = list(map(self._template, self._step.lowerings(frame)))
-        return [
-            Lowering(each.name, self._held(needs), self._held(gives), each.recipe, each.notes)
-            for each, needs, gives in self._templates[frame]
-        ]
-
-    def _template(self, lowering: Lowering) -> _Template:
-        needs, gives = (
-            [(self._data.index(datum), layout, zeros) for datum, layout, zeros in side]
-            for side in (lowering.needs, lowering.gives)
-        )
-        return _Template(lowering._replace(needs=(), gives=()), needs, gives)
-
-    def _held(self, roles: Sequence[_Role]) -> list[Held]:
-        return [Held(self._data[position], layout, zeros) for position, layout, zeros in roles]
+def _roles(side: Sequence[Held], data: Sequence[Datum]) -> tuple[Role, ...]:
+    return tuple([(data.index(datum), layout, zeros) for datum, layout, zeros in side])

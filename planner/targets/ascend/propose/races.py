@@ -47,7 +47,7 @@ def find_races(program: VectorProgram, domains: Domains) -> None:
                 continue
             if load.may_repeat:
                 load.may_repeat = False
-                load.obstacles[SECOND_COPY] = _RACE
+                load.obstacles.append((SECOND_COPY, _RACE))
             is_same_trip = _may_race(program, load, store, is_later=False)
             if is_same_trip and not _is_lane_for_lane(load, store, readers):
                 store.overwrites += (load.op,)

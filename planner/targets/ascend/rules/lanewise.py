@@ -96,7 +96,7 @@ class Lanewise(Step):
         rows = list(zip(operands, masks, strict=True))
         is_masked = any(mask not in (isa.ALL, isa.NOTHING) for mask in masks)
         if is_masked and self.gives_reduction():
-            self.obstacles["lane-wise"] = _MASK_DROPPED
+            self.obstacles.append(("lane-wise", _MASK_DROPPED))
             selected = [self._selected(*row) for row in rows]
             yield self.lowering("lane-wise, then select", needs, frame, selected)
             return

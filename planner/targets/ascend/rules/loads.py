@@ -56,9 +56,14 @@ class Load(Step):
     reuses_load = True
 
     def __init__(
-        self, program: VectorProgram, result: Datum, access: Access, *, packet: bool = False
+        self,
+        program: VectorProgram,
+        result: Datum,
+        access: Access,
+        earlier: Datum | None = None,
+        *,
+        packet: bool = False,
     ) -> None:
-        earlier = _loaded_before(program, access)
         super().__init__(program.op, [result], [Reader(earlier, earlier.first)] if earlier else [])
         self._streaming = streaming(program, access)
         self.access: Access = access
@@ -230,7 +235,8 @@ class Load(Step):
             if is_used and found is None:
                 return None
             registers.append(memory.gather(*found, mask, element) if found else None)
-        notes = advice(self._subject, self.obstacles.get(NORM))
+        against_norm = next((obstacle for name, obstacle in self.obstacles if name == NORM), None)
+        notes = advice(self._subject, against_norm)
         return self.lowering("gather", Needs(), frame, registers, zeros=spacing, notes=notes)
 
 
@@ -257,12 +263,14 @@ def _block_gates(living: Layout) -> Sequence[Ref]:
 
 
 def loaded(program: VectorProgram, vmi: Vmi, lanes: int, element: str) -> Datum:
-    if vmi.kind == "broadcast_load":
+    is_packet = vmi.kind == "broadcast_load"
+    if is_packet:
         result = program.vector(element, Table(np.arange(lanes) // (lanes // vmi.groups)))
-        step = Load(program, result, access_of(program, vmi, vmi.groups, 1), packet=True)
+        access = access_of(program, vmi, vmi.groups, 1)
     else:
         result = program.vector(element, counting(lanes))
-        step = Load(program, result, access_of(program, vmi, lanes, lanes // vmi.groups))
+        access = access_of(program, vmi, lanes, lanes // vmi.groups)
+    step = Load(program, result, access, _loaded_before(program, access), packet=is_packet)
     program.recent_loads.append(step)
     return program.add(step)[0]
 

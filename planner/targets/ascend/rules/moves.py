@@ -6,7 +6,7 @@ that leaves out of place is the business of a conversion.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,6 +47,9 @@ class ViewStep(Step):
             yield from super().seeds()
             for layout in deinterleavings(source.lanes, source.width):
                 yield from map(Seed, self.frames(source, source.holding(layout)))
+
+    def kind(self) -> Hashable:
+        return ()
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         needs = Needs()

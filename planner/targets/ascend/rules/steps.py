@@ -244,23 +244,25 @@ class Step:
         self.op = op
         self.results = results
         self.readers = readers
+        self.operands = [reader.datum for reader in readers]
         self.depth = max((reader.datum.generated_depth for reader in readers), default=0)
         """How many blocks deep its scalar operands are defined. It cannot move further out."""
-        self.obstacles: dict[str, Obstacle] = {}
-        """By a lowering's name, the first reason that was found against it."""
+        self.obstacles: list[tuple[str, Obstacle]] = []
+        """Each reason that was found against a lowering, with the lowering's name."""
 
     @property
     def required(self) -> bool:
         """Whether it is there for its effect, and so runs though nothing reads it."""
         return not self.results
 
-    @property
-    def operands(self) -> list[Datum]:
-        return [reader.datum for reader in self.readers]
+    @cached_property
+    def data(self) -> tuple[Datum, ...]:
+        """Its results, then its operands. For use after the analysis."""
+        return *self.results, *self.operands
 
     def is_legal(self, name: str, obstacle: Obstacle | None) -> bool:
         if obstacle is not None and obstacle is not FAR_FETCHED:
-            self.obstacles.setdefault(name, obstacle)
+            self.obstacles.append((name, obstacle))
         return obstacle is None
 
     def gives_reduction(self) -> bool:
@@ -290,9 +292,10 @@ class Step:
                 yield frame
 
     def kind(self) -> Hashable:
-        """All that `lowerings` goes by, besides its readers and its results' types and live lanes.
+        """All that `seeds`, `frames` and `lowerings` go by; None if their answers are its own.
 
-        Steps of one kind are lowered only once. None if this one's lowerings are its own.
+        Its readers, the types and classes of its data, and its results' live lanes go without
+        saying. Of all the steps of one kind, only the first is asked.
         """
         return None
 
