@@ -50,8 +50,13 @@ class Integer:
     __slots__ = ("terms",)
 
     def __init__(self, value: int | Mapping[Monomial, int] = 0) -> None:
-        terms = {(): value} if isinstance(value, int) else value
-        self.terms: Mapping[Monomial, int] = {m: c for m, c in terms.items() if c}
+        self.terms: Mapping[Monomial, int]
+        if isinstance(value, int):
+            self.terms = {(): value} if value else {}
+        elif all(value.values()):
+            self.terms = value
+        else:
+            self.terms = {monomial: c for monomial, c in value.items() if c}
 
     @staticmethod
     def of(value: Integer | int) -> Integer:
@@ -81,11 +86,11 @@ class Integer:
 
     @property
     def symbols(self) -> list[Symbol]:
-        return list(dict.fromkeys(symbol for monomial in self.terms for symbol in monomial))
+        return list(dict.fromkeys(itertools.chain.from_iterable(self.terms)))
 
     def congruence(self) -> tuple[int, int]:
         """(m, r) such that the value is always r modulo m; m is 0 for a constant."""
-        modulus = math.gcd(*(c for monomial, c in self.terms.items() if monomial))
+        modulus = math.gcd(*[c for monomial, c in self.terms.items() if monomial])
         offset = self.terms.get((), 0)
         return modulus, offset % modulus if modulus else offset
 
@@ -100,11 +105,14 @@ class Integer:
         low: Bound = 0
         high: Bound = 0
         for monomial, coefficient in self.terms.items():
-            ends: list[Bound] = [coefficient]
+            least: Bound = coefficient
+            most: Bound = coefficient
             for symbol in monomial:
-                products = [_times(e, b) for e in ends for b in (symbol.low, symbol.high)]
-                ends = [min(products), max(products)]
-            low, high = low + ends[0], high + ends[-1]
+                ends = [_times(least, symbol.low), _times(least, symbol.high)]
+                if most != least:
+                    ends += _times(most, symbol.low), _times(most, symbol.high)
+                least, most = min(ends), max(ends)
+            low, high = low + least, high + most
         return low, high
 
     def exact_quotient(self, divisor: Integer | int) -> Integer | None:
@@ -135,9 +143,14 @@ class Integer:
         return total
 
     def __add__(self, other: Integer | int) -> Integer:
-        terms = dict(self.terms)
-        for monomial, coefficient in Integer.of(other).terms.items():
-            terms[monomial] = terms.get(monomial, 0) + coefficient
+        terms = {**self.terms}
+        if isinstance(other, int):
+            if not other:
+                return self
+            terms[()] = terms.get((), 0) + other
+        else:
+            for monomial, coefficient in other.terms.items():
+                terms[monomial] = terms.get(monomial, 0) + coefficient
         return Integer(terms)
 
     def __mul__(self, other: Integer | int) -> Integer:
@@ -162,7 +175,9 @@ class Integer:
         return -self + other
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Integer | int) and self.terms == Integer.of(other).terms
+        if isinstance(other, Integer):
+            return self.terms == other.terms
+        return isinstance(other, int) and self.constant == other
 
     def __hash__(self) -> int:
         constant = self.constant

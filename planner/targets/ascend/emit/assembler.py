@@ -186,7 +186,7 @@ class Assembler:
             return self._constant(ref)
         if isinstance(ref, Out):
             return trees.built[ref.node][ref.index]
-        return None if ref is None else ref.value
+        return ref.value if isinstance(ref, Given) else None
 
     def _constant(self, constant: Const) -> Value:
         known, builder = self._constants.known, self._constants.builder

@@ -72,11 +72,12 @@ class _Choices:
             elif isinstance(detail, Carrying):
                 self.streams[detail.loop].append(detail)
             elif detail is not None:
-                recipes.append(detail.recipe)
-                for form in chain.from_iterable(detail.outputs):
-                    self.giver.setdefault(form, detail)
-                if detail.at is not None:
-                    self.standing_at[detail.at].append(detail)
+                placement = detail.bound()
+                recipes.append(placement.recipe)
+                for form in chain.from_iterable(placement.outputs):
+                    self.giver.setdefault(form, placement)
+                if placement.at is not None:
+                    self.standing_at[placement.at].append(placement)
         self.all_true = _all_true(recipes)
 
 

@@ -39,10 +39,16 @@ class Obstacle(NamedTuple):
     promises: tuple[str, ...] = ()
     padding: tuple[str, str] | None = None
 
+    def naming(self, address: str) -> Obstacle:
+        """With a name in place of `THE_ADDRESS`."""
+        return self._replace(reason=self.reason.replace(THE_ADDRESS, address))
+
     def rejection(self, op: Op, lowering: str) -> Rejection:
         return Rejection(op, lowering, self.reason, self.promises)
 
 
+THE_ADDRESS = "the step's address"
+"""Stands for its name in a reason, which then holds for every access of one kind."""
 FAR_FETCHED = Obstacle("it would start in the middle of the data")
 """True of some mode for most layouts, so it is not worth telling."""
 
@@ -212,6 +218,13 @@ class Addresses(Scalars):
             modulus, residue = self[value].congruence()
             promises.append(f"{self.name(value)} % {modulus * factor} == {residue}")
         return Obstacle(reason, tuple(promises))
+
+    def is_clear_of_the_end(self, address: Integer, size: int) -> bool:
+        """Whether no instruction that starts in these bytes, and asks for no others, overruns."""
+        low, high = address.bounds()
+        start = address.terms.get((), 0) if low == -math.inf else low
+        is_open = high > UB_BYTES and start + size < _NEAR_THE_END
+        return is_open or 0 <= high < _NEAR_THE_END - size
 
     def overrun(self, address: Integer, footprint: int, wanted: int, what: str) -> Obstacle | None:
         """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""

@@ -21,7 +21,7 @@ from planner.targets.ascend.hardware.machine import (
     width_of,
 )
 from planner.targets.ascend.hardware.modes import NORM, Mode
-from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.pointers import Address, Start
 from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
 
 VSLDB, VLDAS, VLDUS, VGATHER2 = map(Instruction, ("vsldb", "vldas", "vldus", "vgather2"))
@@ -33,11 +33,9 @@ SQUEEZE_NUMBER = "planner.squeeze"
 _NO_STRIDE = Const(0, "i16")
 
 
-def _typed(mode: Mode, address: Address) -> tuple[Address, str]:
-    """Later passes misread a register whose type is not as wide as its mode."""
-    if mode.width in (0, address.size):
-        return address, address.element
-    return address.retyped(unsigned(mode.width)), unsigned(mode.width)
+def _moved(mode: Mode, start: Start) -> str:
+    """The element: later passes misread a register whose type is not as wide as its mode."""
+    return start.element if mode.width in (0, start.size) else unsigned(mode.width)
 
 
 def _moving(mode: Mode, operands: tuple[Type | None, ...], results: tuple[Type, ...]) -> Signature:
@@ -52,9 +50,9 @@ def _load(mode: Mode, element: str) -> Signature:
     return _moving(mode, (None, INDEX), registers)
 
 
-def load(mode: Mode, address: Address) -> OpNode:
-    address, element = _typed(mode, address)
-    return OpNode(_load(mode, element), (address.base, address.offset.ref))
+def load(mode: Mode, start: Start) -> OpNode:
+    element = _moved(mode, start)
+    return OpNode(_load(mode, element), start.base_and_offset(element))
 
 
 def predicate_width(mode: Mode, size: int) -> int:
@@ -68,10 +66,9 @@ def _store(mode: Mode, element: str) -> Signature:
     return _moving(mode, (*registers, None, INDEX, mask), ())
 
 
-def store(mode: Mode, registers: Sequence[Ref], address: Address, mask: Ref) -> OpNode:
-    address, element = _typed(mode, address)
-    operands = (*registers, address.base, address.offset.ref, mask)
-    return OpNode(_store(mode, element), operands)
+def store(mode: Mode, registers: Sequence[Ref], start: Start, mask: Ref) -> OpNode:
+    element = _moved(mode, start)
+    return OpNode(_store(mode, element), (*registers, *start.base_and_offset(element), mask))
 
 
 def _access(
@@ -85,17 +82,17 @@ def _accessing(name: str, types: tuple[Type, ...], results: tuple[Type, ...]) ->
     return isa.priced(name, types, results, uses_memory=True)
 
 
-def load_blocks(address: Address, stride: Ref, mask: Ref) -> OpNode:
+def load_blocks(start: Start, stride: Ref, mask: Ref) -> OpNode:
     """In post-update form: Bisheng 15 takes the plain one for an earlier load of that address."""
-    type_ = pointer_type(address.element)
-    types, results = (type_, I16, I16, predicate(address.size)), (vreg(address.element), type_)
-    return _access("vsldb", types, results, address.pointer(), stride, _NO_STRIDE, mask)
+    type_ = pointer_type(start.element)
+    types, results = (type_, I16, I16, predicate(start.size)), (vreg(start.element), type_)
+    return _access("vsldb", types, results, start.pointer(), stride, _NO_STRIDE, mask)
 
 
-def store_blocks(register: Ref, address: Address, stride: Ref, mask: Ref) -> OpNode:
-    element = address.element
-    types = (vreg(element), pointer_type(element), I16, I16, predicate(address.size))
-    return _access("vsstb", types, (), register, address.pointer(), stride, _NO_STRIDE, mask)
+def store_blocks(register: Ref, start: Start, stride: Ref, mask: Ref) -> OpNode:
+    element = start.element
+    types = (vreg(element), pointer_type(element), I16, I16, predicate(start.size))
+    return _access("vsstb", types, (), register, start.pointer(), stride, _NO_STRIDE, mask)
 
 
 def open_load(pointer: Ref, element: str) -> OpNode:
@@ -136,7 +133,7 @@ def index_width(size: int) -> int:
     return max(2, size)
 
 
-def gather(base: Address, indices: Ref, mask: Ref, element: str) -> OpNode:
+def gather(base: Address | Start, indices: Ref, mask: Ref, element: str) -> OpNode:
     element, width = _indexed_element(element), index_width(width_of(element))
     types = (pointer_type(element), vreg(unsigned(width)), predicate(width))
     return _access(
@@ -144,7 +141,7 @@ def gather(base: Address, indices: Ref, mask: Ref, element: str) -> OpNode:
     )
 
 
-def scatter(register: Ref, base: Address, indices: Ref, mask: Ref) -> OpNode:
+def scatter(register: Ref, base: Address | Start, indices: Ref, mask: Ref) -> OpNode:
     element, width = _indexed_element(base.element), index_width(base.size)
     types = (vreg(element), pointer_type(element), vreg(unsigned(width)), predicate(width))
     return _access("vscatter", types, (), register, base.pointer(element), indices, mask)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from planner.costs import CostTable, Instruction, modes
 from planner.costs.machine import machine_of
-from planner.targets.ascend.hardware.machine import REGISTER_BYTES
+from planner.targets.ascend.hardware.machine import BLOCK_BYTES, REGISTER_BYTES
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints
 
 NORM = "NORM"
@@ -49,6 +50,12 @@ class MemoryUnit:
     stream_buffers: int
     vsldb_alignment: int
     vsstb_alignment: int
+
+    @cached_property
+    def alignment(self) -> int:
+        """Addresses that are a multiple of this apart suit the same instructions."""
+        needed = [mode.alignment for mode in (*self.loads.values(), *self.stores.values())]
+        return math.lcm(BLOCK_BYTES, self.vsldb_alignment, self.vsstb_alignment, *needed)
 
     @staticmethod
     def of(table: CostTable) -> MemoryUnit:

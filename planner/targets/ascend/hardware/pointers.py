@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from planner.algebra.integers import Integer
 from planner.ir.types import I64
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type, width_of
 from planner.targets.ascend.hardware.scalars import Scalar, formula, free_op, quotient
-from planner.targets.ascend.hardware.trees import Ref
+from planner.targets.ascend.hardware.trees import At, Recipe, Ref
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +83,49 @@ class Address:
             past = number.low_bits(BLOCK_BYTES).divided(self.size).to("index")
         start = self + (Scalar.of(0) - past)
         return replace(start, fact=Integer.unknown("block", BLOCK_BYTES)), past
+
+
+class Start(NamedTuple):
+    """Where an instruction starts: `row` strides and `column` elements past its step's `Origin`."""
+
+    row: int
+    column: int
+    element: str
+
+    @property
+    def size(self) -> int:
+        return width_of(self.element)
+
+    def pointer(self, element: str | None = None) -> Ref:
+        return At(self.row, self.column, element or self.element, "pointer")
+
+    def base_and_offset(self, element: str) -> tuple[Ref, Ref]:
+        row, column, _ = self
+        return At(row, column, element, "base"), At(row, column, element, "offset")
+
+
+class Origin(NamedTuple):
+    """The address of a load or a store, and the elements from one of its rows to the next.
+
+    `name` is the value that the user is told of, if the address is not aligned.
+    """
+
+    address: Address
+    stride: Scalar
+    name: str
+
+    def at(self, row: int, column: int) -> Address:
+        return (self.address + self.stride * row if row else self.address) + column
+
+    def bind(self, recipe: Recipe) -> Recipe:
+        retyped: dict[tuple[int, int, str], Address] = {}  # It gives both a base and an offset.
+
+        def code(at: At) -> Ref:
+            if at.part == "pointer":
+                return self.at(at.row, at.column).pointer(at.element)
+            key = at.row, at.column, at.element
+            if key not in retyped:
+                retyped[key] = self.at(at.row, at.column).retyped(at.element)
+            return retyped[key].base if at.part == "base" else retyped[key].offset.ref
+
+        return recipe.bound(code)

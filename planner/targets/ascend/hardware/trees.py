@@ -14,10 +14,10 @@ how many blocks deep its innermost scalar is defined.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from immutabledict import immutabledict
 
@@ -119,6 +119,22 @@ class Given:
     local: ClassVar[bool] = False
 
 
+@dataclass(frozen=True, slots=True)
+class At:
+    """A `part` of the address that is `row` strides and `column` elements past a step's own.
+
+    It points to an `element`. Most loads and stores differ only in their address, so their trees
+    leave it open, and only the chosen ones are `bound` to it.
+    """
+
+    row: int
+    column: int
+    element: str
+    part: Literal["base", "offset", "pointer"]
+    local: ClassVar[bool] = True
+    depth: ClassVar[int] = 0
+
+
 class OpNode:
     """One op, standing for its first result. A `salt` tells apart ops that must not merge."""
 
@@ -176,7 +192,7 @@ class Out:
         return self.node.depth
 
 
-Ref = In | Const | Given | OpNode | Out
+Ref = In | Const | Given | At | OpNode | Out
 Registers = Sequence[Ref | None]
 """A value's registers in some layout; None for one that nothing reads."""
 
@@ -187,7 +203,7 @@ class Recipe:
     `nodes` are its own ops, each after its operands. `own` is a shared node that it builds itself.
     """
 
-    __slots__ = ("instructions", "nodes", "outputs", "shared", "slots")
+    __slots__ = ("effects", "instructions", "nodes", "outputs", "shared", "slots")
 
     def __init__(
         self,
@@ -195,14 +211,30 @@ class Recipe:
         effects: Iterable[OpNode] = (),
         own: OpNode | None = None,
     ) -> None:
-        self.outputs = outputs
+        self.outputs, self.effects = outputs, tuple(effects)
         walk = _Walk(own)
-        for registers in (*outputs, effects):
+        for registers in (*outputs, self.effects):
             walk.visit(registers)
         self.nodes = tuple(walk.nodes)
         self.shared = tuple(walk.shared)
         self.slots = tuple(walk.slots)
         self.instructions = tuple([n.signature.price for n in self.nodes if n.signature.price])
+
+    def bound(self, address: Callable[[At], Ref]) -> Recipe:
+        """The same instructions, with the code of an address in place of each `At`."""
+        nodes: dict[OpNode, OpNode] = {}
+
+        def bind(ref: Ref) -> Ref:
+            if type(ref) is At:
+                return address(ref)
+            if type(ref) is Out:
+                return nodes.get(ref.node, ref.node).result(ref.index)
+            return nodes.get(ref, ref) if type(ref) is OpNode else ref
+
+        for node in self.nodes:
+            nodes[node] = OpNode(node.signature, tuple(map(bind, node.operands)), node.salt)
+        outputs = [[ref and bind(ref) for ref in registers] for registers in self.outputs]
+        return Recipe(outputs, [nodes[node] for node in self.effects])
 
 
 class _Walk:

@@ -151,6 +151,7 @@ class StepCandidates:
                 at=None if is_hoisted else step.op,
                 overwrites=step.overwrites,
                 access=access,
+                origin=step.origin,
                 choice=None if step.may_repeat else choice,
                 holds=holds,
                 shown_as=step.op if is_shown or has_code else None,

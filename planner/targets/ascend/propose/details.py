@@ -10,6 +10,7 @@ from planner.ir import Function, Op, Value
 from planner.targets.ascend.facts.addresses import NO_EFFECTS, MemoryEffects
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.hardware.pointers import Origin
 from planner.targets.ascend.hardware.trees import OpNode, Recipe, Ref
 from planner.targets.ascend.propose.joins import Passage
 from planner.targets.ascend.rules.steps import Stream
@@ -20,7 +21,7 @@ class Placement(NamedTuple):
 
     `inputs` has the form behind each slot of the recipe, and `outputs` the forms that each of its
     outputs is. `stem` names the new values. With `at`, the code stands where that op stood;
-    without, just before its first use. `overwrites` and `access` are its `Step`'s.
+    without, just before its first use. `overwrites`, `access` and `origin` are its `Step`'s.
     """
 
     recipe: Recipe
@@ -32,6 +33,11 @@ class Placement(NamedTuple):
     at: Op | None = None
     overwrites: tuple[Op, ...] = ()
     access: MemoryEffects = NO_EFFECTS
+    origin: Origin | None = None
+
+    def bound(self) -> Placement:
+        """With the code of its addresses."""
+        return self._replace(recipe=self.origin.bind(self.recipe)) if self.origin else self
 
 
 class Joining(NamedTuple):

@@ -72,7 +72,11 @@ class Domains:
                 for name, obstacle in step.obstacles:
                     if name not in settled:
                         settled.add(name)
-                        yield step.op, name, obstacle
+                        yield (
+                            step.op,
+                            name,
+                            obstacle.naming(step.origin.name) if step.origin else obstacle,
+                        )
 
     def _offer(self, step: Step, seeds: Sequence[Seed]) -> None:
         seen = self._seen[step]

@@ -11,6 +11,7 @@ from planner.ir import Block, Op, Value
 from planner.solver import Candidate, Conversion, Problem
 from planner.targets.ascend.facts.addresses import NO_EFFECTS, MemoryEffects
 from planner.targets.ascend.facts.places import Place
+from planner.targets.ascend.hardware.pointers import Origin
 from planner.targets.ascend.hardware.trees import OpNode, Recipe
 from planner.targets.ascend.propose.details import Detail, Placement
 from planner.targets.ascend.propose.forms import Forms
@@ -68,6 +69,7 @@ class Draft:
         at: Op | None = None,
         overwrites: tuple[Op, ...] = (),
         access: MemoryEffects = NO_EFFECTS,
+        origin: Origin | None = None,
         choice: int | None = None,
         holds: Holds = (),
         shown_as: Op | None = None,
@@ -92,7 +94,9 @@ class Draft:
             layouts=layouts,
             conversions=conversions,
             notes=notes,
-            detail=Placement(recipe, place, stem, needs, shared, outputs, at, overwrites, access),
+            detail=Placement(
+                recipe, place, stem, needs, shared, outputs, at, overwrites, access, origin
+            ),
         )
         self.candidates.append(candidate)
 

@@ -1,14 +1,16 @@
 """Asks one step of each kind, and gives every step of that kind the same answers.
 
-Two `vadd` of 256 f32 differ only in which values they read and give. A block of 1,000 ops has a few
-dozen kinds, and kernels that are planned one after another share most of theirs.
+Two `vadd` of 256 f32 differ only in which values they read and give, and two aligned loads only in
+their address. A block of 1,000 ops has a few dozen kinds, and kernels that are planned one after
+another share most of theirs.
 
 So that it suits every such step, and keeps no kernel alive, an answer names a datum only by its
-position in the step's `data`.
+position in the step's `data`, and an address only by its distance from the step's `origin`.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -76,9 +78,14 @@ class Kind:
 def kinds_of(steps: Iterable[Step]) -> dict[Step, Kind]:
     """For use after the analysis."""
     kinds: dict[Step, Kind] = {}
+    under_this_table: dict[tuple[object, ...], Kind] = defaultdict(Kind)
     for step in steps:
-        own = step.kind()
-        kinds[step] = Kind() if own is None else _remembered(_key(step, own))
+        if (own := step.kind()) is None:
+            kinds[step] = Kind()
+        elif step.goes_by_table:
+            kinds[step] = under_this_table[_key(step, own)]
+        else:
+            kinds[step] = _remembered(_key(step, own))
     return kinds
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,19 @@ import numpy as np
 from planner.algebra.integers import Integer
 from planner.errors import InputError
 from planner.ir import Value
-from planner.targets.ascend.facts.addresses import FAR_FETCHED, Addresses, Extent, Obstacle
+from planner.targets.ascend.facts.addresses import (
+    FAR_FETCHED,
+    THE_ADDRESS,
+    Addresses,
+    Extent,
+    Obstacle,
+)
 from planner.targets.ascend.facts.memrefs import is_dense
 from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, BLOCKS, signless, unsigned
 from planner.targets.ascend.hardware.memory import index_width
-from planner.targets.ascend.hardware.modes import Mode
-from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.modes import MemoryUnit, Mode
+from planner.targets.ascend.hardware.pointers import Address, Origin, Start
 from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.constants import constant_vector
@@ -51,7 +57,7 @@ class Blocks(NamedTuple):
     stride: Ref
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Access:
     """Element `e` is `rows[e] * stride + columns[e]` elements past the address.
 
@@ -59,59 +65,53 @@ class Access:
 
         rows  0 0 0 1 1 1      columns  0 1 2 0 1 2      run  3
 
-    With a constant stride there is one row: 16 gives the columns `0 1 2 16 17 18`. `name` and
-    `padding` serve to tell the user why the address is not aligned.
+    With a constant stride there is one row: 16 gives the columns `0 1 2 16 17 18`. `padding` is
+    the change to the source that would align the address.
     """
 
-    address: Address
+    origin: Origin
     rows: Table
     columns: Table
-    stride: Scalar
     run: int
     addresses: Addresses
-    name: str
     block_stride: Ref | None = None
     padding: tuple[str, str] | None = None
-    _starts: dict[tuple[int, int], Address] = field(default_factory=dict, init=False, compare=False)
-    """Most modes start where another did."""
-    _clear: set[tuple[Site, int, int]] = field(default_factory=set, init=False, compare=False)
-    """Each site, alignment and footprint that has been found to have no obstacle."""
 
-    @property
-    def depth(self) -> int:
-        return max(self.address.depth, self.stride.ref.depth)
+    def __post_init__(self) -> None:
+        self.address, self.stride, _ = self.origin
+        self.depth = max(self.address.depth, self.stride.ref.depth)
+        first, span, self.is_one_run = _reach(self.rows, self.columns)
+        size = self.address.size
+        self.extent = Extent(self.address.fact + first * size, span and span * size)
+        self._is_clear_of_the_end = span is not None and self.addresses.is_clear_of_the_end(
+            self.extent.address, span * size
+        )
 
-    @cached_property
-    def extent(self) -> Extent:
-        columns, size = self.columns.numbers, self.address.size
-        first, last = int(columns.min()), int(columns.max())
-        span = None if self.rows.numbers.any() else (last - first + 1) * size
-        return Extent(self.address.fact + first * size, span)
-
-    @cached_property
-    def is_one_run(self) -> bool:
-        return not self.rows.numbers.any() and self.columns == counting(len(self.columns.numbers))
+    def kind(self, memory: MemoryUnit) -> Hashable:
+        """All that decides how it can be done. None unless a remainder stands for its address."""
+        modulus, residue = self.address.fact.congruence()
+        if modulus % memory.alignment or not self._is_clear_of_the_end:
+            return None
+        remainder = residue % memory.alignment
+        return self.columns, self.run, self.address.element, remainder, self.padding
 
     def is_same(self, other: Access) -> bool:
         """Whether each element is provably at the same bytes."""
-        return self._places == other._places
-
-    @cached_property
-    def _places(self) -> tuple[object, ...]:
-        """What is quickest to compare comes first."""
-        return self.rows, self.columns, self.address.size, self.address.fact, self.stride.fact
+        return (
+            self.columns is other.columns
+            and self.rows is other.rows
+            and self.address.fact == other.address.fact
+            and self.address.size == other.address.size
+            and self.stride.fact == other.stride.fact
+        )
 
     def of(self, lanes: Ints) -> Access:
         return replace(
             self, rows=Table(self.rows.numbers[lanes]), columns=Table(self.columns.numbers[lanes])
         )
 
-    def at(self, site: Site) -> Address:
-        start = site.start
-        if start not in self._starts:
-            first = self.address + self.stride * site.row if site.row else self.address
-            self._starts[start] = first + site.column
-        return self._starts[start]
+    def at(self, site: Site) -> Start:
+        return Start(site.row, site.column, self.address.element)
 
     def by_rows(self, width: int, stride: int = 1) -> Layout:
         """Each row in registers of its own, which can always be moved."""
@@ -141,17 +141,17 @@ class Access:
         """What keeps an instruction, named by `what`, from starting at one of the sites."""
         size = self.address.size
         for site in filter(None, sites):
-            if (site, alignment, footprint) in self._clear:
-                continue
-            fact = self.address.fact + site.column * size if site.column else self.address.fact
+            fact = self.address.fact + site.column * size
             if site.row:
                 fact += self.stride.fact * (site.row * size)
             if alignment > size and not fact.is_multiple_of(alignment):
                 return self._misalignment(site, fact, alignment, what)
-            reach = footprint or site.wanted
-            if obstacle := self.addresses.overrun(fact, reach, site.wanted, what):
+            if self._is_clear_of_the_end:
+                continue
+            if obstacle := self.addresses.overrun(
+                fact, footprint or site.wanted, site.wanted, what
+            ):
                 return obstacle
-            self._clear.add((site, alignment, footprint))
         return None
 
     def _misalignment(
@@ -159,7 +159,7 @@ class Access:
     ) -> Obstacle | None:
         if site.column * self.address.size % min(alignment, BLOCK_BYTES // 2):
             return FAR_FETCHED
-        where = self.name
+        where = THE_ADDRESS
         if site.column:
             where += f" + {site.column}"
         if site.row:
@@ -207,7 +207,7 @@ class Access:
             return None
         return self.stride.divided(per_block).to("i16").ref
 
-    def indexed(self, elements: Ints) -> tuple[Address, Ref] | None:
+    def indexed(self, elements: Ints) -> tuple[Address | Start, Ref] | None:
         """An aligned base, and the indices from it of these elements, one for each index lane."""
         used = elements[elements >= 0]
         width, columns = index_width(self.address.size), self.columns.numbers
@@ -216,14 +216,33 @@ class Access:
         is_in_reach = width > 2 or np.ptp(columns[used]) <= _LARGEST_NARROW_INDEX
         if not (is_one_row and is_in_reach):
             return None
-        base, past = self.at(Site(row, first, 0)).aligned_down()
+        base, past = self.origin.at(row, first).aligned_down()
         start = past.fact.constant
         distances = columns[elements] - first + (start or 0)
         indices = constant_vector(np.where(elements < 0, UNDEFINED, distances), width)
-        if start is None:  # How far the first element is from the base shows only at run time.
-            shift = past.to(signless(width)).ref
-            indices = isa.with_scalar("vadds", unsigned(width), indices, shift)
-        return base, indices
+        if start is not None:
+            return Start(row, first - start, base.element), indices
+        # How far the first element is from the base shows only at run time.
+        shift = past.to(signless(width)).ref
+        return base, isa.with_scalar("vadds", unsigned(width), indices, shift)
+
+
+@lru_cache(CACHED)
+def _reach(rows: Table, columns: Table) -> tuple[int, int | None, bool]:
+    """The least column; how many from there on, if there is one row; and whether they count up."""
+    first, last = int(columns.numbers.min()), int(columns.numbers.max())
+    if rows.numbers.any():
+        return first, None, False
+    return first, last - first + 1, columns is counting(len(columns.numbers))
+
+
+@lru_cache(CACHED)
+def _grid(count: int, run: int, stride: int | None) -> tuple[Table, Table]:
+    """The rows and columns of an `Access`. The stride is None unless it is constant."""
+    rows, columns = np.divmod(np.arange(count), run)
+    if stride is None:
+        return Table(rows), Table(columns)
+    return Table(0 * rows), Table(rows * stride + columns)
 
 
 def address_of(program: VectorProgram, pointer: Value, offset: Value | None) -> Address:
@@ -265,22 +284,12 @@ def access_of(program: VectorProgram, vmi: Vmi, count: int, run: int) -> Access:
         stride = program.integer(vmi.stride).to("index")
         in_bytes = program.addresses.promised(stride.fact * address.size)
         stride = replace(stride, fact=in_bytes.exact_quotient(address.size) or stride.fact)
-    address = replace(address, fact=program.addresses.promised(address.fact))
-    rows, columns = np.divmod(np.arange(count), run)
-    if (constant := stride.fact.constant) is not None:
-        rows, columns = 0 * rows, rows * constant + columns
+    if (fact := program.addresses.promised(address.fact)) is not address.fact:
+        address = replace(address, fact=fact)
+    rows, columns = _grid(count, run, stride.fact.constant)
     name, padding = _blamed(program, vmi.pointer, vmi.offset, address)
-    return Access(
-        address,
-        Table(rows),
-        Table(columns),
-        stride,
-        run,
-        program.addresses,
-        name,
-        block_stride,
-        padding,
-    )
+    origin = Origin(address, stride, name)
+    return Access(origin, rows, columns, run, program.addresses, block_stride, padding)
 
 
 def _blamed(

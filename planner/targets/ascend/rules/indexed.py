@@ -15,7 +15,7 @@ from planner.targets.ascend.facts.addresses import Extent
 from planner.targets.ascend.facts.data import Datum, classes_of, joint_classes
 from planner.targets.ascend.hardware import isa, memory
 from planner.targets.ascend.hardware.machine import UB_BYTES, movable, unsigned, width_of
-from planner.targets.ascend.hardware.pointers import Address
+from planner.targets.ascend.hardware.pointers import Address, Origin
 from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.layouts.lanes import Layout, Table, dense
 from planner.targets.ascend.read.vmi import Vmi, element_of
@@ -48,6 +48,7 @@ class Gather(Step):
     ) -> None:
         super().__init__(program.op, [result], [Reader(d, result.first) for d in (indices, mask)])
         self._base, self._direct = base, direct
+        self.origin = direct.origin if direct else None
         self.reads = direct.reads if direct else Extent(base.fact, None)
         self.depth = max(self.depth, base.depth, direct.depth if direct else 0)
 
@@ -192,9 +193,8 @@ def _direct_access(
     columns = as_numbers(known.lanes, indices.width, signed=known.offset is not None)
     if known.offset is not None and np.abs(columns).max() > UB_BYTES:  # Their sum may wrap.
         return None
-    return Access(
-        address, Table(0 * columns), Table(columns), Scalar.of(0), 1, program.addresses, name
-    )
+    origin = Origin(address, Scalar.of(0), name)
+    return Access(origin, Table(0 * columns), Table(columns), 1, program.addresses)
 
 
 def _gathered(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -54,6 +54,7 @@ class Load(Step):
 
     may_repeat = True
     reuses_load = True
+    goes_by_table = True
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class Load(Step):
         super().__init__(program.op, [result], [Reader(earlier, earlier.first)] if earlier else [])
         self._streaming = streaming(program, access)
         self.access: Access = access
-        self.reads, self.depth = access.extent, access.depth
+        self.origin, self.reads, self.depth = access.origin, access.extent, access.depth
         self._packet = packet
         self._memory, self._dominance = program.memory, program.dominance
 
@@ -96,6 +97,12 @@ class Load(Step):
         if result.count < result.lanes or are_few_scalars:  # E2B fills a block with each.
             yield Seed(repeated(count, width, BLOCK_BYTES // width), spreads=False)
         yield from access.aligned_layouts(width)
+
+    def kind(self) -> Hashable:
+        access = self.access.kind(self._memory)
+        if access is None or self._streaming.start is not None:
+            return None
+        return access, self._packet, self._streaming.obstacle
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         living = self.results[0].living(frame)

@@ -37,6 +37,7 @@ from planner.ir import Op
 from planner.targets.ascend.facts.addresses import FAR_FETCHED, Extent, Obstacle
 from planner.targets.ascend.facts.data import Datum, kept
 from planner.targets.ascend.hardware import isa
+from planner.targets.ascend.hardware.pointers import Origin
 from planner.targets.ascend.hardware.trees import In, OpNode, Recipe, Ref, Registers
 from planner.targets.ascend.layouts.constants import constant_mask
 from planner.targets.ascend.layouts.lanes import (
@@ -235,6 +236,10 @@ class Step:
     """Whether it builds any layout directly, as a constant does, and so needs no conversion."""
     may_hoist = True
     """Whether it may leave a loop that does not change its operands."""
+    goes_by_table = False
+    """Whether its lowerings depend on the cost table, so that no other proposal may share them."""
+    origin: Origin | None = None
+    """The address that its recipes leave open."""
     reads: Extent | None = None
     writes: Extent | None = None
     overwrites: tuple[Op, ...] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 
@@ -50,6 +50,7 @@ class Store(Step):
     """A frame is a layout of the value's logical lanes. A constant mask just leaves lanes out."""
 
     may_hoist = False
+    goes_by_table = True
 
     def __init__(
         self, program: VectorProgram, value: Datum, mask: Datum | None, access: Access
@@ -57,7 +58,7 @@ class Store(Step):
         self._value = Reader(value)
         self._mask = Reader(mask) if mask is not None and mask.pattern is None else None
         super().__init__(program.op, [], [self._value, *filter(None, [self._mask])])
-        self.access, self.writes = access, access.extent
+        self.access, self.origin, self.writes = access, access.origin, access.extent
         self._streaming = streaming(program, access)
         self._active = np.ones(value.lanes, bool) if mask is None else Reader(mask).active
         places = access.rows.numbers * (1 << 32) + access.columns.numbers  # One number for both.
@@ -88,6 +89,12 @@ class Store(Step):
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if layout.width == self._value.datum.width:
             yield from (frame for frame in super().frames(datum, layout) if not frame.repeats)
+
+    def kind(self) -> Hashable:
+        access = self.access.kind(self._memory)
+        if access is None or self._streaming.start is not None:
+            return None
+        return access, self._written, self._streaming.obstacle
 
     def lowerings(self, frame: Layout) -> Iterator[Lowering]:
         written = frame if self._written is None else renumbered(frame, self._written)
