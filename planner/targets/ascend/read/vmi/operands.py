@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from planner.errors import InputError, suggest
@@ -22,6 +23,8 @@ from planner.targets.ascend.read.words import mode, mode_word
 _ANYWHERE = ("pmode", "operandSegmentSizes", "resultSegmentSizes", "origin")
 PRECISE = "high_precision"
 _PRECISIONS = ("default", "intrinsic", PRECISE)
+_LOAD_MODES = tuple(dict.fromkeys(dist for dist, *_ in LOADS))
+_STORE_MODES = tuple(dict.fromkeys(dist for dist, *_ in STORES))
 _RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
@@ -49,9 +52,9 @@ def bind(op: Op) -> Vmi:
 
 def _spelling(op: Op, name: str) -> Syntax:
     if name in ("vload", "vstore"):
-        modes = LOADS if name == "vload" else STORES
-        dist = _choice(op, "dist_mode", tuple(dict.fromkeys(key[0] for key in modes)))
-        blocks = any(operand.type.name == "i16" for operand in op.operands)
+        modes, known = (LOADS, _LOAD_MODES) if name == "vload" else (STORES, _STORE_MODES)
+        dist = _choice(op, "dist_mode", known)
+        blocks = "i16" in [operand.type.name for operand in op.operands]
         if found := modes.get((dist, "group" in op.attributes, blocks)):
             return found
         raise fail(op, "cannot combine this dist_mode, group and strides")
@@ -61,8 +64,7 @@ def _spelling(op: Op, name: str) -> Syntax:
     return SPELLINGS[name]
 
 
-def _fits(role: str, value: Value) -> bool:
-    type_ = value.type
+def _fits(role: str, type_: Type) -> bool:
     if role in ("v", "passthru"):
         return is_planned(type_) and not is_mask(type_)
     if role in ("k", "mask"):
@@ -72,22 +74,31 @@ def _fits(role: str, value: Value) -> bool:
     return role == "a" or type_.is_integer or (role == "s" and type_.is_float)
 
 
+@lru_cache(maxsize=1024)
+def _roles_of(operands: str, types: tuple[Type, ...]) -> tuple[str, ...] | None:
+    """The role of each operand, by the words of a `Syntax`; None if the types do not fit those."""
+    roles: list[str] = []
+    for word in operands.split():
+        role, first = word.rstrip("?*"), len(roles)
+        for type_ in types[first:] if word.endswith("*") else types[first : first + 1]:
+            if not _fits(role, type_):
+                break
+            roles.append(role)
+        if len(roles) == first and not word.endswith("?"):
+            return None
+    return tuple(roles) if len(roles) == len(types) else None
+
+
 def _roles(op: Op, spelling: Syntax) -> dict[str, Any]:
-    fields: dict[str, Any] = {"inputs": ()}
-    rest = list(op.operands)
-    for word in spelling.operands.split():
-        role = word.rstrip("?*")
-        taken: list[Value] = []
-        while rest and _fits(role, rest[0]) and (word.endswith("*") or not taken):
-            taken.append(rest.pop(0))
-        if not taken and not word.endswith("?"):
-            raise _wrong_operands(op, spelling)
-        if len(role) == 1:
-            fields["inputs"] += tuple(taken)
-        elif taken:
-            fields[role] = taken[0]
-    if rest:
+    roles = _roles_of(spelling.operands, tuple([operand.type for operand in op.operands]))
+    if roles is None:
         raise _wrong_operands(op, spelling)
+    fields: dict[str, Any] = {"inputs": ()}
+    for role, operand in zip(roles, op.operands, strict=True):
+        if len(role) == 1:
+            fields["inputs"] += (operand,)
+        else:
+            fields[role] = operand
     return fields
 
 
@@ -99,7 +110,9 @@ def _wrong_operands(op: Op, spelling: Syntax) -> InputError:
 
 def _choice(op: Op, key: str, allowed: tuple[str, ...]) -> str:
     """An attribute that is one of some words; the first by default."""
-    word = op.attributes.get(key, allowed[0])
+    if key not in op.attributes:
+        return allowed[0]
+    word = op.attributes[key]
     if word not in allowed:
         raise fail(op, f"has no {key} {word}", suggest(str(word), allowed))
     return str(word)
@@ -110,7 +123,7 @@ def _is_precise(op: Op) -> bool:
 
 
 def _attributes(op: Op, name: str, spelling: Syntax, inputs: tuple[Value, ...]) -> dict[str, Any]:
-    attributes, kind = op.attributes, spelling.kind
+    attributes, kind = dict(op.attributes.items()), spelling.kind
     groups = attributes.get("group", attributes.get("num_groups", 1))
     if not isinstance(groups, int) or groups < 1:
         raise fail(op, f"cannot have {groups} groups")

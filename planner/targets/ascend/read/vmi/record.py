@@ -34,12 +34,14 @@ from dataclasses import dataclass
 
 from planner.ir import Kernel, Op, Type, Value
 from planner.ir.numbers import Number
+from planner.ir.slots import quick_init
 
 PREFIX = "pto.vmi."
 _TYPES = f"!{PREFIX}"
 
 
-@dataclass(frozen=True, eq=False)
+@quick_init
+@dataclass(frozen=True, eq=False, slots=True)
 class Vmi:
     """`signed` says how integer inputs are read, with signless types resolved for this op.
 
