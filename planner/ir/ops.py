@@ -80,7 +80,7 @@ class Spelling(NamedTuple):
     span: Span
     name_at: int
     values: tuple[Value, ...] = ()
-    mentions: tuple[tuple[Span, Value], ...] = ()
+    mentions: tuple[tuple[tuple[int, int], Value], ...] = ()
     regions: tuple[Span, ...] = ()
     results: tuple[str, ...] = ()
     is_generic: bool = False
@@ -184,12 +184,17 @@ class Region:
         return self.blocks[0]
 
     def walk(self) -> Iterator[Op]:
-        for block in self.blocks:
-            for op in block.ops:
+        """Not recursive, since an op would then pass through a generator for each one around it."""
+        pending = [iter(block.ops) for block in reversed(self.blocks)]
+        while pending:
+            for op in pending[-1]:
+                yield op
                 if op.regions:
-                    yield from op.walk()
-                else:
-                    yield op
+                    inner = [iter(block.ops) for region in op.regions for block in region.blocks]
+                    pending += reversed(inner)
+                    break
+            else:
+                pending.pop()
 
 
 def defined_in(op: Op) -> set[Value]:

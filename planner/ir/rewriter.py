@@ -75,6 +75,8 @@ class Rewriter:
 
     def apply(self, region: Region) -> Region:
         """`region` is a function's body, or `kernel.file`."""
+        if not self._has_changes():
+            return region
         blocks = []
         comments = ""
         for block in region.blocks:
@@ -86,6 +88,10 @@ class Rewriter:
         if tuple(blocks) == region.blocks:
             return region
         return Region(tuple(blocks), _after(comments, region.trailing))
+
+    def _has_changes(self) -> bool:
+        to_ops = self._instead or self._before or self._after or self._operands or self._uses
+        return bool(to_ops or self._first or self._orders or self._arguments)
 
     def _ops(self, block: Block, comments: str) -> tuple[tuple[Op, ...], str]:
         """The comments before an op go to whatever takes its place, or else to the next op."""

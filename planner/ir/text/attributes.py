@@ -34,6 +34,7 @@ class Context:
         self._expanded = 0
         self._aliases: dict[str, str] = {}
         self._aliased_values: dict[str, Any] = {}
+        self._types: dict[str, Type] = {}
         self.declared_at: dict[Value, Span] = {}
 
     def error(self, message: str, token: Token, hint: str | None = None) -> InputError:
@@ -52,6 +53,7 @@ class Context:
         """Gives what the alias stands for."""
         if definition[0].kind == "loc":
             return self.text(definition)
+        self._types.clear()
         self._aliases[name.text] = self._expand(self.text(definition), name)
         self._aliased_values[name.text] = self.attribute(definition)
         return self._aliases[name.text]
@@ -75,11 +77,17 @@ class Context:
         return text
 
     def type(self, token: Token) -> Type:
+        if known := self._types.get(token.text):
+            return known
         if token.kind not in ("word", "<") or token.text.startswith("#"):
             raise self.error(f"expected a type, not `{token.text}`", token)
         if not is_balanced(token.text):
             raise self.error("the brackets in this type do not match", token)
-        return parse_type(self._expand(token.text, token))
+        expanded = self._expanded
+        type_ = parse_type(self._expand(token.text, token))
+        if self._expanded == expanded:  # Each use of an alias counts against the limit.
+            self._types[token.text] = type_
+        return type_
 
     def types(self, tokens: Sequence[Token]) -> list[Type]:
         """`T, U` or `(T, U)`; attributes and separators such as `*` are passed over."""

@@ -57,6 +57,8 @@ def canonical(header: Header, results: Sequence[Type], regions: Regions) -> Regi
 
 
 def _flags(header: Header) -> None:
+    if not (header.words or header.attributes):
+        return
     for attribute, keyword in arith.FLAGS.items():
         for word in header.words:
             if isinstance(word, Opaque) and word.startswith(f"{keyword}<"):

@@ -24,6 +24,7 @@ _WITH_REGIONS = (
 )
 # These start with their induction variables, `(%i, %j)` or `%i`, which have no written type.
 _INDEX_LOOPS = ("scf.forall", "scf.parallel", "affine.for", "affine.parallel")
+_AFTER_KEYWORD = frozenset("([:=")
 _WITH_SHORT_BODY = ("linalg.reduce", "linalg.map")
 
 
@@ -72,7 +73,7 @@ def read_header(
     name: str, tokens: Sequence[Token], location: Location, context: Context, lookup: Lookup
 ) -> Header:
     """`tokens` start with the op's name."""
-    header = Header(name, location, generic=tokens[0].kind == "string")
+    header = Header(name, location, tokens[0].kind == "string")
     rest = [token for token in tokens[1:] if token.kind != "loc"]
     if header.generic:
         _read_generic(header, rest, context, lookup)
@@ -252,58 +253,68 @@ class _CustomForm:
         """`types` is the list that takes each type, from a `:` or an arrow up to a region."""
         header, context = self._header, self._context
         types: list[Type] | None = None
-        kinds = [token.kind for token in tokens]
-        at = 0
-        while at < len(tokens):
-            token, following = tokens[at], kinds[at + 1 : at + 3]
-            if token.kind == ",":
+        kinds = [token.kind for token in tokens] + ["", ""]
+        at, count = 0, len(tokens)
+        while at < count:
+            token, kind, following = tokens[at], kinds[at], kinds[at + 1]
+            if kind == ",":
                 pass
-            elif token.kind == "{":
+            elif kind == "value":
+                if types is not None:
+                    raise context.error(f"expected a type, not {token.text}", token)
+                if following == "=" and kinds[at + 2] == "value":
+                    self._bind(token, tokens[at + 2])
+                else:
+                    header.operands.append(self._lookup(token))
+            elif kind == ":":
+                types = header.types if header.arrow_types is None else []
+                if following == "value" and not header.operands:
+                    types = None  # `tt.print` has a colon before its operands too.
+            elif kind == "{":
                 if _is_dictionary(header.name, tokens, at):
                     header.attributes |= context.dictionary(token)
                 else:
                     header.regions.append(token)
                     types = None
-            elif token.kind == "->" or (types is not None and token.text in ("to", "into")):
+            elif kind == "->" or (types is not None and token.text in ("to", "into")):
                 types = header.arrow_types = header.arrow_types or []
             elif token.text in ("case", "default", "attributes"):
                 types = None
             elif token.text == "no_inline":
                 header.attributes[token.text] = UNIT
-            elif token.kind == "word" and (skip := _clause_distance(token, following, types)):
-                at += skip
-                self._clause(token.text, tokens[at])
-            elif token.kind == "word" and following in ([":", "value"], [":", "number"]):
-                at += 2
-                self._clause(token.text, Token("[", "[", 0, 0, tokens[at : at + 1]))
-            elif token.kind == ":":
-                types = header.types if header.arrow_types is None else []
-                if following[:1] == ["value"] and not header.operands:
-                    types = None  # `tt.print` has a colon before its operands too.
+            elif following in _AFTER_KEYWORD and (taken := self._keyword(tokens, at, types)):
+                at += taken
             elif types is not None:
-                if token.kind == "value":
-                    raise context.error(f"expected a type, not {token.text}", token)
-                types += context.types([token])
-            elif token.kind == "value":
-                if following == ["=", "value"]:
-                    self._bind(token, tokens[at + 2])
-                else:
-                    header.operands.append(self._lookup(token))
-            elif token.kind == "label":
+                types += [context.type(token)] if kind == "word" else context.types([token])
+            elif kind == "label":
                 first = len(header.operands)
-                if following[:1] == ["("]:
+                if following == "(":
                     at += 1
                     self._use_all(tokens[at].inside)
                 header.successors.append(Successor(token.text[1:], tuple(header.operands[first:])))
-            elif token.kind in "([":
+            elif kind in "([":
                 self._clause("", token)
-            elif token.kind == "word" and following[:1] == ["="] and following[1:] != ["value"]:
+            elif kind == "word" and following == "=" and kinds[at + 2] != "value":
                 at += 2
-                if at < len(tokens):
+                if at < count:
                     header.attributes[token.text] = context.attribute(tokens[at : at + 1])
-            elif token.kind in ("word", "string", "number", "symbol", "<"):
+            elif kind in ("word", "string", "number", "symbol", "<"):
                 header.words.append(context.attribute([token]))
             at += 1
+
+    def _keyword(self, tokens: list[Token], at: int, types: list[Type] | None) -> int:
+        """Reads a clause, if its keyword stands here. Gives the count of its other tokens."""
+        word = tokens[at]
+        if word.kind != "word":
+            return 0
+        following = [token.kind for token in tokens[at + 1 : at + 3]]
+        if distance := _clause_distance(word, following, types):
+            self._clause(word.text, tokens[at + distance])
+            return distance
+        if following in ([":", "value"], [":", "number"]):
+            self._clause(word.text, Token("[", "[", 0, 0, [tokens[at + 2]]))
+            return 2
+        return 0
 
     def _bind(self, name: Token, initial: Token) -> None:
         self._header.bound.append(self._context.argument(name, self._lookup(initial).type))

@@ -27,17 +27,19 @@ _TYPED_OPERANDS = {
 def check_operand_types(header: Header, guessed: Container[Value]) -> None:
     """`guessed` are results of ops whose grammar is not known, so their types may be wrong."""
     for operand, type_ in (*_all_written(header), *_some_written(header)):
-        if operand.type is type_:  # Most are, since `parse_type` remembers its answers.
+        if operand.type is type_:
             continue
         is_vague = operand.type.name == "none" or "" in (type_.name, operand.type.name)
         is_guess = operand in guessed and not operand.type.name.startswith(_EXACT)
-        if operand.type != type_ and not (is_vague or is_guess):
+        if not (is_vague or is_guess):
             message = f"%{operand.name} is {operand.type}, but is used as {type_}"
             raise InputError(message, header.location)
 
 
 def _all_written(header: Header) -> Iterable[tuple[Value, Type]]:
     name, operands, written = header.name, header.operands, header.types
+    if [operand.type for operand in operands] == written:
+        return ()
     if name.startswith("pto.vmi.") and (header.arrow_types or "store" in name):
         operands = [v for v in operands if v.type.name.startswith("!pto.vmi.")]
         written = [type_ for type_ in written if type_.name.startswith("!pto.vmi.")]

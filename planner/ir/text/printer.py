@@ -38,7 +38,7 @@ def print_ops(ops: Sequence[Op], forms: Forms | None = None) -> str:
 
 class _Printer:
     def __init__(self, file: Region, forms: Forms) -> None:
-        self._forms = {**FORMS, **forms}
+        self._forms: dict[str, Form | None] = {**FORMS, **forms}
         self._names = Names(_outside_functions(file))
         self._indent = ""
         self._file = file
@@ -51,7 +51,7 @@ class _Printer:
         return f"%{self._names[value]}"
 
     def names(self, values: Iterable[Value]) -> str:
-        return listed(map(self.name, values))
+        return ", ".join([f"%{self._names[value]}" for value in values])
 
     def region(self, region: Region, *, declared: bool = False) -> str:
         outer = self._indent
@@ -93,20 +93,24 @@ class _Printer:
     def _as_written(self, op: Op, spelling: Spelling) -> str:
         changes = self._renamed(op, spelling)
         stays_unnamed = op.results and not spelling.results and self._used.isdisjoint(op.results)
-        if not stays_unnamed and tuple(self._names[r] for r in op.results) != spelling.results:
+        if not stays_unnamed and tuple([self._names[r] for r in op.results]) != spelling.results:
             changes.append((Span(spelling.span.start, spelling.name_at), self._results(op)))
         declares = len(spelling.values) > len(op.operands)
         for span, region in zip(spelling.regions, op.regions, strict=False):
             changes.append((span, self.region(region, declared=declares)))
             declares = False
+        if not changes:
+            return spelling.text[spelling.span.start : spelling.span.end]
         parts, at = [], spelling.span.start
         for (start, end), text in sorted(changes):
             parts += [spelling.text[at:start], text]
             at = end
         return "".join((*parts, spelling.text[at : spelling.span.end]))
 
-    def _renamed(self, op: Op, spelling: Spelling) -> list[tuple[Span, str]]:
+    def _renamed(self, op: Op, spelling: Spelling) -> list[tuple[tuple[int, int], str]]:
         """The n-th mention of a value stands for the n-th operand that it was."""
+        if op.operands == spelling.values and all(self._names[v] == v.name for v in op.operands):
+            return []
         arguments = op.regions[0].entry.arguments if op.regions else ()
         now: dict[Value, list[Value]] = defaultdict(list)
         for old, new in zip(spelling.values, (*op.operands, *arguments), strict=False):
@@ -120,7 +124,9 @@ class _Printer:
 
     def _anew(self, op: Op) -> str:
         results = self._results(op)
-        form = self._forms.get(op.name, self._forms.get(f"{op.dialect}.*"))
+        if op.name not in self._forms:
+            self._forms[op.name] = self._forms.get(f"{op.dialect}.*")
+        form = self._forms[op.name]
         if form is None:
             return results + self._generic(op)
         text = self._formatted(form, op) if isinstance(form, str) else form(self, op)

@@ -46,15 +46,16 @@ _BY_SIGN = {
     "remi": ("arith.remsi", "arith.remui"),
     "shr": ("arith.shrsi", "arith.shrui"),
 }
+_NAMES = frozenset(f"pto.{name}" for name in (*_MEANINGS, *_BY_SIGN))
 _SIGNS = ("signed", "unsigned")
 _ORDERINGS = ("lt", "le", "gt", "ge")
 
 
 def read_as_upstream(header: Header) -> None:
     """Changes the header of such an op, and of no other."""
-    dialect, _, name = header.name.partition(".")
-    if dialect != "pto" or not (name in _MEANINGS or name in _BY_SIGN):
+    if header.name not in _NAMES:
         return
+    name = header.name.removeprefix("pto.")
     types = (*header.types, *(header.arrow_types or ()))
     if not all(type_.is_integer or type_.is_float for type_ in types) or _rounds_apart(header):
         return

@@ -55,11 +55,11 @@ def _is_op_name(tokens: Sequence[Token], at: int) -> bool:
     if at >= len(tokens):
         return False
     token = tokens[at]
-    if token.kind == "string":
-        return "." in token.text and at + 1 < len(tokens) and tokens[at + 1].kind == "("
-    if token.kind != "word" or token.text[0] in "!#":
-        return False
-    return token.text in _BARE_OPS or "." in token.text.partition("<")[0]
+    if token.kind == "word":
+        text = token.text
+        return text[0] not in "!#" and (text in _BARE_OPS or "." in text.partition("<")[0])
+    is_quoted = token.kind == "string" and "." in token.text
+    return is_quoted and at + 1 < len(tokens) and tokens[at + 1].kind == "("
 
 
 def _op_name(token: Token) -> str:
@@ -75,7 +75,7 @@ def _name_after_results(tokens: Sequence[Token], at: int) -> int | None:
         if tokens[at].kind == ":" and at + 2 < count and tokens[at + 1].kind == "number":
             at += 2
         if tokens[at].kind == "=":
-            is_function = tokens[at + 1 : at + 2] and tokens[at + 1].text == _BARE_CONSTANT
+            is_function = at + 1 < count and tokens[at + 1].text == _BARE_CONSTANT
             return at + 1 if is_function or _is_op_name(tokens, at + 1) else None
         if tokens[at].kind != ",":
             break
@@ -100,20 +100,23 @@ def _is_alias(tokens: Sequence[Token], at: int) -> bool:
     return token.text[0] in "!#" and at + 1 < len(tokens) and tokens[at + 1].kind == "="
 
 
-def _next_start(tokens: Sequence[Token], at: int) -> int:
-    """The first index from `at` on where an op, a block or an alias starts."""
-    while at < len(tokens):
+def _next_start(tokens: Sequence[Token], first: int) -> int:
+    """The first index from `first` on where an op, a block or an alias starts."""
+    for at in range(first, len(tokens)):
         kind = tokens[at].kind
-        if kind == "value":
+        if kind == "word":
+            is_sigil = tokens[at].text[0] in "!#"
+            if _is_alias(tokens, at) if is_sigil else _is_op_name(tokens, at):
+                return at
+        elif kind == "value":
             if tokens[at - 1].kind != "," and _name_after_results(tokens, at) is not None:
-                break
+                return at
         elif kind == "label":
             if _label_end(tokens, at):
-                break
-        elif kind in ("word", "string") and (_is_op_name(tokens, at) or _is_alias(tokens, at)):
-            break
-        at += 1
-    return at
+                return at
+        elif kind == "string" and _is_op_name(tokens, at):
+            return at
+    return max(first, len(tokens))
 
 
 def _block_starts(tokens: Sequence[Token]) -> list[int]:
@@ -154,6 +157,8 @@ class _Reader:
         self._guessed: set[Value] = set()
         self._op_count = 0
         self._read_to = 0
+        self._mentions: dict[tuple[int, int], Value] = {}
+        """Those of the op whose header is being read."""
 
     def top_level(self, tokens: Sequence[Token]) -> Region:
         ops = []
@@ -178,11 +183,11 @@ class _Reader:
         location = self._source.at(span.start)
         return Op(ALIAS, (), (), attributes, (), location, (), spelling, leading), end
 
-    def _lookup(self, token: Token) -> Value:
+    def _mention(self, token: Token) -> Value:
         """`%r` and `%r#0` are one value."""
-        name = token.text[1:]
-        value = self._scope.get(name) or self._scope.get(name.removesuffix("#0"))
-        if value := value or self._scope.get(f"{name}#0"):
+        name, scope = token.text[1:], self._scope
+        if value := scope.get(name) or scope.get(name.removesuffix("#0")) or scope.get(f"{name}#0"):
+            self._mentions[token.start, token.end] = value
             return value
         self.met_undefined = True
         hint = suggest(token.text, (f"%{known}" for known in self._scope))
@@ -203,24 +208,20 @@ class _Reader:
         end = _next_start(tokens, name_at + 1)
         location = self._source.at(tokens[start].start)
         self._op_count += 1
-        self._limits.check("ops", self._op_count, location)
+        if self._op_count > self._limits.ops:
+            self._limits.check("ops", self._op_count, location)
         name = _op_name(tokens[name_at])
         check_spelling(name, location)
         span = Span(tokens[start].start, tokens[end - 1].end)
         leading = self._space_before(span.start)
-        mentions: dict[Span, Value] = {}
-
-        def mention(token: Token) -> Value:
-            value = mentions[Span(token.start, token.end)] = self._lookup(token)
-            return value
-
-        header = read_header(name, tokens[name_at:end], location, self._context, mention)
+        mentions = self._mentions = {}
+        header = read_header(name, tokens[name_at:end], location, self._context, self._mention)
         read_as_upstream(header)
         syntax.name_symbol(header)
         names = _result_names(tokens[start:name_at], self._context, self._limits)
         types = syntax.result_types(header, len(names) or syntax.unnamed_results(header))
         check_operand_types(header, self._guessed)
-        regions = canonical(header, types, self._regions(header))
+        regions = canonical(header, types, self._regions(header) if header.regions else ())
         self._read_to = span.end
         results = self._results(names, types, location)
         if results and header.name not in SHAPES and syntax.guesses_results(header):
@@ -229,17 +230,17 @@ class _Reader:
         for argument in declared:
             mentions[self._context.declared_at[argument]] = argument
         spelling = Spelling(
-            text=self._source.text,
-            span=span,
-            name_at=tokens[name_at].start,
-            values=(*header.operands, *declared),
-            mentions=tuple(mentions.items()),
-            regions=tuple([Span(group.start, group.end) for group in header.regions]),
-            results=tuple([result for result, _ in names]),
-            is_generic=header.generic,
-            words=tuple(header.words),
-            clauses=tuple(header.clauses),
-            types=tuple(header.types),
+            self._source.text,
+            span,
+            tokens[name_at].start,
+            (*header.operands, *declared),
+            tuple(mentions.items()),
+            tuple([Span(group.start, group.end) for group in header.regions]) if regions else (),
+            tuple([result.name for result in results]) if names else (),
+            header.generic,
+            tuple(header.words),
+            tuple(header.clauses),
+            tuple(header.types),
         )
         operands, successors = tuple(header.operands), tuple(header.successors)
         op = Op(
@@ -262,16 +263,14 @@ class _Reader:
     ) -> tuple[Value, ...]:
         if not names:
             return tuple(Value("unnamed", type_, location, is_new=True) for type_ in types)
-        results = tuple(
-            Value(result, type_, self._source.at(offset))
-            for (result, offset), type_ in zip(names, types, strict=True)
-        )
+        results = []
+        for (name, offset), type_ in zip(names, types, strict=True):
+            place = location if offset == location.offset else self._source.at(offset)
+            results.append(Value(name, type_, place))
         self._define(results)
-        return results
+        return tuple(results)
 
     def _regions(self, header: Header) -> tuple[Region, ...]:
-        if not header.regions:
-            return ()
         outer = self._scope
         if header.name in syntax.ISOLATED:
             self._scope = {}
@@ -310,7 +309,7 @@ class _Reader:
             at = body
         self._define(arguments)
         ops = []
-        while at < len(tokens) and not _label_end(tokens, at):
+        while at < len(tokens) and not (tokens[at].kind == "label" and _label_end(tokens, at)):
             op, at = self._op(tokens, at)
             ops.append(op)
         return Block(tuple(arguments), tuple(ops), label, spelling)

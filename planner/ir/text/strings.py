@@ -14,6 +14,8 @@ def unquoted(text: str) -> str:
     """What a literal stands for. A bare word stands for itself."""
     if not text.startswith('"'):
         return text
+    if text.isascii() and "\\" not in text:
+        return text[1:-1]
 
     def byte(escape: re.Match[bytes]) -> bytes:
         code = escape[1]
@@ -23,6 +25,8 @@ def unquoted(text: str) -> str:
 
 
 def quoted(text: str) -> str:
+    if _BARE.fullmatch(text):
+        return f'"{text}"'
     escaped = _NEEDS_ESCAPE.sub(lambda byte: b"\\%02X" % byte[0][0], text.encode(errors="replace"))
     return f'"{escaped.decode()}"'
 

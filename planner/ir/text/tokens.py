@@ -10,24 +10,25 @@ from itertools import islice
 from planner.errors import InputError, Source
 from planner.limits import Limits
 
+# Most angles are like `<f32, ub>`, with nothing to count, and are matched with their `word`.
 _TOKEN = re.compile(
-    r"""(?:[\s\xa0]+|(?://|\*\*\*\ IR\ Dump)[^\n]*|\{-\#.*?\#-\})*+
+    r"""[\s\xa0]*+(?:(?://[^\n]*|\*\*\*\ IR\ Dump[^\n]*|\{-\#.*?\#-\})[\s\xa0]*+)*+
     (?: (?P<value>%[\w$.-]+(?:\#\d+)?)
-      | (?P<word>[!\#]?[A-Za-z_][\w$.]*)
+      | (?P<separator>[,:=]|->)
+      | (?P<word>[!\#]?[A-Za-z_][\w$.]*+(?:(?!<)|(?=<\{)|<[\w!., ]*+>(?!=)))
+      | (?P<word_before_angle>[!\#]?[A-Za-z_][\w$.]*)
       | (?P<number>-?(?:0x[0-9a-fA-F]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?))
       | (?P<string>"(?:\\.|[^"\\\n])*+")
       | (?P<symbol>@(?:[\w$.-]+|"(?:\\.|[^"\\\n])*+"))
       | (?P<label>\^[\w$.-]+)
-      | (?P<mark>->|\S)
+      | (?P<mark>\S)
       | \Z )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _ANGLE = re.compile(r'->|[<>]=|[<>]|"(?:\\.|[^"\\\n])*+"?|//[^\n]*')
-_PLAIN_ANGLE = re.compile(r"<[\w!., ]*+>(?!=)")  # Most are like `<f32, ub>`, with nothing to count.
 # How an op usually starts: a dotted name after `=`, or first on its line.
 _OP_START = re.compile(r'[\n=][ \t]*+"?[a-z]\w*+\.[\w.]++(?! *[=,}])')
 _TRUNCATED = "is the file truncated?"
-_SEPARATORS = frozenset((",", ":", "=", "->"))
 _CLOSER = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -55,14 +56,15 @@ def tokenize(source: Source, limits: Limits) -> list[Token]:
         if (count := count + 1) > most:
             limits.check_words(count, source.at(at))
         start, at = match.span(kind)
-        spelled = match[kind]
-        if kind != "mark":
-            if kind == "word" and text.startswith("<", at) and not text.startswith("<{", at):
-                at = _past_angle(source, at, limits)
-                spelled = text[start:at]
-        elif (kind := spelled) in _SEPARATORS:
+        spelled = text[start:at]
+        if kind == "separator":
+            kind = spelled
+        elif kind == "word_before_angle":
+            at = _past_angle(source, at, limits)
+            kind, spelled = "word", text[start:at]
+        elif kind != "mark":
             pass
-        elif kind == "<" and not text.startswith("{", at):
+        elif (kind := spelled) == "<" and not text.startswith("{", at):
             at = _past_angle(source, start, limits)
             spelled = text[start:at]
         elif kind in "<>":
@@ -109,8 +111,6 @@ def _refuse_too_many_ops(source: Source, limits: Limits) -> None:
 
 
 def _past_angle(source: Source, at: int, limits: Limits) -> int:
-    if plain := _PLAIN_ANGLE.match(source.text, at):
-        return plain.end()
     depth = 0
     for match in _ANGLE.finditer(source.text, at):
         if match[0] == "<":

@@ -37,7 +37,7 @@ def listed(items: Iterable[object]) -> str:
 
 
 def types(values: Iterable[Value]) -> str:
-    return listed(value.type for value in values)
+    return ", ".join([value.type.text for value in values])
 
 
 def joined(*parts: str) -> str:
@@ -46,6 +46,8 @@ def joined(*parts: str) -> str:
 
 
 def attribute_text(attribute: Any) -> str:
+    if type(attribute) is str:  # The most common by far, and else one of the last to match.
+        return quoted(attribute)
     match attribute:
         case bool():
             return "true" if attribute else "false"
@@ -77,6 +79,8 @@ def _typed(text: str, type_: Type | None) -> str:
 
 def dictionary(attributes: Attributes, without: Collection[str] = ()) -> str:
     """Empty if it would have no entry."""
+    if not attributes:
+        return ""
     entries = [
         identifier(key)
         if isinstance(value, Unit)
