@@ -14,6 +14,7 @@ alike, with a predicate bit for a lane.
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Self
 from weakref import WeakValueDictionary
@@ -85,10 +86,11 @@ class Layout(Table):
     @cached_property
     def contents(self) -> tuple[dict[int, int], ...]:
         """For each register, the first lane of each of its elements."""
-        return tuple(
-            {row[lane]: lane for lane in reversed(range(len(row))) if row[lane] >= 0}
-            for row in self.rows.tolist()
-        )
+        lanes = range(REGISTER_BYTES // self.width)[::-1]
+        contents = tuple(dict(zip(row, lanes, strict=True)) for row in self.rows[:, ::-1].tolist())
+        for first_lanes in contents:
+            first_lanes.pop(UNDEFINED, None)
+        return contents
 
     @cached_property
     def repeats(self) -> bool:
@@ -107,15 +109,16 @@ class Layout(Table):
     @cached_property
     def canonical(self) -> tuple[Layout, tuple[int | None, ...]]:
         """Without empty or repeated registers, in a fixed order; and where each row went."""
+        if len(self) == 1 and self.occupied[0]:
+            return self, (0,)
         firsts = self.rows[np.arange(len(self)), (self.rows >= 0).argmax(axis=1)].tolist()
-        keys = [
-            (first, row.tobytes()) if first >= 0 else None
-            for first, row in zip(firsts, self.rows, strict=True)
-        ]
-        kept = sorted({key for key in keys if key})
-        place = {key: index for index, key in enumerate(kept)}
-        rows = self.rows[[keys.index(key) for key in kept]]
-        return Layout(rows, self.width), tuple(place[key] if key else None for key in keys)
+        keys = [(first, row.tobytes()) for first, row in zip(firsts, self.rows, strict=True)]
+        row_of = {key: row for row, key in enumerate(keys) if key[0] >= 0}
+        place = {key: index for index, key in enumerate(sorted(row_of))}
+        places = tuple(map(place.get, keys))
+        if places == tuple(range(len(self))):
+            return self, places
+        return Layout(self.rows[[row_of[key] for key in place]], self.width), places
 
     def bytes_held(self, is_mask: bool = False) -> Ints:
         """For each byte of each register, which byte of the value it is; for a mask, which bit."""
@@ -140,19 +143,19 @@ def tidy(rows: NDArray[Any], width: int) -> Layout:
 @lru_cache(CACHED)
 def renumbered(layout: Layout, numbers: Table) -> Layout:
     """Each element `e` replaced by `numbers[e]`, row for row. UNDEFINED there drops it."""
+    if numbers is counting(len(numbers.numbers)):
+        return layout
     return Layout(np.append(numbers.numbers, UNDEFINED)[layout.rows], layout.width)
 
 
-def _chunked(lanes: Ints, width: int) -> Ints:
-    per_register = REGISTER_BYTES // width
-    padding = np.full(-len(lanes) % per_register, UNDEFINED)
-    return np.concatenate([lanes, padding]).reshape(-1, per_register)
-
-
-def _strided(elements: Ints, stride: int) -> Ints:
-    lanes = np.full(max(0, (len(elements) - 1) * stride + 1), UNDEFINED)
-    lanes[::stride] = elements
-    return lanes
+def _filled(parts: Sequence[Ints], width: int, stride: int = 1) -> Layout:
+    """Each part starts a new register, and has its elements `stride` lanes apart."""
+    sizes = [registers_for(len(part) * stride, width) * (REGISTER_BYTES // width) for part in parts]
+    lanes, start = np.full(sum(sizes), UNDEFINED), 0
+    for part, size in zip(parts, sizes, strict=True):
+        lanes[start : start + len(part) * stride : stride] = part
+        start += size
+    return Layout(lanes, width)
 
 
 @lru_cache(CACHED)
@@ -160,20 +163,19 @@ def dense(count: int, width: int, parts: int = 1, block: int = 1, stride: int = 
     """Blocks of elements dealt out to parts, with the registers in VMI's part-major order."""
     elements = np.arange(count)
     part = elements // block % parts
-    rows = [_chunked(_strided(elements[part == p], stride), width) for p in range(parts)]
-    return Layout(np.concatenate(rows), width)
+    return _filled([elements[part == p] for p in range(parts)], width, stride)
 
 
 @lru_cache(CACHED)
 def slotted(count: int, width: int, slots: int, stride: int = 1) -> Layout:
     """Each run of `slots` elements starts a new register."""
-    runs = (np.arange(at, min(at + slots, count)) for at in range(0, count, slots))
-    return Layout(np.concatenate([_chunked(_strided(r, stride), width) for r in runs]), width)
+    elements = np.arange(count)
+    return _filled([elements[at : at + slots] for at in range(0, count, slots)], width, stride)
 
 
 @lru_cache(CACHED)
 def repeated(count: int, width: int, times: int) -> Layout:
-    return Layout(_chunked(np.repeat(np.arange(count), times), width), width)
+    return _filled([np.repeat(np.arange(count), times)], width)
 
 
 @lru_cache(CACHED)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,23 @@ from planner.targets.ascend.hardware import isa
 from planner.targets.ascend.hardware.machine import movable, unsigned
 from planner.targets.ascend.hardware.trees import Recipe, Ref
 from planner.targets.ascend.layouts.constants import constant_mask, constant_vector
-from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Ints, Layout
+from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Layout
 from planner.targets.ascend.layouts.route import Route
+
+_Lanes = tuple[int, ...]
+
+
+class _Piece(NamedTuple):
+    """The `lanes` of a wanted register that come from one source register.
+
+    `indices` are where that has them, or None if they are in place. `end` is set if all are the
+    element at one end of it, which `vdup` can spread.
+    """
+
+    register: int
+    lanes: _Lanes
+    indices: _Lanes | None
+    end: str | None
 
 
 @lru_cache(CACHED)
@@ -22,14 +37,25 @@ def selections(
     """The route that always exists: each source register moved into place, then all blended."""
     if not set(target.elements.tolist()) <= set(source.elements.tolist()):
         return ()
-    element = movable(element, target.width)
+    element, width = movable(element, target.width), target.width
+    rows = _pieces(source, target)
+
+    def moved(piece: _Piece, duplicating: bool) -> tuple[_Lanes, Ref]:
+        ref = refs[piece.register]
+        if piece.end and duplicating:
+            ref = isa.duplicate(ref, element, piece.end)
+        elif piece.indices:
+            ref = isa.permute(ref, _indices(piece.lanes, piece.indices, width), element)
+        return piece.lanes, ref
+
+    def blended(a: tuple[_Lanes, Ref], b: tuple[_Lanes, Ref]) -> tuple[_Lanes, Ref]:
+        return a[0] + b[0], isa.select(_choice(a[0], b[0], width), a[1], b[1], element)
+
     routes = {}
     for duplicating in (True, False):
         registers = [
-            _blend(_pieces(source, refs, row, element, duplicating), target.width, element)
-            if used
-            else None
-            for row, used in zip(target.rows, target.occupied, strict=True)
+            isa.balanced(blended, [moved(piece, duplicating) for piece in row])[1] if row else None
+            for row in rows
         ]
         recipe = Recipe([registers])
         names = {instruction.name for instruction in recipe.instructions}
@@ -40,39 +66,41 @@ def selections(
     return tuple(routes.values())
 
 
-def _pieces(
-    source: Layout, refs: Sequence[Ref], wanted: Ints, element: str, duplicating: bool
-) -> list[tuple[Ints, Ref]]:
-    """Registers that each hold some of the wanted lanes in place, in the order of those lanes."""
-    pieces: list[tuple[Ints, Ref]] = []
-    missing = [(lane, number) for lane, number in enumerate(wanted.tolist()) if number >= 0]
-    while missing:
-        holder = next(row for row, held in enumerate(source.contents) if missing[0][1] in held)
-        held, places, ref = source.rows[holder].tolist(), source.contents[holder], refs[holder]
-        taken = {lane: number for lane, number in missing if number in places}
-        missing = [entry for entry in missing if entry[0] not in taken]
-        lanes = np.array(list(taken))
-        if any(held[lane] != number for lane, number in taken.items()):
-            ends, numbers = {"LOWEST": held[0], "HIGHEST": held[-1]}, set(taken.values())
-            position = next((p for p, end in ends.items() if numbers == {end}), None)
-            if position and duplicating:
-                ref = isa.duplicate(ref, element, position)
-            else:
-                indices = np.full(len(wanted), UNDEFINED)
-                indices[lanes] = [places[number] for number in taken.values()]
-                ref = isa.permute(ref, constant_vector(indices, source.width), element)
-        pieces.append((lanes, ref))
-    return pieces
+@lru_cache(CACHED)
+def _pieces(source: Layout, target: Layout) -> list[list[_Piece]]:
+    """For each register of the target, in the order of their first lanes."""
+    holders = {n: row for row in reversed(range(len(source))) for n in source.contents[row]}
+    held, rows = source.rows.tolist(), []
+    for wanted in target.rows.tolist():
+        pieces, missing = [], [lane for lane, number in enumerate(wanted) if number >= 0]
+        while missing:
+            register = holders[wanted[missing[0]]]
+            places, row = source.contents[register], held[register]
+            lanes = tuple([lane for lane in missing if wanted[lane] in places])
+            missing = [lane for lane in missing if wanted[lane] not in places]
+            numbers = [wanted[lane] for lane in lanes]
+            if numbers == [row[lane] for lane in lanes]:
+                pieces.append(_Piece(register, lanes, None, None))
+                continue
+            ends = {row[-1]: "HIGHEST", row[0]: "LOWEST"}
+            end = ends.get(numbers[0]) if len(set(numbers)) == 1 else None
+            pieces.append(_Piece(register, lanes, tuple([places[n] for n in numbers]), end))
+        rows.append(pieces)
+    return rows
 
 
-def _blend(pieces: Sequence[tuple[Ints, Ref]], width: int, element: str) -> Ref:
-    def merge(a: tuple[Ints, Ref], b: tuple[Ints, Ref]) -> tuple[Ints, Ref]:
-        lanes = np.full(isa.lane_count(width), UNDEFINED)
-        lanes[a[0]], lanes[b[0]] = 1, 0
-        blended = isa.select(constant_mask(lanes, width), a[1], b[1], element)
-        return np.concatenate([a[0], b[0]]), blended
+@lru_cache(CACHED)
+def _indices(lanes: _Lanes, indices: _Lanes, width: int) -> Ref:
+    vector = np.full(isa.lane_count(width), UNDEFINED)
+    vector[list(lanes)] = indices
+    return constant_vector(vector, width)
 
-    return isa.balanced(merge, pieces)[1]
+
+@lru_cache(CACHED)
+def _choice(on: _Lanes, off: _Lanes, width: int) -> Ref:
+    mask = np.full(isa.lane_count(width), UNDEFINED)
+    mask[list(on)], mask[list(off)] = 1, 0
+    return constant_mask(mask, width)
 
 
 @lru_cache(CACHED)

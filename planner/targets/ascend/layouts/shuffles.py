@@ -83,13 +83,14 @@ class _WeaveSearch:
 
     def __init__(self, source: Layout, is_mask: bool) -> None:
         self._sources = source.bytes_held(is_mask)
+        self._known_places = _places_in(source, is_mask)
         self._last: tuple[str, int] | None = None
 
     def find(self, wanted: Ints, widths: Sequence[int]) -> tuple[bool, _Plan]:
         kinds = [(name, width) for width in widths for name in ("intlv", "dintlv")]
         kinds.sort(key=lambda kind: kind != self._last)  # Siblings then share instructions.
         wanted = np.concatenate([wanted, [UNDEFINED]])
-        is_held, holder = self._holder(wanted)
+        is_held, holder = self._find(wanted, *kinds[0], depth=0)
         if is_held:
             return True, holder
         (first, first_places), (second, second_places) = self._samples(wanted)
@@ -108,13 +109,26 @@ class _WeaveSearch:
     def _samples(self, wanted: Ints) -> list[tuple[int, set[int]]]:
         """Two bytes, which rule out nearly every try: where each is wanted, and where it is."""
         (used,) = (wanted >= 0).nonzero()
-        positions = int(used[len(used) // 3]), int(used[-1])
-        return [(at, set((self._sources == wanted[at]).nonzero()[1].tolist())) for at in positions]
+        positions = used.item(len(used) // 3), used.item(-1)
+        return [(at, self._places(wanted.item(at))) for at in positions]
+
+    def _places(self, byte: int) -> frozenset[int]:
+        """The positions at which some source register has it."""
+        if byte not in self._known_places:
+            (found,) = (self._sources.ravel() == byte).nonzero()
+            self._known_places[byte] = frozenset((found % REGISTER_BYTES).tolist())
+        return self._known_places[byte]
 
     def _find(self, wanted: Ints, name: str, width: int, depth: int) -> tuple[bool, _Plan]:
-        is_held, holder = self._holder(wanted)
-        if is_held or not depth:
-            return is_held, holder
+        position = int(wanted.argmax())
+        probe = wanted.item(position)
+        if probe < 0:
+            return True, None
+        places = self._places(probe)
+        if position in places and (holder := self._holder(wanted, position)) is not None:
+            return True, holder
+        if not depth or places.isdisjoint(_origins(name, width, depth, position)):
+            return False, None
         for half in (0, 1):
             sides = []
             for side in _operands(name, width, half):
@@ -126,18 +140,19 @@ class _WeaveSearch:
                 return True, _Weave(name, width, sides[0], sides[1], half)
         return False, None
 
-    def _holder(self, wanted: Ints) -> tuple[bool, int | None]:
-        """Whether a source register will do as it is, and which. One byte rules out most."""
-        position = int(wanted.argmax())
-        probe = wanted.item(position)
-        if probe < 0:
-            return True, None
+    def _holder(self, wanted: Ints, position: int) -> int | None:
+        """The source register that will do as it is. Its byte at `position` rules out most."""
+        probe, (used,) = wanted.item(position), (wanted >= 0).nonzero()
         for number, byte in enumerate(self._sources[:, position].tolist()):
-            if byte == probe:
-                (used,) = (wanted >= 0).nonzero()
-                if self._sources[number][used].tobytes() == wanted[used].tobytes():
-                    return True, number
-        return False, None
+            if byte == probe and self._sources[number][used].tobytes() == wanted[used].tobytes():
+                return number
+        return None
+
+
+@lru_cache(CACHED)
+def _places_in(source: Layout, is_mask: bool) -> dict[int, frozenset[int]]:
+    """By byte. The searches that start from this layout fill it in."""
+    return {}
 
 
 @cache
@@ -157,14 +172,15 @@ def _operands(name: str, width: int, half: int) -> tuple[Ints, ...]:
 @cache
 def _origins(name: str, width: int, depth: int, position: int) -> frozenset[int]:
     """The positions in a register from which so many weaves, or fewer, take a byte to this one."""
-    origins = {position}
     if not depth:
-        return frozenset(origins)
-    for half in (0, 1):
-        for operand in _operands(name, width, half):
-            for before in (operand == position).nonzero()[0].tolist():
-                origins |= _origins(name, width, depth - 1, before)
-    return frozenset(origins)
+        return frozenset((position,))
+    (lane, byte), middle = divmod(position, width), isa.lane_count(width) // 2
+    if name == "intlv":
+        lanes = lane // 2, lane // 2 + middle
+    else:
+        lanes = lane % middle * 2, lane % middle * 2 + 1
+    low, high = (_origins(name, width, depth - 1, before * width + byte) for before in lanes)
+    return low | high | {position}
 
 
 class _Builder:
@@ -178,7 +194,7 @@ class _Builder:
         packing: bool,
     ) -> None:
         self._plans, self._refs, self._element, self._packing = plans, refs, element, packing
-        self._weaves: dict[_Weave, None] = {}
+        self._weaves: dict[_Weave, Ref | None] = {}  # With each result that is built.
         pending = list(plans)
         while pending:
             if isinstance(plan := pending.pop(), _Weave):
@@ -191,12 +207,18 @@ class _Builder:
     def _build(self, plan: _Plan) -> Ref:
         if not isinstance(plan, _Weave):
             return self._refs[plan or 0]
+        built = self._weaves.get(plan)
+        if built is None:
+            built = self._weaves[plan] = self._instruction(plan)
+        return built
+
+    def _instruction(self, plan: _Weave) -> Ref:
         name, width, a, b, half = plan
         if a is None or b is None:
             a, b = self._shared_operands(plan)
         is_mask = self._element is None
-        alone = plan._replace(half=1 - half) not in self._weaves
-        if self._packing and b is None and width < 4 and alone:
+        may_pack = self._packing and b is None and width < 4
+        if may_pack and plan._replace(half=1 - half) not in self._weaves:
             if name == "intlv":
                 return isa.unpack(self._build(a), width, half, is_mask)
             if half == 0:
@@ -208,9 +230,10 @@ class _Builder:
     def _shared_operands(self, plan: _Weave) -> tuple[_Plan, _Plan]:
         """A weave that lacks an operand borrows another's, so that one instruction gives both."""
         for other in self._weaves:
+            if other.a is None or other.b is None:
+                continue
             is_alike = (other.name, other.width) == (plan.name, plan.width)
-            is_whole = other.a is not None and other.b is not None
             agrees = plan.a in (None, other.a) and plan.b in (None, other.b)
-            if is_alike and is_whole and agrees and _height(other) == _height(plan):
+            if is_alike and agrees and _height(other) == _height(plan):
                 return other.a, other.b
         return plan.a, plan.b
