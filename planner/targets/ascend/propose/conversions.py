@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from planner.costs.dominance import Dominance
@@ -27,11 +27,12 @@ _Targets = tuple[Layout, ...]
 
 
 class _Way(NamedTuple):
-    """A route, and the layout that it leads to."""
+    """A route, the layout that it leads to, and the `labels` of its two ends."""
 
     target: Layout
     name: str
     recipe: Recipe
+    labels: tuple[str, str]
 
 
 class Conversions:
@@ -50,7 +51,7 @@ class Conversions:
         dominance: Dominance,
     ) -> None:
         self._dominance = dominance
-        self._found: dict[Hashable, list[_Way]] = {}
+        self._found: dict[Hashable, dict[_Targets, list[_Way]]] = defaultdict(dict)
         self._draft, self._domains, self._hoisting, self._budget = draft, domains, hoisting, budget
 
     def offer(self) -> None:
@@ -86,20 +87,19 @@ class Conversions:
             # No route promises zeros between its lanes.
             needed = [layout for layout, zeros in uses.needed if zeros == 1]
             groups = self._interchangeable(datum, needed)
-            for (source, made), targets in itertools.product(uses.made.items(), groups):
-                if source in targets:
-                    continue
+            for source, made in uses.made.items():
+                wanted = [targets for targets in groups if source not in targets]
                 if as_well_earlier:
-                    targets = tuple(target for target in targets if target not in uses.made)
-                self._add_routes(datum, place, source, made, targets)
+                    wanted = [tuple(t for t in each if t not in uses.made) for each in wanted]
+                self._add_routes(datum, place, source, made, filter(None, wanted))
 
     def _convert_constant(self, datum: Datum) -> None:
         """A ramp can be built in any layout, but it may be cheaper to build it in order."""
         source = datum.holding(dense(datum.lanes, datum.width))
         for place, uses in self._draft.forms.uses[datum].items():
-            for target, zeros in uses.needed:
-                if source in uses.made and source != target and zeros == 1:
-                    self._add_routes(datum, place, source, uses.made[source], (target,))
+            if source in uses.made:
+                wanted = [(each,) for each, zeros in uses.needed if each != source and zeros == 1]
+                self._add_routes(datum, place, source, uses.made[source], wanted)
 
     def _interchangeable(self, datum: Datum, layouts: Sequence[Layout]) -> list[_Targets]:
         """The layouts in groups, such that any one of a group serves every reader equally well.
@@ -123,18 +123,19 @@ class Conversions:
         return list(groups.values())
 
     def _add_routes(
-        self, datum: Datum, place: Place, source: Layout, made: int, targets: _Targets
+        self, datum: Datum, place: Place, source: Layout, made: int, wanted: Iterable[_Targets]
     ) -> None:
-        draft, plain = self._draft, self._domains.plain[datum]
-        certain = frozenset(plain.intersection(targets) if source in plain else ())
-        key = source, targets, certain, datum.element, datum.live_numbers
-        if key not in self._found:
-            self._found[key] = self._routes(datum, source, targets, certain)
-        for target, name, recipe in self._found[key]:
-            change = Conversion(datum.value, datum.label(source), datum.label(target))
-            gives = [[draft.forms.readable(datum, target, 1, place)]]
-            shown = (change,) if recipe.instructions else ()
-            draft.add(name, recipe, place, datum.value.name, {0: made}, gives, conversions=shown)
+        draft, value, needs = self._draft, datum.value, {0: made}
+        plain = self._domains.plain[datum]
+        certain = frozenset(plain if source in plain else ())
+        found = self._found[source, certain, datum.element, datum.classes, datum.live_numbers]
+        for targets in wanted:
+            if targets not in found:
+                found[targets] = self._routes(datum, source, targets, certain)
+            for target, name, recipe, labels in found[targets]:
+                gives = [[draft.forms.readable(datum, target, 1, place)]]
+                shown = (Conversion(value, *labels),) if recipe.instructions else ()
+                draft.add(name, recipe, place, value.name, needs, gives, conversions=shown)
 
     def _routes(
         self, datum: Datum, source: Layout, targets: _Targets, certain: frozenset[Layout]
@@ -145,8 +146,9 @@ class Conversions:
         for target in targets:
             wanted, is_certain = datum.living(target), target in certain
             for route in routes(living, refs, wanted, datum.element, dominance, certain=is_certain):
-                found.append(_Way(target, route.name, route.recipe))
-        if dominance.minds_latency:
+                labels = datum.label(source), datum.label(target)
+                found.append(_Way(target, route.name, route.recipe, labels))
+        if dominance.minds_latency or len(found) < 2:
             return found
         kept: list[_Way] = []
         for way in sorted(found, key=lambda way: len(way.recipe.instructions)):
