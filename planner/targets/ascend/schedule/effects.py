@@ -27,6 +27,8 @@ class Effects:
         self.accesses = accesses
         self._addresses = addresses
         self._trips = cache(partial(Trips, addresses))
+        self._buffers: dict[Op, Hashable] = {}
+        self._apart: dict[tuple[Hashable, Hashable], bool] = {}
 
     def is_movable(self, op: Op) -> bool:
         """Whether its operands and its access are all that an op depends on."""
@@ -39,13 +41,18 @@ class Effects:
 
     def buffers(self, op: Op) -> Hashable:
         """Ops for which this is equal are apart from the same others."""
-        buffer_of = self._addresses.buffer_of
-        return tuple(extent and (buffer_of(extent.address),) for extent in self.accesses[op])
+        if op not in self._buffers:
+            buffer_of, extents = self._addresses.buffer_of, self.accesses[op]
+            self._buffers[op] = tuple(each and (buffer_of(each.address),) for each in extents)
+        return self._buffers[op]
 
     def are_apart(self, first: Op, second: Op) -> bool:
         """Whether their buffers alone rule a conflict out."""
-        are_apart = self._addresses.are_apart
-        return all(are_apart(a.address, b.address) for a, b in self._pairs(first, second))
+        key = self.buffers(first), self.buffers(second)
+        if key not in self._apart:
+            are_apart, pairs = self._addresses.are_apart, self._pairs(first, second)
+            self._apart[key] = all(are_apart(a.address, b.address) for a, b in pairs)
+        return self._apart[key]
 
     def conflict(self, first: Op, second: Op) -> bool:
         """In one run of their block."""

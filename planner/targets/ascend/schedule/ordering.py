@@ -8,12 +8,14 @@ beside its select. An instruction that frees a register does not wait.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from planner.ir import Block, Op, Value
 from planner.targets.ascend.hardware.machine import ALIGN, CASTS, file_of
 from planner.targets.ascend.schedule.effects import Effects
+
+_CASTS = frozenset(CASTS.values())
 
 
 def with_short_live_ranges(block: Block, read: Counter[Value], effects: Effects) -> list[Op]:
@@ -32,34 +34,43 @@ class _Stretch:
         self._ops = ops
         self._register: dict[Value, Value] = {}
         """For a cast, the value whose register it shares."""
-        self._unread: Counter[Value] = Counter()
+        self._unread: dict[Value, int] = {}
+        self._reads: dict[Op, list[Value]] = {}
+        """For each op but a cast, the registers that it reads, once for each operand."""
+        self._takes: dict[Op, list[str]] = {}
+        """For each op but a cast, the file of each register that it defines."""
         self._readers: dict[Value, list[Op]] = defaultdict(list)
         self._needs: dict[Op, list[Op]] = {}
         self._placed: dict[Op, None] = {}
         producer: dict[Value, Op] = {}
         depth: dict[Op, int] = {}
         for op, earlier in zip(ops, _ordered_by_memory(ops, effects), strict=True):
-            needs = [*earlier, *(producer[value] for value in op.operands if value in producer)]
-            self._needs[op] = sorted(needs, key=depth.__getitem__, reverse=True)
-            depth[op] = 1 + max((depth[other] for other in needs), default=0)
-            producer |= dict.fromkeys(op.results, op)
+            needs = earlier + [producer[value] for value in op.operands if value in producer]
+            needs.sort(key=depth.__getitem__, reverse=True)
+            self._needs[op] = needs
+            depth[op] = 1 + depth[needs[0]] if needs else 1
+            for result in op.results:
+                producer[result] = op
             self._count_uses(op, read)
 
     def _count_uses(self, op: Op, read: Counter[Value]) -> None:
-        if op.name in CASTS.values():
-            register = self._register[op.result] = self._held_in(op.operands[0])
-            self._unread[register] += read[op.result] - 1
+        unread = self._unread
+        if op.name in _CASTS:
+            register = self._register.get(op.operands[0], op.operands[0])
+            self._register[op.result] = register
+            unread[register] = unread.get(register, 0) + read[op.result] - 1
             return
-        self._unread.update({result: read[result] for result in op.results})
-        self._unread.update({v: read[v] for v in op.operands if v not in self._unread})
-        for register in self._registers_read(op):
-            self._readers[register].append(op)
-
-    def _held_in(self, value: Value) -> Value:
-        return self._register.get(value, value)
-
-    def _registers_read(self, op: Op) -> list[Value]:
-        return [self._held_in(value) for value in op.operands if file_of(value.type)]
+        self._reads[op], self._takes[op] = [], []
+        for value in op.operands:
+            if file_of(value.type):
+                register = self._register.get(value, value)
+                unread.setdefault(register, read[value])
+                self._reads[op].append(register)
+                self._readers[register].append(op)
+        for result in op.results:
+            unread[result] = read[result]
+            if file := file_of(result.type):
+                self._takes[op].append(file)
 
     def ordered(self) -> list[Op]:
         needed = {other for needs in self._needs.values() for other in needs}
@@ -72,23 +83,30 @@ class _Stretch:
         pending = [last]  # A chain can be longer than Python's stack.
         while pending:
             op = pending[-1]
-            lacking = next((other for other in self._needs[op] if other not in self._placed), None)
-            if lacking is not None:
-                pending.append(lacking)
-            elif pending.pop() not in self._placed:
-                pending += self._place(op)
+            for other in self._needs[op]:
+                if other not in self._placed:
+                    pending.append(other)
+                    break
+            else:
+                if pending.pop() not in self._placed:
+                    pending += self._place(op)
 
     def _place(self, op: Op) -> list[Op]:
         """Gives the ops that are now ready, and would free as many registers as they take."""
         self._placed[op] = None
-        if op.name in CASTS.values():
+        if op.name in _CASTS:
             return []
-        registers = self._registers_read(op)
-        self._unread.subtract(registers)
+        for register in self._reads[op]:
+            self._unread[register] -= 1
         # Only a register with few readers left can be about to die.
-        touched = (value for value in (*registers, *op.results) if self._unread[value] <= 2)
-        readers = dict.fromkeys(reader for value in touched for reader in self._readers[value])
-        return [other for other in readers if self._is_ready(other) and self._is_no_burden(other)]
+        readers = {
+            reader: None
+            for value in (*self._reads[op], *op.results)
+            if self._unread[value] <= 2
+            for reader in self._readers.get(value, ())
+            if reader not in self._placed
+        }
+        return [other for other in readers if self._is_no_burden(other) and self._is_ready(other)]
 
     def _is_ready(self, op: Op) -> bool:
         """Casts and scalar arithmetic take no register, so they are made as they are needed."""
@@ -96,23 +114,22 @@ class _Stretch:
         while pending:
             for other in self._needs[pending.pop()]:
                 if other not in self._placed and other not in seen:
-                    if not _takes_no_register(other):
+                    if self._takes.get(other):
                         return False
                     seen.add(other)
                     pending.append(other)
-        return op not in self._placed
+        return True
 
     def _is_no_burden(self, op: Op) -> bool:
-        reads = Counter(self._registers_read(op))
-        freed = Counter(file_of(v.type) for v, uses in reads.items() if self._unread[v] == uses)
-        return Counter(filter(None, (file_of(v.type) for v in op.results))) <= freed
+        reads, taken = self._reads[op], list(self._takes[op])
+        for register in set(reads):
+            is_freed = self._unread[register] == reads.count(register)
+            if is_freed and (file := file_of(register.type)) in taken:
+                taken.remove(file)
+        return not taken
 
 
-def _takes_no_register(op: Op) -> bool:
-    return op.name in CASTS.values() or not any(file_of(value.type) for value in op.results)
-
-
-def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[Collection[Op]]:
+def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[list[Op]]:
     """For each op, the earlier ones that it must follow though it reads nothing of theirs.
 
     Stores keep their order, and so do streams, of which no more are then alive than before.
@@ -125,10 +142,11 @@ def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[Collecti
     streams: list[Op] = []
     for op in ops:
         earlier = []
-        if any(value.type == ALIGN for value in (*op.operands, *op.results)):
+        if ALIGN in [value.type for value in op.operands + op.results]:
             earlier += streams[-1:]
             streams.append(op)
-        if effects.touches_memory(op) and effects.accesses[op].writes:
+        touches_memory = effects.touches_memory(op)
+        if touches_memory and effects.accesses[op].writes:
             overwritten: set[Op] = set()
             for group in _not_apart(loads.values(), op, effects):
                 overwritten.update(load for load in group if effects.conflict(load, op))
@@ -136,7 +154,7 @@ def _ordered_by_memory(ops: Sequence[Op], effects: Effects) -> Iterator[Collecti
             earlier += (*last_store, *sorted(overwritten, key=position))
             stores[effects.buffers(op)].append(op)
             last_store = [op]
-        elif effects.touches_memory(op):
+        elif touches_memory:
             latest = (
                 next((store for store in reversed(group) if effects.conflict(store, op)), None)
                 for group in _not_apart(stores.values(), op, effects)
