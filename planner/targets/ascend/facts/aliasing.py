@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 from planner.algebra.integers import Integer, Symbol
 from planner.analysis.scalars import Scalars
@@ -43,5 +43,5 @@ class Buffers:
 
     def start_of(self, address: Integer) -> Symbol | None:
         """The argument that it belongs to."""
-        starts = self._starts.intersection(address.symbols)
+        starts = self._starts.intersection(chain.from_iterable(address.terms))
         return starts.pop() if len(starts) == 1 else None

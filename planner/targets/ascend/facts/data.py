@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from planner.targets.ascend.hardware.machine import signless
 from planner.targets.ascend.hardware.scalars import Scalar
 from planner.targets.ascend.hardware.trees import Ref
 from planner.targets.ascend.layouts.lanes import (
+    CACHED,
     UNDEFINED,
     Flags,
     Ints,
     Layout,
     Table,
-    counting,
     renumbered,
 )
 from planner.targets.ascend.layouts.names import label
@@ -130,12 +130,10 @@ class Datum:
             return self.pattern.tobytes()
         return self.equals or self.splat or self.prefix or self
 
-    @cached_property
+    @property
     def first(self) -> Ints:
         """The first lane of each class."""
-        if self.count == self.lanes:
-            return self.classes.numbers
-        return np.unique(self.classes.numbers, return_index=True)[1]
+        return (self.classes if self.count == self.lanes else _firsts(self.classes)).numbers
 
     @cached_property
     def live_numbers(self) -> Table | None:
@@ -148,7 +146,9 @@ class Datum:
     def is_all_in(self, layout: Layout) -> bool:
         """Whether the layout has every lane that is read."""
         elements = layout.elements
-        return len(elements) == self.count or bool(self.live.sum() == self.live[elements].sum())
+        if len(elements) == self.count:
+            return True
+        return bool(np.count_nonzero(self.live) == np.count_nonzero(self.live[elements]))
 
     def label(self, layout: Layout) -> str:
         return label(layout, self.classes, self.is_mask)
@@ -160,15 +160,25 @@ class Datum:
 
 def kept(flags: Flags) -> Table | None:
     """The renumbering that drops what is not flagged; None if that is nothing."""
-    return None if flags.all() else Table(np.where(flags, np.arange(len(flags)), UNDEFINED))
+    if np.count_nonzero(flags) == len(flags):  # It takes a quarter as long as `all`.
+        return None
+    return Table(np.where(flags, np.arange(len(flags)), UNDEFINED))
 
 
 def classes_of(keys: Ints) -> Table:
     """Equal keys get one number, counted in the order in which they first appear."""
-    distinct, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
-    if len(distinct) == len(keys):
-        return counting(len(keys))
-    return Table(np.argsort(np.argsort(first))[numbers])
+    return _classes_of(Table(keys))
+
+
+@lru_cache(CACHED)
+def _classes_of(keys: Table) -> Table:
+    numbers: dict[int, int] = {}
+    return Table(np.array([numbers.setdefault(key, len(numbers)) for key in keys.numbers.tolist()]))
+
+
+@lru_cache(CACHED)
+def _firsts(classes: Table) -> Table:
+    return Table(np.unique(classes.numbers, return_index=True)[1])
 
 
 def joint_classes(data: Sequence[Datum]) -> Table:

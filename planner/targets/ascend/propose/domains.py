@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from planner.ir import Op
 from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
@@ -146,7 +148,7 @@ def _living(steps: Sequence[Step]) -> list[Step]:
     """Works out which lanes are ever read, and drops the steps with none."""
     living = []
     for step in reversed(steps):
-        if step.required or any(result.live.any() for result in step.results):
+        if step.required or any(np.count_nonzero(result.live) for result in step.results):
             step.demand()
             living.append(step)
     return living[::-1]

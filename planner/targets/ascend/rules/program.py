@@ -106,7 +106,8 @@ class VectorProgram:
         known: Known | None = None,
     ) -> Datum:
         """A value of the current op, unnamed until it is bound to one of its results."""
-        value = replace((self.op.results or self.op.operands)[0])
+        like = (self.op.results or self.op.operands)[0]
+        value = Value(like.name, like.type, like.location, is_new=like.is_new)
         return Datum(value, element, width, classes, self.place, splat, pattern, prefix, known)
 
     def vector(self, element: str, classes: Table, known: Known | None = None) -> Datum:

@@ -54,11 +54,16 @@ def _bytes_in_memory(
     """For each register: its bytes that hold something, and the row and the byte that each is."""
     found = []
     for held in layout.bytes_held():
-        used = np.flatnonzero(held >= 0)
+        (used,) = (held >= 0).nonzero()
         elements, within = np.divmod(held[used], layout.width)
         memory = columns.numbers[elements] * layout.width + within
         found.append((used, rows.numbers[elements], memory))
     return found
+
+
+@lru_cache(CACHED)
+def _least(columns: Table) -> int:
+    return int(columns.numbers.min())
 
 
 @lru_cache(CACHED)
@@ -69,26 +74,36 @@ def mode_sites(
     if 0 < mode.width < layout.width:  # It would split an element.
         return None
     sites: list[Site | None] = []
-    lowest = int(columns.numbers.min()) * layout.width
+    lowest = _least(columns) * layout.width
     for used, row, memory in _bytes_in_memory(layout, rows, columns):
         if not len(used):
             sites.append(None)
             continue
         fitting = []
         for half, bytes_map in enumerate(mode.maps):
-            start = int(memory[0] - bytes_map[used[0]])
-            # The mode must fill each byte that is wanted, from the right place past one address.
-            fits = (bytes_map[used] >= 0).all() and (memory - bytes_map[used] == start).all()
-            is_inside = start >= lowest  # What lies before the data may be outside UB.
-            is_on_element = start % layout.width == 0
-            if fits and is_inside and is_on_element and (row == row[0]).all():
-                wanted = int(memory.max()) + 1 - start
-                fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
+            start = _start(bytes_map[used], memory)
+            # What lies before the data may be outside UB.
+            if start is None or start < lowest or start % layout.width or _varies(row):
+                continue
+            wanted = int(memory.max()) + 1 - start
+            fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
         if not fitting:
             return None
         # Odd lanes are also the even lanes from one element on, but that is never aligned.
         sites.append(max(fitting, key=lambda site: math.gcd(site.column, BLOCK_BYTES)))
     return tuple(sites)
+
+
+def _start(moved: Ints, wanted: Ints) -> int | None:
+    """The one address from which a mode that moves these bytes fills each with the one wanted."""
+    start = wanted.item(0) - moved.item(0)
+    if wanted.item(-1) - moved.item(-1) != start:  # Most modes fail this, which is quick to see.
+        return None
+    return None if np.count_nonzero((wanted - moved != start) | (moved < 0)) else start
+
+
+def _varies(numbers: Ints) -> bool:
+    return bool(np.count_nonzero(numbers != numbers[0]))
 
 
 @lru_cache(CACHED)
@@ -103,7 +118,7 @@ def fitting_modes(
 def block_runs(layout: Layout, rows: Table, columns: Table) -> list[BlockRun | None] | None:
     """For each register; None if `vsldb` and `vsstb` cannot move one of them."""
     runs: list[BlockRun | None] = []
-    lowest = int(columns.numbers.min()) * layout.width
+    lowest = _least(columns) * layout.width
     for used, row, memory in _bytes_in_memory(layout, rows, columns):
         run = _block_run(used, row, memory, lowest, layout.width) if len(used) else None
         if len(used) and run is None:
