@@ -3,6 +3,7 @@
 import pytest
 
 import planner
+from planner.targets.ascend.hardware.machine import UB_BYTES
 from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel
 
 COPY = """%v = vload {x}[{at}] : *f32 -> <64xf32>
@@ -88,6 +89,44 @@ def test_nothing_is_read_past_the_end_of_ub():
     assert "vlds" not in instructions(checked(kernel("%y: *f32", body)).emit())
     with pytest.raises(planner.NoPlanError, match=r"%v.*UB"):
         planner.plan(kernel("%y: *f32", body.replace("262080", "262144")))
+
+
+def masked_loads(start, trips, element="f32", lanes=128):
+    """Of `%n` elements in all, from a fixed address; or from an argument, if `start` is None."""
+    vector, mask = f"<{lanes}x{element}>", f"<{lanes}xpred>"
+    fixed = f"%a = arith.constant {start} : i64\n%x = pto.castptr %a : i64 -> *{element}"
+    body = f"""{"" if start is None else fixed}
+      scf.for %i = %c0 to %c{trips * lanes} step %c{lanes} {{
+        %left = arith.subi %n, %i : index
+        %m = create_mask %left : index -> {mask}
+        %old = vload %y[%i] : *{element} -> {vector}
+        %v = "pto.vmi.masked_load"(%x, %i, %m, %old)
+          : (*{element}, index, {mask}, {vector}) -> {vector}
+        vstore %v, %y[%i] : {vector}, *{element}
+      }}"""
+    return kernel(f"%y: *{element}, %n: index" + f", %x: *{element}" * (start is None), body)
+
+
+@pytest.mark.parametrize(("element", "size"), [("f32", 4), ("f16", 2), ("ui8", 1)])
+@pytest.mark.parametrize("count", [16, 19, 160])
+def test_inactive_lanes_are_not_read_past_the_end_of_ub(element, size, count):
+    """The last of `count` elements is the last of UB, and the third trip is wholly outside it."""
+    source = masked_loads(UB_BYTES - count * size, 3, element)
+    plan = checked(source, assume=[f"%n == {count}"], effort="quick")
+    assert "vgather2" in instructions(plan.emit())
+    assert any("inactive lanes" in each.reason for each in plan._basis.proposal.rejections)
+
+
+def test_inactive_lanes_are_not_read_on_a_trip_that_passes_the_end_of_ub():
+    plan = checked(masked_loads(UB_BYTES - 40_000, 90), assume=["%n == 10000"], effort="quick")
+    assert "vgather2" in instructions(plan.emit())
+
+
+@pytest.mark.parametrize("start", [None, 0, UB_BYTES - 1024])
+def test_a_masked_load_that_stays_in_ub_takes_whole_registers(start):
+    plan = checked(masked_loads(start, 2), effort="quick")
+    assert "vgather2" not in instructions(plan.emit())
+    assert not plan.warnings
 
 
 STREAMED = """scf.for %i = %c0 to %n step %c1 {{

@@ -226,6 +226,12 @@ class Addresses(Scalars):
         is_open = high > UB_BYTES and start + size < _NEAR_THE_END
         return is_open or 0 <= high < _NEAR_THE_END - size
 
+    def surely_passes_the_end(self, address: Integer, size: int) -> bool:
+        """Whether these bytes leave UB on some trip of loops whose lengths are all known."""
+        counted = (trip for loop, trip in self.counters.items() if self.trips(loop))
+        known = {symbol for trip in counted for symbol in trip.symbols}
+        return known.issuperset(address.symbols) and address.bounds()[1] + size > UB_BYTES
+
     def overrun(self, address: Integer, footprint: int, wanted: int, what: str) -> Obstacle | None:
         """An instruction reaches `footprint` bytes, of which `wanted` are asked for."""
         low, high = address.bounds()

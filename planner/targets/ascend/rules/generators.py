@@ -71,7 +71,7 @@ class FloatRamp(Step):
         return isa.with_scalar("vadds", element, steps, base)
 
 
-def _known_vector(program: VectorProgram, element: str, known: Known) -> Datum:
+def known_vector(program: VectorProgram, element: str, known: Known) -> Datum:
     if scalar := known.as_scalar(width_of(element)):
         return program.integer_splat(scalar, len(known.lanes), element)
     result = program.vector(element, classes_of(known.lanes), known)
@@ -84,7 +84,7 @@ def _iota(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     base = program.operand(vmi.inputs[0], lanes, element)
     if base.known is not None:
         bits = (base.known.lanes + steps) % (1 << 8 * base.width)
-        return [_known_vector(program, element, Known(bits, base.known.offset))]
+        return [known_vector(program, element, Known(bits, base.known.offset))]
     is_exact = element == "f32" or (element == "f16" and lanes <= _EXACT_IN_F16)
     if base.splat is None or not is_exact:
         raise program.impossible(f"A5 has no exact ramp of {lanes} {element}")
@@ -108,7 +108,7 @@ def _constant(program: VectorProgram, vmi: Vmi) -> list[Datum]:
         bits = np.array([Const.of(number, element).bits for number in vmi.numbers])
     else:
         raise program.impossible(f"{element} has no literals")
-    return [_known_vector(program, element, Known(np.resize(bits, lanes)))]
+    return [known_vector(program, element, Known(np.resize(bits, lanes)))]
 
 
 def _prefix_mask(program: VectorProgram, vmi: Vmi) -> list[Datum]:

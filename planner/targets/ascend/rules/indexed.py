@@ -197,7 +197,7 @@ def _direct_access(
     return Access(origin, Table(0 * columns), Table(columns), 1, program.addresses)
 
 
-def _gathered(
+def gathered(
     program: VectorProgram, address: Address, indices: Datum, mask: Datum, name: str, element: str
 ) -> Datum:
     """`element` is wider than the address's where bytes are zero-extended."""
@@ -245,7 +245,7 @@ def _gather(program: VectorProgram, vmi: Vmi) -> list[Datum]:
     else:
         indices = program[vmi.inputs[0]]
     element = element_of(vmi.op.result).name
-    result = _gathered(program, address, indices, mask, f"%{vmi.pointer.name}", element)
+    result = gathered(program, address, indices, mask, f"%{vmi.pointer.name}", element)
     passthru = program[vmi.passthru] if vmi.passthru else None
     if passthru is None or (passthru.splat and passthru.splat.register == isa.ZERO):
         return [result]

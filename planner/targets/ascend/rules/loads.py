@@ -24,7 +24,6 @@ from planner.targets.ascend.rules.access import (
     spans_blocks,
 )
 from planner.targets.ascend.rules.casts import converted
-from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.moves import dealt
 from planner.targets.ascend.rules.offers import Offers
 from planner.targets.ascend.rules.program import VectorProgram
@@ -292,12 +291,7 @@ def _load(program: VectorProgram, vmi: Vmi) -> Sequence[Datum]:
             raise program.impossible(f"{element} is no wider than {narrow}")
         datum = loaded(program, vmi, lanes, narrow)
         return [converted(program, datum, element, signed=narrow.startswith("s"))]
-    passthru = program[vmi.passthru] if vmi.passthru else None
-    mask = program.mask(vmi.mask)
-    return [blended(program, mask, loaded(program, vmi, lanes, element), passthru)]
+    return [loaded(program, vmi, lanes, element)]
 
 
-RULES = dict.fromkeys(
-    ("load", "group_load", "broadcast_load", "block_load", "deinterleave_load", "unpack_load"),
-    _load,
-)
+RULES = dict.fromkeys(("group_load", "broadcast_load", "deinterleave_load", "unpack_load"), _load)
