@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from planner.errors import InputError, Location, Source
@@ -13,12 +13,19 @@ from planner.limits import Limits
 
 DELIMITERS = ",;\t|"
 KERNEL_HEADINGS = ("kernel", "file", "path")
+_TOTAL = re.compile(r"(grand |sub-?)?totals? ?:?", re.IGNORECASE)
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3}(?!\d))")
 
 
 class Row(NamedTuple):
     cells: list[str]
     location: Location
+
+
+class Table(NamedTuple):
+    delimiter: str
+    header: Row
+    body: list[Row]
 
 
 def check_size(source: Source, limits: Limits) -> None:
@@ -36,6 +43,29 @@ def read_rows(source: Source, delimiter: str) -> Iterator[Row]:
                 yield Row(cells, source.at_line(reader.line_num))
     except csv.Error as error:
         raise InputError(f"not valid CSV: {error}", source.at_line(reader.line_num)) from None
+
+
+def find_table(source: Source, is_header: Callable[[Row], bool]) -> Table | None:
+    """By the first delimiter that gives a header. Passes titles above it by, and its repeats."""
+    for delimiter in DELIMITERS:
+        rows = read_rows(source, delimiter)
+        if header := next(filter(is_header, rows), None):
+            return Table(delimiter, header, [row for row in rows if row.cells != header.cells])
+    return None
+
+
+def without_totals(rows: Iterable[Row], column: int, is_kernel: Callable[[str], bool]) -> list[Row]:
+    """A sheet's sums say "Total" in the kernels' `column`, or leave it empty and say so elsewhere.
+
+    A kernel may be called `total` too.
+    """
+
+    def is_total(row: Row) -> bool:
+        if kernel := "".join(row.cells[column : column + 1]):
+            return bool(_TOTAL.fullmatch(kernel)) and not is_kernel(kernel)
+        return any(map(_TOTAL.fullmatch, row.cells))
+
+    return [row for row in rows if not is_total(row)]
 
 
 def read_number(what: str, text: str, mark: str, location: Location) -> float:

@@ -13,13 +13,14 @@ from typing import Any
 from planner.errors import InputError, Location, Notice, Source
 from planner.limits import Limits
 from planner.studies.csv_files import (
-    DELIMITERS,
     KERNEL_HEADINGS,
     Row,
+    Table,
     check_size,
     decimal_mark,
+    find_table,
     read_number,
-    read_rows,
+    without_totals,
 )
 
 _ALIASES = {
@@ -53,6 +54,7 @@ def read_measurements(
     check_size(source, limits)
     delimiter, header, body = _table(source)
     columns, warnings = _columns(header)
+    body = without_totals(body, columns["kernel"], lambda name: (folder / name).is_file())
     records = [(_record(row, columns, header), row.location) for row in body]
     if not records:
         raise InputError("there are no measurements below the header", header.location)
@@ -81,21 +83,19 @@ def _column(heading: str) -> str | None:
     return column if with_unit or not rest else None
 
 
-def _table(source: Source) -> tuple[str, Row, list[Row]]:
-    """The header is the first row that names both needed columns; titles above it are passed by."""
-    nearest: tuple[str, Row] | None = None
-    for delimiter in DELIMITERS:
-        rows = read_rows(source, delimiter)
-        for row in rows:
-            missing = [c for c in ("kernel", "time") if c not in map(_column, row.cells)]
-            if not missing:
-                return delimiter, row, [other for other in rows if other.cells != row.cells]
-            if len(missing) == 1 and len(row.cells) > 1:
-                nearest = nearest or (missing[0], row)
+def _table(source: Source) -> Table:
+    if table := find_table(source, lambda row: not _missing(row)):
+        return table
+    nearest = find_table(source, lambda row: len(_missing(row)) == 1 and len(row.cells) > 1)
     if nearest is None:
         raise InputError("no row names the columns kernel and time", source.at(0), _HEADER)
-    _columns(nearest[1])
-    raise InputError(f"there is no column {nearest[0]}", nearest[1].location, _HEADER)
+    header = nearest.header
+    _columns(header)
+    raise InputError(f"there is no column {_missing(header)[0]}", header.location, _HEADER)
+
+
+def _missing(header: Row) -> list[str]:
+    return [column for column in ("kernel", "time") if column not in map(_column, header.cells)]
 
 
 def _columns(header: Row) -> tuple[dict[str, int], list[Notice]]:

@@ -17,13 +17,23 @@ from planner.studies.csv_files import (
     Row,
     check_size,
     decimal_mark,
+    find_table,
     read_number,
     read_rows,
+    without_totals,
 )
 from planner.text import read_source
 
 Weights = Mapping[str, float] | str | os.PathLike[str]
 _WHICH_MARK = "write thousands with no separator, and a fraction with one more 0 at its end"
+
+
+class _Columns(NamedTuple):
+    """Those of the kernel and the weight, among `width` in all."""
+
+    kernel: int = 0
+    weight: int = 1
+    width: int = 2
 
 
 class _Record(NamedTuple):
@@ -35,7 +45,7 @@ class _Record(NamedTuple):
 def weights_of(names: Sequence[str], given: Weights | None, limits: Limits) -> list[float]:
     """1 unless a pattern names the kernel. Of several that do, the last counts."""
     if isinstance(given, str | os.PathLike):
-        given = read_weights(given, limits)
+        given = read_weights(given, limits, names)
     expect("weights", given or {}, Mapping, "a mapping from kernels to numbers, or a CSV file")
     weights = [1.0] * len(names)
     for pattern, weight in (given or {}).items():
@@ -61,11 +71,19 @@ def _means(pattern: str, name: str) -> bool:
     )
 
 
-def read_weights(path: str | os.PathLike[str], limits: Limits) -> dict[str, float]:
-    """Rows of a kernel and its weight, perhaps under a header."""
+def read_weights(
+    path: str | os.PathLike[str], limits: Limits, names: Sequence[str] = ()
+) -> dict[str, float]:
+    """Rows of a kernel and its weight, perhaps under a header. `names` are the study's kernels."""
     source = read_source(path, limits)
     check_size(source, limits)
-    delimiter, records = _under_header(source) or _without_header(source)
+    if table := find_table(source, _is_header):
+        delimiter, columns, rows = table.delimiter, _columns(table.header), table.body
+    else:
+        delimiter = _likeliest_delimiter(source)
+        columns, rows = _Columns(), list(read_rows(source, delimiter))
+    rows = without_totals(rows, columns.kernel, lambda cell: any(_means(cell, n) for n in names))
+    records = [_record(row, columns) for row in rows]
     if not records:
         raise InputError("this file has no weights", source.at(0), "write rows of KERNEL,N")
     mark = decimal_mark(((text, at) for _, text, at in records), delimiter, _WHICH_MARK)
@@ -78,41 +96,34 @@ def read_weights(path: str | os.PathLike[str], limits: Limits) -> dict[str, floa
     return weights
 
 
-def _under_header(source: Source) -> tuple[str, list[_Record]] | None:
-    """Titles above it, and other columns, are passed by. The kernels' column may have any name."""
-    for delimiter in DELIMITERS:
-        rows = read_rows(source, delimiter)
-        for header in rows:
-            headings = {cell.lower(): index for index, cell in enumerate(header.cells) if cell}
-            weight = headings.pop("weight", None)
-            if weight is not None and headings and not _is_weight_row(header):
-                first = min(headings.values())
-                kernel = next((headings[h] for h in KERNEL_HEADINGS if h in headings), first)
-                width = max(weight, *headings.values()) + 1
-                body = (row for row in rows if row.cells != header.cells)
-                return delimiter, [_record(row, kernel, weight, width) for row in body]
-    return None
+def _is_header(row: Row) -> bool:
+    """It names the weight and another column. A kernel may be called `weight` too."""
+    headings = {cell.lower() for cell in row.cells if cell}
+    return "weight" in headings and len(headings) > 1 and not row.cells[1][:1].isdigit()
 
 
-def _is_weight_row(row: Row) -> bool:
-    """A kernel may be called `weight` too."""
-    return len(row.cells) > 1 and row.cells[1][:1].isdigit()
+def _columns(header: Row) -> _Columns:
+    """The kernels' column may have any name, and others are passed by."""
+    headings = {cell.lower(): index for index, cell in enumerate(header.cells) if cell}
+    width = max(headings.values()) + 1
+    weight = headings.pop("weight")
+    first = min(headings.values())
+    kernel = next((headings[name] for name in KERNEL_HEADINGS if name in headings), first)
+    return _Columns(kernel, weight, width)
 
 
-def _without_header(source: Source) -> tuple[str, list[_Record]]:
-    """The delimiter is the one that splits most rows. The comma loses a tie, as in `k;1,5`."""
+def _likeliest_delimiter(source: Source) -> str:
+    """The one that splits most rows. The comma loses a tie, as in `k;1,5`."""
 
     def rows_split_by(delimiter: str) -> int:
         return sum(len(row.cells) > 1 for row in read_rows(source, delimiter))
 
-    delimiter = max(reversed(DELIMITERS), key=rows_split_by)
-    rows = read_rows(source, delimiter)
-    return delimiter, [_record(row, kernel=0, weight=1, width=2) for row in rows]
+    return max(reversed(DELIMITERS), key=rows_split_by)
 
 
-def _record(row: Row, kernel: int, weight: int, width: int) -> _Record:
-    """`kernel` and `weight` are columns, among `width` in all."""
+def _record(row: Row, columns: _Columns) -> _Record:
     cells = dict(enumerate(row.cells))
-    if not cells.get(kernel) or not cells.get(weight) or any(row.cells[width:]):
+    kernel, weight = cells.get(columns.kernel), cells.get(columns.weight)
+    if not kernel or not weight or any(row.cells[columns.width :]):
         raise InputError("expected a kernel, a comma and its weight", row.location)
-    return _Record(cells[kernel].replace("\\", "/"), cells[weight], row.location)
+    return _Record(kernel.replace("\\", "/"), weight, row.location)

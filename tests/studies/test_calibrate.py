@@ -114,12 +114,20 @@ CLEAN = "kernel,pin,time\nK,,1200.5\nK,features=NCHW,1500\nK,pooled=NCHW joined=
             "utf-8",
         ),
         (CLEAN.replace("\n", ",,\n") + "# the end\n", "utf-8"),
+        (CLEAN + "Total,,4000.75\n", "utf-8"),
+        (CLEAN + ",Total:,4000.75\n", "utf-8"),
     ],
 )
 def test_a_sheet_reads_the_same_however_it_was_saved(cli, sheet, text, encoding):
     expected = cli("calibrate", sheet(CLEAN), "--json")
     assert json.loads(expected.out)["measurements"] == 3
     assert cli("calibrate", sheet(text, encoding), "--json") == expected
+
+
+def test_a_kernel_may_be_called_total(cli, sheet, tmp_path):
+    shutil.copy(CONV, tmp_path / "total")
+    out = cli("calibrate", sheet(CLEAN + "total,,1200\n"), "--json").out
+    assert json.loads(out)["measurements"] == 4
 
 
 def test_an_unclear_decimal_mark_is_asked_for(cli, sheet):

@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from planner.studies.weights import read_weights
+from planner.studies.weights import read_weights, weights_of
 
 
 def read(tmp_path, text):
@@ -21,6 +21,9 @@ def read(tmp_path, text):
         "name,weight\na/k,1.5\nname,weight\nnorm*,2e3\n",
         "Weights, March\n\nKernel;Weight\na/k;1,5\nnorm*;2000\n",
         ",weight,note,kernel\n,1.5,hot,a/k\n,2000,,norm*\n",
+        "a/k,1.5\nnorm*,2000\nTotal,2001.5\n",
+        "kernel;weight\na/k;1,5\nSubtotal;1,5\nnorm*;2000\nGRAND TOTAL:;=SUM(B2:B4)\n",
+        "layer,kernel,weight\nfirst,a/k,1.5\ntotal,norm*,2000\nTotal,,2001.5\n",
     ],
 )
 def test_as_people_save_it(tmp_path, text):
@@ -29,6 +32,13 @@ def test_as_people_save_it(tmp_path, text):
 
 def test_a_kernel_may_be_called_weight(tmp_path):
     assert read(tmp_path, "weight,2\nk,3\n") == {"weight": 2, "k": 3}
+
+
+def test_a_kernel_may_be_called_total(tmp_path):
+    path = tmp_path / "weights.csv"
+    path.write_text("total,2\nk,3\nGrand total,5\n")
+    assert weights_of(["a/k.pto", "a/total.pto"], path, planner.Limits()) == [3, 2]
+    assert weights_of(["a/k.pto", "a/j.pto"], path, planner.Limits()) == [3, 1]
 
 
 def test_a_repeated_pattern_counts_where_it_stands_last(tmp_path):
