@@ -10,7 +10,7 @@ A subclass overrides `prepare`, which turns an op into a step once, however ofte
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,8 @@ from planner.check.arith import Action
 from planner.errors import DeviceFaultError, InputError, NotCheckedError
 from planner.ir import Block, Function, Kernel, Op, Region, Value
 from planner.ir.dialects import func, scf
+from planner.ir.dialects.view import Entry
+from planner.ir.numbers import dense_values
 
 
 class UnsuitableRunError(NotCheckedError):
@@ -47,6 +49,15 @@ def loop_bounds(loop: scf.For, numbers: Sequence[int]) -> Sequence[int]:
         return numbers
     bits = loop.counter.type.bits or 64
     return [arith.wrap(int(number), bits, signed=False) for number in numbers]
+
+
+def _nested(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
+    """As `itertools.product`, which would list each range first, however long it is."""
+    if not ranges:
+        yield ()
+    elif all(ranges):
+        for first in ranges[0]:
+            yield from ((first, *rest) for rest in _nested(ranges[1:]))
 
 
 class Interpreter:
@@ -97,6 +108,12 @@ class Interpreter:
         control: Callable[[Sequence[Any]], Sequence[Any]]
         if loop := scf.For.of(op):
             control = partial(self._for, loop)
+        elif parallel := scf.Parallel.of(op):
+            control = partial(self._parallel, parallel)
+        elif forall := scf.Forall.of(op):
+            control = partial(self._forall, forall)
+        elif op.name == "scf.reduce":
+            return lambda *operands: ()  # Its `scf.parallel` runs its regions.
         elif repeat := scf.While.of(op):
             control = partial(self._while, repeat)
         elif branch := scf.If.of(op):
@@ -105,7 +122,7 @@ class Interpreter:
             control = partial(self._switch, switch.cases, switch.default)
         elif call := func.Call.of(op):
             control = partial(self._call, call)
-        elif op.name == "scf.execute_region":
+        elif op.name in ("scf.execute_region", "scf.forall.in_parallel"):
             control = partial(self.region, op.regions[0])
         elif op.name == "cf.assert":
             control = partial(self._assert, op)
@@ -146,7 +163,18 @@ class Interpreter:
             return 0
         if branch.name == "cf.cond_br":
             return 0 if self.values[branch.operands[0]] else 1
+        if branch.name == "cf.switch":
+            return self._case(branch)
         raise cannot_execute(branch)
+
+    def _case(self, switch: Op) -> int:
+        """The default is the first successor."""
+        if len(switch.successors) == 1:
+            return 0
+        flag = switch.operands[0]
+        written = dense_values(switch.attributes.get("case_values"), flag.type, switch.location)
+        cases = [arith.cast(case, flag.type) for case in written[: len(switch.successors) - 1]]
+        return 1 + cases.index(self.values[flag]) if self.values[flag] in cases else 0
 
     def _for(self, loop: scf.For, operands: Sequence[Any]) -> Sequence[Any]:
         low, high, step = loop_bounds(loop, operands[: loop.FIRST_INITIAL])
@@ -159,6 +187,32 @@ class Interpreter:
         for counter in counters:
             carried = self.region(body, (counter, *carried))
         return carried
+
+    def _points(self, loop: Op, bounds: Sequence[Sequence[Entry]]) -> Iterator[tuple[int, ...]]:
+        """A parallel loop's trips may run in any order. Here the last counter moves fastest."""
+        lower, upper, steps = (
+            [self.values[item] if isinstance(item, Value) else item for item in items]
+            for items in bounds
+        )
+        if min(steps, default=1) <= 0:
+            raise DeviceFaultError(f"{loop.name} has the step {min(steps)}", loop.location)
+        return _nested(list(map(range, lower, upper, steps)))
+
+    def _parallel(self, loop: scf.Parallel, operands: Sequence[Any]) -> Sequence[Any]:
+        totals = [self.values[value] for value in loop.initial]
+        reductions = loop.reductions
+        for point in self._points(loop.op, loop.bounds):
+            self.region(loop.region, point)
+            for at, (value, reduction) in enumerate(reductions):
+                (totals[at],) = self.region(reduction, (totals[at], self.values[value]))
+        return totals
+
+    def _forall(self, loop: scf.Forall, operands: Sequence[Any]) -> Sequence[Any]:
+        shared, tensors = loop.shared, [self.values[value] for value in loop.initial]
+        for point in self._points(loop.op, loop.bounds):
+            self.region(loop.region, (*point, *tensors))
+            tensors = [self.values[value] for value in shared]
+        return tensors
 
     def _while(self, loop: scf.While, carried: Sequence[Any]) -> Sequence[Any]:
         while True:

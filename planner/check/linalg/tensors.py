@@ -115,6 +115,11 @@ def _insert_slice(machine: ArrayInterpreter, op: Op, *operands: Any) -> Array:
     return result
 
 
+def _parallel_insert_slice(machine: ArrayInterpreter, op: Op, *operands: Any) -> None:
+    """Its `scf.forall` hands the shared tensor on."""
+    machine.values[op.operands[1]] = _insert_slice(machine, op, *operands)
+
+
 def _collapse_shape(machine: ArrayInterpreter, op: Op, tensor: Array) -> Array:
     groups = shaped.Reshape(op).groups
     shape = [math.prod(tensor.shape[dim] for dim in group) for group in groups]
@@ -175,6 +180,7 @@ RULES: dict[str, Rule] = {
     "tensor.insert": _insert,
     "tensor.extract_slice": _extract_slice,
     "tensor.insert_slice": _insert_slice,
+    "tensor.parallel_insert_slice": _parallel_insert_slice,
     "tensor.collapse_shape": _collapse_shape,
     "tensor.expand_shape": _expand_shape,
     "tensor.pad": _pad,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planner.ir.dialects.view import View
+from planner.ir.dialects.view import DYNAMIC, Entry, View
 from planner.ir.ops import Block, Op, Region, Value
 
 BRANCHES = ("scf.if", "scf.index_switch", "scf.execute_region")
@@ -65,6 +65,68 @@ class For(View):
     @property
     def carried(self) -> tuple[Value, ...]:
         return self.body.arguments[1:]
+
+
+class Parallel(View):
+    """`scf.parallel (%i, ...) = (%lower, ...) to (%upper, ...) step (%step, ...) init (...)`
+
+    Its body ends in `scf.reduce`, which has an operand and a region for each result. Older
+    versions of MLIR have one `scf.reduce` for each.
+    """
+
+    NAMES = ("scf.parallel",)
+
+    @property
+    def region(self) -> Region:
+        return self.op.regions[0]
+
+    @property
+    def rank(self) -> int:
+        return len(self.region.entry.arguments)
+
+    @property
+    def bounds(self) -> list[tuple[Value, ...]]:
+        """The lower bounds, the upper bounds and the steps."""
+        return [self.op.operands[n * self.rank : (n + 1) * self.rank] for n in range(3)]
+
+    @property
+    def initial(self) -> tuple[Value, ...]:
+        return self.op.operands[3 * self.rank :]
+
+    @property
+    def reductions(self) -> list[tuple[Value, Region]]:
+        """For each result, what a trip gives, and the region that makes one value of two."""
+        ends = [op for op in self.region.entry.ops if op.name == "scf.reduce"]
+        return [pair for end in ends for pair in zip(end.operands, end.regions, strict=False)]
+
+
+class Forall(View):
+    """`scf.forall (%i, ...) in (%upper, ...) shared_outs(%shared = %initial, ...)`
+
+    It may also have bounds as `scf.parallel` has. Its body ends in `scf.forall.in_parallel`.
+    """
+
+    NAMES = ("scf.forall",)
+    LISTS = ("staticLowerBound", "staticUpperBound", "staticStep")
+
+    @property
+    def region(self) -> Region:
+        return self.op.regions[0]
+
+    @property
+    def bounds(self) -> list[list[Entry]]:
+        """The lower bounds, the upper bounds and the steps."""
+        dynamic = iter(self.op.operands)
+        lists = (self.op.attributes[name] for name in self.LISTS)
+        return [[next(dynamic) if item == DYNAMIC else item for item in items] for items in lists]
+
+    @property
+    def shared(self) -> tuple[Value, ...]:
+        return self.region.entry.arguments[len(self.bounds[0]) :]
+
+    @property
+    def initial(self) -> tuple[Value, ...]:
+        return self.op.operands[len(self.op.operands) - len(self.shared) :]
 
 
 class While(View):

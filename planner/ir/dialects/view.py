@@ -10,6 +10,8 @@ from planner.ir.ops import Op, Value
 
 Entry = Value | int
 """An item of a list such as `[%row, 0]`."""
+DYNAMIC = -(1 << 63)
+"""In the generic form of such a list, where an operand stands."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from functools import partial
 
 from planner.errors import InputError, suggest
 from planner.ir.affine import AffineMap
-from planner.ir.attributes import UNIT, Int, Opaque, Symbol, freeze_attributes
+from planner.ir.attributes import UNIT, DenseArray, Int, Opaque, Symbol, freeze_attributes
 from planner.ir.dialects import arith, func, linalg, scf, shaped
+from planner.ir.dialects.view import DYNAMIC
 from planner.ir.numbers import scalar_value
 from planner.ir.ops import Block, Op, Region, Value
 from planner.ir.text import triton
@@ -27,7 +28,7 @@ from planner.ir.text.fields import (
 )
 from planner.ir.text.header import Header
 from planner.ir.text.types import parse_type, split_parameters
-from planner.ir.types import Type
+from planner.ir.types import I32, Type
 from planner.slips import refuse_slip
 
 Regions = tuple[Region, ...]
@@ -106,6 +107,25 @@ def _module(header: Header) -> None:
 def _for(header: Header) -> None:
     if "unsigned" in header.words:
         header.attributes[scf.For.UNSIGNED] = UNIT
+
+
+def _forall(header: Header) -> None:
+    """`in (4, %n)` is short for `= (0, 0) to (4, %n) step (1, 1)`."""
+    attributes = header.attributes
+    if not header.generic:
+        lower, upper, step = (clause(header, word) for word in ("", "to", "step"))
+        if (counts := clause(header, "in")) is not None:
+            lower, upper, step = (0,) * len(counts), counts, (1,) * len(counts)
+        if lower is None or upper is None or step is None:
+            raise malformed(header, "needs `in (...)` or `= (...) to (...) step (...)`")
+        for name, items in zip(scf.Forall.LISTS, (lower, upper, step), strict=True):
+            attributes[name] = DenseArray(DYNAMIC if isinstance(x, Value) else x for x in items)
+        sizes = [attributes[name].count(DYNAMIC) for name in scf.Forall.LISTS]
+        shared = len(header.operands) - sum(sizes)
+        attributes["operandSegmentSizes"] = DenseArray((*sizes, shared), I32)
+    lists = [attributes.get(name) for name in scf.Forall.LISTS]
+    if not all(map(are_integers, lists)) or len({len(items or ()) for items in lists}) != 1:
+        raise malformed(header, "needs as many lower bounds, upper bounds and steps")
 
 
 def _cf_switch(header: Header) -> None:
@@ -237,6 +257,7 @@ _RULES: dict[str, Callable[[Header], None]] = {
         ("affine.apply", "affine.min", "affine.max"), partial(first_word, "map", AffineMap)
     ),
     "scf.for": _for,
+    "scf.forall": _forall,
     "linalg.index": partial(first_word, "dim", int),
     **dict.fromkeys(shaped.Window.NAMES, partial(static_lists, shaped.Window.LISTS)),
     **dict.fromkeys(shaped.Reshape.NAMES, _reshape),

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from planner.errors import InputError
+from planner.ir.dialects.view import DYNAMIC
 from planner.ir.ops import Value
 from planner.ir.text.header import Header
-
-_DYNAMIC = -(1 << 63)
 
 
 def malformed(header: Header, what: str) -> InputError:
@@ -58,12 +57,12 @@ def set_static_lists(
     if header.generic:
         lists: list[Any] = [header.attributes.get(f"static_{name}") for name in names]
     else:
-        lists = [tuple(_DYNAMIC if isinstance(x, Value) else x for x in items) for items in written]
+        lists = [tuple(DYNAMIC if isinstance(x, Value) else x for x in items) for items in written]
     is_sound = len(lists) == len(names) and all(map(are_integers, lists))
-    if not is_sound or sum(items.count(_DYNAMIC) for items in lists) >= len(header.operands):
+    if not is_sound or sum(items.count(DYNAMIC) for items in lists) >= len(header.operands):
         raise malformed(header, f"needs its {', '.join(names)}")
     for name, items in zip(names, lists, strict=True):
-        entries = tuple(None if item == _DYNAMIC else int(item) for item in items)
+        entries = tuple(None if item == DYNAMIC else int(item) for item in items)
         header.attributes[f"static_{name}"] = entries
     header.attributes.pop("operandSegmentSizes", None)
 

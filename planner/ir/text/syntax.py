@@ -8,7 +8,9 @@ from dataclasses import replace
 
 from planner.errors import InputError
 from planner.ir.attributes import Symbol
+from planner.ir.dialects import scf
 from planner.ir.dialects.func import FUNCTIONS
+from planner.ir.dialects.view import DYNAMIC
 from planner.ir.ops import Op, Value
 from planner.ir.text.fields import clause
 from planner.ir.text.header import Header
@@ -21,6 +23,9 @@ _UNKNOWN = Type("none")
 # The least and most regions, and the least operands, of the ops whose structure others rely on.
 _STRUCTURES = {
     "scf.for": (1, 1, 3),
+    "scf.forall": (1, 1, 0),
+    "scf.forall.in_parallel": (1, 1, 0),
+    "scf.parallel": (1, 1, 0),
     "scf.if": (1, 2, 1),
     "scf.while": (2, 2, 0),
     "scf.index_switch": (1, None, 1),
@@ -159,6 +164,20 @@ def name_symbol(header: Header) -> None:
         header.attributes["symbol"] = next((w for w in written if isinstance(w, Symbol)), None)
 
 
+def _is_sound_forall(op: Op) -> bool:
+    lists = [op.attributes[name] for name in scf.Forall.LISTS]
+    dynamic = sum(items.count(DYNAMIC) for items in lists)
+    shared = len(op.regions[0].entry.arguments) - len(lists[0])
+    return shared == len(op.results) == len(op.operands) - dynamic
+
+
+def _is_sound_parallel(loop: scf.Parallel) -> bool:
+    bodies = [region.entry for _, region in loop.reductions]
+    are_binary = all(len(body.arguments) == 2 and len(scf.yielded(body)) == 1 for body in bodies)
+    counts = len(loop.op.results), len(bodies), len(loop.op.operands) - 3 * loop.rank
+    return are_binary and len(set(counts)) == 1
+
+
 def check_structure(op: Op) -> None:
     if op.regions and _REGIONLESS.match(op.name):
         raise InputError(f"{op.name} cannot have a region", op.location)
@@ -169,6 +188,10 @@ def check_structure(op: Op) -> None:
     sound = least <= regions and (most is None or regions <= most) and len(op.operands) >= operands
     if sound and op.name == "scf.for":
         sound = len(op.regions[0].entry.arguments) == len(op.operands) - 2
+    elif sound and op.name == "scf.forall":
+        sound = _is_sound_forall(op)
+    elif sound and op.name == "scf.parallel":
+        sound = _is_sound_parallel(scf.Parallel(op))
     elif sound and op.name == "scf.index_switch":
         cases = op.attributes.get("cases")
         sound = isinstance(cases, tuple) and len(cases) == regions - 1
