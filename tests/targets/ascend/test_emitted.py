@@ -100,6 +100,8 @@ def test_a_register_that_a_loop_reads_lives_until_the_loop_ends():
 
     assert peaks("", "") == {"vector": 1, "predicate": 1}
     assert peaks("scf.for %n = %i to %i step %i {", "}") == {"vector": 2, "predicate": 1}
+    assert peaks("scf.forall (%n) in (%i) {", "}")["vector"] == 2
+    assert peaks("scf.parallel (%n) = (%i) to (%i) step (%i) {", "}")["vector"] == 2
 
 
 def test_the_rule_that_opens_steps_works(monkeypatch):

@@ -11,6 +11,7 @@ from planner.ir.dialects import scf
 from planner.targets.ascend.hardware.machine import CASTS, REGISTER_FILES, file_of
 
 _CASTS = frozenset(CASTS.values())
+_LOOPS = (*scf.For.NAMES, *scf.While.NAMES, *scf.Parallel.NAMES, *scf.Forall.NAMES)
 
 
 @dataclass(eq=False, slots=True)
@@ -85,7 +86,7 @@ class Pressure:
         read = set().union(*map(self._region, op.regions))
         self._clock += 1
         self._spans[op] = entered, self._clock
-        if scf.is_loop(op):
+        if op.name in _LOOPS:
             for live in read:
                 if live.start < entered:
                     live.end = self._clock
