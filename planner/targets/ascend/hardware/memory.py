@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from planner.costs import Instruction
 from planner.ir.types import I16, I32, INDEX, Type
@@ -23,6 +23,7 @@ from planner.targets.ascend.hardware.machine import (
 from planner.targets.ascend.hardware.modes import NORM, Mode
 from planner.targets.ascend.hardware.pointers import Address, Start
 from planner.targets.ascend.hardware.trees import Const, OpNode, Ref, Signature, signature
+from planner.targets.ascend.layouts.lanes import CACHED
 
 VSLDB, VLDAS, VLDUS, VGATHER2 = map(Instruction, ("vsldb", "vldas", "vldus", "vgather2"))
 VSSTB, VSCATTER = Instruction("vsstb"), Instruction("vscatter")
@@ -50,6 +51,7 @@ def _load(mode: Mode, element: str) -> Signature:
     return _moving(mode, (None, INDEX), registers)
 
 
+@lru_cache(CACHED)
 def load(mode: Mode, start: Start) -> OpNode:
     element = _moved(mode, start)
     return OpNode(_load(mode, element), start.base_and_offset(element))

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from planner.algebra.integers import Integer
+from planner.ir.slots import quick_init
 from planner.ir.types import I64
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES, pointer_type, width_of
 from planner.targets.ascend.hardware.scalars import Scalar, formula, free_op, quotient
 from planner.targets.ascend.hardware.trees import At, Recipe, Ref
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Address:
     """`offset` elements past `base`, a pointer or a memref. `fact` is in bytes."""

@@ -8,6 +8,7 @@ from functools import lru_cache
 from planner.algebra.integers import Integer, either
 from planner.analysis.arithmetic import binary
 from planner.analysis.wrapping import wrapped
+from planner.ir.slots import quick_init
 from planner.ir.types import INDEX, Type
 from planner.targets.ascend.hardware.machine import element_type
 from planner.targets.ascend.hardware.trees import Const, Given, OpNode, Ref, signature
@@ -49,6 +50,7 @@ def _held(fact: Integer, type_: str) -> Integer:
     return wrapped("n", fact, element_type(type_))
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Scalar:
     """An integer of a signless `type`. Constants fold as they are combined."""

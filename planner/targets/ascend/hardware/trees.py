@@ -24,6 +24,7 @@ from immutabledict import immutabledict
 from planner.costs import Instruction
 from planner.ir import Type, Value
 from planner.ir.numbers import Float, Number, scalar_value
+from planner.ir.slots import quick_init
 from planner.targets.ascend.hardware.machine import element_type
 
 
@@ -83,6 +84,7 @@ class In:
     depth: ClassVar[int] = 0
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Const:
     """A scalar constant. `bits` is an integer's value or a float's encoding, so -0.0 is not 0.0."""
@@ -106,6 +108,7 @@ class Const:
         return self.bits if self.as_float is None else self.as_float
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Given:
     """A value that the source computes, `depth` blocks deep.
@@ -119,6 +122,7 @@ class Given:
     local: ClassVar[bool] = False
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class At:
     """A `part` of the address that is `row` strides and `column` elements past a step's own.
@@ -176,6 +180,7 @@ class OpNode:
         return Out(self, index) if index else self
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Out:
     """A later result of an op."""

@@ -14,9 +14,10 @@ import numpy as np
 
 from planner.targets.ascend.hardware.machine import BLOCK_BYTES
 from planner.targets.ascend.hardware.modes import Mode
-from planner.targets.ascend.layouts.lanes import CACHED, Ints, Layout, Table
+from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Flags, Ints, Layout, Table
 
 _LARGEST_BLOCK_STRIDE = (1 << 15) - 1  # The stride of `vsldb` and `vsstb` is an i16.
+_FAR = np.iinfo(np.int64).max
 
 
 class Site(NamedTuple):
@@ -47,18 +48,38 @@ class BlockRun(NamedTuple):
     step: int
 
 
+class _Register(NamedTuple):
+    """Where a register's data is: from the byte `low` on, in one `row` or else in several.
+
+    `pattern` has, for each of its bytes, how far from `low` it lies. Few patterns are in use.
+    """
+
+    row: int | None
+    low: int
+    pattern: Table
+
+
 @lru_cache(1)  # Every mode is tried on one layout before the next.
-def _bytes_in_memory(
-    layout: Layout, rows: Table, columns: Table
-) -> Sequence[tuple[Ints, Ints, Ints]]:
-    """For each register: its bytes that hold something, and the row and the byte that each is."""
-    found = []
-    for held in layout.bytes_held():
-        (used,) = (held >= 0).nonzero()
-        elements, within = np.divmod(held[used], layout.width)
-        memory = columns.numbers[elements] * layout.width + within
-        found.append((used, rows.numbers[elements], memory))
-    return found
+def _in_memory(layout: Layout, rows: Table, columns: Table) -> tuple[Ints, Ints, Flags]:
+    """For each byte of each register: its row, its byte in that, and whether it holds anything."""
+    held = layout.bytes_held()
+    elements, within = np.divmod(held, layout.width)
+    return rows.numbers[elements], columns.numbers[elements] * layout.width + within, held >= 0
+
+
+@lru_cache(1)
+def _registers(layout: Layout, rows: Table, columns: Table) -> Sequence[_Register | None]:
+    """None for one that holds nothing."""
+    row, memory, used = _in_memory(layout, rows, columns)
+    first_rows = row.min(axis=1, where=used, initial=_FAR).tolist()
+    last_rows = row.max(axis=1, where=used, initial=0).tolist()
+    lows = memory.min(axis=1, where=used, initial=_FAR)
+    patterns = map(Table, np.where(used, memory - lows[:, None], UNDEFINED))
+    found = zip(first_rows, last_rows, lows.tolist(), patterns, strict=True)
+    return [
+        _Register(first if first == last else None, low, pattern) if pattern.count else None
+        for first, last, low, pattern in found
+    ]
 
 
 @lru_cache(CACHED)
@@ -75,18 +96,17 @@ def mode_sites(
         return None
     sites: list[Site | None] = []
     lowest = _least(columns) * layout.width
-    for used, row, memory in _bytes_in_memory(layout, rows, columns):
-        if not len(used):
+    for register in _registers(layout, rows, columns):
+        if register is None:
             sites.append(None)
             continue
-        fitting = []
-        for half, bytes_map in enumerate(mode.maps):
-            start = _start(bytes_map[used], memory)
+        row, low, pattern = register
+        fitting = [
+            Site(row, (low - lead) // layout.width, lead + pattern.count, half)
+            for half, lead in _leads(pattern, mode)
             # What lies before the data may be outside UB.
-            if start is None or start < lowest or start % layout.width or _varies(row):
-                continue
-            wanted = int(memory.max()) + 1 - start
-            fitting.append(Site(int(row[0]), start // layout.width, wanted, half))
+            if row is not None and low - lead >= lowest and (low - lead) % layout.width == 0
+        ]
         if not fitting:
             return None
         # Odd lanes are also the even lanes from one element on, but that is never aligned.
@@ -94,16 +114,16 @@ def mode_sites(
     return tuple(sites)
 
 
-def _start(moved: Ints, wanted: Ints) -> int | None:
-    """The one address from which a mode that moves these bytes fills each with the one wanted."""
-    start = wanted.item(0) - moved.item(0)
-    if wanted.item(-1) - moved.item(-1) != start:  # Most modes fail this, which is quick to see.
-        return None
-    return None if np.count_nonzero((wanted - moved != start) | (moved < 0)) else start
-
-
-def _varies(numbers: Ints) -> bool:
-    return bool(np.count_nonzero(numbers != numbers[0]))
+@lru_cache(CACHED)
+def _leads(pattern: Table, mode: Mode) -> Sequence[tuple[int, int]]:
+    """Each register of a mode that fills a pattern, and how many bytes earlier it starts."""
+    used, found = pattern.numbers >= 0, []
+    for half, bytes_map in enumerate(mode.maps):
+        moved = bytes_map[used]
+        leads = moved - pattern.numbers[used]
+        if not np.count_nonzero((leads != leads[0]) | (moved < 0)):
+            found.append((half, int(leads[0])))
+    return found
 
 
 @lru_cache(CACHED)
@@ -119,8 +139,9 @@ def block_runs(layout: Layout, rows: Table, columns: Table) -> list[BlockRun | N
     """For each register; None if `vsldb` and `vsstb` cannot move one of them."""
     runs: list[BlockRun | None] = []
     lowest = _least(columns) * layout.width
-    for used, row, memory in _bytes_in_memory(layout, rows, columns):
-        run = _block_run(used, row, memory, lowest, layout.width) if len(used) else None
+    for row, memory, is_used in zip(*_in_memory(layout, rows, columns), strict=True):
+        (used,) = is_used.nonzero()
+        run = _block_run(used, row[used], memory[used], lowest, layout.width) if len(used) else None
         if len(used) and run is None:
             return None
         runs.append(run)
