@@ -19,7 +19,7 @@ from immutabledict import immutabledict
 
 from planner.arguments import expect, items
 from planner.costs import CostTable
-from planner.costs.dominance import Dominance
+from planner.costs.dominance import Dominance, Pruning
 from planner.costs.table import check_cost
 from planner.errors import InputError, PlannerError, suggest
 
@@ -188,13 +188,13 @@ class Options:
     """Under `keep_refused`, the functions for which the solver found no legal plan."""
     reshapings: tuple[str, ...] = ()
     """The names of the reshapings that the target is to make."""
-    doubted: frozenset[str] = frozenset()
-    """The instructions that are to be offered even where these prices rule them out."""
+    _pruning: Pruning = Pruning.BY_PROOF
+    """How far these prices may rule candidates out."""
 
     def dominance(self) -> Dominance:
         is_tuned = self.effort != "quick"
         return Dominance(
-            self.table, self.forbid, self.surcharge, self.doubted, minds_latency=is_tuned
+            self.table, self.forbid, self.surcharge, self._pruning, minds_latency=is_tuned
         )
 
     @cached_property

@@ -2,55 +2,83 @@
 
 Under `a5`, one `vlds` takes no unit for longer than `vldas` and `vldus` do, so a stream need not be
 offered beside an aligned load. A proposal keeps each such *claim* that it relied on. Under prices
-where one is false, it may lack the best plan, and the pipeline proposes again without it.
+where one is false, it may lack the best plan, and the pipeline proposes again with less pruning.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from typing import NamedTuple
 
 from planner.costs.table import CostTable, Instruction, names
 
 Code = tuple[Instruction, ...]
-Claim = tuple[Code, Code]
-"""The first is allowed, and costs no more than the second."""
+
+
+class Pruning(IntEnum):
+    """Which claims a proposal may rely on. Each level also allows those of the levels below."""
+
+    NONE = 0
+    BY_GUESS = 1
+    BY_PROOF = 2
+
+
+class Claim(NamedTuple):
+    """`kept` is allowed, and costs no more than `other`. It prunes at the level `pruning`."""
+
+    kept: Code
+    other: Code
+    pruning: Pruning
 
 
 class Dominance:
-    """Nothing beats code whose `subject` is `doubted`.
-
-    A search that `minds_latency` may also want code that costs more, but is done sooner.
-    """
+    """A search that `minds_latency` may also want code that costs more, but is done sooner."""
 
     def __init__(
         self,
         table: CostTable,
         forbid: Iterable[str],
         surcharge: Mapping[str, float],
-        doubted: frozenset[str],
+        pruning: Pruning,
         *,
         minds_latency: bool = False,
     ) -> None:
         self.minds_latency = minds_latency
-        self._table, self._surcharge, self._doubted = table, surcharge, doubted
+        self._table, self._surcharge, self._pruning = table, surcharge, pruning
         self._forbidden = (*forbid, *table.forbidden)
         self._prices: dict[Instruction, list[float] | None] = {}
         self._totals: dict[Code, list[float] | None] = {}
-        self._answers: dict[Claim, bool] = {}
+        self._answers: dict[tuple[Code, Code, Pruning], bool] = {}
 
-    def claims(self) -> frozenset[Claim]:
-        return frozenset(claim for claim, holds in self._answers.items() if holds)
+    def claims(self) -> tuple[Claim, ...]:
+        """Those of the lowest level come first."""
+        made = (Claim(*claim) for claim, holds in self._answers.items() if holds)
+        return tuple(sorted(made, key=lambda claim: claim.pruning))
 
     def beats(self, kept: Code, other: Code) -> bool:
-        answer = self._answers.get((kept, other))
+        """For a way that is left out because one that is offered does the same.
+
+        Where both are offered, the solver soon finds that out for itself.
+        """
+        return self._claims(kept, other, Pruning.BY_PROOF)
+
+    def is_likelier(self, usual: Code, other: Code) -> bool:
+        """For ways that are left out on a guess from the prices, though none does the same."""
+        return self._claims(usual, other, Pruning.BY_GUESS)
+
+    def _claims(self, kept: Code, other: Code, pruning: Pruning) -> bool:
+        if pruning > self._pruning:
+            return False
+        answer = self._answers.get((kept, other, pruning))
         if answer is None:
-            answer = self._answers[kept, other] = self._compare(kept, other)
+            answer = self._answers[kept, other, pruning] = self.is_no_dearer(kept, other)
         return answer
 
-    def _compare(self, kept: Code, other: Code) -> bool:
+    def is_no_dearer(self, kept: Code, other: Code) -> bool:
         ours, theirs = self._total(kept), self._total(other)
-        if ours is None or not other or subject(other) in self._doubted:
+        if ours is None or not other:
             return False
         return theirs is None or all(map(operator.le, ours, theirs))
 
@@ -77,8 +105,3 @@ class Dominance:
             return None
         extra = sum(amount for word, amount in self._surcharge.items() if names(word, name, tags))
         return [*self._table.times(instruction), extra]
-
-
-def subject(code: Code) -> str:
-    """The name of its last instruction, which the others only prepare for."""
-    return code[-1].name

@@ -13,24 +13,24 @@ With one unit there are no clocks, and the cost is just the sum of time[n] * x[n
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from planner.ir import Block
 from planner.solver.legality import legal_plans
 from planner.solver.network import Node
 from planner.solver.part import Part
-from planner.solver.program import Floats, Integers, Rows
+from planner.solver.program import Flags, Floats, Integers, Program
 from planner.solver.tariff import Tariff
 
 # The ticks in the dearest plan of a model, where its prices have no exact common measure.
 _MOST_TICKS = 1 << 36
+_LARGEST_WHOLE = 2.0**63
+_LARGEST_DENOMINATOR = 10_000
+_SAME_NUMBER = 1e-14
 _MARGIN = 1 + 1e-9
 # All work together is worth an eighth of a tick of cost, so a bound of 94.5 ticks still proves 95.
 _HEADROOM = 8
@@ -58,24 +58,27 @@ class CostThenWork(NamedTuple):
         return math.ceil(Fraction(bound - self.most_work, self.weight))
 
 
-@lru_cache(maxsize=4096)
-def _fraction(value: float) -> Fraction | None:
-    fraction = Fraction(value).limit_denominator(10_000)
-    return fraction if math.isclose(fraction, value, rel_tol=1e-14) else None
-
-
 def _objective(values: Floats, ceiling: float) -> Objective:
     """In the largest measure that divides all the values, unless that is too fine."""
     finest = _MOST_TICKS / ceiling if ceiling else 1.0
-    multiple, divisor = 1, 0
-    for value in set(values.ravel().tolist()):
-        fraction = _fraction(value)
-        if fraction is None or multiple > _MOST_TICKS:
-            return Objective(_floor(values * finest), finest)
-        multiple = math.lcm(multiple, fraction.denominator)
-        divisor = math.gcd(divisor, fraction.numerator)
-    scale = min(multiple / divisor, finest) if divisor else 1.0
+    scale = min(_scale_to_whole(values[values > 0]), finest)
     return Objective(_floor(values * scale), scale)
+
+
+def _scale_to_whole(values: Floats) -> float:
+    """The least factor that makes whole numbers of them all. It is infinite if there is none."""
+    multiple, largest = 1, values.max(initial=0)
+    while multiple * largest < _LARGEST_WHOLE:
+        scaled = values * multiple
+        whole = np.rint(scaled)
+        rest = values[np.abs(scaled - whole) > _SAME_NUMBER * scaled]
+        if not len(rest):
+            return multiple / max(1, int(np.gcd.reduce(whole.astype(np.int64))))
+        denominator = Fraction(float(rest[0])).limit_denominator(_LARGEST_DENOMINATOR).denominator
+        if multiple % denominator == 0 or multiple > _MOST_TICKS:
+            break
+        multiple = math.lcm(multiple, denominator)
+    return math.inf
 
 
 def _floor(values: Floats) -> Integers:
@@ -83,47 +86,69 @@ def _floor(values: Floats) -> Integers:
 
 
 class Model:
-    """It holds every plan that costs at most `ceiling`, which sets the size of a tick."""
+    """It holds a best plan, if that costs at most `ceiling`, which sets the size of a tick.
+
+    Its columns are the nodes, then the flows of `supply.py`, then the clocks.
+    """
 
     def __init__(self, part: Part, tariff: Tariff, ceiling: float) -> None:
         self._part = part
         self._tariff, self._ceiling = tariff, ceiling
-        self._loads: dict[int, tuple[list[int], Integers]] = {}
         costs = np.column_stack([tariff.surcharges, tariff.times])
         too_dear = tariff.surcharges + tariff.times.max(axis=1) > ceiling * _MARGIN
         costs[too_dear] = 0
         ticks, scale = _objective(costs, ceiling)
+
         legal = legal_plans(part)
-        rows = Rows(len(legal))
+        kept = np.ones(len(legal), bool)
+        kept[: len(ticks)] = ~too_dear
+        if part.is_redundant:
+            kept[: len(ticks)] &= ~tariff.beaten()
+            kept = legal.worthwhile(kept)
+
         if tariff.times.shape[1] == 1:
-            rates, clock_rates = ticks.sum(axis=1), []
+            rates, self._times = ticks.sum(axis=1), ticks[:, :0]
         else:
-            most = math.floor(ceiling * scale * _MARGIN)
-            rates, clock_rates = ticks[:, 0], self._time_each_block(ticks[:, 1:], most, rows)
-        program = legal.followed_by(rows.finish())
-        self.clocks = program.labels >= len(legal)
+            rates, self._times = ticks[:, 0], ticks[:, 1:]
+        self._number_the_clocks()
+        timed = self._time_each_block(len(legal), kept, math.floor(ceiling * scale * _MARGIN))
+        self.clocks = timed.labels >= len(legal)
         self.cost = Objective(self._widened(rates), scale)
-        self.cost.rates[self.clocks] = clock_rates
-        self.program = program.only(self._widened(too_dear) == 0)
+        self.cost.rates[self.clocks] = self._measures
+        self.program = legal.followed_by(timed).only(np.append(kept, self._measures > 0))
 
     def _widened(self, per_node: NDArray[Any]) -> Integers:
         return np.concatenate([per_node, np.zeros(len(self.clocks) - len(per_node), np.int64)])
 
-    def _time_each_block(self, ticks: Integers, most: int, rows: Rows) -> list[int]:
+    def _number_the_clocks(self) -> None:
         """Each clock counts in its block's own largest measure, which becomes its rate."""
-        blocks: dict[Block, list[int]] = defaultdict(list)
-        for column in np.flatnonzero(ticks.any(axis=1)).tolist():
-            blocks[self._part.nodes[column].candidate.block].append(column)
-        measures = []
-        for members in blocks.values():
-            measures.append(int(np.gcd.reduce(ticks[members], axis=None)))
-            loads = ticks[members] // measures[-1]
-            clock = rows.variable(min(most // measures[-1], int(loads.sum(axis=0).max())))
-            self._loads[clock] = (members, loads)
-            for load in loads.T.tolist():
-                terms = {column: time for column, time in zip(members, load, strict=True) if time}
-                rows.weighted({**terms, clock: -1}, 0)
-        return measures
+        census = self._part.census
+        self._measures = np.zeros(len(census.blocks), np.int64)
+        np.gcd.at(self._measures, census.block_of, np.gcd.reduce(self._times, axis=1))
+        self._times = self._times // np.maximum(self._measures, 1)[census.block_of, None]
+
+    def _loads(self, nodes: Integers) -> Integers:
+        """The busiest unit's time in each block, in its clock's measure."""
+        census = self._part.census
+        loads = np.zeros((len(census.blocks), self._times.shape[1]), np.int64)
+        np.add.at(loads, census.block_of[nodes], self._times[nodes])
+        busiest: Integers = loads.max(axis=1, initial=0)
+        return busiest
+
+    def _time_each_block(self, first_clock: int, kept: Flags, most: int) -> Program:
+        """A row for each block and unit."""
+        blocks, units = len(self._measures), self._times.shape[1]
+        (nodes,) = np.nonzero(kept[: len(self._times)])
+        longest = np.minimum(most // np.maximum(self._measures, 1), self._loads(nodes))
+        positions, unit = np.nonzero(self._times[nodes])
+        node, rows = nodes[positions], np.arange(blocks * units)
+        return Program.of(
+            highs=np.append(np.ones(first_clock, np.int64), longest),
+            limits=0 * rows,
+            rows=np.append(self._part.census.block_of[node] * units + unit, rows),
+            columns=np.append(node, first_clock + np.repeat(np.arange(blocks), units)),
+            factors=np.append(self._times[node, unit], np.full(len(rows), -1)),
+        )
 
     def work(self, ceiling: float) -> Objective:
         """The objective that breaks ties, among plans that do at most `ceiling` of work."""
@@ -148,10 +173,9 @@ class Model:
 
     def columns(self, plan: Sequence[Node]) -> Integers:
         """The plan's nodes and clocks. Flows, which cost nothing, are left at 0."""
-        taken = np.zeros(len(self.clocks), np.int64)
-        taken[list(map(self._part.number.__getitem__, plan))] = 1
-        for clock, (members, loads) in self._loads.items():
-            taken[clock] = (taken[members] @ loads).max()
+        nodes, taken = self._part.columns(plan), np.zeros(len(self.clocks), np.int64)
+        taken[nodes] = 1
+        taken[self.clocks] = self._loads(nodes)
         return taken
 
     def nodes(self, labels: Integers) -> list[Node]:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 from planner.solver.problem import Candidate
 
@@ -24,6 +25,11 @@ class Node:
     def carries(self) -> bool:
         """Whether it reads anything over a loop's back edge."""
         return self.reads is not self.needs
+
+
+def numbering() -> dict[Any, int]:
+    """It gives each new key the next number."""
+    return defaultdict(count().__next__)
 
 
 def network(candidates: Iterable[Candidate]) -> list[Node]:

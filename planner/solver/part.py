@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from planner.solver.census import Census
 from planner.solver.network import Node, givers_of, independent_parts, network, supported, useful
 from planner.solver.problem import Candidate, Problem, Restrictions
+from planner.solver.program import Integers
+from planner.solver.rivals import Rivals
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Part:
     roots: Sequence[Sequence[Node]]
     excluded: Sequence[Sequence[Node]]
     limits: Mapping[Hashable, int]
+    is_redundant: bool
 
     @cached_property
     def number(self) -> dict[Node, int]:
@@ -52,9 +58,20 @@ class Part:
                 members[node.choice].append(node)
         return dict(members)
 
-    @property
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.nodes)
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        return Rivals(self.nodes, self.roots, self.excluded)
+
+    @cached_property
     def has_alternatives(self) -> bool:
         return any(len(group) > 1 for group in (*self.roots, *self.givers.values()))
+
+    def columns(self, nodes: Iterable[Node]) -> Integers:
+        return np.fromiter(map(self.number.__getitem__, nodes), np.int64)
 
     def trimmed(self, taken: Iterable[Node]) -> list[Node]:
         """In order, and without the nodes that a search took although nothing needs them."""
@@ -112,7 +129,7 @@ def _restricted(problem: Problem, nodes: list[Node], terms: Restrictions) -> Par
     nodes = useful(nodes, (node for group in roots for node in group))
     pairs = zip(_present(terms.excluded, nodes), terms.excluded, strict=True)
     excluded = [present for present, group in pairs if len(present) == len(set(group))]
-    return Part(nodes, roots, excluded, problem.limits)
+    return Part(nodes, roots, excluded, problem.limits, problem._is_redundant)
 
 
 def _present(groups: Sequence[Sequence[Candidate]], nodes: Sequence[Node]) -> list[list[Node]]:
@@ -133,11 +150,14 @@ def _parts(whole: Part, by_block: bool) -> list[Part]:
         return hands
 
     roots, excluded = dealt(whole.roots), dealt(whole.excluded)
-    parts = [Part(share, roots[i], excluded[i], whole.limits) for i, share in enumerate(shares)]
+    parts = [
+        replace(whole, nodes=share, roots=roots[index], excluded=excluded[index])
+        for index, share in enumerate(shares)
+    ]
     lone = [part for part in parts if len(part.nodes) == 1 and not part.excluded]
     if len(lone) < 2:
         return parts
     # Nothing is decided in these, so they share the overhead of one part.
     nodes, groups = [part.nodes[0] for part in lone], [part.nodes for part in lone]
     rest = [part for part in parts if len(part.nodes) > 1 or part.excluded]
-    return [Part(nodes, groups, (), whole.limits), *rest]
+    return [replace(whole, nodes=nodes, roots=groups, excluded=()), *rest]

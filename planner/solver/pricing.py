@@ -21,15 +21,19 @@ class Prices:
         self._of_instruction: dict[Instruction, list[float]] = {}
         self._of_sequence: dict[tuple[Instruction, ...], Times] = {(): self._idle}
 
+    def of(self, instruction: Instruction, user: Candidate) -> list[float]:
+        """If the table has no price for it, the error points at its `user`."""
+        times = self._of_instruction.get(instruction)
+        if times is None:
+            location = user.op.location if user.op else self.table.location
+            times = self._of_instruction[instruction] = self.table.times(instruction, location)
+        return times
+
     def times(self, candidate: Candidate) -> Times:
         """For one run of the candidate's block."""
         times = self._of_sequence.get(candidate.instructions)
         if times is None:
-            location = candidate.op.location if candidate.op else self.table.location
-            for instruction in candidate.instructions:
-                if instruction not in self._of_instruction:
-                    self._of_instruction[instruction] = self.table.times(instruction, location)
-            rows = [self._of_instruction[instruction] for instruction in candidate.instructions]
+            rows = [self.of(instruction, candidate) for instruction in candidate.instructions]
             times = tuple(map(sum, zip(*rows, strict=True)))
             self._of_sequence[candidate.instructions] = times
         return times

@@ -77,6 +77,7 @@ class Problem(Generic[Detail]):
     """`weights` says how often each block runs.
 
     `estimates` are the limits that only guard speed: a plan that passes them is still right.
+    `_is_redundant` is not public: most candidates lose to a rival, so it pays to find those first.
     """
 
     candidates: Sequence[Candidate[Detail]]
@@ -84,6 +85,7 @@ class Problem(Generic[Detail]):
     weights: Mapping[Block, float]
     limits: Mapping[Hashable, int] = field(default_factory=dict)
     estimates: frozenset[Hashable] = frozenset()
+    _is_redundant: bool = False
 
     def without_estimates(self) -> Problem[Detail]:
         """Each has room for all that could ever count against it."""

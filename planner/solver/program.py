@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Held = Mapping[int, int]
+"""Some columns of 0 or 1, and the value that each must have."""
+
+# From a conversion to its index vector, and on to what that is built from, is a few steps.
+_ROUNDS_OF_DROPPING = 6
 
 
 @dataclass(frozen=True)
@@ -67,19 +72,45 @@ class Program:
         """Each column's factors, summed with a weight for each row."""
         return np.bincount(self.columns, self.factors * weights[self.rows], len(self)).astype(float)
 
-    def bound(self, rates: Floats, duals: Floats) -> tuple[float, Floats]:
+    def bound(self, rates: Floats, duals: Floats, held: Held | None = None) -> tuple[float, Floats]:
         """The least that a solution costs, and what each column adds to that if it is not 0.
 
         It holds for any duals that are not negative, however rough.
         """
         reduced = rates + self.column_sums(duals)
-        terms = np.concatenate([-duals * self.limits, reduced.clip(max=0) * self.highs])
-        return float(terms.sum() - 1e-11 * np.abs(terms).sum()), reduced.clip(0)
+        least = np.minimum(reduced, 0) * self.highs
+        for column, value in (held or {}).items():
+            least[column], reduced[column] = reduced[column] * value, 0
+        terms = np.concatenate([-duals * self.limits, least])
+        return float(terms.sum() - 1e-11 * np.abs(terms).sum()), np.maximum(reduced, 0)
 
     def binding_rows(self, kept: Flags) -> Flags:
         """The rows that some columns can break, if every other is 0."""
-        most = self.factors.clip(0) * (self.highs * kept).astype(float)[self.columns]
+        most = np.maximum(self.factors, 0) * (self.highs * kept).astype(float)[self.columns]
         return np.bincount(self.rows, most, len(self.limits)) > self.limits
+
+    def worthwhile(self, kept: Flags) -> Flags:
+        """Some columns, without those that must be 0 once the others are, or as well may be.
+
+        A column with a negative factor *supplies* its row, and one with a positive factor *draws*
+        on it. No rate is negative, so a column that supplies nothing that is wanted may be 0.
+        """
+        is_supply = self.factors < 0
+        supplied, suppliers = self.rows[is_supply], self.columns[is_supply]
+        drawn_on, drawers = self.rows[~is_supply], self.columns[~is_supply]
+        for _ in range(_ROUNDS_OF_DROPPING):
+            has_room = self.limits > 0
+            has_room[supplied[kept[suppliers]]] = True
+            possible = kept.copy()
+            possible[drawers[~has_room[drawn_on]]] = False
+            is_wanted = self.limits < 0
+            is_wanted[drawn_on[possible[drawers]]] = True
+            useful = np.zeros(len(self), bool)
+            useful[suppliers[is_wanted[supplied]]] = True
+            kept, before = possible & useful, kept
+            if np.array_equal(kept, before):
+                break
+        return kept
 
     def only(self, columns: Flags, rows: Flags | None = None) -> Program:
         """With every other column at 0 and gone, and by default the rows that are still binding."""

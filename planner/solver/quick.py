@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from planner.solver.network import Node
 from planner.solver.part import Part, held
-from planner.solver.tariff import Tariff
+from planner.solver.program import Floats
 
 # A search that never steps back takes up to one step for each node.
 _STEPS_PER_NODE, _STEPS_PER_NODE_AT_FIRST = 30, 2
@@ -36,11 +36,11 @@ class _Mark(NamedTuple):
 
 
 def quick_plan(
-    part: Part, tariff: Tariff, favour: Mapping[Node, float] | None = None
+    part: Part, costs: Floats, favour: Mapping[Node, float] | None = None
 ) -> list[Node] | None:
     """None if the search gives up. It tries what `favour` rates highest, then what looks cheap."""
     favour = favour or {}
-    search = _Search(part, tariff, favour)
+    search = _Search(part, costs, favour)
     # Those that a relaxation takes whole fit together.
     holders = [node for node in part.nodes if node.candidate.holds and favour.get(node, 0) < 1]
     attempts = [(_STEPS_PER_NODE_AT_FIRST, []), (_STEPS_PER_NODE, holders)] if holders else []
@@ -53,7 +53,7 @@ def quick_plan(
 class _Search:
     """Each root counts as one more form, with a negative number, that its members give."""
 
-    def __init__(self, part: Part, tariff: Tariff, favour: Mapping[Node, float]) -> None:
+    def __init__(self, part: Part, costs: Floats, favour: Mapping[Node, float]) -> None:
         self._part = part
         self._favour = favour
         self._givers: dict[int, Sequence[Node]] = dict(part.givers)
@@ -72,12 +72,12 @@ class _Search:
         self._dropped: dict[Node, None] = {}
         self._steps = 0
         self.taken: dict[Node, None] = {}
-        self._estimate = self._estimator(tariff)
+        self._estimate = self._estimator(costs)
 
-    def _estimator(self, tariff: Tariff) -> Callable[[Node], float]:
+    def _estimator(self, costs: Floats) -> Callable[[Node], float]:
         """A form is worth its cheapest derivation, shared among those who might read it."""
         part, given = self._part, self._given
-        own = dict(zip(part.nodes, (tariff.work + tariff.surcharges).tolist(), strict=True))
+        own = dict(zip(part.nodes, costs.tolist(), strict=True))
         users = {form: len({n.choice for n in nodes}) for form, nodes in part.readers.items()}
         share: dict[int, float] = {}
         for node, total in own.items():

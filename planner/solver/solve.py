@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from planner.solver.part import Infeasible, split
 from planner.solver.pricing import Prices
 from planner.solver.problem import Candidate, Problem, Restrictions
-from planner.solver.search import Search, first_plan
+from planner.solver.search import Search
+from planner.solver.start import first_plan
 from planner.solver.tariff import Tariff
 
 
@@ -58,7 +59,7 @@ def solve(
     searches = []
     for part in parts:
         tariff = Tariff(part, prices, terms.surcharges)
-        if (plan := first_plan(part, tariff)) is None:
+        if (plan := first_plan(part, tariff, is_hurried=deadline is not None)) is None:
             return Infeasible()
         searches.append(Search(part, tariff, plan, math.inf if deadline is None else deadline))
     pieces = []

@@ -11,6 +11,7 @@ from planner.solver.network import Node
 from planner.solver.part import Part
 from planner.solver.pricing import Prices
 from planner.solver.problem import Candidate
+from planner.solver.program import Flags, Floats
 
 _SAME_COST = 1e-12
 
@@ -35,16 +36,28 @@ class Tariff:
     """
 
     def __init__(self, part: Part, prices: Prices, surcharges: Mapping[Candidate, float]) -> None:
-        self._part = part
-        self._prices = prices
-        candidates = [node.candidate for node in part.nodes]
-        once = np.array(list(map(prices.times, candidates)), float)
-        weights = np.array([prices.weights[candidate.block] for candidate in candidates], float)
-        self.times = weights[:, None] * once
-        self.work = np.where(weights, weights, 1) * once.sum(axis=1)
-        self.surcharges = np.zeros(len(candidates))
+        self._part, census = part, part.census
+        rows = [prices.of(instruction, user) for instruction, user in census.users.items()]
+        by_unit = np.array(rows, float).reshape(len(rows), len(prices.table.units)).T
+        self._once = np.column_stack([census.totals(unit) for unit in by_unit])
+        weights = np.array([prices.weights[block] for block in census.blocks], float)
+        weights = weights[census.block_of]
+        self.times = weights[:, None] * self._once
+        self.runs = np.where(weights, weights, 1)
+        self.work = self.runs * self._once.sum(axis=1)
+        self.surcharges = np.zeros(len(part.nodes))
         if surcharges:
-            self.surcharges[:] = [surcharges.get(candidate, 0) for candidate in candidates]
+            self.surcharges[:] = [surcharges.get(node.candidate, 0) for node in part.nodes]
+
+    @property
+    def rough(self) -> Floats:
+        """One figure for each node, as if no unit were ever idle."""
+        rough: Floats = self.work + self.surcharges
+        return rough
+
+    def beaten(self) -> Flags:
+        """The nodes that a best plan can do without, since a rival costs no more."""
+        return self._part.rivals.beaten(np.column_stack([self.surcharges, self._once]))
 
     def most_work(self, cost: float) -> float:
         """Of any plan that costs no more: no unit is busy for longer than its block takes."""
@@ -52,7 +65,9 @@ class Tariff:
         return float(self.times.shape[1] * cost + self.work[never_runs].sum())
 
     def ranked(self, plan: Sequence[Node]) -> Ranked:
-        """The cost is worked out from the table, not from the solver's rounded numbers."""
-        taken = [self._part.number[node] for node in plan]
-        cost = self._prices.cost(node.candidate for node in plan) + self.surcharges[taken].sum()
+        """The cost is worked out from the table's prices, not from the solver's rounded ones."""
+        taken, census = self._part.columns(plan), self._part.census
+        loads = np.zeros((len(census.blocks), self.times.shape[1]))
+        np.add.at(loads, census.block_of[taken], self.times[taken])
+        cost = loads.max(axis=1).sum() + self.surcharges[taken].sum()
         return Ranked(plan, float(cost), float(self.work[taken].sum()))

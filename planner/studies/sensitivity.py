@@ -51,7 +51,7 @@ def savings(least: Answer, started: float, progress: Progress | None) -> tuple[S
         return saving(tuple(keys)).saving > 0
 
     used = {table.key(one) for c in least.paid(least.basis)[1] for one in c.instructions}
-    left_out = (one for _, other in proposal._claims for one in other)
+    left_out = (one for claim in proposal._claims for one in claim.other)
     offered = set(map(table.key, (*proposal.problem.instructions, *left_out)))
     priced = [key for key, entry in table.entries.items() if entry.cost]
     groups = [[key] for key in priced if key in used]

@@ -84,7 +84,7 @@ class Proposal(Generic[Context, Detail]):
     written: Mapping[Value, str] = field(default_factory=dict)
     guesses: Mapping[Function, Sequence[str]] = field(default_factory=dict)
     warnings: Sequence[Notice] = ()
-    _claims: frozenset[Claim] = frozenset()
+    _claims: Sequence[Claim] = ()
     _options: Options | None = None
 
 

@@ -4,6 +4,7 @@ import itertools
 import random
 import time
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -16,12 +17,15 @@ from planner.solver import (
     Problem,
     Restrictions,
     batches,
+    branching,
     folding,
     relaxation,
     search,
     solve,
+    start,
     supply,
 )
+from planner.solver.tariff import Tariff
 
 WEIGHTS = [(1, 1), (1, 16), (0.5, 3), (0, 7), (1 / 3, 1e6), (1, 1e18), (2**62, 2**61)]
 
@@ -155,8 +159,17 @@ def check(solution, problem, table, terms):
     return min(ranks)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_plan_is_the_cheapest_and_proved_so(seed):
+@pytest.mark.parametrize(
+    ("seed", "change"),
+    [
+        *((seed, None) for seed in range(4)),
+        (4, (branching, "_MOST_SOLVES", 2)),
+        (5, (search, "_LARGEST_TO_EXPLORE", 0)),
+    ],
+)
+def test_the_plan_is_the_cheapest_and_proved_so(seed, change, monkeypatch):
+    if change:
+        monkeypatch.setattr(*change)
     feasible = 0
     for problem, table, terms in cases(seed, 40):
         solution = solve(problem, Prices(table, problem.weights), terms)
@@ -170,10 +183,10 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed):
 @pytest.mark.parametrize(
     "changes",
     [
-        [(relaxation, "_LARGEST_WHOLE", 0), (search, "_SMALLEST_TO_ROUND", 0)],
+        [(relaxation, "_LARGEST_WHOLE", 0)],
         [(search, "_LARGEST_TO_PROVE", 0), (search, "_MOST_TRIED", 3)],
         [(search, "_LARGEST_TO_BREAK_TIES", 0), (supply, "_MOST_FLOWS", 0)],
-        [(search, "quick_plan", lambda *_: None), (search, "relax", lambda *_: None)],
+        [(start, "quick_plan", lambda *_: None), (search, "relax", lambda *_: None)],
         [
             (folding, "_SMALLEST_TO_FOLD", 0),
             (folding, "_LARGEST_SHARE", 1),
@@ -196,7 +209,7 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed):
     ],
 )
 def test_the_methods_for_large_problems_keep_plans_legal_and_bounds_true(changes, monkeypatch):
-    for change in changes:
+    for change in [(search, "_LARGEST_TO_EXPLORE", 0), *changes]:
         monkeypatch.setattr(*change)
     found = []
     for problem, table, terms in cases(300, 40):
@@ -204,6 +217,35 @@ def test_the_methods_for_large_problems_keep_plans_legal_and_bounds_true(changes
         if best := check(solution, problem, table, terms):
             found.append(solution.cost <= best[0] * 1.005)
     assert sum(found) > 0.9 * len(found) > 25
+
+
+def with_rivals(chance, problem):
+    """Some candidates get a twin with the same code or other code, and perhaps one more need."""
+    twins = []
+    for candidate in chance.sample(problem.candidates, 3):
+        code = chance.choice((candidate, chance.choice(problem.candidates))).instructions
+        more = ("mask",) if candidate.gives != ("mask",) and chance.random() < 0.5 else ()
+        twins.append(replace(candidate, instructions=code, needs=candidate.needs + more))
+    candidates = chance.sample([*problem.candidates, *twins], len(problem.candidates) + 3)
+    return replace(problem, candidates=candidates, _is_redundant=True)
+
+
+def test_no_best_plan_is_lost_with_the_nodes_that_a_rival_beats(monkeypatch):
+    chance, dropped, beaten = random.Random(500), [], Tariff.beaten
+
+    def counted(tariff):
+        dropped.append(beaten(tariff).sum())
+        return beaten(tariff)
+
+    monkeypatch.setattr(Tariff, "beaten", counted)
+    for plain, table, _ in cases(500, 40):
+        problem = with_rivals(chance, plain)
+        for terms in (Restrictions(), random_restrictions(chance, problem.candidates)):
+            solution = solve(problem, Prices(table, problem.weights), terms)
+            if best := check(solution, problem, table, terms):
+                assert solution.cost == pytest.approx(best[0], rel=1e-6)
+                assert solution.optimal
+    assert sum(dropped) > 50
 
 
 def test_one_problem_under_changing_tables_and_restrictions():

@@ -69,6 +69,14 @@ def test_the_relaxation_alone_proves_a_chain(monkeypatch):
     assert (solution.cost, solution.bound) == (60, 60)
 
 
+def test_a_small_mix_of_two_plans_is_parted_without_cp_sat(monkeypatch):
+    """Half of each way would keep both units busy for 4.5."""
+    monkeypatch.delattr(search, "branch_and_bound")
+    candidates = [way(code, code=f"{code} " * 9, choice="x") for code in ("add", "load")]
+    solution = solved(candidates, ["x"])
+    assert (solution.cost, solution.bound) == (9, 9)
+
+
 @pytest.mark.parametrize(("odd_one", "cost"), [([], 4000), (["add"], 3999)])
 def test_a_long_chain_is_proved_in_a_small_copy(monkeypatch, odd_one, cost):
     """One cheap step in the middle must not be lost among its many likes."""
@@ -96,6 +104,7 @@ def test_a_fold_that_proves_too_little_is_not_believed():
 @pytest.mark.parametrize(("choice", "cost"), [(None, 82), ("one mask", 121)])
 def test_batches_share_the_helpers(monkeypatch, choice, cost):
     """Half of the steps want each mask, which is fine unless the masks exclude each other."""
+    monkeypatch.setattr(search, "_LARGEST_TO_EXPLORE", 0)
     monkeypatch.setattr(relaxation, "_LARGEST_WHOLE", 0)
     monkeypatch.setattr(batches, "_LARGEST_AT_ONCE", 0)
     monkeypatch.setattr(batches, "_BATCH", 40)

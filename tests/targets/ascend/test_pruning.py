@@ -6,7 +6,7 @@ import time
 import pytest
 
 import planner
-from planner.costs.dominance import Dominance
+from planner.costs.dominance import Dominance, Pruning
 from planner.costs.files import load_table
 from planner.pipeline.basis import unpruned
 from planner.pipeline.choosing import choose
@@ -257,7 +257,7 @@ def test_only_a_search_that_minds_latency_is_offered_a_beaten_selection():
     table, source, target = load_table("a5"), dense(128, 4), dense(128, 4, parts=2)
 
     def offered(**terms):
-        dominance = Dominance(table, terms.pop("forbid", ()), {}, frozenset(), **terms)
+        dominance = Dominance(table, terms.pop("forbid", ()), {}, Pruning.BY_PROOF, **terms)
         found = routes(source, inputs(0, 2), target, "f32", dominance, certain=True)
         return [route.name for route in found]
 

@@ -62,7 +62,7 @@ def _selections_beside(
     if not found:
         # Nothing does the same, so this is no proof: such a pair of layouts is only joined where
         # selecting is the cheaper way to move lanes. Joining them all doubles the candidates.
-        is_joined = is_likely or not dominance.beats(vintlv, vselr)
+        is_joined = is_likely or not dominance.is_likelier(vintlv, vselr)
         return selections(source, refs, target, element) if is_joined else ()
 
     def is_beaten(code: Code) -> bool:
