@@ -16,7 +16,7 @@ from planner.solver.program import Floats
 class Census:
     """`users` has each instruction, and the first candidate that runs it.
 
-    `block_of` has each node's index into `blocks`.
+    `block_of` has each node's index into `blocks`, and `lengths` its number of instructions.
     """
 
     def __init__(self, nodes: Sequence[Node]) -> None:
@@ -38,6 +38,7 @@ class Census:
         self._instructions = np.array([number[one] for code in sequences for one in code], int)
         self._sequences = np.repeat(np.arange(len(sequences)), list(map(len, sequences)))
         self._count = len(sequences)
+        self.lengths = self.totals(np.ones(len(self.users)))
 
     def totals(self, prices: Floats) -> Floats:
         """For each node, the sum of a price that each of `users` has."""

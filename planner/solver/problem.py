@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from planner.costs import Instruction
 from planner.ir import Block, Op, Value
+from planner.ir.slots import quick_init
 
 if TYPE_CHECKING:  # Only a type checker reads the default, which `typing` lacks before Python 3.13.
     import typing_extensions
@@ -44,6 +45,7 @@ class Conversion(NamedTuple):
     before: str | None = None
 
 
+@quick_init
 @dataclass(frozen=True, eq=False, slots=True)
 class Candidate(Generic[Detail]):
     """One way to do one thing. Candidates must not support each other in a circle.

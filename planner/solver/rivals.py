@@ -28,8 +28,9 @@ class Rivals:
 
     def __init__(self, nodes: Sequence[Node], roots: Groups, excluded: Groups) -> None:
         reads = [frozenset(node.reads) for node in nodes]
+        ranks = [(len(n.reads), len(n.candidate.instructions), i) for i, n in enumerate(nodes)]
         pairs = [
-            (one, other, one < other or reads[one] < reads[other])
+            (one, other, ranks[one] < ranks[other])
             for group in _with_one_effect(nodes, roots, excluded)
             for one, other in permutations(group, 2)
             if reads[one] <= reads[other]

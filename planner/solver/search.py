@@ -42,15 +42,18 @@ _PRECISION = 1e-6
 class _Effort(NamedTuple):
     """`work` is for one run of CP-SAT, in its own deterministic unit of very roughly a second.
 
-    A plan within `gap` of its bound is not worth improving.
+    A plan within `gap` of its bound is not worth improving. `nudge` is a part of one tick that is
+    spread over all instructions, so that of two equal ways the relaxation takes the shorter.
     """
 
     work: float
     gap: float
+    nudge: float
 
 
-_FOR_COST = _Effort(work=2.0, gap=1e-9)
-_FOR_TIES = _Effort(work=0.3, gap=_PRECISION)
+_FOR_COST = _Effort(work=2.0, gap=1e-9, nudge=0)
+_FOR_BOTH = _Effort(work=2.0, gap=1e-9, nudge=0.5)
+_FOR_TIES = _Effort(work=0.3, gap=_PRECISION, nudge=0.5)
 
 
 class Search:
@@ -77,7 +80,7 @@ class Search:
             ceiling = self.best.cost
             self._model = model = Model(self._part, self._tariff, ceiling)
             if has_ties and (both := model.cost_then_work()):
-                ticks, _ = self._minimize(model.program, both.objective, _FOR_COST)
+                ticks, _ = self._minimize(model.program, both.objective, _FOR_BOTH)
                 self._prove(both.least_cost(ticks))
                 return
             ticks, equal = self._minimize(model.program, model.cost, _FOR_COST)
@@ -133,10 +136,13 @@ class Search:
         def enough() -> float:
             """Ticks are whole, so a bound within one of the best leaves no room for a better."""
             best = model.value(objective, self.best.nodes)
-            return min(best - 1 + _PRECISION, best * (1 - effort.gap))
+            return min(best - 1 + _PRECISION, best * (1 - effort.gap)) + effort.nudge
 
         is_node = labels < len(self._part.nodes)
-        return explore(program, rates, is_node, offer, enough, self._deadline)
+        lengths = self._part.census.lengths[labels[is_node]]
+        rates[is_node] += effort.nudge * lengths / max(1, lengths.sum())
+        found = explore(program, rates, is_node, offer, enough, self._deadline)
+        return found and found._replace(bound=found.bound - effort.nudge)
 
     def _close_in(
         self,

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from planner.solver.engines import branch_and_bound
 from planner.solver.legality import legal_plans
 from planner.solver.network import Node
@@ -30,8 +28,7 @@ def first_plan(part: Part, tariff: Tariff, *, is_hurried: bool) -> list[Node] | 
     if is_hurried or len(part.nodes) > _LARGEST_UNPRICED:
         return _legal_plan(part, tariff.rough)
     if part not in _SHORTEST:
-        lengths = part.census.totals(np.ones(len(part.census.users)))
-        _SHORTEST[part] = _legal_plan(part, tariff.runs * lengths)
+        _SHORTEST[part] = _legal_plan(part, tariff.runs * part.census.lengths)
     return _SHORTEST[part]
 
 

@@ -17,16 +17,18 @@ _SAME_COST = 1e-12
 
 
 class Ranked(NamedTuple):
-    """A plan, its cost, and the time that it takes on all units together, which breaks ties."""
+    """A plan and its cost. Ties go by `work`, its time on all units together, then by `length`."""
 
     nodes: Sequence[Node]
     cost: float
     work: float
+    length: float
 
     def beats(self, other: Ranked) -> bool:
-        if abs(self.cost - other.cost) <= _SAME_COST * other.cost:
-            return self.work < other.work
-        return self.cost < other.cost
+        for ours, theirs in ((self.cost, other.cost), (self.work, other.work)):
+            if abs(ours - theirs) > _SAME_COST * theirs:
+                return ours < theirs
+        return self.length < other.length
 
 
 class Tariff:
@@ -57,7 +59,8 @@ class Tariff:
 
     def beaten(self) -> Flags:
         """The nodes that a best plan can do without, since a rival costs no more."""
-        return self._part.rivals.beaten(np.column_stack([self.surcharges, self._once]))
+        costs = np.column_stack([self.surcharges, self._once])
+        return self._part.rivals.beaten(costs)
 
     def most_work(self, cost: float) -> float:
         """Of any plan that costs no more: no unit is busy for longer than its block takes."""
@@ -70,4 +73,5 @@ class Tariff:
         loads = np.zeros((len(census.blocks), self.times.shape[1]))
         np.add.at(loads, census.block_of[taken], self.times[taken])
         cost = loads.max(axis=1).sum() + self.surcharges[taken].sum()
-        return Ranked(plan, float(cost), float(self.work[taken].sum()))
+        work, length = self.work[taken].sum(), census.lengths[taken].sum()
+        return Ranked(plan, float(cost), float(work), float(length))

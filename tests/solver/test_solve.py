@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,16 @@ def test_the_choice_follows_the_busiest_unit(adds, lowering):
         way("use", needs=["x"], code="add " * adds, choice="use"),
     ]
     assert solved(candidates, ["use"]).chosen[0].lowering == lowering
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_ways_that_tie_on_every_unit_the_shorter_wins(order):
+    table = replace(TABLE, entries={**TABLE.entries, "wide": Entry(2, {"memory": 1})})
+    loads = [way(code, gives=["x"], code=code, choice="x") for code in ("load load", "wide")]
+    # The shortest plan of all is dear, so the search does not start from the answer.
+    uses = [way("use", ["x"], code=code, choice="use") for code in ("wide", "add add")]
+    problem = Problem([*loads[::order], *uses], ["use"], {BLOCK: 1})
+    assert solve(problem, Prices(table, problem.weights)).chosen[0].lowering == "wide"
 
 
 def test_the_relaxation_alone_proves_a_chain(monkeypatch):
