@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
+from planner.solver.operands import Operands
 from planner.solver.part import Part, held
 from planner.solver.program import Program, Rows
 from planner.solver.supply import give_what_is_read
@@ -24,19 +25,21 @@ _BUILT: WeakKeyDictionary[Part, Program] = WeakKeyDictionary()
 
 def legal_plans(part: Part) -> Program:
     if part not in _BUILT:
-        rows = Rows(len(part.nodes))
-        _take_one_of_each_choice(part, rows)
-        give_what_is_read(part, rows)
+        rows, operands = Rows(len(part.nodes)), Operands(part)
+        _take_one_of_each_choice(part, operands, rows)
+        give_what_is_read(part, operands, rows)
         _stay_within_limits(part, rows)
         _leave_out_what_is_excluded(part, rows)
         _BUILT[part] = rows.finish()
     return _BUILT[part]
 
 
-def _take_one_of_each_choice(part: Part, rows: Rows) -> None:
+def _take_one_of_each_choice(part: Part, operands: Operands, rows: Rows) -> None:
     for members in part.choices.values():
         rows.at_most([part.number[node] for node in members], plus=1)
-    for group in part.roots:
+    # The other rows imply those of the unavoidable choices, but the simplex method takes half the
+    # time when it need not work back to them from the roots.
+    for group in (*part.roots, *(part.choices[choice] for choice in operands.unavoidable())):
         rows.at_most((), [part.number[node] for node in group], plus=-1)
 
 

@@ -31,24 +31,13 @@ Shared helpers, such as masks, have no conversions, and for them (2) is the plai
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from planner.solver.network import Node, Unions
+from planner.solver.network import Node
+from planner.solver.operands import Bundle, Demand, Operands
 from planner.solver.part import Part
 from planner.solver.program import Rows
-
-# Flows multiply a value's readers by its conversions. Past this many of both, plain rows serve.
-_MOST_FLOWS = 100
-
-Bundle = tuple[int, ...]
-"""The forms that one node gives together."""
-Demand = dict[int, list[int]]
-"""One operand of one reader: for each form, the variables of the nodes that read it so."""
-
-
-Operand = tuple[Hashable, Hashable, int]
-"""A reader, a value, and 0; or 1 for the second form, where one node reads two of that value."""
 
 
 class _Arc(NamedTuple):
@@ -58,90 +47,8 @@ class _Arc(NamedTuple):
     source: int
 
 
-def give_what_is_read(part: Part, rows: Rows) -> None:
-    rooted = {node for group in part.roots for node in group}
-    givers, conversions = _roles(part, rooted)
-    value_of = _values(givers, conversions)
-    demands = _demands(part, rooted, conversions, value_of)
-    if crowded := _crowded(demands, conversions, value_of):
-        # Their conversions become ordinary nodes, each a reader of one form and a maker of another.
-        conversions = {c: form for c, form in conversions.items() if value_of[form] not in crowded}
-        demands = _demands(part, rooted, conversions, _values(givers, conversions))
-    _Flows(part.number, conversions, rows).add(demands.values())
-
-
-def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
-    """The nodes that give values, and the conversions among them with the form that each takes.
-
-    A value is whatever stems from an op or a choice; any other form is a helper. A conversion has
-    no choice, and reads one value.
-    """
-    values: set[int] = set()
-    givers, conversions = [], {}
-    for node in part.nodes:
-        if node.choice is None:
-            read = values.intersection(node.needs)
-            if len(read) == 1 and not node.carries and node not in rooted:
-                conversions[node] = read.pop()
-            elif not read and node.candidate.op is None:
-                continue
-        values.update(node.gives)
-        givers.append(node)
-    return givers, conversions
-
-
-def _values(givers: Sequence[Node], conversions: Mapping[Node, int]) -> dict[int, Hashable]:
-    """The value of each form: those given together, or linked by a conversion, share one."""
-    links: dict[Bundle, None] = {}
-    for node in givers:
-        links[(*node.gives, conversions[node]) if node in conversions else node.gives] = None
-    unions = Unions()
-    for link in links:
-        unions.merge(link)
-    return {form: unions.find(form) for link in links for form in link}
-
-
-def _reader(node: Node, rooted: set[Node]) -> Hashable:
-    """Nodes are one reader if no plan needs two of them: they share a choice, or their one form."""
-    if node.choice is not None:
-        return node.choice
-    return node.gives if len(node.gives) == 1 and node not in rooted else node
-
-
-def _demands(
-    part: Part,
-    rooted: set[Node],
-    conversions: Mapping[Node, int],
-    value_of: Mapping[int, Hashable],
-) -> dict[Operand, Demand]:
-    demands: dict[Operand, Demand] = {}
-    for node, variable in part.number.items():
-        converted = conversions.get(node)
-        if node.reads == (converted,):
-            continue
-        reader = _reader(node, rooted)
-        earlier: list[Hashable] = []
-        for form in node.reads:
-            if form == converted:
-                continue  # It is read for the sake of the flows that pass.
-            value = value_of.get(form, form)
-            operand = (reader, value, earlier.count(value))
-            earlier.append(value)
-            if (demand := demands.get(operand)) is None:
-                demands[operand] = {form: [variable]}
-            else:
-                demand.setdefault(form, []).append(variable)
-    return demands
-
-
-def _crowded(
-    operands: Iterable[Operand],
-    conversions: Mapping[Node, int],
-    value_of: Mapping[int, Hashable],
-) -> set[Hashable]:
-    readers = Counter(value for _, value, _ in operands)
-    arcs = Counter(value_of[source] for source in conversions.values())
-    return {value for value, count in arcs.items() if min(count, readers[value]) > _MOST_FLOWS}
+def give_what_is_read(part: Part, operands: Operands, rows: Rows) -> None:
+    _Flows(part.number, operands.conversions, rows).add(operands.demands.values())
 
 
 class _Flows:
@@ -198,9 +105,9 @@ class _Flows:
         return forms
 
     def _conserve(
-        self, outflow: Demand, forms: dict[int, None], flows_through_arc: Mapping[int, int]
+        self, demand: Demand, forms: dict[int, None], flows_through_arc: Mapping[int, int]
     ) -> None:
-        """`outflow` starts as what the reader takes, and gains what conversions take."""
+        outflow = {form: [*demand.get(form, ())] for form in forms}
         inflow: dict[int, list[int]] = {form: [] for form in forms}
         for form in forms:
             for conversion, source in self._arcs_to[form]:
@@ -209,7 +116,7 @@ class _Flows:
                     flow = self._rows.variable()
                     self._rows.at_most([flow], [conversion])  # (1)
                 inflow[form].append(flow)
-                outflow.setdefault(source, []).append(flow)
+                outflow[source].append(flow)
         for cut in self._cuts(forms):
             taken: list[int] = []
             supply: list[int] = []

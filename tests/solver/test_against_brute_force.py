@@ -19,11 +19,11 @@ from planner.solver import (
     batches,
     branching,
     folding,
+    operands,
     relaxation,
     search,
     solve,
     start,
-    supply,
 )
 from planner.solver.tariff import Tariff
 
@@ -185,7 +185,7 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed, change, monkeypatch):
     [
         [(relaxation, "_LARGEST_WHOLE", 0)],
         [(search, "_LARGEST_TO_PROVE", 0), (search, "_MOST_TRIED", 3)],
-        [(search, "_LARGEST_TO_BREAK_TIES", 0), (supply, "_MOST_FLOWS", 0)],
+        [(search, "_LARGEST_TO_BREAK_TIES", 0), (operands, "_MOST_FLOWS", 0)],
         [(start, "quick_plan", lambda *_: None), (search, "relax", lambda *_: None)],
         [
             (folding, "_SMALLEST_TO_FOLD", 0),

@@ -15,6 +15,7 @@ from planner.solver import (
     Infeasible,
     Prices,
     Problem,
+    Restrictions,
     batches,
     engines,
     folding,
@@ -22,6 +23,8 @@ from planner.solver import (
     search,
     solve,
 )
+from planner.solver.operands import Operands
+from planner.solver.part import split
 
 BLOCK = Block()
 TABLE = CostTable(
@@ -106,8 +109,26 @@ def test_a_long_chain_is_proved_in_a_small_copy(monkeypatch, odd_one, cost):
     assert max(sizes) < 4500
 
 
-def test_a_fold_that_proves_too_little_is_not_believed():
+def test_a_choice_is_unavoidable_only_if_every_way_to_a_root_needs_it():
+    candidates = [
+        way("load", gives=["x"], choice="x"),
+        way("scale", ["x"], ["y"], choice="y"),
+        way("load", gives=["z"], choice="z"),
+        way("load", gives=["ones"], choice="ones"),
+        way("constant", gives=["ones"]),
+        way("apart", ["y", "z", "ones"], ["sum"], choice="sum"),
+        way("fused", ["x", "z", "ones"], ["sum"], choice="sum"),
+        way("convert", ["sum"], ["packed"]),
+        way("store", ["packed"], choice="store"),
+    ]
+    (part,) = split(Problem(candidates, ["store"], {BLOCK: 1}), Restrictions(), by_block=True)
+    found = Operands(part).unavoidable()
+    assert {part.choices[choice][0].candidate.choice for choice in found} == {"sum", "z"}
+
+
+def test_a_fold_that_proves_too_little_is_not_believed(monkeypatch):
     """Only the store is required, so the fold can pass a sliver of a value along each step."""
+    monkeypatch.setattr(Operands, "unavoidable", lambda _: [])
     solution = solved(chain(1300, dearer="b"), ["store"])
     assert (solution.cost, solution.bound) == (2600, 2600)
 

@@ -1,0 +1,141 @@
+"""Finds the values in a part, who makes them, and who reads them. Candidates only name forms.
+
+A *value* is a set of forms that conversions link, or that one node gives together. Its *makers* are
+the givers that are not conversions. A *reader* is a set of nodes of which no plan needs two.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+
+from planner.solver.network import Node, Unions
+from planner.solver.part import Part
+
+# Flows multiply a value's readers by its conversions. Past this many of both, plain rows serve.
+_MOST_FLOWS = 100
+
+Bundle = tuple[int, ...]
+"""The forms that one node gives together."""
+Operand = tuple[Hashable, Hashable, int]
+"""A reader, a value, and 0; or 1 for the second form, where one node reads two of that value."""
+Demand = dict[int, list[int]]
+"""One operand of one reader: for each form, the variables of the nodes that read it so."""
+
+
+class Operands:
+    """`conversions` has the form that each of them takes."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        rooted = {node for group in part.roots for node in group}
+        givers, conversions = _roles(part, rooted)
+        value_of = _values(givers, conversions)
+        demands = _demands(part, rooted, conversions, value_of)
+        if crowded := _crowded(demands, conversions, value_of):
+            # Their conversions become ordinary nodes: readers of one form and makers of another.
+            conversions = {c: f for c, f in conversions.items() if value_of[f] not in crowded}
+            value_of = _values(givers, conversions)
+            demands = _demands(part, rooted, conversions, value_of)
+        self.conversions, self.demands, self._value_of = conversions, demands, value_of
+
+    def unavoidable(self) -> list[int]:
+        """The choices that are in no root, but that every plan takes to supply one."""
+        made_by: dict[Hashable, set[int | None]] = defaultdict(set)
+        for node in self._part.nodes:
+            if node not in self.conversions:
+                for form in node.gives:
+                    made_by[self._value_of.get(form)].add(node.choice)
+        choices, sources = self._part.choices, defaultdict(list)
+        for (reader, value, _), demand in self.demands.items():
+            if isinstance(reader, int) and (maker := _only(made_by.get(value, ()))) is not None:
+                is_always_read = sum(map(len, demand.values())) == len(choices[reader])
+                if is_always_read:
+                    sources[reader].append(maker)
+        rooted = (_only({node.choice for node in root}) for root in self._part.roots)
+        taken = [choice for choice in rooted if choice is not None]
+        roots, seen = len(taken), set(taken)
+        for choice in taken:
+            for maker in sources[choice]:
+                if maker not in seen:
+                    seen.add(maker)
+                    taken.append(maker)
+        return taken[roots:]
+
+
+def _only(choices: Collection[int | None]) -> int | None:
+    return next(iter(choices)) if len(choices) == 1 else None
+
+
+def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
+    """The nodes that give values, and the conversions among them with the form that each takes.
+
+    A value is whatever stems from an op or a choice; any other form is a helper. A conversion has
+    no choice, and reads one value.
+    """
+    values: set[int] = set()
+    givers, conversions = [], {}
+    for node in part.nodes:
+        if node.choice is None:
+            read = values.intersection(node.needs)
+            if len(read) == 1 and not node.carries and node not in rooted:
+                conversions[node] = read.pop()
+            elif not read and node.candidate.op is None:
+                continue
+        values.update(node.gives)
+        givers.append(node)
+    return givers, conversions
+
+
+def _values(givers: Sequence[Node], conversions: Mapping[Node, int]) -> dict[int, Hashable]:
+    """The value of each form: those given together, or linked by a conversion, share one."""
+    links: dict[Bundle, None] = {}
+    for node in givers:
+        links[(*node.gives, conversions[node]) if node in conversions else node.gives] = None
+    unions = Unions()
+    for link in links:
+        unions.merge(link)
+    return {form: unions.find(form) for link in links for form in link}
+
+
+def _reader(node: Node, rooted: set[Node]) -> Hashable:
+    """Nodes are one reader if no plan needs two of them: they share a choice, or their one form."""
+    if node.choice is not None:
+        return node.choice
+    return node.gives if len(node.gives) == 1 and node not in rooted else node
+
+
+def _demands(
+    part: Part,
+    rooted: set[Node],
+    conversions: Mapping[Node, int],
+    value_of: Mapping[int, Hashable],
+) -> dict[Operand, Demand]:
+    demands: dict[Operand, Demand] = {}
+    for node, variable in part.number.items():
+        converted = conversions.get(node)
+        if node.reads == (converted,):
+            continue
+        reader = _reader(node, rooted)
+        earlier: list[Hashable] = []
+        for form in node.reads:
+            if form == converted:
+                continue  # It is read for the sake of the flows that pass.
+            value = value_of.get(form, form)
+            operand = (reader, value, earlier.count(value))
+            earlier.append(value)
+            if (demand := demands.get(operand)) is None:
+                demands[operand] = {form: [variable]}
+            else:
+                demand.setdefault(form, []).append(variable)
+    return demands
+
+
+def _crowded(
+    operands: Iterable[Operand],
+    conversions: Mapping[Node, int],
+    value_of: Mapping[int, Hashable],
+) -> set[Hashable]:
+    readers = Counter(value for _, value, _ in operands)
+    arcs = Counter(value_of[source] for source in conversions.values())
+    return {value for value, count in arcs.items() if min(count, readers[value]) > _MOST_FLOWS}
