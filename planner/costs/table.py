@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -93,7 +93,16 @@ class CostTable:
 
     def key(self, instruction: Instruction) -> str | None:
         """The entry that prices an instruction."""
-        return instruction.key_among(self.entries)
+        return instruction.key_among(self._keys)
+
+    @cached_property
+    def _keys(self) -> frozenset[str]:
+        return frozenset(self.entries)
+
+    @cached_property
+    def _holdings(self) -> dict[str, tuple[float, list[tuple[float, float]]]]:
+        """For each entry that was asked for: its cost, and what it holds of each unit's size."""
+        return {}
 
     def priced_by(self, instruction: Instruction, location: Location | None = None) -> str:
         """As `key`, but an instruction with no price is an error."""
@@ -108,9 +117,14 @@ class CostTable:
 
     def times(self, instruction: Instruction, location: Location | None = None) -> list[float]:
         """The time that an instruction adds to each unit, in the order of `units`."""
-        entry = self.entries[self.priced_by(instruction, location)]
-        held = entry.cost * instruction.amount
-        return [held * entry.units.get(unit, 0) / size for unit, size in self.units.items()]
+        key = self.priced_by(instruction, location)
+        if key not in self._holdings:
+            entry = self.entries[key]
+            shares = [(entry.units.get(unit, 0), size) for unit, size in self.units.items()]
+            self._holdings[key] = entry.cost, shares
+        cost, shares = self._holdings[key]
+        time = cost * instruction.amount
+        return [time * held / size for held, size in shares]
 
     def matching(self, word: str) -> list[str]:
         """The entries that a word names: an instruction with its variants, or a variant alone."""

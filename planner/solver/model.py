@@ -30,7 +30,7 @@ from planner.solver.tariff import Tariff
 _MOST_TICKS = 1 << 36
 _LARGEST_WHOLE = 2.0**63
 _LARGEST_DENOMINATOR = 10_000
-_SAME_NUMBER = 1e-14
+_SAME_NUMBER = 1e-14  # A sum of a few prices is this near its exact value.
 _MARGIN = 1 + 1e-9
 # All work together is worth an eighth of a tick of cost, so a bound of 94.5 ticks still proves 95.
 _HEADROOM = 8
@@ -92,8 +92,7 @@ class Model:
     """
 
     def __init__(self, part: Part, tariff: Tariff, ceiling: float) -> None:
-        self._part = part
-        self._tariff, self._ceiling = tariff, ceiling
+        self.part, self.tariff, self._ceiling = part, tariff, ceiling
         costs = np.column_stack([tariff.surcharges, tariff.times])
         too_dear = tariff.surcharges + tariff.times.max(axis=1) > ceiling * _MARGIN
         costs[too_dear] = 0
@@ -110,26 +109,27 @@ class Model:
             rates, self._times = ticks.sum(axis=1), ticks[:, :0]
         else:
             rates, self._times = ticks[:, 0], ticks[:, 1:]
-        self._number_the_clocks()
+        self._measure_the_clocks()
         timed = self._time_each_block(len(legal), kept, math.floor(ceiling * scale * _MARGIN))
         self.clocks = timed.labels >= len(legal)
         self.cost = Objective(self._widened(rates), scale)
         self.cost.rates[self.clocks] = self._measures
-        self.program = legal.followed_by(timed).only(np.append(kept, self._measures > 0))
+        is_timed = self._measures > 0
+        self.program = legal.followed_by(timed).only(np.append(kept, is_timed))
 
     def _widened(self, per_node: NDArray[Any]) -> Integers:
         return np.concatenate([per_node, np.zeros(len(self.clocks) - len(per_node), np.int64)])
 
-    def _number_the_clocks(self) -> None:
+    def _measure_the_clocks(self) -> None:
         """Each clock counts in its block's own largest measure, which becomes its rate."""
-        census = self._part.census
+        census = self.part.census
         self._measures = np.zeros(len(census.blocks), np.int64)
         np.gcd.at(self._measures, census.block_of, np.gcd.reduce(self._times, axis=1))
         self._times = self._times // np.maximum(self._measures, 1)[census.block_of, None]
 
     def _loads(self, nodes: Integers) -> Integers:
         """The busiest unit's time in each block, in its clock's measure."""
-        census = self._part.census
+        census = self.part.census
         loads = np.zeros((len(census.blocks), self._times.shape[1]), np.int64)
         np.add.at(loads, census.block_of[nodes], self._times[nodes])
         busiest: Integers = loads.max(axis=1, initial=0)
@@ -145,21 +145,21 @@ class Model:
         return Program.of(
             highs=np.append(np.ones(first_clock, np.int64), longest),
             limits=0 * rows,
-            rows=np.append(self._part.census.block_of[node] * units + unit, rows),
+            rows=np.append(self.part.census.block_of[node] * units + unit, rows),
             columns=np.append(node, first_clock + np.repeat(np.arange(blocks), units)),
             factors=np.append(self._times[node, unit], np.full(len(rows), -1)),
         )
 
     def work(self, ceiling: float) -> Objective:
         """The objective that breaks ties, among plans that do at most `ceiling` of work."""
-        work = self._tariff.work
+        work = self.tariff.work
         rates, scale = _objective(np.where(work > ceiling, 0, work), ceiling)
         rates[work > ceiling] = math.ceil(ceiling * scale) + 1
         return Objective(self._widened(rates), scale)
 
     def cost_then_work(self) -> CostThenWork | None:
         """None if that takes too many ticks."""
-        ceiling = self._tariff.most_work(self._ceiling) * _MARGIN
+        ceiling = self.tariff.most_work(self._ceiling) * _MARGIN
         work = self.work(ceiling)
         most_work = math.ceil(ceiling * work.scale)
         weight = _HEADROOM * most_work
@@ -173,12 +173,16 @@ class Model:
 
     def columns(self, plan: Sequence[Node]) -> Integers:
         """The plan's nodes and clocks. Flows, which cost nothing, are left at 0."""
-        nodes, taken = self._part.columns(plan), np.zeros(len(self.clocks), np.int64)
+        nodes, taken = self.part.columns(plan), np.zeros(len(self.clocks), np.int64)
         taken[nodes] = 1
         taken[self.clocks] = self._loads(nodes)
         return taken
 
     def nodes(self, labels: Integers) -> list[Node]:
         """The nodes among some columns."""
-        nodes = self._part.nodes
+        nodes = self.part.nodes
         return [nodes[label] for label in labels[labels < len(nodes)].tolist()]
+
+    def plan(self, labels: Integers) -> list[Node]:
+        """From the columns that a solution takes."""
+        return self.part.trimmed(self.nodes(labels))

@@ -18,10 +18,10 @@ from planner.solver import (
     Restrictions,
     batches,
     branching,
+    descent,
     folding,
     operands,
     relaxation,
-    search,
     solve,
     start,
 )
@@ -164,7 +164,7 @@ def check(solution, problem, table, terms):
     [
         *((seed, None) for seed in range(4)),
         (4, (branching, "_MOST_SOLVES", 2)),
-        (5, (search, "_LARGEST_TO_EXPLORE", 0)),
+        (5, (descent, "_LARGEST_TO_EXPLORE", 0)),
     ],
 )
 def test_the_plan_is_the_cheapest_and_proved_so(seed, change, monkeypatch):
@@ -184,9 +184,9 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed, change, monkeypatch):
     "changes",
     [
         [(relaxation, "_LARGEST_WHOLE", 0)],
-        [(search, "_LARGEST_TO_PROVE", 0), (search, "_MOST_TRIED", 3)],
-        [(search, "_LARGEST_TO_BREAK_TIES", 0), (operands, "_MOST_FLOWS", 0)],
-        [(start, "quick_plan", lambda *_: None), (search, "relax", lambda *_: None)],
+        [(descent, "_LARGEST_TO_PROVE", 0), (descent, "_MOST_TRIED", 3)],
+        [(descent, "_LARGEST_TO_BREAK_TIES", 0), (operands, "_MOST_FLOWS", 0)],
+        [(start, "quick_plan", lambda *_: None), (descent, "relax", lambda *_: None)],
         [
             (folding, "_SMALLEST_TO_FOLD", 0),
             (folding, "_LARGEST_SHARE", 1),
@@ -209,7 +209,7 @@ def test_the_plan_is_the_cheapest_and_proved_so(seed, change, monkeypatch):
     ],
 )
 def test_the_methods_for_large_problems_keep_plans_legal_and_bounds_true(changes, monkeypatch):
-    for change in [(search, "_LARGEST_TO_EXPLORE", 0), *changes]:
+    for change in [(descent, "_LARGEST_TO_EXPLORE", 0), *changes]:
         monkeypatch.setattr(*change)
     found = []
     for problem, table, terms in cases(300, 40):

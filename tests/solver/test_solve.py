@@ -17,10 +17,10 @@ from planner.solver import (
     Problem,
     Restrictions,
     batches,
+    descent,
     engines,
     folding,
     relaxation,
-    search,
     solve,
 )
 from planner.solver.operands import Operands
@@ -78,14 +78,14 @@ def test_of_two_ways_that_tie_on_every_unit_the_shorter_wins(order):
 
 
 def test_the_relaxation_alone_proves_a_chain(monkeypatch):
-    monkeypatch.delattr(search, "branch_and_bound")
+    monkeypatch.delattr(descent, "branch_and_bound")
     solution = solved(chain(30), ["store"])
     assert (solution.cost, solution.bound) == (60, 60)
 
 
 def test_a_small_mix_of_two_plans_is_parted_without_cp_sat(monkeypatch):
     """Half of each way would keep both units busy for 4.5."""
-    monkeypatch.delattr(search, "branch_and_bound")
+    monkeypatch.delattr(descent, "branch_and_bound")
     candidates = [way(code, code=f"{code} " * 9, choice="x") for code in ("add", "load")]
     solution = solved(candidates, ["x"])
     assert (solution.cost, solution.bound) == (9, 9)
@@ -101,7 +101,7 @@ def test_a_long_chain_is_proved_in_a_small_copy(monkeypatch, odd_one, cost):
         return engines.simplex(program, *rest)
 
     monkeypatch.setattr(folding, "simplex", simplex)
-    monkeypatch.delattr(search, "branch_and_bound")
+    monkeypatch.delattr(descent, "branch_and_bound")
     cheap = [way("op", [(999, "a")], [(1000, "a")], code, choice=1000) for code in odd_one]
     solution = solved([*chain(2000, dearer="b"), *cheap], [*range(2000), "store"])
     assert (solution.cost, solution.bound) == (cost, cost)
@@ -136,7 +136,7 @@ def test_a_fold_that_proves_too_little_is_not_believed(monkeypatch):
 @pytest.mark.parametrize(("choice", "cost"), [(None, 82), ("one mask", 121)])
 def test_batches_share_the_helpers(monkeypatch, choice, cost):
     """Half of the steps want each mask, which is fine unless the masks exclude each other."""
-    monkeypatch.setattr(search, "_LARGEST_TO_EXPLORE", 0)
+    monkeypatch.setattr(descent, "_LARGEST_TO_EXPLORE", 0)
     monkeypatch.setattr(relaxation, "_LARGEST_WHOLE", 0)
     monkeypatch.setattr(batches, "_LARGEST_AT_ONCE", 0)
     monkeypatch.setattr(batches, "_BATCH", 40)
@@ -165,7 +165,7 @@ def test_with_no_time_a_long_chain_needs_no_engine_and_no_recursion(monkeypatch)
 
 def test_a_limit_that_runs_out_late_needs_no_engine(monkeypatch):
     """Keeping looks cheaper each time, but the last value has no other way, once it is hoisted."""
-    monkeypatch.delattr(search, "branch_and_bound")
+    monkeypatch.delattr(descent, "branch_and_bound")
     one = (("registers", 1),)
     candidates = [
         way("hoisted", gives=["outside"], choice="last"),
