@@ -33,28 +33,45 @@ def moved(table, rng):
     return table.with_settings({key: e.cost * rng.randint(5, 15) / 10 for key, e in entries})
 
 
-def solving_again(paths):
+def one_moved(plan, rng):
+    """With the price of one instruction that the plan uses moved by up to a half."""
+    used = {one for c in plan._solution.chosen for one in c.instructions}
+    key = rng.choice(sorted(set(map(plan.table.key, used))) or list(plan.table.entries))
+    return plan.table.with_settings({key: plan.table.entries[key].cost * rng.randint(5, 15) / 10})
+
+
+def timed_search(path, draw):
     """Mean CPU times: from text, for a search's first solves, and for those after `EARLIER` more.
 
     Prices that bring in a way which the first had ruled out need a wider proposal, made once.
     """
-    rng, rows = random.Random(0), []
+    first = from_text(path)
+    tables = [draw(first) for _ in range(2 * REPEATS + EARLIER)]
+    again = [cpu_seconds(first.replan, costs=table) for table in tables]
+    afresh = [cpu_seconds(from_text, path, t) for t in tables[:REPEATS] + tables[-REPEATS:]]
+    return list(map(statistics.mean, (afresh, again[:REPEATS], again[-REPEATS:])))
+
+
+def solving_again(paths):
+    rng = random.Random(0)
+    draws = {
+        "every price": lambda plan: moved(plan.table, rng),
+        "one price": lambda plan: one_moved(plan, rng),
+    }
     from_text(paths[0])  # For the imports.
-    print(f"{'from text':>11} {'first':>11} {'later':>11}")
-    for path in paths:
-        first = from_text(path)
-        tables = [moved(first.table, rng) for _ in range(2 * REPEATS + EARLIER)]
-        again = [cpu_seconds(first.replan, costs=table) for table in tables]
-        afresh = [cpu_seconds(from_text, path, t) for t in tables[:REPEATS] + tables[-REPEATS:]]
-        rows.append(list(map(statistics.mean, (afresh, again[:REPEATS], again[-REPEATS:]))))
-        print(*(f"{seconds * 1e3:8.1f} ms" for seconds in rows[-1]), path)
-    afresh, *columns = zip(*rows, strict=True)
-    for name, again in zip(("first", "later"), columns, strict=True):
-        ratios = [one / other for one, other in zip(afresh, again, strict=True)]
-        print(
-            f"{name} solves are {sum(afresh) / sum(again):.1f} times faster than from text in all; "
-            f"median {statistics.median(ratios):.1f}, least {min(ratios):.1f}"
-        )
+    for name, draw in draws.items():
+        print(f"With {name} moved:\n{'from text':>11} {'first':>11} {'later':>11}")
+        rows = [timed_search(path, draw) for path in paths]
+        for path, row in zip(paths, rows, strict=True):
+            print(*(f"{seconds * 1e3:8.1f} ms" for seconds in row), path)
+        afresh, *columns = zip(*rows, strict=True)
+        for when, again in zip(("first", "later"), columns, strict=True):
+            ratios = [one / other for one, other in zip(afresh, again, strict=True)]
+            print(
+                f"{when} solves take a median of {statistics.median(again) * 1e3:.1f} ms,"
+                f" and are {sum(afresh) / sum(again):.1f} times faster than from text in all;"
+                f" median {statistics.median(ratios):.1f}, least {min(ratios):.1f}"
+            )
 
 
 def wall_seconds(kernels, executor):
