@@ -86,7 +86,9 @@ def test_nothing_is_read_past_the_end_of_ub():
       %p = pto.castptr %a : i64 -> *f32
       %v = vload %p[%c0] : *f32 -> <16xf32>
       vstore %v, %y[%c0] : <16xf32>, *f32"""
-    assert "vlds" not in instructions(checked(kernel("%y: *f32", body)).emit())
+    source = kernel("%y: *f32", body)
+    checked(source)  # BRC_BLK reads only one block, so it may serve.
+    assert "vlds" not in instructions(checked(source, forbid=["BRC_BLK"]).emit())
     with pytest.raises(planner.NoPlanError, match=r"%v.*UB"):
         planner.plan(kernel("%y: *f32", body.replace("262080", "262144")))
 

@@ -2,19 +2,23 @@
 
 import random
 import time
+from collections import Counter
+from contextlib import suppress
 
 import pytest
 
 import planner
 from planner.costs.dominance import Dominance, Pruning
 from planner.costs.files import load_table
+from planner.errors import NoPlanError
 from planner.pipeline.basis import unpruned
 from planner.pipeline.choosing import choose
-from planner.targets.ascend.layouts.lanes import dense
+from planner.targets.ascend.layouts.lanes import dense, repeated, slotted
 from planner.targets.ascend.layouts.routing import routes
 from planner.targets.ascend.propose.conversions import Conversions
 from planner.targets.ascend.rules.steps import inputs
-from tests.targets.ascend.kernels import checked, instructions, kernel
+from tests.targets.ascend.check import generator
+from tests.targets.ascend.kernels import checked, instructions, kernel, layouts
 
 ACCESSES = ("vlds", "vldsx2", "vsldb", "vldas", "vldus", "vgather2", "pset")
 ACCESSES += ("vsts", "vstsx2", "vsstb", "vstus", "vstas", "vscatter")
@@ -27,9 +31,9 @@ def copy(element="f32", lanes=64):
     return kernel(f"%x: *{element}, %y: *{element}", body)
 
 
-def drawn(draw):
+def drawn(draw, lengths=(64, 128, 256)):
     """A loop from one unknown offset to another, through a cast, a group's maximum or neither."""
-    element, lanes = draw.choice(("f16", "f32")), draw.choice((64, 128, 256))
+    element, lanes = draw.choice(("f16", "f32")), draw.choice(lengths)
     vector, wide = f"<{lanes}x{element}>", f"<{lanes}xf32>"
     widen = "vcvt" if element == "f16" else "vabs"
     lines = [
@@ -123,15 +127,29 @@ def test_a_promise_never_raises_the_cost(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_no_pin_of_a_named_layout_beats_the_bound(seed):
+@pytest.mark.parametrize("lengths", [(64, 128, 256), (16, 32, 48, 96)], ids=["whole", "part"])
+def test_no_pin_of_a_named_layout_beats_the_bound(lengths, seed):
     draw = random.Random(seed)
-    source, terms = drawn(draw), {"effort": "quick"}
+    source, terms = drawn(draw, lengths), {"effort": "quick"}
     terms["assume"] = ("%from % 16 == 0", "%to % 8 == 0")
     bound, value = planner.plan(source, **terms).bound, draw.choice("vwr")
     for layout in NAMED:
         assert planner.plan(source, pin={value: layout}, **terms).cost >= bound
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_no_pin_beats_the_bound_of_a_generated_kernel(seed):
+    """Of a few kernels in a hundred this is not true: docs/ascend.md has the limits."""
+    draw = random.Random(seed)
+    source = planner.loads(generator.kernel(draw, lanes=128))
+    plan = planner.plan(source, effort="quick")
+    value = draw.choice(sorted(layouts(plan)))
+    for layout in NAMED:
+        with suppress(NoPlanError):  # The value's type may fix another layout.
+            assert planner.plan(source, pin={value: layout}, effort="quick").cost >= plan.bound
+
+
+TWO_IN_THREE = ", ".join("true" if lane % 3 < 2 else "false" for lane in range(128))
 FIRST_BLOCKS = ", ".join("true" if lane % 16 < 8 else "false" for lane in range(256))
 ONCE_BEATEN = {
     "short mask that repeats": (
@@ -216,6 +234,59 @@ ONCE_BEATEN = {
         %s = vcmax %v, %m {group = 2} : <100xf16>, <100xpred> -> <2xf16>
         vstore %s, %out[%c0] : <2xf16>, *f16""",
     ),
+    "half a register": (
+        "ls2",
+        """%a = vload %h[%c0] : *f16 -> <64xf16>
+        %v = vabs %a : <64xf16> -> <64xf16>
+        vstore %v, %out[%c0] : <64xf16>, *f16""",
+    ),
+    "mask of no pattern": (
+        "gs8",
+        f"""%m = "pto.vmi.constant_mask"() {{value = dense<[{TWO_IN_THREE}]> : tensor<128xi1>}}
+          : () -> (<128xpred>)
+        %v = vload %f[%c0] : *f32 -> <128xf32>
+        vstore %v, %g[%c0], %m : <128xf32>, *f32, <128xpred>""",
+    ),
+    "gather of every eighth": (
+        "ls4",
+        """%m = create_mask %c128 : index -> <128xpred>
+        %zero = arith.constant 0 : i32
+        %eight = arith.constant 8 : i32
+        %lane = vci %zero {order = "ASC"} : i32 -> <128xi32>
+        %step = vbrc %eight : i32 -> <128xi32>
+        %at = vmul %lane, %step : <128xi32>, <128xi32> -> <128xi32>
+        %v = vgather %f, %at, %m : *f32, <128xi32>, <128xpred> -> <128xf32>
+        vstore %v, %g[%c0] : <128xf32>, *f32""",
+    ),
+    "ramp of no formula": (
+        "ls4",
+        """%first = arith.constant 5 : i16
+        %v = vci %first {order = "ASC", group = 8} : i16 -> <192xi16>
+        return %v : <192xi16>""",
+    ),
+    "deinterleave of short vectors": (
+        "d2",
+        """%m = create_mask %c128 : index -> <128xpred>
+        %v = vload %b[%n] : *ui8 -> <128xui8>
+        %w = vload %b[%c1] : *ui8 -> <128xui8>
+        %even, %odd = vdintlv %v, %w, %m
+          : <128xui8>, <128xui8>, <128xpred> -> <128xui8>, <128xui8>
+        vstore %odd, %b[%c513] : <128xui8>, *ui8""",
+    ),
+    "groups of two blocks in one register": (
+        "d2",
+        f"""%m = "pto.vmi.constant_mask"() {{value = dense<[{TWO_IN_THREE}]> : tensor<128xi1>}}
+          : () -> (<128xpred>)
+        %v = vload %brain[%c0] : *bf16 -> <128xbf16>
+        %s = vcmin %v, %m {{group = 4}} : <128xbf16>, <128xpred> -> <4xbf16>
+        return %s : <4xbf16>""",
+    ),
+    "rows that no shuffle gives": (
+        "bd2",
+        """%a = vload %short[%c0] : *ui16 -> <128xui16>
+        %v = "pto.vmi.vzip"(%a, %a) : (<128xui16>, <128xui16>) -> (<128xui32>)
+        vstore %v, %u[%c0], %c24 {group = 8} : <128xui32>, *ui32""",
+    ),
 }
 
 
@@ -223,10 +294,60 @@ ONCE_BEATEN = {
 def test_what_a_pin_would_find_is_offered_without_it(case):
     layout, body = ONCE_BEATEN[case]
     pointers = "%f: *f32, %g: *f32, %h: *f16, %out: *f16, %u: *ui32, %b: *ui8"
+    pointers += ", %short: *ui16, %brain: *bf16"
     result = body.partition("return %")[2].partition(" : ")[2]
     source = kernel(f"{pointers}, %n: index, %x: f16, %k: i8", body, result)
     pinned = planner.plan(source, pin={"v": layout}, effort="quick")
     assert checked(source, effort="quick").bound <= pinned.cost
+
+
+@pytest.mark.parametrize(("work", "is_inside"), [("", True), ("vexp", False)])
+def test_a_mask_is_built_in_a_loop_only_where_a_unit_is_idle(work, is_inside):
+    changed = f"%w = {work} %v : <128xf16> -> <128xf16>" if work else ""
+    body = f"""%m = create_mask %c100 : index -> <128xpred>
+    scf.for %i = %c0 to %c512 step %c128 {{
+      %v = vload %x[%i] : *f16 -> <128xf16>
+      {changed}
+      vstore {"%w" if work else "%v"}, %y[%i], %m : <128xf16>, *f16, <128xpred>
+    }}"""
+    text = checked(kernel("%x: *f16, %y: *f16", body), effort="quick", forbid=["vstus"]).emit()
+    assert (text.index("pto.plt") > text.index("scf.for")) == is_inside
+
+
+def test_a_value_is_loaded_in_the_rows_that_are_stored():
+    body = """%v = vload %x[%n] : *f32 -> <128xf32>
+    vstore %v, %y[%c0], %n {group = 4} : <128xf32>, *f32"""
+    plan = checked(kernel("%x: *f32, %y: *f32, %n: index", body), effort="quick")
+    assert instructions(plan.emit()).keys() == {"vldas", "vldus", "vstus", "vstas"}
+
+
+def test_a_route_passes_through_a_third_layout():
+    dominance = Dominance(load_table("a5"), (), {}, Pruning.BY_PROOF)
+    source, target = slotted(16, 4, 1), repeated(16, 4, 4)
+
+    def offered(*through):
+        found = routes(
+            source, inputs(0, 16), target, "f32", dominance, certain=True, through=through
+        )
+        return {route.name: Counter(i.name for i in route.recipe.instructions) for route in found}
+
+    assert offered().keys() == {"vdup", "vselr"}
+    assert offered(dense(16, 4))["interleave, then interleave"] == {"vintlv": 15 + 2}
+
+
+@pytest.mark.parametrize(
+    ("element", "lanes", "most"), [("f32", 64, 12), ("f16", 128, 18), ("ui8", 256, 30)]
+)
+def test_any_mask_takes_a_few_instructions(element, lanes, most):
+    draw = random.Random(lanes)
+    flags = ", ".join(draw.choice(("true", "false")) for _ in range(lanes))
+    vector, mask = f"<{lanes}x{element}>", f"<{lanes}xpred>"
+    body = f"""%m = "pto.vmi.constant_mask"() {{value = dense<[{flags}]> : tensor<{lanes}xi1>}}
+      : () -> ({mask})
+    %v = vload %x[%c0] : *{element} -> {vector}
+    vstore %v, %y[%c0], %m : {vector}, *{element}, {mask}"""
+    source = kernel(f"%x: *{element}, %y: *{element}", body)
+    assert checked(source, effort="quick", costs="a5-count").cost <= most
 
 
 def test_rows_are_stored_as_they_were_loaded():

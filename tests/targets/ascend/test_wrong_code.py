@@ -135,8 +135,11 @@ def test_a_nest_of_loops_shares_four_streams():
 def test_no_load_passes_the_end_of_ub():
     plan = plan_of("overread-at-end-of-ub")
     assert run(plan, blank(256), 16)[0].tolist() == [1] * 256
-    assert "pto.vlds" in code(plan_of("overread-at-end-of-ub", assume=["%n <= 13"]))
-    assert "pto.vlds" not in code(plan_of("overread-at-end-of-ub", assume=["%n <= 14"]))
+    # A plain load reads 256 bytes, and an unpacking one 128.
+    for rows, modes in ((13, {"NORM"}), (14, {"UNPK_B32"}), (15, {"UNPK_B32"}), (16, set())):
+        text = code(plan_of("overread-at-end-of-ub", assume=[f"%n <= {rows}"], effort="quick"))
+        loads = re.findall(r'pto\.vlds \S+(?: \{dist = "(\w+)"\})?', text)
+        assert {each or "NORM" for each in loads} == modes
 
 
 def test_a_signless_narrow_saturates_as_unsigned():

@@ -47,7 +47,7 @@ def _mask(table: Table, width: int) -> Ref:
         _patterned(on, off, width)
         or _compared(on, off, width)
         or _compared_within(lanes, width)
-        or _toggled(lanes, width)
+        or _arbitrary(lanes, width)
     )
 
 
@@ -94,7 +94,7 @@ def _compared(on: Ints, off: Ints, width: int, gate: Ref = isa.ALL) -> Ref | Non
 
 def _compared_within(lanes: Ints, width: int) -> Ref | None:
     """A mask that repeats only in some lanes: the first of some width, or else any one range."""
-    if np.count_nonzero(np.diff(lanes[lanes >= 0])) <= _MOST_TOGGLES:
+    if _toggles(lanes) <= _MOST_TOGGLES:
         return None
     on, off = np.flatnonzero(lanes == 1), np.flatnonzero(lanes == 0)
     spacing = next(n for n in (4, 2, 1) if width * n in WIDTHS and not (on % n).any())
@@ -106,6 +106,31 @@ def _compared_within(lanes: Ints, width: int) -> Ref | None:
     in_range = lanes.copy()
     in_range[inner] = 1
     return _compared(on, inner, width, _toggled(in_range, width))
+
+
+def _arbitrary(lanes: Ints, width: int) -> Ref:
+    toggled = _toggled(lanes, width)
+    if _toggles(lanes) <= _MOST_TOGGLES:
+        return toggled
+    return min(toggled, _from_bits(lanes, width), key=_size)
+
+
+def _toggles(lanes: Ints) -> int:
+    """How often a mask changes between on and off."""
+    return int(np.count_nonzero(np.diff(lanes[lanes >= 0])))
+
+
+def _from_bits(lanes: Ints, width: int) -> Ref:
+    """Any mask. Each run of 32 lanes is one number, whose bits those lanes shift to the top."""
+    if width < 4:
+        halves = (constant_mask(half, 2 * width) for half in np.split(lanes, 2))
+        return isa.weave("dintlv", None, width, *halves)
+    words = np.packbits(lanes == 1).view(">u4").tolist()
+    places = constant_vector(np.arange(len(lanes)) % 32, 4)
+    low, high = (isa.splat_bits(word, 4) for word in words)
+    numbers = isa.select(prefix_mask(32, 32, 4), low, high, "ui32")
+    shifted = isa.op("vshl", "ui32", "vcm>v", numbers, places, isa.ALL)
+    return isa.compare("ge", "ui32", shifted, isa.number(1 << 31, 4))
 
 
 def _toggled(lanes: Ints, width: int) -> Ref:

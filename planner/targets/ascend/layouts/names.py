@@ -83,6 +83,13 @@ VMI_NAMES = (
     *(Named(parts, None) for parts in (2, 4)),
     *_SLOT_NAMES,
 )
+SHORT_NAMES = (
+    CONTIGUOUS,
+    *(Named(parts, block) for block in (1, None) for parts in (2, 4)),
+    *(Named(stride=stride) for stride in (2, 4)),
+    Named(slots=8),
+)
+"""`c`, `d2`, `d4`, `bd2`, `bd4`, `ls2`, `ls4` and `gs8`."""
 _MORE_NAMES = (
     *(Named(*shape) for shape in itertools.product((2, 4), (2, 4), (1, 2))),
     Named(8),
@@ -142,7 +149,10 @@ def label(layout: Layout, classes: Table, is_mask: bool) -> str:
     count, distinct = len(classes.numbers), classes.count
     prefix = f"b{8 * layout.width} " if is_mask else ""
     slots_first = (CONTIGUOUS, *_SLOT_NAMES) if count <= 8 else ()
+    (first_lanes,) = (layout.rows[:1].ravel() >= 0).nonzero()
     for name in (*slots_first, *VMI_NAMES, *_MORE_NAMES):
+        if len(first_lanes) > 1 and first_lanes[1] != name.stride:
+            continue
         if (name.slots and count > REGISTER_BYTES) or (name.copies > 1 and distinct < count):
             continue
         if name.slots and name.slots * len(layout) < distinct:  # It would take more registers.

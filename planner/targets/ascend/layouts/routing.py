@@ -17,7 +17,7 @@ from planner.targets.ascend.hardware.trees import In, Recipe, Ref
 from planner.targets.ascend.layouts.lanes import CACHED, UNDEFINED, Layout, spread_out
 from planner.targets.ascend.layouts.route import Route
 from planner.targets.ascend.layouts.selections import mask_selections, selections
-from planner.targets.ascend.layouts.shuffles import shuffles
+from planner.targets.ascend.layouts.shuffles import are_joined, shuffles
 
 # Up to this many elements are slots of a group op, which sit in a few lanes and blend cheaply.
 _FEW_ELEMENTS = 16
@@ -31,8 +31,12 @@ def routes(
     dominance: Dominance,
     *,
     certain: bool,
+    through: tuple[Layout, ...] = (),
 ) -> tuple[Route, ...]:
-    """The routes worth offering; with `certain`, never none."""
+    """The routes worth offering; with `certain`, never none.
+
+    Where no shuffle joins the two layouts, a route may pass `through` one of some others.
+    """
     found = shuffles(source, refs, target, element)
     if found and not found[0].recipe.instructions:
         return found
@@ -41,9 +45,9 @@ def routes(
     selected = _selections_beside(found, source, refs, target, element, dominance, certain)
     if source.is_splats:
         return found + selected + _spread_blends(source, refs, target, element)
-    if not found and len(source) == 1 < len(target) and not target.repeats:
-        return selected + _spread_shuffles(source, refs, target, element)
-    return found + selected
+    if found:
+        return found + selected
+    return selected + _detours(source, refs, through, target, element)
 
 
 def _selections_beside(
@@ -96,27 +100,33 @@ def _spread_blends(
     for spread in (spread_out(target, 2), spread_out(target, 4)):
         if len(target) < len(spread) < len(source):  # Else no `vsel` is saved, or none is left.
             for blend in selections(source, refs, spread, element):
-                found += _then_packed(blend, spread, target, element)
+                found += _then_shuffled(blend, spread, target, element)
     return tuple(found)
 
 
 @lru_cache(CACHED)
-def _spread_shuffles(
-    source: Layout, refs: tuple[Ref, ...], target: Layout, element: str
+def _detours(
+    source: Layout, refs: tuple[Ref, ...], through: tuple[Layout, ...], target: Layout, element: str
 ) -> tuple[Route, ...]:
-    """Cuts a register into halves or quarters, by interleaves and then by deinterleaves.
+    """Shuffles to a third layout and on from there, since one search finds only those of one kind.
 
-    One search finds only shuffles of one kind.
+    A register is cut into halves or quarters by way of the target's lanes, spread out.
     """
-    for spread in (spread_out(target, 2), spread_out(target, 4)):
-        if len(spread) == len(target) and (cuts := shuffles(source, refs, spread, element)):
-            return tuple(_then_packed(cuts[-1], spread, target, element))
-    return ()
+    if len(source) == 1 < len(target) and not target.repeats:
+        spreads = spread_out(target, 2), spread_out(target, 4)
+        through = (*(spread for spread in spreads if len(spread) == len(target)), *through)
+    found: dict[Code, Route] = {}
+    for stop in through:
+        if are_joined(source, stop) and are_joined(stop, target):
+            for first in shuffles(source, refs, stop, element):
+                for route in _then_shuffled(first, stop, target, element):
+                    found.setdefault(tuple(sorted(route.recipe.instructions)), route)
+    return tuple(found.values())
 
 
-def _then_packed(first: Route, spread: Layout, target: Layout, element: str) -> Iterator[Route]:
+def _then_shuffled(first: Route, stop: Layout, target: Layout, element: str) -> Iterator[Route]:
     registers = tuple(ref or isa.ZERO for ref in first.registers)
-    for route in shuffles(spread, registers, target, element):
+    for route in shuffles(stop, registers, target, element):
         yield route._replace(name=f"{first.name}, then {route.name}")
 
 

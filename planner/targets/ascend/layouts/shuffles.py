@@ -64,6 +64,11 @@ def shuffles(
     return (woven,) if packed.recipe.instructions == woven.recipe.instructions else (woven, packed)
 
 
+def are_joined(source: Layout, target: Layout) -> bool:
+    """Whether shuffles turn one layout of a vector into the other."""
+    return _plans(source, target, False) is not None
+
+
 @lru_cache(CACHED)
 def _plans(source: Layout, target: Layout, is_mask: bool) -> Sequence[_Plan] | None:
     """For each register. One search serves every type of element."""
@@ -106,7 +111,7 @@ class _WeaveSearch:
                     return True, plan
         return False, None
 
-    def _samples(self, wanted: Ints) -> list[tuple[int, set[int]]]:
+    def _samples(self, wanted: Ints) -> list[tuple[int, frozenset[int]]]:
         """Two bytes, which rule out nearly every try: where each is wanted, and where it is."""
         (used,) = (wanted >= 0).nonzero()
         positions = used.item(len(used) // 3), used.item(-1)

@@ -3,6 +3,7 @@
 translate, joins   the kernel as steps, one rule for each op
 refusals           the functions that stay as VMI
 domains            the layouts that each step is asked about, and so its lowerings
+awkward            the values that are tried in every named layout too
 kinds              those layouts and lowerings, found once for all steps of one kind
 races              the loads that may not be done twice
 hoisting           how far out each step may stand

@@ -94,12 +94,15 @@ class Conversions:
                 self._add_routes(datum, place, source, made, filter(None, wanted))
 
     def _convert_constant(self, datum: Datum) -> None:
-        """A ramp can be built in any layout, but it may be cheaper to build it in order."""
-        source = datum.holding(dense(datum.lanes, datum.width))
+        """A ramp can be built in any layout, but a named one may have a simpler formula."""
+        in_order = datum.holding(dense(datum.lanes, datum.width))
+        sources = {in_order, *self._domains.chances.get(datum, ())}
         for place, uses in self._draft.forms.uses[datum].items():
-            if source in uses.made:
-                wanted = [(each,) for each, zeros in uses.needed if each != source and zeros == 1]
-                self._add_routes(datum, place, source, uses.made[source], wanted)
+            needed = [layout for layout, zeros in uses.needed if zeros == 1]
+            for source, made in uses.made.items():
+                if source in sources:
+                    wanted = [(target,) for target in needed if target != source]
+                    self._add_routes(datum, place, source, made, wanted)
 
     def _interchangeable(self, datum: Datum, layouts: Sequence[Layout]) -> list[_Targets]:
         """The layouts in groups, such that any one of a group serves every reader equally well.
@@ -126,9 +129,10 @@ class Conversions:
         self, datum: Datum, place: Place, source: Layout, made: int, wanted: Iterable[_Targets]
     ) -> None:
         draft, value, needs = self._draft, datum.value, {0: made}
-        plain = self._domains.plain[datum]
+        plain, has_chances = self._domains.plain[datum], datum in self._domains.chances
         certain = frozenset(plain if source in plain else ())
-        found = self._found[source, certain, datum.element, datum.classes, datum.live_numbers]
+        kind = datum.element, datum.classes, datum.live_numbers, has_chances
+        found = self._found[source, certain, kind]
         for targets in wanted:
             if targets not in found:
                 found[targets] = self._routes(datum, source, targets, certain)
@@ -142,10 +146,13 @@ class Conversions:
     ) -> list[_Way]:
         """Those to any of the targets that no other of them beats."""
         living, refs, dominance = datum.living(source), inputs(0, len(source)), self._dominance
+        stops = tuple(map(datum.living, self._domains.chances.get(datum, ())))
         found = []
         for target in targets:
             wanted, is_certain = datum.living(target), target in certain
-            for route in routes(living, refs, wanted, datum.element, dominance, certain=is_certain):
+            for route in routes(
+                living, refs, wanted, datum.element, dominance, certain=is_certain, through=stops
+            ):
                 labels = datum.label(source), datum.label(target)
                 found.append(_Way(target, route.name, route.recipe, labels))
         if dominance.minds_latency or len(found) < 2:
@@ -176,4 +183,5 @@ class Conversions:
             and operand.place is datum.place
             and bool((operand.live == datum.live).all())
             and plain[datum] <= plain[operand]
+            and datum not in self._domains.chances  # Converting it twice may pay.
         )

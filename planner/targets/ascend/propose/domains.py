@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +17,12 @@ from planner.targets.ascend.facts.addresses import Obstacle
 from planner.targets.ascend.facts.data import Datum
 from planner.targets.ascend.layouts.lanes import Layout, registers_for, slotted
 from planner.targets.ascend.layouts.names import VMI_NAMES, named_layout
+from planner.targets.ascend.propose.awkward import (
+    MOST_REGISTERS,
+    is_awkward,
+    named_layouts,
+    needs_selections,
+)
 from planner.targets.ascend.propose.kinds import Template, kinds_of
 from planner.targets.ascend.rules.steps import Seed, Step
 
@@ -36,6 +43,7 @@ class Domains:
     it, and in that frame gives `deinterleaved = 2`. The store hears of that, and finds INTLV.
 
     `plain` has the layouts of each value between which a conversion must exist.
+    `chances` has the named layouts of each awkward value, which are tried though no step asks.
     """
 
     def __init__(self, steps: Sequence[Step]) -> None:
@@ -65,6 +73,9 @@ class Domains:
             for layout in (*_sparing_registers(datum), *_singles(datum)):
                 self._tell_neighbours(datum, layout)
         self._visit_pending()
+        self.chances = {d: named_layouts(d) for d in self.producer if self._is_awkward(d)}
+        self._take_chances()
+        self._load_as_read()
 
     def obstacles(self) -> Iterator[tuple[Op, str, Obstacle]]:
         """The first that was found to each lowering that a step offers in no frame."""
@@ -115,6 +126,40 @@ class Domains:
             spread.add(layout)
             for step, position in self._neighbours[datum]:
                 self._offer(step, self.kinds[step].frames(step, position, layout))
+
+    def _is_awkward(self, datum: Datum) -> bool:
+        # A load's result, and what a store writes, come first in their data.
+        steps = (step for step, position in self._neighbours[datum] if position == 0)
+        accesses = (self.lowerings[step] for step in steps if step.reads or step.writes)
+        return is_awkward(datum, self.plain[datum], accesses)
+
+    def _take_chances(self) -> None:
+        for datum, layouts in self.chances.items():
+            if needs_selections(datum, self.plain[datum]):  # Then any pair may be the cheapest.
+                self.plain[datum].update(layouts)
+            for step, position in self._neighbours[datum]:
+                self._try(step, position, layouts)
+        self._visit_pending()
+
+    def _load_as_read(self) -> None:
+        """A layout that a reader needs may be worth loading, though it is not worth spreading."""
+        for datum, step in self.producer.items():
+            if step.reuses_load:
+                tried = self.lowerings[step]
+                self._try(step, 0, [each for each in self._read_in(datum) if each not in tried])
+        self._visit_pending()
+
+    def _read_in(self, datum: Datum) -> Iterator[Layout]:
+        for reader, position in self._neighbours[datum][1:]:
+            for lowering in chain.from_iterable(self.lowerings[reader].values()):
+                yield from (layout for at, layout, _ in lowering.needs if at == position)
+
+    def _try(self, step: Step, position: int, layouts: Sequence[Layout]) -> None:
+        """One step hears of these layouts of one of its data, and does not pass them on."""
+        for layout in layouts:
+            if len(layout) <= MOST_REGISTERS:
+                seeds = self.kinds[step].frames(step, position, layout)
+                self._offer(step, [Seed(seed.frame, spreads=False) for seed in seeds])
 
 
 def _is_worth_spreading(datum: Datum, layout: Layout) -> bool:

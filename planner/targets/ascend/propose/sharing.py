@@ -13,10 +13,10 @@ from planner.targets.ascend.propose.draft import Draft
 
 
 class Sharing:
-    """Each node is built as far out as it can be, and further in where that may pay.
+    """Each node may be built at any place from that of its scalars to that of its user.
 
-    A splat of an argument that a loop uses is built before the loop and *kept*. It is offered
-    inside the loop too if the loop is short of registers, or runs less often than its block.
+    A splat of an argument that a loop uses is usually built before the loop and *kept*. Building
+    it on each trip pays if the loop is short of registers, rarely runs, or has a unit idle.
     """
 
     def __init__(self, draft: Draft, budget: RegisterBudget) -> None:
@@ -29,6 +29,7 @@ class Sharing:
         }
         self._keepable = Counter((place.loop, _file(node)) for node, place in kept)
         self._crowded: dict[tuple[Op, str], bool] = {}
+        self._recipes: dict[OpNode, Recipe] = {}
 
     def offer(self) -> None:
         """A node's candidates may need more nodes, which join the work list."""
@@ -42,11 +43,11 @@ class Sharing:
             crowded = [place.loop] if place.loop and self._is_crowded(place.loop, file) else []
             holds = self._budget.holds(crowded, file, 1)
             draft.keep(draft.need_shared(node, outer), form, count, place, holds)
-            if not crowded and draft.weights[place.block] > draft.weights[outer.block]:
-                return
-        recipe = Recipe([[node.result(index) for index in range(count)]], own=node)
+        if node not in self._recipes:
+            results = [node.result(index) for index in range(count)]
+            self._recipes[node] = Recipe([results], own=node)
         stem = "mask" if file == "predicate" else "lanes"
-        draft.add(f"generated {stem}", recipe, place, stem, {}, [[form]])
+        draft.add(f"generated {stem}", self._recipes[node], place, stem, {}, [[form]])
 
     def _is_crowded(self, loop: Op, file: str) -> bool:
         """Whether all that could be kept across a loop might not fit."""

@@ -89,6 +89,9 @@ class Merge(Step):
         stride = isa.lane_count(width) / self._lanes
         if stride in (2, 4):  # A full register weaves best.
             yield Seed(dense(self._lanes, width, stride=int(stride)))
+        if len(self.results) == 2 and not (self._picks[0] % 2).any():
+            # Operands that are dealt out need no deinterleave, even if they take more registers.
+            yield Seed(dense(self._lanes, width, 2).canonical[0], plain=True)
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if datum.lanes == self._lanes:

@@ -95,12 +95,16 @@ class Reduction(Step):
         # A short group that is spread over a whole block needs no folding.
         if (stride := BLOCK_BYTES / (self._size * source.width)) in (2, 4):
             yield Seed(dense(source.lanes, source.width, stride=int(stride)))
+        if self._working != self._element:  # Such a register widens whole, not as two halves.
+            yield Seed(dense(source.lanes, source.width, stride=2))
         # With a part for each of a group's blocks, the parts combine lane-wise and nothing folds.
         per_block = BLOCK_BYTES // source.width
         if (parts := self._size / per_block) in (2, 4, 8):
             by_blocks = dense(source.lanes, source.width, int(parts), per_block).canonical[0]
             if len(by_blocks) == registers_for(source.lanes, source.width):
                 yield Seed(by_blocks)
+            elif parts <= 4:  # Lanes that are dealt out do the same, in registers left part empty.
+                yield Seed(dense(source.lanes, source.width, int(parts)).canonical[0])
 
     def frames(self, datum: Datum, layout: Layout) -> Iterator[Layout]:
         if datum not in self.results and layout.width == self._source.datum.width:
