@@ -17,7 +17,7 @@ import numpy as np
 
 from planner.solver.engines import Failure, Fractional, WarmSimplex
 from planner.solver.folding import USED
-from planner.solver.program import Flags, Floats, Held, Integers, Program
+from planner.solver.program import Flags, Floats, Held, Program
 from planner.solver.relaxation import Relaxation
 
 # Under moved prices, half of the production kernels' relaxations are fractional. Those take a
@@ -48,8 +48,8 @@ def explore(
     `enough`. The result is None if the engine finds no optimum at the root.
     """
     engine, cutoff = WarmSimplex(program, rates), enough()
-    # A node that stands in many rows decides much. Without these weights it takes twice the solves.
-    weights = is_node * np.bincount(program.columns, minlength=len(program))
+    # A dear node that stands in many rows decides much. Unweighted, it takes twice the solves.
+    weights = is_node * (rates + 1) * np.bincount(program.columns, minlength=len(program))
     branches, leaves = [_Branch(-math.inf, 0, {}, np.zeros(len(program)))], list[_Branch]()
     root, ages = None, count(-1, -1)
     for _ in range(_MOST_SOLVES):
@@ -78,7 +78,7 @@ def explore(
     return Relaxation(root, (root > USED) | ~is_node, *_for_all([*leaves, *branches], len(root)))
 
 
-def _most_mixed(values: Floats, weights: Integers) -> int | None:
+def _most_mixed(values: Floats, weights: Floats) -> int | None:
     mixed = np.minimum(values, 1 - values)
     scores = weights * mixed * (mixed > USED)
     return int(scores.argmax()) if scores.any() else None
