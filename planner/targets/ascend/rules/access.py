@@ -47,7 +47,7 @@ from planner.targets.ascend.rules.steps import Seed
 MOST_SINGLES = 16
 """Up to this many elements are worth a register each, which is half of the register file."""
 # A 16-bit index also has to span the way from the aligned base to the first element.
-_LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
+LARGEST_NARROW_INDEX = (1 << 16) - BLOCK_BYTES
 
 
 class Blocks(NamedTuple):
@@ -213,7 +213,7 @@ class Access:
         width, columns = index_width(self.address.size), self.columns.numbers
         row, first = int(self.rows.numbers[used[0]]), int(columns[used].min())
         is_one_row = (self.rows.numbers[used] == row).all()  # Indices are constants.
-        is_in_reach = width > 2 or np.ptp(columns[used]) <= _LARGEST_NARROW_INDEX
+        is_in_reach = width > 2 or np.ptp(columns[used]) <= LARGEST_NARROW_INDEX
         if not (is_one_row and is_in_reach):
             return None
         base, past = self.origin.at(row, first).aligned_down()

@@ -13,14 +13,12 @@ from planner.targets.ascend.facts.data import Datum, Known
 from planner.targets.ascend.hardware.machine import unsigned
 from planner.targets.ascend.hardware.memory import index_width
 from planner.targets.ascend.read.vmi import Vmi, element_of, lanes_of
-from planner.targets.ascend.rules.access import Access, access_of
+from planner.targets.ascend.rules.access import LARGEST_NARROW_INDEX, Access, access_of
 from planner.targets.ascend.rules.generators import known_vector
 from planner.targets.ascend.rules.indexed import gathered
 from planner.targets.ascend.rules.lanewise import blended
 from planner.targets.ascend.rules.loads import loaded
 from planner.targets.ascend.rules.program import VectorProgram
-
-_LARGEST_NARROW_INDEX = (1 << 16) - 1
 
 
 def _overrun(access: Access) -> Obstacle | None:
@@ -35,7 +33,7 @@ def _overrun(access: Access) -> Obstacle | None:
 
 def _active_lanes(program: VectorProgram, access: Access, mask: Datum, element: str) -> Datum:
     columns = access.columns.numbers
-    width = index_width(access.address.size) if columns.max() <= _LARGEST_NARROW_INDEX else 4
+    width = index_width(access.address.size) if columns.max() <= LARGEST_NARROW_INDEX else 4
     indices = known_vector(program, unsigned(width), Known(columns))
     return gathered(program, access.address, indices, mask, access.origin.name, element)
 
