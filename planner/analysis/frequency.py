@@ -52,13 +52,14 @@ class Frequencies:
     def _factors(self, function: Function, op: Op) -> list[float]:
         arms, guesses = len(op.regions), self.guesses[function]
         line = f"line {op.location.line}" if op.location else op.name
-        if scf.is_loop(op):
+        parallel = scf.Parallel.of(op) or scf.Forall.of(op)
+        if scf.is_loop(op) or parallel:
             counter = next(iter(op.regions[0].entry.arguments), None)
             if counter in self.expected:
                 return [self.expected[counter]] * arms
             name = counter.name if counter else line
             self._loops.append((function, name))
-            known = self._scalars.trips(op) if scf.For.of(op) else None
+            known = self._scalars.trips(op) if scf.For.of(op) else self._points(parallel)
             expected = self._trips.get(Name(None, name), known)
             trips = self._trips.get(Name(function.name, name), expected)
             if trips is None:
@@ -74,3 +75,18 @@ class Frequencies:
             guesses.append(f"the arms of the branch on {line} are guessed to be equally likely")
             return [0.5, 0.5] if branch else [1 / arms] * arms
         return [1] * arms
+
+    def _points(self, loop: scf.Parallel | scf.Forall | None) -> int | None:
+        """The trips of a parallel loop over all its dimensions, if its bounds are constant."""
+        if loop is None:
+            return None
+        points = 1
+        for bounds in zip(*loop.bounds, strict=False):
+            low, high, step = (self._constant(bound) for bound in bounds)
+            if low is None or high is None or step is None or step <= 0:
+                return None
+            points *= max(0, -(-(high - low) // step))
+        return points
+
+    def _constant(self, entry: Value | int) -> int | None:
+        return self._scalars[entry].constant if isinstance(entry, Value) else entry

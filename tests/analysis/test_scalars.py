@@ -114,6 +114,20 @@ def test_trip_counts(promises, trips, weight, guessed):
 
 
 @pytest.mark.parametrize(
+    ("loop", "weight"),
+    [
+        ("scf.forall (%i, %j) in (3, %c8)", 24),
+        ("scf.parallel (%i, %j) = (%c0, %c0) to (%c8, %c8) step (%c3, %c8)", 3),
+        ("scf.forall (%i) in (%v0)", 16),
+    ],
+)
+def test_a_parallel_loop_runs_once_for_each_point(loop, weight):
+    constants = "".join(f"%c{n} = arith.constant {n} : index\n" for n in (0, 3, 8))
+    kernel, facts, _ = analyse(f"{constants}{loop} {{\n}}")
+    assert list(Frequencies(kernel, kernel.functions, facts, {}).weights.values()) == [1, weight]
+
+
+@pytest.mark.parametrize(
     ("promises", "message"),
     [
         (["%v9 == 1"], "no integer or pointer %v9"),
