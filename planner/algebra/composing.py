@@ -15,7 +15,7 @@ from planner.algebra.proofs import Prover, RefusedError, at_least, divides
 from planner.algebra.trees import Axis, Leaf, Tree
 from planner.algebra.unknowns import ceiling_quotient
 
-_MOST_ENUMERATED = 1 << 16
+_MOST_ENUMERATED = 1 << 16  # Each offset is worked out in Python, so more would take seconds.
 
 
 def compose(outer: Tree, inner: Tree, prover: Prover, *, inside: bool = True) -> Tree:

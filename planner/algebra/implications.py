@@ -17,7 +17,7 @@ from planner.algebra.unknowns import Quotient, variables
 
 # Trying a value takes a fraction of a millisecond.
 _MOST_CASES = 256
-_LARGEST_FACTORED = 1 << 32
+_LARGEST_FACTORED = 1 << 32  # Trial division then takes at most 65,536 steps.
 
 
 def without_implied(guards: Sequence[Guard]) -> list[Guard]:

@@ -28,6 +28,7 @@ WHOLE = ("_", "None")
 
 _TOKEN = re.compile(r"_?[0-9]+|[A-Za-z_]\w*|\S", re.ASCII)
 _FACTS = ("div", "min", "max")
+# No real layout comes near these. They keep a mistyped or hostile one quick to refuse.
 _MOST_DIGITS = 40
 _LONGEST_NAME = 100
 _MOST_TERMS = 256

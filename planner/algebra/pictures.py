@@ -10,7 +10,7 @@ from planner.algebra.integers import Integer
 from planner.algebra.layouts import LayoutLike, begin_swizzled, value_at
 from planner.algebra.proofs import RefusedError
 
-_MOST_CELLS = 128 * 128
+_MOST_CELLS = 128 * 128  # A common tile. A larger picture cannot be read.
 
 
 class Grid(NamedTuple):

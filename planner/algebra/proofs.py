@@ -15,7 +15,7 @@ from planner.algebra.integers import Integer, Symbol
 from planner.algebra.unknowns import Variable, labels_for, replace, spell, variables
 from planner.errors import PlannerError
 
-_WITNESSES_TRIED = 4096
+_WITNESSES_TRIED = 4096  # Values of one unknown, each tried against every guard on it.
 
 
 class RefusedError(PlannerError):

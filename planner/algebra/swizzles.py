@@ -15,7 +15,7 @@ from planner.algebra.proofs import RefusedError
 from planner.algebra.trees import Tree
 from planner.algebra.unknowns import spell
 
-_LARGEST_BLOCK = 1 << 16
+_LARGEST_BLOCK = 1 << 16  # The offsets that a layout reaches are kept as the bits of one integer.
 
 
 class Swizzle(NamedTuple):
