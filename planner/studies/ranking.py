@@ -57,6 +57,8 @@ def best_plans(
     if distinct == "registers":
         return by_registers(plan, k, started, progress)
     best = cheapest(plan)
+    if k == 1:
+        return [best]
     # A way that another always beats is in no best plan, but it may well be in the second best.
     basis = restricted(unpruned(best._basis))[0]
     deadline = basis.options.deadline(started)
