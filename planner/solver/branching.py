@@ -20,8 +20,8 @@ from planner.solver.folding import USED
 from planner.solver.program import Flags, Floats, Held, Program
 from planner.solver.relaxation import Relaxation
 
-# Under moved prices, half of the production kernels' relaxations are fractional. Those take a
-# median of 5 solves and a mean of 9, at 0.35 ms each. CP-SAT takes 3 to 130 ms for them.
+# Half of the production kernels need more than one solve, and four need 30 to 40. With this many,
+# the median kernel's problem takes 3.8 ms, against 5.6 ms with CP-SAT for all branching.
 _MOST_SOLVES = 60
 
 

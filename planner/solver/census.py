@@ -27,12 +27,13 @@ class Census:
 
         # Thousands of nodes share a few dozen sequences, so only those are summed.
         sequences: dict[tuple[Instruction, ...], int] = numbering()
-        self._sequence_of = np.array([sequences[c.instructions] for c in candidates])
-        _, firsts = np.unique(self._sequence_of, return_index=True)
+        sequence_of = [sequences[candidate.instructions] for candidate in candidates]
+        self._sequence_of = np.array(sequence_of)
+        firsts = dict(zip(reversed(sequence_of), reversed(candidates), strict=True))
         self.users: dict[Instruction, Candidate] = {}
-        for first in firsts.tolist():
-            for instruction in candidates[first].instructions:
-                self.users.setdefault(instruction, candidates[first])
+        for code, index in sequences.items():
+            for instruction in code:
+                self.users.setdefault(instruction, firsts[index])
 
         number = {instruction: index for index, instruction in enumerate(self.users)}
         self._instructions = np.array([number[one] for code in sequences for one in code], int)

@@ -143,8 +143,10 @@ class Unions:
                 self._parent[root] = first
 
 
-def _anchor(node: Node) -> Hashable:
-    """Something that a node shares with its rivals, so that they are linked as one."""
+def _anchor(node: Node, by_block: bool) -> Hashable:
+    """Something that a node shares with many others of its part, so that they are linked as one."""
+    if by_block and node.candidate.instructions:
+        return node.candidate.block
     if node.choice is not None:
         return node.choice
     return node.gives[0] if node.gives else node
@@ -154,20 +156,18 @@ def independent_parts(
     nodes: Sequence[Node], tied: Iterable[Sequence[Node]], *, by_block: bool
 ) -> list[list[Node]]:
     """Nodes interact through forms, choices, limits and, `by_block`, the busiest unit."""
-    unions = Unions()
-    anchors: dict[Node, Hashable] = {}
+    anchors = {node: _anchor(node, by_block) for node in nodes}
     links: dict[Hashable, set[Hashable]] = defaultdict(set)
-    for node in nodes:
-        candidate = node.candidate
-        anchor = anchors[node] = _anchor(node)
+    for node, anchor in anchors.items():
         linked = links[anchor]
         linked.update(node.reads, node.gives)
-        if candidate.holds:
-            linked.update(("limit", limit) for limit, _ in candidate.holds)
-        if by_block and candidate.instructions:
-            linked.add(candidate.block)
+        if node.choice is not None:
+            linked.add(node.choice)
+        if node.candidate.holds:
+            linked.update(("limit", limit) for limit, _ in node.candidate.holds)
+    unions, first_with = Unions(), dict[Hashable, Hashable]()
     for anchor, linked in links.items():
-        unions.merge((*linked, anchor))
+        unions.merge({anchor, *(first_with.setdefault(link, anchor) for link in linked)})
     for group in tied:
         unions.merge({anchors[node] for node in group})
     leaders = {anchor: unions.find(anchor) for anchor in links}

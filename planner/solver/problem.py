@@ -19,11 +19,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Generic, NamedTuple, TypeVar
 
 from planner.costs import Instruction
 from planner.ir import Block, Op, Value
-from planner.ir.slots import quick_init
 
 if TYPE_CHECKING:  # Only a type checker reads the default, which `typing` lacks before Python 3.13.
     import typing_extensions
@@ -45,8 +44,7 @@ class Conversion(NamedTuple):
     before: str | None = None
 
 
-@quick_init
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Candidate(Generic[Detail]):
     """One way to do one thing. Candidates must not support each other in a circle.
 
@@ -59,18 +57,19 @@ class Candidate(Generic[Detail]):
     `detail` whatever its target needs to emit it (picklable).
     """
 
-    lowering: str
-    block: Block
-    needs: tuple[Form, ...] = ()
-    gives: tuple[Form, ...] = ()
-    instructions: tuple[Instruction, ...] = ()
-    choice: Hashable | None = None
-    carried: tuple[Form, ...] = ()
-    holds: tuple[tuple[Hashable, int], ...] = ()
-    op: Op | None = None
-    layouts: tuple[tuple[Value, str], ...] = ()
-    conversions: tuple[Conversion, ...] = ()
-    notes: tuple[str, ...] = ()
+    # `Final` in place of `frozen`, which would take three times as long to build each.
+    lowering: Final[str]
+    block: Final[Block]
+    needs: Final[tuple[Form, ...]] = ()
+    gives: Final[tuple[Form, ...]] = ()
+    instructions: Final[tuple[Instruction, ...]] = ()
+    choice: Final[Hashable | None] = None
+    carried: Final[tuple[Form, ...]] = ()
+    holds: Final[tuple[tuple[Hashable, int], ...]] = ()
+    op: Final[Op | None] = None
+    layouts: Final[tuple[tuple[Value, str], ...]] = ()
+    conversions: Final[tuple[Conversion, ...]] = ()
+    notes: Final[tuple[str, ...]] = ()
     detail: Detail = _NO_DETAIL
 
 

@@ -127,36 +127,39 @@ class Program:
 
 
 class Rows:
-    """A program in the making. Its first variables are `booleans`, each 0 or 1."""
+    """A program in the making, whose variables are each 0 or 1. It starts with `booleans` of them.
+
+    Each row's columns are kept as two runs, its left side and its right.
+    """
 
     def __init__(self, booleans: int) -> None:
-        self._highs = [1] * booleans
+        self._booleans = booleans
         self._limits: list[int] = []
-        self._ends = [0]
         self._columns: list[int] = []
-        self._factors: list[int] = []
+        self._runs: list[int] = []
+        self._weights: dict[int, Collection[int]] = {}
 
-    def variable(self, high: int = 1) -> int:
-        self._highs.append(high)
-        return len(self._highs) - 1
+    def variable(self) -> int:
+        self._booleans += 1
+        return self._booleans - 1
 
     def at_most(self, left: Collection[int], right: Collection[int] = (), plus: int = 0) -> None:
         """The sum of the `left` variables is at most that of the `right` ones, `plus` a number."""
-        self._columns += (*left, *right)
-        self._factors += [1] * len(left) + [-1] * len(right)
-        self._ends.append(len(self._columns))
+        self._columns += left
+        self._columns += right
+        self._runs += len(left), len(right)
         self._limits.append(plus)
 
     def weighted(self, terms: Mapping[int, int], limit: int) -> None:
-        self._columns += terms
-        self._factors += terms.values()
-        self._ends.append(len(self._columns))
-        self._limits.append(limit)
+        self._weights[len(self._columns)] = terms.values()
+        self.at_most(terms, plus=limit)
 
     def finish(self) -> Program:
-        highs, limits, columns, factors = (
-            np.array(numbers, np.int64)
-            for numbers in (self._highs, self._limits, self._columns, self._factors)
+        limits, columns, runs = (
+            np.array(numbers, np.int64) for numbers in (self._limits, self._columns, self._runs)
         )
-        rows = np.repeat(np.arange(len(limits)), np.diff(self._ends))
-        return Program.of(highs, limits, rows, columns, factors)
+        run = np.repeat(np.arange(len(runs)), runs)
+        factors = 1 - 2 * (run % 2)
+        for start, weights in self._weights.items():
+            factors[start : start + len(weights)] = list(weights)
+        return Program.of(np.ones(self._booleans, np.int64), limits, run // 2, columns, factors)

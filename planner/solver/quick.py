@@ -10,6 +10,7 @@ back. So a search that gets stuck starts again, without the nodes that count aga
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -79,12 +80,12 @@ class _Search:
         part, given = self._part, self._given
         own = dict(zip(part.nodes, costs.tolist(), strict=True))
         users = {form: len({n.choice for n in nodes}) for form, nodes in part.readers.items()}
-        share: dict[int, float] = {}
+        share: dict[int, float] = dict.fromkeys(part.givers, math.inf)
         for node, total in own.items():
             for form in node.needs:
                 total += share[form]
             for form in node.gives:
-                if (mine := total / users.get(form, 1)) < share.setdefault(form, mine):
+                if (mine := total / users.get(form, 1)) < share[form]:
                     share[form] = mine
         return lambda node: own[node] + sum(share[f] for f in node.needs if not given[f])
 

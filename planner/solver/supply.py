@@ -32,19 +32,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from itertools import chain
 
 from planner.solver.network import Node
 from planner.solver.operands import Bundle, Demand, Operands
 from planner.solver.part import Part
 from planner.solver.program import Rows
 
-
-class _Arc(NamedTuple):
-    """A conversion's variable, and the form that it starts from."""
-
-    variable: int
-    source: int
+_Arc = tuple[int, int]
+"""A conversion's variable, and the form that it starts from."""
 
 
 def give_what_is_read(part: Part, operands: Operands, rows: Rows) -> None:
@@ -67,7 +63,7 @@ class _Flows:
         for node, variable in variable_of.items():
             if node in conversions:
                 for form in node.gives:
-                    self._arcs_to[form].append(_Arc(variable, conversions[node]))
+                    self._arcs_to[form].append((variable, conversions[node]))
             else:
                 self._makers[node.gives].append(variable)
         self._bundles_with: dict[int, list[Bundle]] = defaultdict(list)
@@ -77,11 +73,11 @@ class _Flows:
 
     def add(self, demands: Iterable[Demand]) -> None:
         flows = [(demand, self._upstream(demand)) for demand in demands]
-        flows_through_form = Counter(form for _, forms in flows for form in forms)
-        flows_through_arc: Counter[int] = Counter()
+        flows_through_form = Counter(chain.from_iterable(forms for _, forms in flows))
+        flows_through_arc: dict[int, int] = defaultdict(int)
         for form, count in flows_through_form.items():
-            for arc in self._arcs_to[form]:
-                flows_through_arc[arc.variable] += count
+            for conversion, _ in self._arcs_to[form]:
+                flows_through_arc[conversion] += count
             if count > 2:
                 self._sum_up_makers(form)
         for demand, forms in flows:
@@ -107,50 +103,46 @@ class _Flows:
     def _conserve(
         self, demand: Demand, forms: dict[int, None], flows_through_arc: Mapping[int, int]
     ) -> None:
-        outflow = {form: [*demand.get(form, ())] for form in forms}
-        inflow: dict[int, list[int]] = {form: [] for form in forms}
+        taken = {form: [*demand.get(form, ())] for form in forms}
+        converted: dict[int, list[int]] = {}
         for form in forms:
+            flows = converted[form] = []
             for conversion, source in self._arcs_to[form]:
                 flow = conversion
                 if flows_through_arc[conversion] > 1:
                     flow = self._rows.variable()
                     self._rows.at_most([flow], [conversion])  # (1)
-                inflow[form].append(flow)
-                outflow[source].append(flow)
-        for cut in self._cuts(forms):
-            taken: list[int] = []
+                flows.append(flow)
+                taken[source].append(flow)
+        for cut, bundles in self._cuts(forms).items():
+            outflow: list[int] = []
             supply: list[int] = []
             for form in cut:
-                taken += outflow[form]
-                supply += inflow[form]
-            for bundle in self._bundles_in(cut):
+                outflow += taken[form]
+                supply += converted[form]
+            for bundle in bundles:
                 supply += self._makers[bundle]
-            self._rows.at_most(taken, supply)  # (2) for one form, (3) for several
+            self._rows.at_most(outflow, supply)  # (2) for one form, (3) for several
 
-    def _bundles_in(self, forms: Collection[int]) -> Collection[Bundle]:
-        """Those that have one of the forms."""
-        if len(forms) == 1:
-            (form,) = forms
-            return self._bundles_with[form]
-        return {bundle: None for form in forms for bundle in self._bundles_with[form]}
+    def _cuts(self, forms: dict[int, None]) -> dict[Bundle, Collection[Bundle]]:
+        """The sets of forms that get a row: each alone, and those that a maker gives together.
 
-    def _cuts(self, forms: dict[int, None]) -> Iterable[Bundle]:
-        """The sets of forms that get a row: each alone, and those that a maker gives together."""
-        cuts: dict[Bundle, None] = {(form,): None for form in forms}
-        if len(forms) == 1:
-            return cuts
-        for bundle in self._bundles_in(forms):
+        Each comes with the bundles that have one of its forms.
+        """
+        bundles_with = self._bundles_with
+        cuts: dict[Bundle, Collection[Bundle]] = {(form,): bundles_with[form] for form in forms}
+        for bundle in dict.fromkeys(chain.from_iterable(cuts.values())) if len(forms) > 1 else ():
             cut = tuple(filter(forms.__contains__, bundle))
-            if len(cut) > 1:
-                cuts[cut] = None
-                for form in self._implied(cut):
+            if len(cut) > 1 and cut not in cuts:
+                bundles = dict.fromkeys(chain.from_iterable(map(bundles_with.__getitem__, cut)))
+                cuts[cut] = bundles
+                for form in self._implied(cut, bundles):
                     cuts.pop((form,), None)
         return cuts
 
-    def _implied(self, cut: Bundle) -> list[int]:
+    def _implied(self, cut: Bundle, bundles: Collection[Bundle]) -> list[int]:
         """The forms that have all the supply of a cut, so that its row implies their own."""
         converted_to = [form for form in cut if self._arcs_to[form]]
         if len(converted_to) > 1:
             return []
-        bundles = self._bundles_in(cut)
         return [f for f in converted_to or cut if len(self._bundles_with[f]) == len(bundles)]
