@@ -105,7 +105,7 @@ class Model:
             kept[: len(ticks)] &= ~tariff.beaten()
             kept = legal.worthwhile(kept)
 
-        if tariff.times.shape[1] == 1:
+        if tariff.units == 1:
             rates, self._times = ticks.sum(axis=1), ticks[:, :0]
         else:
             rates, self._times = ticks[:, 0], ticks[:, 1:]

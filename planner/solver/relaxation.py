@@ -12,8 +12,8 @@ from planner.solver.batches import near_optimum
 from planner.solver.folding import USED, optimum, optimum_among
 from planner.solver.program import Flags, Floats, Integers, Program
 
-# Rows that span a whole block make the simplex method quadratic: 14,000 columns take 0.4 s and
-# 140,000 take 36 s, against 7 s without those rows.
+# Rows that span a whole block make the simplex method quadratic. Up to this many columns they cost
+# at most a fifth more time than pricing them does, and the bound is exact.
 _LARGEST_WHOLE = 25_000
 _MOST_ROUNDS = 5
 _CLOSE_ENOUGH = 0.005

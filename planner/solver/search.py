@@ -42,7 +42,7 @@ class Search:
     def run(self) -> None:
         if not self._part.has_alternatives:
             return
-        ceiling, has_ties = math.inf, self._tariff.times.shape[1] > 1
+        ceiling, has_ties = math.inf, self._tariff.units > 1
         while self.best.cost < ceiling / _RESCALE:
             if time.monotonic() >= self._deadline:
                 return

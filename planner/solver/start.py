@@ -23,9 +23,10 @@ def first_plan(part: Part, tariff: Tariff, *, is_hurried: bool) -> list[Node] | 
     """None only if there is none, so no time limit applies.
 
     A small part starts from few instructions, whatever they cost, so one plan serves every table.
-    In a hurry the start may also be the end, and then it follows the prices.
+    The start follows the prices where it may also be the end: in a hurry, and with one unit, where
+    no work breaks a tie, so that of two equal ways the one that was offered first stays.
     """
-    if is_hurried or len(part.nodes) > _LARGEST_UNPRICED:
+    if is_hurried or tariff.units == 1 or len(part.nodes) > _LARGEST_UNPRICED:
         return _legal_plan(part, tariff.rough)
     if part not in _SHORTEST:
         _SHORTEST[part] = _legal_plan(part, tariff.runs * part.census.lengths)

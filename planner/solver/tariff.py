@@ -40,7 +40,8 @@ class Tariff:
     def __init__(self, part: Part, prices: Prices, surcharges: Mapping[Candidate, float]) -> None:
         self._part, census = part, part.census
         rows = [prices.of(instruction, user) for instruction, user in census.users.items()]
-        by_unit = np.array(rows, float).reshape(len(rows), len(prices.table.units)).T
+        self.units = len(prices.table.units)
+        by_unit = np.array(rows, float).reshape(len(rows), self.units).T
         self._once = np.column_stack([census.totals(unit) for unit in by_unit])
         weights = np.array([prices.weights[block] for block in census.blocks], float)
         weights = weights[census.block_of]
@@ -65,12 +66,12 @@ class Tariff:
     def most_work(self, cost: float) -> float:
         """Of any plan that costs no more: no unit is busy for longer than its block takes."""
         never_runs = ~self.times.any(axis=1)
-        return float(self.times.shape[1] * cost + self.work[never_runs].sum())
+        return float(self.units * cost + self.work[never_runs].sum())
 
     def ranked(self, plan: Sequence[Node]) -> Ranked:
         """The cost is worked out from the table's prices, not from the solver's rounded ones."""
         taken, census = self._part.columns(plan), self._part.census
-        loads = np.zeros((len(census.blocks), self.times.shape[1]))
+        loads = np.zeros((len(census.blocks), self.units))
         np.add.at(loads, census.block_of[taken], self.times[taken])
         cost = loads.max(axis=1).sum() + self.surcharges[taken].sum()
         work, length = self.work[taken].sum(), census.lengths[taken].sum()

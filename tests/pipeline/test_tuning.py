@@ -100,7 +100,7 @@ def test_a_plan_that_gives_up_cost_for_cycles_says_so():
 
 
 def test_the_command_line_takes_the_effort_and_names_the_reshapings(cli):
-    assert "known-bits on line" in cli("plan", RESHAPED).out
+    assert "late-widening on line" in cli("plan", RESHAPED).out
     document = json.loads(cli("plan", RESHAPED, "--effort", "quick", "--json").out)
     assert document["functions"][0]["reshapings"] == []
 
