@@ -2,6 +2,7 @@
 
     sum of x[n] over a choice            <= 1           its candidates exclude each other
     sum of x[n] over a root              >= 1           a required choice, or a demanded set
+    sum of x[n] over a value's makers    >= 1           if a root cannot do without it
     what is read                         <= what is given       see `supply.py`
     sum of holds[n] * x[n]               <= the limit   such as the registers of a loop
     sum of x[n] over an excluded set     <= its size - 1        a plan that was found already
@@ -37,9 +38,9 @@ def legal_plans(part: Part) -> Program:
 def _take_one_of_each_choice(part: Part, operands: Operands, rows: Rows) -> None:
     for members in part.choices.values():
         rows.at_most([part.number[node] for node in members], plus=1)
-    # The other rows imply those of the unavoidable choices, but the simplex method takes half the
-    # time when it need not work back to them from the roots.
-    for group in (*part.roots, *(part.choices[choice] for choice in operands.unavoidable())):
+    # The other rows imply that an unavoidable value is made, but the simplex method takes half the
+    # time when it need not work back to that from the roots.
+    for group in (*part.roots, *operands.unavoidable()):
         rows.at_most((), [part.number[node] for node in group], plus=-1)
 
 

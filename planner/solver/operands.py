@@ -39,32 +39,27 @@ class Operands:
             demands = _demands(part, rooted, conversions, value_of)
         self.conversions, self.demands, self._value_of = conversions, demands, value_of
 
-    def unavoidable(self) -> list[int]:
-        """The choices that are in no root, but that every plan takes to supply one."""
-        made_by: dict[Hashable, set[int | None]] = defaultdict(set)
+    def unavoidable(self) -> list[Collection[Node]]:
+        """The makers of each value that every plan needs, because a root does."""
+        makers: dict[Hashable, dict[Node, None]] = defaultdict(dict)
         for node in self._part.nodes:
             if node not in self.conversions:
                 for form in node.gives:
-                    made_by[self._value_of.get(form)].add(node.choice)
-        choices, sources = self._part.choices, defaultdict(list)
+                    makers[self._value_of.get(form)][node] = None
+        always_read, choices = defaultdict(list), self._part.choices
         for (reader, value, _), demand in self.demands.items():
-            if isinstance(reader, int) and (maker := _only(made_by.get(value, ()))) is not None:
-                is_always_read = sum(map(len, demand.values())) == len(choices[reader])
-                if is_always_read:
-                    sources[reader].append(maker)
-        rooted = (_only({node.choice for node in root}) for root in self._part.roots)
-        taken = [choice for choice in rooted if choice is not None]
-        roots, seen = len(taken), set(taken)
-        for choice in taken:
-            for maker in sources[choice]:
-                if maker not in seen:
-                    seen.add(maker)
-                    taken.append(maker)
-        return taken[roots:]
-
-
-def _only(choices: Collection[int | None]) -> int | None:
-    return next(iter(choices)) if len(choices) == 1 else None
+            is_read_by_all = sum(map(len, demand.values())) == len(choices.get(reader, ()))
+            if is_read_by_all and value in makers:
+                always_read[reader].append(value)
+        needed: dict[Hashable, Collection[Node]] = {}
+        pending: list[Collection[Node]] = list(self._part.roots)
+        for group in pending:
+            choice, *others = {node.choice for node in group}
+            for value in () if others else always_read.pop(choice, ()):
+                if value not in needed:
+                    needed[value] = makers[value]
+                    pending.append(makers[value])
+        return list(needed.values())
 
 
 def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:

@@ -109,7 +109,7 @@ def test_a_long_chain_is_proved_in_a_small_copy(monkeypatch, odd_one, cost):
     assert max(sizes) < 4500
 
 
-def test_a_choice_is_unavoidable_only_if_every_way_to_a_root_needs_it():
+def test_a_value_is_unavoidable_only_if_every_way_to_a_root_needs_it():
     candidates = [
         way("load", gives=["x"], choice="x"),
         way("scale", ["x"], ["y"], choice="y"),
@@ -122,8 +122,8 @@ def test_a_choice_is_unavoidable_only_if_every_way_to_a_root_needs_it():
         way("store", ["packed"], choice="store"),
     ]
     (part,) = split(Problem(candidates, ["store"], {BLOCK: 1}), Restrictions(), by_block=True)
-    found = Operands(part).unavoidable()
-    assert {part.choices[choice][0].candidate.choice for choice in found} == {"sum", "z"}
+    found = [{node.candidate.choice for node in group} for group in Operands(part).unavoidable()]
+    assert found == [{"sum"}, {"z"}, {"ones", None}]
 
 
 def test_a_fold_that_proves_too_little_is_not_believed(monkeypatch):
