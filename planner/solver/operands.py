@@ -46,9 +46,10 @@ class Operands:
             if node not in self.conversions:
                 for form in node.gives:
                     makers[self._value_of.get(form)][node] = None
-        always_read, choices = defaultdict(list), self._part.choices
+        sizes: dict[Hashable, int] = {c: len(nodes) for c, nodes in self._part.choices.items()}
+        always_read = defaultdict(list)
         for (reader, value, _), demand in self.demands.items():
-            is_read_by_all = sum(map(len, demand.values())) == len(choices.get(reader, ()))
+            is_read_by_all = sum(map(len, demand.values())) == sizes.get(reader)
             if is_read_by_all and value in makers:
                 always_read[reader].append(value)
         needed: dict[Hashable, Collection[Node]] = {}
