@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planner.solver.engines import Failure, Fractional, WarmSimplex
+from planner.solver.engines import Failure, Fractional, Glop
 from planner.solver.folding import USED
 from planner.solver.program import Flags, Floats, Held, Program
 from planner.solver.relaxation import Relaxation
@@ -47,14 +47,14 @@ def explore(
     `offer` is given the nodes of each plan that turns up. A branch is left once its bound is
     `enough`. The result is None if the engine finds no optimum at the root.
     """
-    engine, cutoff = WarmSimplex(program, rates), enough()
+    engine, cutoff = Glop(program, rates), enough()
     # A dear node that stands in many rows decides much. Unweighted, it takes twice the solves.
     weights = is_node * (rates + 1) * np.bincount(program.columns, minlength=len(program))
     branches, leaves = [_Branch(-math.inf, 0, {}, np.zeros(len(program)))], list[_Branch]()
     root, ages = None, count(-1, -1)
     for _ in range(_MOST_SOLVES):
         branch = heapq.heappop(branches)
-        found = engine.solve(branch.held)
+        found = engine.solve(branch.held, deadline)
         if isinstance(found, Fractional):
             root = found.values if root is None else root
             bound, penalties = program.bound(rates, found.duals, branch.held)

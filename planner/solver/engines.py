@@ -1,8 +1,8 @@
 """The only module that talks to OR-Tools: a program goes in, and plain numbers come out.
 
-It uses the layers under `cp_model` and `model_builder`, whose own import of pandas would add 0.45 s
-to every command. Each engine runs on one thread to a budget of deterministic work, so that its
-answer repeats; a `deadline`, on `time.monotonic()`, is only for the user's time limit.
+It uses the layers under `cp_model` and `mathopt`, whose own imports would add 0.5 s to every
+command. Each engine runs on one thread to a budget of deterministic work, so that its answer
+repeats; a `deadline`, on `time.monotonic()`, is only for the user's time limit.
 """
 
 from __future__ import annotations
@@ -11,7 +11,9 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from enum import Enum, auto
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,12 +31,15 @@ _CP_SAT = """
     symmetry_level: 0  add_lp_constraints_lazily: false  catch_sigint_signal: false
 """
 # Presolve costs more than it saves, at every size measured. The program comes scaled.
-_GLOP = """
-    use_dual_simplex: true  use_preprocessing: false  use_scaling: false
-    max_number_of_iterations: {pivots}
-"""
+_GLOP = {"use_dual_simplex": True, "use_preprocessing": False, "use_scaling": False}
+_WANTED = {
+    "variable_values_filter": {"skip_zero_values": True},
+    "dual_values_filter": {"skip_zero_values": True},
+    "reduced_costs_filter": {"filter_by_ids": True},  # No id is listed, so none comes.
+}
 _PIVOTS_PER_ROW = 20
 _LARGEST_COST = 1e4
+_TOO_SMALL_TO_INTERRUPT = 2_500  # Columns. These take milliseconds, and a thread a tenth of one.
 
 
 class Whole(NamedTuple):
@@ -93,87 +98,93 @@ def branch_and_bound(
 
 
 def simplex(program: Program, rates: Floats, deadline: float) -> Fractional | None:
-    """By Glop. None if it finds no optimum: there is none, time is up, or the numbers defeat it."""
-    from ortools.linear_solver.python import model_builder_helper as lp
-
-    scaled = _Scaled(program, rates)
-    solver = lp.ModelSolverHelper("glop")
-    solver.set_solver_specific_parameters(_glop_parameters(program))
-    if deadline < math.inf:
-        solver.set_time_limit_in_seconds(max(deadline - time.monotonic(), 1e-3))
-    _interruptibly(lambda: solver.solve(scaled.model), solver.interrupt_solve)
-    if solver.status() != lp.SolveStatus.OPTIMAL:
-        return None
-    return scaled.restored(solver.variable_values(), solver.dual_values())
+    """None if Glop finds no optimum: there is none, time is up, or the numbers defeat it."""
+    found = Glop(program, rates).solve({}, deadline)
+    return found if isinstance(found, Fractional) else None
 
 
-class WarmSimplex:
-    """Glop on one small program, with other columns held each time. It starts from its last basis.
+class Glop:
+    """One relaxation, to be solved with other columns held each time, from the last basis.
 
-    A solve takes milliseconds at most, so it heeds no deadline and is never interrupted.
+    Ticks span ten orders of magnitude, which Glop's tolerances do not, so all is scaled to 1.
     """
 
     def __init__(self, program: Program, rates: Floats) -> None:
-        from ortools.linear_solver.linear_solver_pb2 import MPSolutionResponse
-        from ortools.linear_solver.python.model_builder_helper import to_mpmodel_proto
-        from ortools.linear_solver.pywraplp import Solver
-
-        self._scaled = _Scaled(program, rates)
-        self._response = MPSolutionResponse()
-        self._held: Held = {}
-        self._solver: Any = Solver.CreateSolver("GLOP")
-        self._solver.SetSolverSpecificParametersAsString(_glop_parameters(program))
-        model = to_mpmodel_proto(self._scaled.model)
-        if fault := self._solver.LoadModelFromProto(model):
-            raise ValueError(f"invalid model: {fault}")
-
-    def solve(self, held: Held) -> Fractional | Failure:
-        solver, response = self._solver, self._response
-        for column in self._held.keys() - held.keys():
-            solver.variable(column).SetBounds(0, 1)
-        for column, value in held.items() - self._held.items():
-            solver.variable(column).SetBounds(value, value)
-        self._held = held
-        status = solver.Solve()
-        if status != solver.OPTIMAL:
-            return Failure.INFEASIBLE if status == solver.INFEASIBLE else Failure.UNKNOWN
-        solver.FillSolutionResponseProto(response)
-        values, duals = response.variable_value[:], response.dual_value[:]
-        return self._scaled.restored(np.array(values, float), np.array(duals, float))
-
-
-def _glop_parameters(program: Program) -> str:
-    return _GLOP.format(pivots=_PIVOTS_PER_ROW * (len(program.limits) + 10))
-
-
-class _Scaled:
-    """Ticks span ten orders of magnitude, which Glop's tolerances do not, so all is scaled to 1."""
-
-    def __init__(self, program: Program, rates: Floats) -> None:
-        from ortools.linear_solver.python.model_builder_helper import ModelBuilderHelper
+        from ortools.math_opt import model_pb2, parameters_pb2
+        from ortools.math_opt.core.python import solver
 
         self._spans = spans = np.maximum(program.highs, 1).astype(float)
         factors, costs = program.factors * spans[program.columns], rates * spans
         self._sizes = sizes = np.ones(len(program.limits))
         np.maximum.at(sizes, program.rows, np.abs(factors))
         self._unit = max(1.0, costs.max(initial=0) / _LARGEST_COST)
-        highs = program.highs / spans
 
-        model = ModelBuilderHelper()
-        self.model, add_term = model, model.add_term_to_constraint
-        columns = model.add_var_array_with_bounds(0 * highs, highs, np.zeros(len(highs), bool), "")
-        model.set_objective_coefficients(columns.tolist(), (costs / self._unit).tolist())
-        add_row, set_limit = model.add_linear_constraint, model.set_constraint_upper_bound
-        for limit in (program.limits / sizes).tolist():
-            set_limit(add_row(), limit)
-        scaled = (factors / sizes[program.rows]).tolist()
-        for row, column, factor in zip(
-            program.rows.tolist(), program.columns.tolist(), scaled, strict=True
-        ):
-            add_term(row, column, factor)
+        model, columns, rows = model_pb2.ModelProto(), len(spans), len(sizes)
+        model.variables.ids.extend(range(columns))
+        model.variables.lower_bounds.extend([0.0] * columns)
+        model.variables.upper_bounds.extend((program.highs / spans).tolist())
+        model.variables.integers.extend([False] * columns)
+        model.objective.linear_coefficients.ids.extend(range(columns))
+        model.objective.linear_coefficients.values.extend((costs / self._unit).tolist())
+        model.linear_constraints.ids.extend(range(rows))
+        model.linear_constraints.lower_bounds.extend([-math.inf] * rows)
+        model.linear_constraints.upper_bounds.extend((program.limits / sizes).tolist())
+        model.linear_constraint_matrix.row_ids.extend(program.rows.tolist())
+        model.linear_constraint_matrix.column_ids.extend(program.columns.tolist())
+        model.linear_constraint_matrix.coefficients.extend((factors / sizes[program.rows]).tolist())
+        start = parameters_pb2.SolverInitializerProto()
+        self._solver = solver.new(parameters_pb2.SOLVER_TYPE_GLOP, model, start)
 
-    def restored(self, values: Floats, duals: Floats) -> Fractional:
+        self._held: Held = {}
+        self._parameters = parameters_pb2.SolveParametersProto(glop=_GLOP)
+        self._parameters.iteration_limit = _PIVOTS_PER_ROW * (rows + 10)
+
+    def solve(self, held: Held, deadline: float) -> Fractional | Failure:
+        from ortools.math_opt import result_pb2
+
+        if held != self._held:
+            self._hold(held)
+        if deadline < math.inf:
+            seconds = max(deadline - time.monotonic(), 1e-3)
+            self._parameters.time_limit.FromTimedelta(timedelta(seconds=seconds))
+        result = self._run()
+        if result.termination.reason == result_pb2.TERMINATION_REASON_INFEASIBLE:
+            return Failure.INFEASIBLE
+        if result.termination.reason != result_pb2.TERMINATION_REASON_OPTIMAL:
+            return Failure.UNKNOWN
+        solution = result.solutions[0]
+        values = _dense(solution.primal_solution.variable_values, len(self._spans))
+        duals = _dense(solution.dual_solution.dual_values, len(self._sizes))
         return Fractional(values * self._spans, np.maximum(-self._unit * duals / self._sizes, 0))
+
+    def _hold(self, held: Held) -> None:
+        from ortools.math_opt import model_update_pb2
+
+        columns = sorted({*held, *self._held})
+        lows = {"ids": columns, "values": [held.get(column, 0) for column in columns]}
+        highs = {"ids": columns, "values": [held.get(column, 1) for column in columns]}
+        bounds = {"lower_bounds": lows, "upper_bounds": highs}
+        if not self._solver.update(model_update_pb2.ModelUpdateProto(variable_updates=bounds)):
+            raise ValueError("Glop refuses a change of bounds")
+        self._held = held
+
+    def _run(self) -> Any:
+        from ortools.math_opt import callback_pb2, model_parameters_pb2
+        from ortools.util.python.pybind_solve_interrupter import PySolveInterrupter
+
+        wanted = model_parameters_pb2.ModelSolveParametersProto(**_WANTED)
+        no_events = callback_pb2.CallbackRegistrationProto()
+        run = partial(self._solver.solve, self._parameters, wanted, None, no_events, None)
+        if len(self._spans) <= _TOO_SMALL_TO_INTERRUPT:
+            return run(None)
+        interrupter = PySolveInterrupter()
+        return _interruptibly(lambda: run(interrupter), interrupter.interrupt)
+
+
+def _dense(sparse: Any, length: int) -> Floats:
+    dense = np.zeros(length)
+    dense[sparse.ids[:]] = sparse.values[:]
+    return dense
 
 
 def _interruptibly(run: Callable[[], Result], stop: Callable[[], object]) -> Result:

@@ -22,8 +22,8 @@ _ROUNDS_OF_DROPPING = 6
 class Program:
     """Whole numbers `x` from 0 to `highs`, with `A x <= limits`.
 
-    `A` has `factors` at (`rows`, `columns`), sorted by row. `labels` are the numbers that the
-    columns had when the program was built.
+    `A` has `factors` at (`rows`, `columns`), sorted by row and then by column. `labels` are the
+    numbers that the columns had when the program was built.
     """
 
     highs: Integers
