@@ -277,6 +277,13 @@ def test_the_exit_status_is_the_commands(project, cli):
 WRAP = [sys.executable, "-m", "planner", "wrap", "--log", "log.jsonl", "--", "sh", "-c"]
 FOREVER = "touch started; while :; do sleep 0.05; done"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives us the orphans")
+REQUESTS_TO_STOP = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+
+
+def heed_requests_to_stop():
+    """Under `nohup`, or in the background, the tests inherit some of these as ignored."""
+    for number in REQUESTS_TO_STOP:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def start(script, *before, **options):
@@ -286,7 +293,7 @@ def start(script, *before, **options):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_requests_to_stop,
         **options,
     )
     while not Path("started").exists():
@@ -303,7 +310,7 @@ def summary_of(wrap):
         raise
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("number", REQUESTS_TO_STOP)
 def test_a_signal_reaches_the_build_and_its_calls_are_summed_up(project, number):
     wrap = start(f"trap 'exit 5' INT TERM HUP; ptoas --version; {FOREVER}")
     wrap.send_signal(number)
