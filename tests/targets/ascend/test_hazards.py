@@ -36,9 +36,14 @@ def outputs(plan, *arguments):
     return planner.run(planner.loads(plan.emit()), inputs, function="k").outputs
 
 
+def eager_plan(source, **options):
+    """By instruction count, hoisting always pays. So only a rule keeps a load in its loop."""
+    return planner.plan(source, costs="a5-count", **options)
+
+
 def is_hoisted(between="", before="", **options):
     source = kernel("%x: *f32, %y: *f32", DOUBLING.replace("BETWEEN", between), before=before)
-    text = planner.plan(source, **options).emit()
+    text = eager_plan(source, **options).emit()
     return text.index("pto.vlds") < text.index("scf.for")
 
 
@@ -79,7 +84,7 @@ def test_a_load_leaves_its_loop_unless_arguments_may_alias():
 )
 def test_a_buffer_is_followed_into_both_arguments(making, callee):
     body = f"{making}\nfunc.call @{callee}(%a, %p) : (*f32, *f32) -> ()"
-    plan = planner.plan(kernel("%a: *f32, %b: *f32, %yes: i1", body, before=CALLEE))
+    plan = eager_plan(kernel("%a: *f32, %b: *f32, %yes: i1", body, before=CALLEE))
     ones = np.ones(64, np.float32)
     assert outputs(plan, ones, ones, True)["arg0"].tolist() == [8] * 64
 
@@ -89,7 +94,7 @@ def test_a_buffer_is_followed_through_an_integer(second, are_apart):
     body = f"""%n = pto.castptr {second} : *f32 -> i64
       %p = pto.castptr %n : i64 -> *f32
       func.call @through(%a, %p) : (*f32, *f32) -> ()"""
-    text = planner.plan(kernel("%a: *f32, %b: *f32", body, before=CALLEE)).emit()
+    text = eager_plan(kernel("%a: *f32, %b: *f32", body, before=CALLEE)).emit()
     assert (text.index("pto.vlds") < text.index("scf.for")) == are_apart
 
 

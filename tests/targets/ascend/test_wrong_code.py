@@ -10,6 +10,8 @@ import planner
 from planner.errors import InputError
 
 CASES = Path(__file__).parent / "wrong_code"
+# Hoisting always pays by instruction count, but not always in port cycles.
+under_both_tables = pytest.mark.parametrize("costs", ["a5", "a5-count"])
 
 
 def plan_of(name, **options):
@@ -76,8 +78,9 @@ def test_a_hash_wraps():
     assert (out.reshape(6, 256) > 0).sum(axis=1).tolist() == [0, 0, 131, 197, 7, 72]
 
 
-def test_a_buffer_that_is_passed_twice_is_read_on_every_trip():
-    (a,) = run(plan_of("in-place-hoisted-load"), ramp(64), function="k")
+@under_both_tables
+def test_a_buffer_that_is_passed_twice_is_read_on_every_trip(costs):
+    (a,) = run(plan_of("in-place-hoisted-load", costs=costs), ramp(64), function="k")
     assert a.tolist() == (8 * ramp(64)).tolist()
 
 
@@ -95,8 +98,9 @@ def test_an_interleave_ignores_its_mask():
     assert out[:80].tolist() == np.stack([ramp(40), -ramp(40)], axis=1).ravel().tolist()
 
 
-def test_a_load_stays_behind_get_buf():
-    plan = plan_of("load-hoisted-over-get-buf")
+@under_both_tables
+def test_a_load_stays_behind_get_buf(costs):
+    plan = plan_of("load-hoisted-over-get-buf", costs=costs)
     assert code(plan).index("pto.get_buf") < code(plan).index("pto.vlds")
     assert run(plan, ramp(64), blank(256))[1].tolist() == np.tile(ramp(64), 4).tolist()
 
