@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from dataclasses import replace
 
+import pytest
+
 import planner
 from planner.pipeline.basis import propose
 from planner.pipeline.choosing import choose
@@ -12,6 +14,8 @@ from planner.pipeline.plan import plan_of
 from planner.pipeline.request import options_for
 
 _PREDICATES = re.compile(r"p(set|lt|and|or|xor|not|sel|d?intlv|(un)?pack|bitcast)")
+# Hoisting always pays by instruction count, but not always in port cycles.
+under_both_tables = pytest.mark.parametrize("costs", ["a5", "a5-count"])
 
 
 def kernel(arguments, body, results="", visibility="", before=""):

@@ -7,7 +7,15 @@ import pytest
 
 import planner
 from planner.errors import InputError
-from tests.targets.ascend.kernels import checked, in_loop, instructions, kernel, made, reshaped
+from tests.targets.ascend.kernels import (
+    checked,
+    in_loop,
+    instructions,
+    kernel,
+    made,
+    reshaped,
+    under_both_tables,
+)
 
 V = "!pto.vmi.vreg<64xf32>"
 VEC = "#pto.address_space<vec>"
@@ -36,14 +44,9 @@ def outputs(plan, *arguments):
     return planner.run(planner.loads(plan.emit()), inputs, function="k").outputs
 
 
-def eager_plan(source, **options):
-    """By instruction count, hoisting always pays. So only a rule keeps a load in its loop."""
-    return planner.plan(source, costs="a5-count", **options)
-
-
 def is_hoisted(between="", before="", **options):
     source = kernel("%x: *f32, %y: *f32", DOUBLING.replace("BETWEEN", between), before=before)
-    text = eager_plan(source, **options).emit()
+    text = planner.plan(source, **options).emit()
     return text.index("pto.vlds") < text.index("scf.for")
 
 
@@ -59,13 +62,15 @@ def is_hoisted(between="", before="", **options):
         "func.call @outside() : () -> ()",
     ],
 )
-def test_no_load_passes_an_op_that_is_not_known_to_be_harmless(between):
-    assert not is_hoisted(between, before="func.func private @outside()")
+@under_both_tables
+def test_no_load_passes_an_op_that_is_not_known_to_be_harmless(between, costs):
+    assert not is_hoisted(between, before="func.func private @outside()", costs=costs)
 
 
-def test_a_load_leaves_its_loop_unless_arguments_may_alias():
-    assert is_hoisted("%block = pto.get_block_idx")
-    assert not is_hoisted(may_alias=True)
+@under_both_tables
+def test_a_load_leaves_its_loop_unless_arguments_may_alias(costs):
+    assert is_hoisted("%block = pto.get_block_idx", costs=costs)
+    assert not is_hoisted(may_alias=True, costs=costs)
 
 
 @pytest.mark.parametrize(
@@ -82,19 +87,21 @@ def test_a_load_leaves_its_loop_unless_arguments_may_alias():
         ),
     ],
 )
-def test_a_buffer_is_followed_into_both_arguments(making, callee):
+@under_both_tables
+def test_a_buffer_is_followed_into_both_arguments(making, callee, costs):
     body = f"{making}\nfunc.call @{callee}(%a, %p) : (*f32, *f32) -> ()"
-    plan = eager_plan(kernel("%a: *f32, %b: *f32, %yes: i1", body, before=CALLEE))
+    plan = planner.plan(kernel("%a: *f32, %b: *f32, %yes: i1", body, before=CALLEE), costs=costs)
     ones = np.ones(64, np.float32)
     assert outputs(plan, ones, ones, True)["arg0"].tolist() == [8] * 64
 
 
 @pytest.mark.parametrize(("second", "are_apart"), [("%a", False), ("%b", True)])
-def test_a_buffer_is_followed_through_an_integer(second, are_apart):
+@under_both_tables
+def test_a_buffer_is_followed_through_an_integer(second, are_apart, costs):
     body = f"""%n = pto.castptr {second} : *f32 -> i64
       %p = pto.castptr %n : i64 -> *f32
       func.call @through(%a, %p) : (*f32, *f32) -> ()"""
-    text = eager_plan(kernel("%a: *f32, %b: *f32", body, before=CALLEE)).emit()
+    text = planner.plan(kernel("%a: *f32, %b: *f32", body, before=CALLEE), costs=costs).emit()
     assert (text.index("pto.vlds") < text.index("scf.for")) == are_apart
 
 

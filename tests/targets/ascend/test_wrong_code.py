@@ -8,10 +8,9 @@ import pytest
 
 import planner
 from planner.errors import InputError
+from tests.targets.ascend.kernels import under_both_tables
 
 CASES = Path(__file__).parent / "wrong_code"
-# Hoisting always pays by instruction count, but not always in port cycles.
-under_both_tables = pytest.mark.parametrize("costs", ["a5", "a5-count"])
 
 
 def plan_of(name, **options):
