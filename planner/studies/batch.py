@@ -9,7 +9,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -214,10 +214,15 @@ class _Batch(Generic[Result]):
             self._run_locally(jobs, executor or cpu_count())
 
     def _run_on_callers(self, jobs: Mapping[int, Job], executor: Executor) -> None:
-        """The executor is not ours to stop, but what it has not started can be taken back."""
-        futures: dict[Future[Any], int] = {}
+        """A cluster that loses a worker may fail jobs that did no wrong, so each has two tries.
+
+        The executor is not ours to stop, but what it has not started can be taken back.
+        """
+        futures: list[Future[Any]] = []
         try:
-            self._give_up(self._run_on(jobs, executor, futures))
+            faults = self._run_on(jobs, executor, futures)
+            lost = self._run_on({index: jobs[index] for index in faults}, executor, futures)
+            self._give_up({index: faults[index] for index in lost})
         finally:
             for future in futures:
                 future.cancel()
@@ -227,32 +232,37 @@ class _Batch(Generic[Result]):
         pending = list(jobs)
         while pending:
             with local_processes(min(processes, len(pending))) as pool:
-                pending = self._run_on({index: jobs[index] for index in pending}, pool, {})
+                pending = sorted(self._run_on({index: jobs[index] for index in pending}, pool, []))
             suspects, pending = pending[:processes], pending[processes:]
             for index in suspects:
                 with local_processes(1) as pool:
-                    self._give_up(self._run_on({index: jobs[index]}, pool, {}))
+                    self._give_up(self._run_on({index: jobs[index]}, pool, []))
 
     def _run_on(
-        self, jobs: Mapping[int, Job], executor: Executor, futures: dict[Future[Any], int]
-    ) -> list[int]:
-        """Fills in `futures`, and returns the jobs left undone because the executor broke."""
-        with suppress(BrokenExecutor):
-            for index, job in jobs.items():
-                futures[executor.submit(job)] = index
-        for future in as_completed(futures):
-            self._collect(futures[future], future)
-        return [index for index in jobs if index not in self._results]
+        self, jobs: Mapping[int, Job], executor: Executor, futures: list[Future[Any]]
+    ) -> dict[int, Exception]:
+        """Adds to `futures`, and returns what was raised for each job that gave no result."""
+        faults: dict[int, Exception] = {}
+        places: dict[Future[Any], int] = {}
+        for index, job in jobs.items():
+            try:
+                futures.append(executor.submit(job))
+                places[futures[-1]] = index
+            except Exception as fault:
+                faults[index] = fault
+        for future in as_completed(places):
+            try:
+                result = future.result()
+            except Exception as fault:
+                faults[places[future]] = fault
+            else:
+                self.finish(places[future], result)
+        return faults
 
-    def _collect(self, index: int, future: Future[Any]) -> None:
-        try:
-            result = future.result()
-        except BrokenExecutor:
-            return
-        except Exception as error:
-            result = PlannerError(f"{self._names[index]} failed: {error!r}")
-        self.finish(index, result)
-
-    def _give_up(self, lost: Iterable[int]) -> None:
-        for index in lost:
-            self.finish(index, PlannerError(f"a worker died before {self._names[index]} was done"))
+    def _give_up(self, faults: Mapping[int, Exception]) -> None:
+        for index, fault in faults.items():
+            name = self._names[index]
+            if isinstance(fault, BrokenExecutor):
+                self.finish(index, PlannerError(f"a worker died before {name} was done"))
+            else:
+                self.finish(index, PlannerError(f"{name} failed: {fault!r}"))

@@ -1,7 +1,7 @@
 import json
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import pytest
 
@@ -49,6 +49,40 @@ def test_local_processes_lose_nothing_to_a_bad_file_or_a_dying_worker(kernels, s
     assert "a worker died" in died
 
 
+class Lossy(Executor):
+    """Fails the submissions of these numbers, as a cluster does that loses their worker."""
+
+    def __init__(self, lost, closes_after=None):
+        self.lost, self.closes_after, self.submitted = lost, closes_after, 0
+
+    def submit(self, job):
+        if self.submitted == self.closes_after:
+            raise RuntimeError("cannot schedule new futures after shutdown")
+        future = Future()
+        if self.submitted in self.lost:
+            future.set_exception(OSError("the worker is gone"))
+        else:
+            future.set_result(job())
+        self.submitted += 1
+        return future
+
+
+def test_a_job_that_the_executor_fails_is_tried_again(kernels, serial):
+    steps = []
+    pool = Lossy(lost={0, 2})
+    results = planner.plan_many(kernels[:3], executor=pool, progress=lambda *s: steps.append(s))
+    assert outline(results) == serial[:3]
+    assert steps == [(1, 3), (2, 3), (3, 3)]
+    assert pool.submitted == 5
+
+
+@pytest.mark.parametrize("faults", [{"lost": {1, 3}}, {"lost": {1}, "closes_after": 3}])
+def test_a_job_whose_second_try_fails_loses_no_other(kernels, serial, faults):
+    first, lost, last = outline(planner.plan_many(kernels[:3], executor=Lossy(**faults)))
+    assert [first, last] == [serial[0], serial[2]]
+    assert lost == "<random_1> failed: OSError('the worker is gone')"
+
+
 def test_a_misspelt_keyword_is_refused_before_any_work():
     with pytest.raises(planner.InputError, match="did you mean forbid"):
         planner.plan_many([CONV], forbids="direct")
@@ -68,24 +102,30 @@ def test_the_command_emits_what_it_can_and_reports_the_rest(cli, tmp_path):
     assert written[0].read_text() == cli("emit", CONV).out
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_results(kernels, serial, cli):
+def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_results(
+    kernels, serial, cli, tmp_path
+):
     distributed = pytest.importorskip("distributed")
+    grave = tmp_path / "grave"
+
+    class DiesOnce(distributed.WorkerPlugin):
+        """Ends the first worker to start its tenth job, with results unsent and jobs queued."""
+
+        started = 0
+
+        def transition(self, key, start, finish, **details):
+            self.started += finish == "executing"
+            if self.started == 10 and not grave.exists():
+                grave.touch()
+                os._exit(1)
+
     cluster = distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
     )
     with cluster, distributed.Client(cluster, set_as_default=False) as client:
-        pids = client.run(os.getpid)
-        unfinished = []
-
-        def lose_a_worker(done, total):
-            if done == 1:
-                busy = {worker: tasks for worker, tasks in client.processing().items() if tasks}
-                unfinished.extend(busy)
-                os.kill(pids[next(iter(busy))], 9)
-
-        executor = client.get_executor(pure=False)
-        results = planner.plan_many(kernels * 10, executor=executor, progress=lose_a_worker)
-        assert unfinished
+        client.register_plugin(DiesOnce())
+        results = planner.plan_many(kernels * 10, executor=client.get_executor(pure=False))
+        assert grave.exists()
         assert outline(results) == serial * 10
         status, out, _ = cli("batch", CONV, "--scheduler", cluster.scheduler_address, "--json")
         assert (status, json.loads(out)["plans"][0]["cost"]) == (0, 92)
