@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -11,6 +13,9 @@ from planner.overwrites import one_command
 from planner.signals import Stop, shell_status, stoppable
 
 _INTERNAL_FAULT = 70  # EX_SOFTWARE, which no verdict on a kernel shares.
+
+# Python would look for cycles among all that a plan left, only to free them as the process ends.
+atexit.register(gc.freeze)
 
 
 def main(arguments: list[str] | None = None) -> None:
