@@ -196,15 +196,15 @@ PATTERNS: tuple[Pattern, ...] = (
     ),
 )
 
-_CENTRED = "sub(x, mean(x))"
+CENTRED = "sub(x, mean(x))"
 
 
 def _layernorms(variance: str) -> tuple[str, ...]:
     spread = f"add({variance}, EPS)"
     normals = (
-        f"mul({_CENTRED}, rsqrt({spread})",
-        f"mul({_CENTRED}, reciprocal(sqrt({spread}))",
-        f"mul(div({_CENTRED}, sqrt({spread}))",
+        f"mul({CENTRED}, rsqrt({spread})",
+        f"mul({CENTRED}, reciprocal(sqrt({spread}))",
+        f"mul(div({CENTRED}, sqrt({spread}))",
     )
     return tuple(
         whole
@@ -215,4 +215,4 @@ def _layernorms(variance: str) -> tuple[str, ...]:
 
 # A graph's whole LayerNorm, which becomes exx2, layernormscale and layernormnorm.
 ONE_PASS_LAYERNORMS = _layernorms("sub(mean(mul(x, x)), mul(mean(x), mean(x)))")
-TWO_PASS_LAYERNORMS = _layernorms(f"mean(mul({_CENTRED}, {_CENTRED}))")
+TWO_PASS_LAYERNORMS = _layernorms(f"mean(mul({CENTRED}, {CENTRED}))")

@@ -10,7 +10,7 @@ from planner.costs import Instruction
 from planner.ir import Op, Value
 from planner.targets.spyre import ops
 from planner.targets.spyre.fusion.matching import Match, Matcher, parse
-from planner.targets.spyre.fusion.patterns import ONE_PASS_LAYERNORMS, TWO_PASS_LAYERNORMS
+from planner.targets.spyre.fusion.patterns import CENTRED, ONE_PASS_LAYERNORMS, TWO_PASS_LAYERNORMS
 from planner.targets.spyre.fusion.recipes import Leaf, Line, Recipe
 from planner.targets.spyre.fusion.selection import ENDS_TWO_PASSES, Selection, Selector
 from planner.targets.spyre.read.spyreop import COUNT
@@ -84,6 +84,12 @@ class LayerNorm(NamedTuple):
     mean: Op
     square_root: Op
     absorbed: tuple[Op, ...]
+
+
+def may_have_layernorm(terms: Terms) -> bool:
+    """Every spelling subtracts a mean, so a network of RMSNorms is spared the search."""
+    differences = (term for term in terms.of.values() if term.kind == "sub")
+    return any(any(Matcher(terms, term).matches(parse(CENTRED))) for term in differences)
 
 
 def layernorm(selector: Selector, terms: Terms, root: Term) -> LayerNorm | None:

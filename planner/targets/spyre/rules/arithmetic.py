@@ -34,11 +34,12 @@ class Arithmetic:
         self._planned = outline.program.planned
         self._block_of = outline.function.block_of
         self._selector = Selector(outline.terms, precision, outline.rejections)
-        self._has_means = any(term.kind == "mean" for term in outline.terms.of.values())
+        self._may_normalize = statistics.may_have_layernorm(outline.terms)
 
     def elementwise(self, term: Term) -> list[Step]:
         steps = self._alone_and_fused(term, self._block_of[term.op])
-        if self._has_means and (found := statistics.layernorm(self._selector, self._terms, term)):
+        found = self._may_normalize and statistics.layernorm(self._selector, self._terms, term)
+        if found:
             steps += self._layernorm(found, term.op)
         return steps
 
