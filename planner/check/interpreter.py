@@ -51,6 +51,16 @@ def loop_bounds(loop: scf.For, numbers: Sequence[int]) -> Sequence[int]:
     return [arith.wrap(int(number), bits, signed=False) for number in numbers]
 
 
+def switch_case(switch: Op, flag: int) -> int:
+    """Which successor of a `cf.switch` its flag chooses. The default is the first."""
+    if len(switch.successors) == 1:
+        return 0
+    type_ = switch.operands[0].type
+    written = dense_values(switch.attributes.get("case_values"), type_, switch.location)
+    cases = [arith.cast(case, type_) for case in written[: len(switch.successors) - 1]]
+    return 1 + cases.index(flag) if flag in cases else 0
+
+
 def _nested(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
     """As `itertools.product`, which would list each range first, however long it is."""
     if not ranges:
@@ -164,17 +174,8 @@ class Interpreter:
         if branch.name == "cf.cond_br":
             return 0 if self.values[branch.operands[0]] else 1
         if branch.name == "cf.switch":
-            return self._case(branch)
+            return switch_case(branch, self.values[branch.operands[0]])
         raise cannot_execute(branch)
-
-    def _case(self, switch: Op) -> int:
-        """The default is the first successor."""
-        if len(switch.successors) == 1:
-            return 0
-        flag = switch.operands[0]
-        written = dense_values(switch.attributes.get("case_values"), flag.type, switch.location)
-        cases = [arith.cast(case, flag.type) for case in written[: len(switch.successors) - 1]]
-        return 1 + cases.index(self.values[flag]) if self.values[flag] in cases else 0
 
     def _for(self, loop: scf.For, operands: Sequence[Any]) -> Sequence[Any]:
         low, high, step = loop_bounds(loop, operands[: loop.FIRST_INITIAL])

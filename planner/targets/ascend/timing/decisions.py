@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner.analysis.frequency import UNKNOWN_TRIPS
 from planner.analysis.names import Name
-from planner.check.interpreter import loop_bounds
+from planner.check.interpreter import loop_bounds, switch_case
 from planner.costs.timing import TimingFigures
 from planner.errors import InputError
 from planner.ir import Function, Op, Region, Successor, Value
@@ -92,9 +92,11 @@ class Decisions:
         return sum(op.name == "func.call" or is_instruction(op, self._figures) for op in ops)
 
     def successor(self, branch: Op, visits: int) -> Successor:
-        """Of `cf.br` or `cf.cond_br`. A guess must end any loop, so it changes after a while."""
+        """Of a branch of `cf`. A guess must end any loop, so it changes after a while."""
         if len(branch.successors) == 1:
             return branch.successors[0]
+        if branch.name == "cf.switch":
+            return branch.successors[self._case(branch, visits)]
         if branch.name != "cf.cond_br":
             raise InputError(f"{branch.name} cannot be timed", branch.location, "use scf's ops")
         taken = self.number(branch.operands[0])
@@ -103,3 +105,10 @@ class Decisions:
             self.note(f"the branch on {place} is guessed to be taken, up to {UNKNOWN_TRIPS} times")
             taken = visits % (UNKNOWN_TRIPS + 1) != 0
         return branch.successors[0 if taken else 1]
+
+    def _case(self, switch: Op, visits: int) -> int:
+        flag = self.number(switch.operands[0])
+        if flag is None:
+            self.note(f"the switch on {_place(switch)} is guessed to take its cases in turn")
+            return visits % len(switch.successors)
+        return switch_case(switch, flag)

@@ -141,6 +141,33 @@ def test_a_branch_is_followed_or_guessed():
     assert (guessed.cycles, "longest arm" in guessed.notes[0]) == (100, True)
 
 
+def test_a_switch_is_followed_or_guessed():
+    switch = f"""%k = arith.index_cast %n : index to i8
+    cf.switch %k : i8, [default: ^done, -1: ^twice, 7: ^once]
+    ^twice:
+    {scope(COPY)}
+    cf.br ^once
+    ^once:
+    {scope(COPY)}
+    cf.br ^done
+    ^done:
+    """
+    assert [timed(switch, arg={"n": n}).cycles for n in (255, 7, 8)] == [100, 50, 0]
+    guessed = timed(switch)
+    assert (guessed.cycles, "cases in turn" in guessed.notes[0]) == (100, True)
+
+
+def test_a_guessed_switch_leaves_the_loop_that_it_closes():
+    loop = f"""%k = arith.index_cast %n : index to i32
+    cf.br ^body
+    ^body:
+    {scope(COPY)}
+    cf.switch %k : i32, [default: ^done, 1: ^body, 2: ^body]
+    ^done:
+    """
+    assert timed(loop).cycles == 3 * 50
+
+
 WHILE = f"""%r = scf.while (%k = %c0) : (index) -> index {{
   %more = arith.cmpi slt, %k, %n : index
   scf.condition(%more) %k : index
