@@ -4,6 +4,7 @@
     sum of x[n] over a root              >= 1           a required choice, or a demanded set
     sum of x[n] over a value's makers    >= 1           if a root cannot do without it
     what is read                         <= what is given       see `supply.py`
+    a shared helper                      <= what all its ways pass      see `landmarks.py`
     sum of holds[n] * x[n]               <= the limit   such as the registers of a loop
     sum of x[n] over an excluded set     <= its size - 1        a plan that was found already
 
@@ -16,6 +17,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
+from planner.solver.landmarks import pass_landmarks
 from planner.solver.operands import Operands
 from planner.solver.part import Part, held
 from planner.solver.program import Program, Rows
@@ -29,6 +31,7 @@ def legal_plans(part: Part) -> Program:
         rows, operands = Rows(len(part.nodes)), Operands(part)
         _take_one_of_each_choice(part, operands, rows)
         give_what_is_read(part, operands, rows)
+        pass_landmarks(part, rows)
         _stay_within_limits(part, rows)
         _leave_out_what_is_excluded(part, rows)
         _BUILT[part] = rows.finish()

@@ -28,15 +28,14 @@ class Operands:
 
     def __init__(self, part: Part) -> None:
         self._part = part
-        rooted = {node for group in part.roots for node in group}
-        givers, conversions = _roles(part, rooted)
+        givers, conversions = _roles(part)
         value_of = _values(givers, conversions)
-        demands = _demands(part, rooted, conversions, value_of)
+        demands = _demands(part, conversions, value_of)
         if crowded := _crowded(demands, conversions, value_of):
             # Their conversions become ordinary nodes: readers of one form and makers of another.
             conversions = {c: f for c, f in conversions.items() if value_of[f] not in crowded}
             value_of = _values(givers, conversions)
-            demands = _demands(part, rooted, conversions, value_of)
+            demands = _demands(part, conversions, value_of)
         self.conversions, self.demands, self._value_of = conversions, demands, value_of
 
     def unavoidable(self) -> list[Collection[Node]]:
@@ -63,7 +62,7 @@ class Operands:
         return list(needed.values())
 
 
-def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
+def _roles(part: Part) -> tuple[list[Node], dict[Node, int]]:
     """The nodes that give values, and the conversions among them with the form that each takes.
 
     A value is whatever stems from an op or a choice; any other form is a helper. A conversion has
@@ -74,7 +73,7 @@ def _roles(part: Part, rooted: set[Node]) -> tuple[list[Node], dict[Node, int]]:
     for node in part.nodes:
         if node.choice is None:
             read = values.intersection(node.needs)
-            if len(read) == 1 and not node.carries and node not in rooted:
+            if len(read) == 1 and not node.carries and node not in part.rooted:
                 conversions[node] = read.pop()
             elif not read and node.candidate.op is None:
                 continue
@@ -103,7 +102,6 @@ def _reader(node: Node, rooted: set[Node]) -> Hashable:
 
 def _demands(
     part: Part,
-    rooted: set[Node],
     conversions: Mapping[Node, int],
     value_of: Mapping[int, Hashable],
 ) -> dict[Operand, Demand]:
@@ -112,7 +110,7 @@ def _demands(
         converted = conversions.get(node)
         if node.reads == (converted,):
             continue
-        reader = _reader(node, rooted)
+        reader = _reader(node, part.rooted)
         earlier: list[Hashable] = []
         for form in node.reads:
             if form == converted:

@@ -39,6 +39,10 @@ class Part:
         return {node: index for index, node in enumerate(self.nodes)}
 
     @cached_property
+    def rooted(self) -> set[Node]:
+        return {node for group in self.roots for node in group}
+
+    @cached_property
     def givers(self) -> dict[int, list[Node]]:
         return givers_of(self.nodes)
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from planner.costs import CostTable, Entry, Instruction
@@ -20,11 +21,14 @@ from planner.solver import (
     branching,
     descent,
     folding,
+    landmarks,
     operands,
     relaxation,
     solve,
     start,
 )
+from planner.solver.part import split
+from planner.solver.program import Rows
 from planner.solver.tariff import Tariff
 
 WEIGHTS = [(1, 1), (1, 16), (0.5, 3), (0, 7), (1 / 3, 1e6), (1, 1e18), (2**62, 2**61)]
@@ -246,6 +250,42 @@ def test_no_best_plan_is_lost_with_the_nodes_that_a_rival_beats(monkeypatch):
                 assert solution.cost == pytest.approx(best[0], rel=1e-6)
                 assert solution.optimal
     assert sum(dropped) > 50
+
+
+def problem_of_helpers(chance):
+    """Helpers built from helpers, each in up to two ways, for two stores. Codes often repeat."""
+    block, candidates = Block(), []
+
+    def add(forms, gives, **rest):
+        needs = tuple(chance.sample(forms, chance.randint(min(1, len(forms)), min(2, len(forms)))))
+        code = tuple(map(Instruction, chance.choices("ab", k=chance.choice((0, 1, 1)))))
+        candidates.append(Candidate(f"c{len(candidates)}", block, needs, gives, code, **rest))
+
+    for form in range(4):
+        for _ in range(chance.choice((1, 2, 2))):
+            add(range(form) if chance.random() < 0.8 else (), (form,))
+    for store in ("store", "store", "other store"):
+        add(range(1, 4), (), choice=store)
+    return Problem(candidates, ["store", "other store"], {block: 1}, {"room": 1})
+
+
+def test_every_plan_without_waste_passes_its_landmarks():
+    chance, checked = random.Random(600), 0
+    for _ in range(400):
+        problem = problem_of_helpers(chance)
+        form = chance.choice([None, None, 2, 3])
+        demanded = tuple((c,) for c in problem.candidates if c.gives == (form,))
+        terms = Restrictions(demanded=demanded)
+        for part in split(problem, terms, by_block=True):
+            rows = Rows(len(part.nodes))
+            landmarks.pass_landmarks(part, rows)
+            program = rows.finish()
+            for plan in all_plans(problem, terms) if len(program.limits) else ():
+                nodes = part.trimmed(node for node in part.nodes if node.candidate in plan)
+                taken = np.isin(program.columns, part.columns(nodes))
+                assert (np.bincount(program.rows, program.factors * taken) <= 0).all()
+                checked += 1
+    assert checked > 1000
 
 
 def test_one_problem_under_changing_tables_and_restrictions():

@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from planner.costs import CostTable, Entry, Instruction
@@ -23,6 +25,7 @@ from planner.solver import (
     relaxation,
     solve,
 )
+from planner.solver.legality import legal_plans
 from planner.solver.operands import Operands
 from planner.solver.part import split
 
@@ -228,3 +231,19 @@ def test_plans_repeat_across_hash_seeds():
     )
     assert first == second
     assert b"pto.vsts" in first
+
+
+def test_the_relaxation_pays_in_full_for_what_every_way_to_a_helper_passes():
+    candidates = [
+        way("ramp", [], ["ramp outside"], "load"),
+        way("shift outside", ["ramp outside"], ["indices outside"], "add"),
+        way("keep indices", ["indices outside"], ["indices"]),
+        way("keep ramp", ["ramp outside"], ["ramp"]),
+        way("shift inside", ["ramp"], ["indices"], "add"),
+        way("select", ["indices"], choice="select"),
+    ]
+    (part,) = split(Problem(candidates, ["select"], {BLOCK: 1}), Restrictions(), by_block=True)
+    program = legal_plans(part)
+    rates = np.zeros(len(program))
+    rates[: len(part.nodes)] = part.census.lengths
+    assert rates @ engines.simplex(program, rates, math.inf).values == pytest.approx(2)
