@@ -8,7 +8,7 @@ where one is false, it may lack the best plan, and the pipeline proposes again w
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -75,6 +75,21 @@ class Dominance:
         if answer is None:
             answer = self._answers[kept, other, pruning] = self.is_no_dearer(kept, other)
         return answer
+
+    def refuted(self, claims: Sequence[Claim], maker: Dominance) -> Claim | None:
+        """The first of another's claims that is false here. A search often moves few prices."""
+        if (moved := self._repriced_since(maker)) is not None:
+            claims = [c for c in claims if any(one.name in moved for one in c.kept + c.other)]
+        return next((c for c in claims if not self.is_no_dearer(c.kept, c.other)), None)
+
+    def _repriced_since(self, other: Dominance) -> set[str] | None:
+        """The names of the instructions whose entry is not shared. None if more may differ."""
+        ours, theirs = self._table, other._table
+        terms = [(d._table.units, d._forbidden, d._surcharge) for d in (self, other)]
+        if terms[0] != terms[1] or ours.entries.keys() != theirs.entries.keys():
+            return None
+        moved = (key for key, entry in ours.entries.items() if entry is not theirs.entries[key])
+        return {key.partition(".")[0] for key in moved}
 
     def is_no_dearer(self, kept: Code, other: Code) -> bool:
         ours, theirs = self._total(kept), self._total(other)

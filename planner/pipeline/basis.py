@@ -63,8 +63,7 @@ def sufficient(basis: Basis) -> Basis:
     first = basis.proposal._options
     if first is None or first is basis.options:
         return basis
-    is_no_dearer = basis.options.dominance().is_no_dearer
-    refuted = next((c for c in basis.proposal._claims if not is_no_dearer(c.kept, c.other)), None)
+    refuted = basis.options.dominance().refuted(basis.proposal._claims, first.dominance())
     if refuted is None:
         return basis
     wider, pruning = _WIDER.setdefault(basis.proposal, {}), Pruning(refuted.pruning - 1)

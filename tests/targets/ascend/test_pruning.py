@@ -4,10 +4,12 @@ import random
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 import planner
+from planner.costs import Instruction
 from planner.costs.dominance import Dominance, Pruning
 from planner.costs.files import load_table
 from planner.errors import NoPlanError
@@ -372,6 +374,28 @@ def test_selections_that_shuffles_beat_come_back_when_shuffles_are_dear(seed):
     dear = {"vintlv": 50, "vdintlv": 50, "vpack": 50, "vzunpack": 50}
     again = planner.plan(source, effort="quick", pin={"w": "d4"}).replan(set=dear)
     assert again.cost == choose(unpruned(again._basis), time.monotonic()).cost
+
+
+def test_a_claim_falls_to_any_change_that_makes_it_false():
+    table = load_table("a5")
+    maker = Dominance(table, (), {}, Pruning.BY_PROOF)
+    assert maker.beats(
+        (Instruction("vlds", ("NORM",)),), (Instruction("vldas"), Instruction("vldus"))
+    )
+    (claim,) = maker.claims()
+
+    def refuted(table=table, forbid=(), **surcharge):
+        return Dominance(table, forbid, surcharge, Pruning.BY_PROOF).refuted([claim], maker)
+
+    assert refuted() is None
+    assert refuted(table.with_settings({"vadd": 1000, "vldus": 1000})) is None
+    assert refuted(table.with_settings({"vlds": 1000})) is claim
+    assert refuted(table.with_settings({"vldas": 0, "vldus": 0})) is claim
+    variant = replace(table.entries["vlds"], cost=1000)
+    assert refuted(replace(table, entries={**table.entries, "vlds.NORM": variant})) is claim
+    assert refuted(replace(table, forbidden=("vlds",))) is claim
+    assert refuted(forbid=["vlds"]) is claim
+    assert refuted(vlds=1000) is claim
 
 
 def test_only_a_search_that_minds_latency_is_offered_a_beaten_selection():
