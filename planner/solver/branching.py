@@ -20,7 +20,7 @@ from planner.solver.folding import USED
 from planner.solver.program import Flags, Floats, Held, Program
 from planner.solver.relaxation import Relaxation
 
-# Half of the production kernels need more than one solve, and four need 30 to 40. With this many,
+# Half of the production kernels need more than one solve, and four need 29 to 39. With this many,
 # the median kernel's problem takes 3.8 ms, against 5.6 ms with CP-SAT for all branching.
 _MOST_SOLVES = 60
 
