@@ -9,7 +9,7 @@ An index vector is a shifted ramp, and the shift may stand before the loop or in
     shift    needs ramp:inside        gives indices:inside
 
 By the rows of `supply.py`, half of each way gives all of `indices:inside` for half a ramp. But
-every way to it passes a ramp, which planners call a *landmark*. So for a helper's form and each of
+every way to it passes a ramp, which makes that a *landmark*. So for a helper's form and each of
 its landmarks,
 
     sum of x[n], over the form's givers  <=  sum of x[m], over the nodes of the landmark
