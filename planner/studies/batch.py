@@ -232,7 +232,9 @@ class _Batch(Generic[Result]):
         pending = list(jobs)
         while pending:
             with local_processes(min(processes, len(pending))) as pool:
-                pending = sorted(self._run_on({index: jobs[index] for index in pending}, pool, []))
+                faults = self._run_on({index: jobs[index] for index in pending}, pool, [])
+            pending = [index for index in pending if isinstance(faults.get(index), BrokenExecutor)]
+            self._give_up({index: faults[index] for index in faults.keys() - pending})
             suspects, pending = pending[:processes], pending[processes:]
             for index in suspects:
                 with local_processes(1) as pool:

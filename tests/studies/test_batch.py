@@ -49,6 +49,20 @@ def test_local_processes_lose_nothing_to_a_bad_file_or_a_dying_worker(kernels, s
     assert "a worker died" in died
 
 
+def test_local_processes_try_once_a_kernel_that_fails_and_kills_no_worker(kernels, serial):
+    tries = []
+
+    class Unsendable(planner.Kernel):
+        def __reduce__(self):
+            tries.append(self)
+            raise TypeError("it cannot be pickled")
+
+    faulty = [Unsendable("custom", "json", kernels[0].source, ()) for _ in range(5)]
+    *failed, last = outline(planner.plan_many([*faulty, kernels[1]], executor=2))
+    assert all(message.startswith("<random_0> failed: ") for message in failed)
+    assert (last, len(tries)) == (serial[1], 5)
+
+
 class Lossy(Executor):
     """Fails the submissions of these numbers, as a cluster does that loses their worker."""
 
