@@ -19,10 +19,9 @@ This loses no plan, since none needs two givers of one form.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from planner.costs import Instruction
-from planner.solver.network import Node
 from planner.solver.part import Part
 from planner.solver.program import Rows
 
@@ -34,7 +33,7 @@ def pass_landmarks(part: Part, rows: Rows) -> None:
     of_form: dict[int, _Landmarks] = {}
     of_givers: dict[int, dict[int, _Landmarks]] = {}
     for node, column in part.number.items():
-        if not _is_helper(node, part, of_form):
+        if not (part.is_only_for_its_form(node) and all(need in of_form for need in node.needs)):
             continue
         (form,) = node.gives
         ways = of_givers.setdefault(form, {})
@@ -47,13 +46,6 @@ def pass_landmarks(part: Part, rows: Rows) -> None:
                 # Where no two ways meet in a node, the other rows say as much.
                 if len(nodes) < sum(len(way[code]) for way in ways.values()):
                     rows.at_most(ways, nodes)
-
-
-def _is_helper(node: Node, part: Part, helpers: Mapping[int, object]) -> bool:
-    """Whether it is taken only for its one form, and is built from helpers alone."""
-    if node.choice is not None or len(node.gives) != 1 or node in part.rooted:
-        return False
-    return all(map(helpers.__contains__, node.needs))
 
 
 def _common(ways: Sequence[_Landmarks]) -> _Landmarks:

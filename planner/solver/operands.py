@@ -93,11 +93,11 @@ def _values(givers: Sequence[Node], conversions: Mapping[Node, int]) -> dict[int
     return {form: unions.find(form) for link in links for form in link}
 
 
-def _reader(node: Node, rooted: set[Node]) -> Hashable:
+def _reader(node: Node, part: Part) -> Hashable:
     """Nodes are one reader if no plan needs two of them: they share a choice, or their one form."""
     if node.choice is not None:
         return node.choice
-    return node.gives if len(node.gives) == 1 and node not in rooted else node
+    return node.gives if part.is_only_for_its_form(node) else node
 
 
 def _demands(
@@ -110,7 +110,7 @@ def _demands(
         converted = conversions.get(node)
         if node.reads == (converted,):
             continue
-        reader = _reader(node, part.rooted)
+        reader = _reader(node, part)
         earlier: list[Hashable] = []
         for form in node.reads:
             if form == converted:

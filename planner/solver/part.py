@@ -74,6 +74,10 @@ class Part:
     def has_alternatives(self) -> bool:
         return any(len(group) > 1 for group in (*self.roots, *self.givers.values()))
 
+    def is_only_for_its_form(self, node: Node) -> bool:
+        """No plan needs two such nodes that give the same form."""
+        return node.choice is None and len(node.gives) == 1 and node not in self.rooted
+
     def columns(self, nodes: Iterable[Node]) -> Integers:
         return np.fromiter(map(self.number.__getitem__, nodes), np.int64)
 
