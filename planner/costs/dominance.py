@@ -78,18 +78,14 @@ class Dominance:
 
     def refuted(self, claims: Sequence[Claim], maker: Dominance) -> Claim | None:
         """The first of another's claims that is false here. A search often moves few prices."""
-        if (moved := self._repriced_since(maker)) is not None:
+        if self._terms() == maker._terms():
+            moved = self._table._repriced_since(maker._table)
             claims = [c for c in claims if any(one.name in moved for one in c.kept + c.other)]
         return next((c for c in claims if not self.is_no_dearer(c.kept, c.other)), None)
 
-    def _repriced_since(self, other: Dominance) -> set[str] | None:
-        """The names of the instructions whose entry is not shared. None if more may differ."""
-        ours, theirs = self._table, other._table
-        terms = [(d._table.units, d._forbidden, d._surcharge) for d in (self, other)]
-        if terms[0] != terms[1] or ours.entries.keys() != theirs.entries.keys():
-            return None
-        moved = (key for key, entry in ours.entries.items() if entry is not theirs.entries[key])
-        return {key.partition(".")[0] for key in moved}
+    def _terms(self) -> tuple[object, ...]:
+        """All that a price depends on, beside its entry."""
+        return self._table.units, self._forbidden, self._surcharge
 
     def is_no_dearer(self, kept: Code, other: Code) -> bool:
         ours, theirs = self._total(kept), self._total(other)

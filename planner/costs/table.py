@@ -126,6 +126,11 @@ class CostTable:
         time = cost * instruction.amount
         return [time * held / size for held, size in shares]
 
+    def _repriced_since(self, other: CostTable) -> set[str]:
+        """The names of the instructions with an entry that the two tables do not share."""
+        moved = {key for key, entry in self.entries.items() if entry is not other.entries.get(key)}
+        return {_name_and_tags(key)[0] for key in moved | (other._keys - self._keys)}
+
     def matching(self, word: str) -> list[str]:
         """The entries that a word names: an instruction with its variants, or a variant alone."""
         exact = [key for key in self.entries if key == word or key.startswith(f"{word}.")]

@@ -393,6 +393,8 @@ def test_a_claim_falls_to_any_change_that_makes_it_false():
     assert refuted(table.with_settings({"vldas": 0, "vldus": 0})) is claim
     variant = replace(table.entries["vlds"], cost=1000)
     assert refuted(replace(table, entries={**table.entries, "vlds.NORM": variant})) is claim
+    unpriced = {key: entry for key, entry in table.entries.items() if not key.startswith("vlds")}
+    assert refuted(replace(table, entries=unpriced)) is claim
     assert refuted(replace(table, forbidden=("vlds",))) is claim
     assert refuted(forbid=["vlds"]) is claim
     assert refuted(vlds=1000) is claim
